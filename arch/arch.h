@@ -1,0 +1,75 @@
+/* Registers, calling conventions and instructions. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "arch/refusal.h"
+#include "lib/address.h"
+#include "lib/reader.h"
+
+/* Where control goes after an instruction. */
+enum insn_flow {
+	FLOW_NEXT,
+	FLOW_JUMP,
+	FLOW_BRANCH, /* to the target, or to the next instruction */
+	FLOW_JUMP_INDIRECT,
+	FLOW_CALL,
+	FLOW_CALL_INDIRECT,
+	FLOW_RETURN,
+	FLOW_TRAP,
+};
+
+struct insn {
+	struct elf_addr addr;
+	struct elf_addr target; /* of a direct jump, branch or call */
+	uint8_t size;
+	enum insn_flow flow : 8;
+	enum refusal kprobe : 8; /* judged by the instruction alone */
+	enum refusal uprobe : 8;
+	bool is_nop : 1;
+	bool is_landing : 1; /* endbr64, bti */
+};
+
+struct insn_effects {
+	uint64_t regs_written; /* a bit for each register */
+	bool writes_memory;
+};
+
+/*
+ * A conditional branch is taken when the register has any bit of @any set, or an odd number of the
+ * bits of @odd; or, if negated, when neither holds.
+ */
+struct branch_test {
+	unsigned int reg;
+	uint64_t any;
+	uint64_t odd;
+	bool negated;
+};
+
+struct arch_reg {
+	const char *name; /* as tracefs spells it, without the % */
+	unsigned int number;
+	unsigned int pt_regs_offset;
+};
+
+struct arch {
+	const char *name; /* "x86_64" */
+	unsigned int elf_machine;
+	const struct arch_reg *regs; /* those that a probe can read */
+	size_t nr_regs;
+	unsigned int sp, fp, pc, return_reg;
+	const unsigned int *arg_regs;
+	size_t nr_arg_regs;
+	uint64_t callee_saved;	       /* a bit for each register */
+	unsigned int entry_cfa_offset; /* CFA - sp at a function's first instruction */
+
+	/* @code starts at @addr. These fail on bytes that are no instruction. */
+	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);
+	bool (*effects)(struct bytes code, struct insn_effects *ret);
+	bool (*branch_test)(struct bytes code, struct branch_test *ret);
+};
+
+/* NULL if not supported. */
+const struct arch *arch__by_machine(unsigned int elf_machine);
+const struct arch *arch__by_name(const char *name);
+/* NULL for a register that no probe can read, such as a vector register. */
+const struct arch_reg *arch__reg(const struct arch *arch, unsigned int number);
+const struct arch_reg *arch__reg_by_name(const struct arch *arch, const char *name);

@@ -1,0 +1,40 @@
+/* Why a site is skipped. The names are part of the JSON contract. */
+#pragma once
+
+#include "lib/macros.h"
+
+#define REFUSALS(X)                                                                            \
+	X(NOT_BOUNDARY, "not-an-instruction", "the address is inside an instruction")          \
+	X(UNDECODABLE, "undecodable", "the code here cannot be decoded")                       \
+	X(NO_CODE, "no-code", "the compiler left no instruction for it")                       \
+	X(DISCARDED, "discarded", "the linker dropped this copy")                              \
+	X(FOLDED, "folded",                                                                    \
+	  "the code is shared with another function, so hits cannot be told apart")            \
+	X(LOOP_HEAD, "loop-head",                                                              \
+	  "a loop comes back to this address, and no other runs once per entry")               \
+	X(UNPAIRED, "unpaired", "the exits of this copy cannot be paired with its entry")      \
+	X(NEEDS_BPF, "needs-bpf",                                                              \
+	  "only some hits at this address count, and telling them apart needs BPF")            \
+	X(NOTRACE, "notrace", "the kernel does not probe functions that ftrace cannot see")    \
+	X(JUMP_LABEL, "jump-label", "the kernel patches this instruction for a static key")    \
+	X(STATIC_CALL, "static-call", "the kernel patches this instruction for a static call") \
+	X(ALTERNATIVE, "alternative", "the kernel rewrites this code at boot")                 \
+	X(INIT_TEXT, "init-text", "the code is freed after boot")                              \
+	X(NOINSTR, "noinstr", "the code must not be instrumented")                             \
+	X(BLACKLISTED, "blacklisted", "the function is on the kprobe blacklist")               \
+	X(BUG, "bug-trap", "the instruction is a BUG or WARN trap")                            \
+	X(INSN_REJECTED, "unsupported-instruction",                                            \
+	  "the kernel rejects a probe on this instruction")                                    \
+	X(INSN_HARMFUL, "harmful-instruction",                                                 \
+	  "the kernel would run this instruction wrongly under a probe")
+
+enum refusal {
+	REFUSAL_NONE,
+#define X(id, name, description) REFUSAL_##id,
+	REFUSALS(X)
+#undef X
+};
+
+const char *refusal__name(enum refusal refusal);
+const char *refusal__describe(enum refusal refusal);
+bool refusal__from_name(const char *name, enum refusal *ret);

@@ -1,0 +1,61 @@
+/*
+ * One binary. The file that runs and the file with the DWARF are kept apart.
+ * Strings and bytes handed out live as long as the dso.
+ */
+#pragma once
+
+#include <libelf.h>
+
+#include "arch/arch.h"
+
+enum dso_kind {
+	DSO_KERNEL,
+	DSO_MODULE,
+	DSO_USER,
+};
+
+struct dso_section {
+	const char *name;
+	struct addr_range range;
+	bool is_code;
+};
+
+struct dso;
+
+struct target *dso__target(const struct dso *dso);
+enum dso_kind dso__kind(const struct dso *dso);
+const struct arch *dso__arch(const struct dso *dso);
+/* For a user binary, the absolute path at which a uprobe reaches it. */
+const char *dso__path(const struct dso *dso);
+/* "vmlinux", a module's name, or a file's last component. */
+const char *dso__name(const struct dso *dso);
+/* In hex; NULL if it has none. */
+const char *dso__build_id(const struct dso *dso);
+/* Whether run-time addresses always equal link-time ones. */
+bool dso__has_fixed_addresses(const struct dso *dso);
+
+/* Only sections that are loaded count. NULL if there is none. */
+const struct dso_section *dso__section_at(const struct dso *dso, struct elf_addr addr);
+const struct dso_section *dso__section(const struct dso *dso, const char *name);
+bool dso__file_off(const struct dso *dso, struct elf_addr addr, struct file_off *ret);
+
+/*
+ * The loaded image from @addr: @size bytes, or fewer (even none) where the file holds no more.
+ * A module's bytes are relocated, and each of its undefined symbols has an address of its own.
+ */
+struct error *dso__read(struct dso *dso, struct elf_addr addr, size_t size, struct bytes *ret);
+
+/* The file that holds the DWARF, ready for libdw: sections are inflated, and a module's relocated.
+ */
+struct debug_file {
+	Elf *elf;
+	const char *path;
+	Elf *alt_elf;	   /* the dwz file that it refers to, or NULL */
+	uint64_t identity; /* changes whenever either file does */
+};
+
+/* ERR_NO_DEBUGINFO says where the search looked and what to install. */
+struct error *dso__debug_file(struct dso *dso, const struct debug_file **ret);
+
+/* A file whose .eh_frame has contents, or NULL. */
+Elf *dso__unwind_elf(struct dso *dso);

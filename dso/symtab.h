@@ -1,0 +1,48 @@
+/* Symbols, from the fullest table that can be found. Never a PLT stub or a __pfx_ symbol. */
+#pragma once
+
+#include "dso/dso.h"
+
+enum symbol_kind {
+	SYMBOL_FUNCTION,
+	SYMBOL_IFUNC, /* the address is the resolver's */
+	SYMBOL_DATA,
+	SYMBOL_TLS,	  /* the address is an offset in the binary's thread-local block */
+	SYMBOL_UNDEFINED, /* what a module imports */
+};
+
+struct symbol {
+	const char *name;    /* without the version */
+	const char *version; /* or NULL */
+	struct elf_addr addr;
+	uint64_t size;
+	enum symbol_kind kind;
+	bool is_global;
+	bool is_default_version;
+};
+
+struct symbol_list {
+	VEC_FIELDS(struct symbol);
+};
+
+/* Appends the symbols called @name, in every version. "name@VERSION" picks one. */
+struct error *dso__symbols_named(struct dso *dso, const char *name, struct symbol_list *list);
+/* Appends the functions whose symbol matches the glob. */
+struct error *dso__functions_matching(struct dso *dso, const char *glob, struct symbol_list *list);
+/* Appends every symbol that starts at @addr: a function and its aliases. */
+struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
+				       struct symbol_list *list);
+/* The best-named symbol that covers @addr. ret->name is NULL if there is none. */
+struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbol *ret);
+
+/* How a tracefs line names a kernel or module address. */
+struct anchor {
+	const char *symbol;
+	uint64_t offset;
+};
+
+/*
+ * An anchor that survives KASLR and names nothing else: the covering symbol where its name is
+ * unique, otherwise _text, or in a module a unique symbol earlier in the same section.
+ */
+struct error *dso__anchor(struct dso *dso, struct elf_addr addr, struct anchor *ret);

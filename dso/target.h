@@ -1,0 +1,37 @@
+/* What is probed: a kernel, a file or a process. Owns its dsos, search paths and descriptors. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "dso/dso.h"
+#include "lib/reporter.h"
+
+/* All zero means the running kernel. The strings must outlive the target. */
+struct target_options {
+	const char *vmlinux;	/* -k */
+	const char *module;	/* -m */
+	const char *exec;	/* -x */
+	pid_t pid;		/* -p */
+	const char *source_dir; /* -s */
+	const char *symfs;
+	bool no_cache;
+	struct reporter reporter;
+};
+
+struct target;
+
+struct error *target__new(const struct target_options *options, struct target **ret);
+void target__delete(struct target *target);
+DEFINE_SCOPED(target)
+
+const struct target_options *target__options(const struct target *target);
+
+/*
+ * The binaries in search order, opened on demand; *ret is NULL past the last. Number 0 is the one
+ * that was named. A kernel's modules follow it, and so do a process's libraries.
+ */
+struct error *target__dso(struct target *target, size_t index, struct dso **ret);
+
+/* Where the source file that DWARF calls @path can be read; *ret is NULL if nowhere. */
+struct error *target__find_source(struct target *target, struct dso *dso, const char *comp_dir,
+				  const char *path, const char **ret);

@@ -1,0 +1,49 @@
+/* Every whole-program lookup. Results are appended, in an order that never depends on the cache. */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+#include "lib/suggest.h"
+
+/* One concrete copy of a function. */
+struct function_copy {
+	Dwarf_Die die;	/* a subprogram with code, or an inlined_subroutine */
+	Dwarf_Die body; /* the subprogram whose code holds it; for a subprogram, itself */
+};
+
+struct copy_list {
+	VEC_FIELDS(struct function_copy);
+};
+
+struct die_list {
+	VEC_FIELDS(Dwarf_Die);
+};
+
+struct unit_list {
+	VEC_FIELDS(struct unit *);
+};
+
+/*
+ * The copies that @pattern names: a name or a glob, bare, partly or fully qualified, with or
+ * without template arguments, or a mangled name. Copies in dropped code are included.
+ */
+struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
+				    struct copy_list *list);
+/* The subprograms with live code at @addr; several where the linker folded them. */
+struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
+			       struct die_list *list);
+/* The name of a copy as `funcs` prints it: qualified, without parameters. NULL if it has none. */
+struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy, const char **ret);
+struct error *index__suggest_functions(struct debuginfo *debuginfo,
+				       struct suggestions *suggestions);
+
+/* The units whose line tables list a file for which unit__file_matches() holds. */
+struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
+				struct unit_list *list);
+struct error *index__suggest_files(struct debuginfo *debuginfo, struct suggestions *suggestions);
+
+/* Definitions of variables outside functions, by bare or qualified name. */
+struct error *index__find_variables(struct debuginfo *debuginfo, const char *name,
+				    struct die_list *list);
+/* Full definitions for a struct, class, union or enum that one unit only declares. */
+struct error *index__find_definitions(struct debuginfo *debuginfo, Dwarf_Die *declaration,
+				      struct die_list *list);

@@ -1,0 +1,38 @@
+/* Line tables, with the view numbers that libdw does not give. */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+
+struct line_row {
+	struct elf_addr addr;
+	uint32_t line;
+	uint32_t file; /* see unit__file() */
+	uint32_t view; /* counts the rows at one address, as location views do */
+	uint16_t column;
+	bool is_stmt : 1;
+	bool prologue_end : 1;
+	bool end_sequence : 1; /* marks the end of the row before it, and is no row itself */
+};
+
+/* Sequences are sorted by address and keep their rows' order. Dropped code is left out. */
+struct line_table {
+	const struct line_row *rows;
+	size_t nr_rows;
+};
+
+struct error *unit__lines(struct unit *unit, const struct line_table **ret);
+/* The first row at or after @addr, end markers at @addr aside; past the last row if none. */
+const struct line_row *line_table__first_from(const struct line_table *table, struct elf_addr addr);
+/* The last row of those that cover @addr, or NULL. */
+const struct line_row *line_table__row_at(const struct line_table *table, struct elf_addr addr);
+
+/*
+ * The path for a row's file, DW_AT_decl_file or DW_AT_call_file; NULL if there is no such file.
+ * It has no "." or inner ".." parts, and is relative to comp_dir where it lies below it.
+ * Reads only the table's header.
+ */
+struct error *unit__file(struct unit *unit, uint64_t file, const char **ret);
+struct error *unit__nr_files(struct unit *unit, size_t *ret);
+
+/* Whether what a user typed (a path's tail or an absolute path, maybe a glob) names this file. */
+bool unit__file_matches(const struct unit *unit, const char *path, const char *typed);

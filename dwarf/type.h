@@ -1,0 +1,63 @@
+/* Types, whatever their source. Typedefs and qualifiers survive only in the name. */
+#pragma once
+
+#include "lib/arena.h"
+#include "lib/error.h"
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_INT,
+	TYPE_BOOL,
+	TYPE_FLOAT,
+	TYPE_ENUM,
+	TYPE_POINTER,
+	TYPE_ARRAY, /* of one dimension; its elements may be arrays */
+	TYPE_RECORD,
+	TYPE_FUNCTION,
+};
+
+struct type_member {
+	const char *name; /* NULL for an anonymous record or a base class */
+	struct type *type;
+	uint64_t bit_offset;
+	uint32_t bit_size; /* of a bitfield; otherwise 0 */
+	bool is_base;
+	bool is_virtual; /* a base with no fixed offset */
+};
+
+struct enumerator {
+	const char *name;
+	uint64_t value; /* sign-extended if the enum is signed */
+};
+
+/* Fills in the parts of a type when they are first needed. */
+struct type_source {
+	struct error *(*fill)(struct type_source *source, struct type *type);
+};
+
+struct type {
+	enum type_kind kind;
+	const char *name; /* as the source spells it: "const struct file *" */
+	uint64_t size;	  /* in bytes; 0 if unknown */
+	bool is_signed;
+	bool is_char;
+	bool is_reference; /* a C++ reference, which reads as what it refers to */
+	bool is_union;
+
+	/* The parts, valid after type__fill(). */
+	struct type *target; /* what is pointed at, or the element */
+	uint64_t count;	     /* of elements; 0 if unknown */
+	bool is_opaque;	     /* a record that is declared but nowhere defined */
+	struct type_member *members;
+	size_t nr_members;
+	struct enumerator *enumerators;
+	size_t nr_enumerators;
+
+	struct type_source *source; /* NULL once filled */
+};
+
+struct error *type__fill(struct type *type);
+/* Also looks in anonymous records and bases; ret->bit_offset counts from the start of @record. */
+struct error *type__find_member(struct type *record, const char *name, struct type_member *ret);
+/* NULL if the value has no name. */
+const char *type__enumerator_name(const struct type *type, uint64_t value);

@@ -1,0 +1,103 @@
+#include "lib/strbuf.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool strbuf__reserve(struct strbuf *buf, size_t extra)
+{
+	size_t grown = MAX(MAX(buf->capacity * 2, buf->len + extra + 1), 128);
+	char *text;
+
+	if (buf->failed)
+		return false;
+	if (buf->text && buf->len + extra < buf->capacity)
+		return true;
+	text = realloc(buf->text, grown);
+	if (!text) {
+		buf->failed = true;
+		return false;
+	}
+	buf->text = text;
+	buf->capacity = grown;
+	return true;
+}
+
+void strbuf__add(struct strbuf *buf, const char *text, size_t len)
+{
+	if (!len || !strbuf__reserve(buf, len))
+		return;
+	memcpy(buf->text + buf->len, text, len);
+	buf->len += len;
+	buf->text[buf->len] = '\0';
+}
+
+void strbuf__puts(struct strbuf *buf, const char *text)
+{
+	strbuf__add(buf, text, strlen(text));
+}
+
+void strbuf__putc(struct strbuf *buf, char c)
+{
+	strbuf__add(buf, &c, 1);
+}
+
+void strbuf__vprintf(struct strbuf *buf, const char *fmt, va_list args)
+{
+	size_t needed = 0;
+
+	/* The first try usually fits; otherwise it tells how much the second needs. */
+	while (strbuf__reserve(buf, needed)) {
+		size_t room = buf->capacity - buf->len;
+		va_list copy;
+		int len;
+
+		va_copy(copy, args);
+		len = vsnprintf(buf->text + buf->len, room, fmt, copy);
+		va_end(copy);
+		if (len >= 0 && (size_t)len < room) {
+			buf->len += len;
+			return;
+		}
+		buf->text[buf->len] = '\0';
+		buf->failed = len < 0;
+		needed = len;
+	}
+}
+
+void strbuf__printf(struct strbuf *buf, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	strbuf__vprintf(buf, fmt, args);
+	va_end(args);
+}
+
+void strbuf__truncate(struct strbuf *buf, size_t len)
+{
+	if (len >= buf->len)
+		return;
+	buf->len = len;
+	buf->text[len] = '\0';
+}
+
+const char *strbuf__text(const struct strbuf *buf)
+{
+	return buf->text ?: "";
+}
+
+struct error *strbuf__check(const struct strbuf *buf)
+{
+	return buf->failed ? error__no_memory() : NULL;
+}
+
+char *strbuf__save(const struct strbuf *buf, struct arena *arena)
+{
+	return buf->failed ? NULL : arena__strdup(arena, strbuf__text(buf));
+}
+
+void strbuf__cleanup(struct strbuf *buf)
+{
+	free(buf->text);
+	*buf = (struct strbuf){};
+}

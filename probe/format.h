@@ -1,0 +1,23 @@
+/* How a value is recorded and shown: a tracefs type, or one that only BPF can record. */
+#pragma once
+
+#include "lib/macros.h"
+
+enum format_kind {
+	FORMAT_SIGNED,	 /* sN */
+	FORMAT_UNSIGNED, /* uN */
+	FORMAT_HEX,	 /* xN: the default for unsigned numbers, pointers and enums */
+	FORMAT_CHAR,
+	FORMAT_SYMBOL,
+	FORMAT_SYMSTR,
+	FORMAT_STRING, /* the value is the address of the first character */
+	FORMAT_USTRING,
+	FORMAT_FLOAT,  /* the value is the bit pattern */
+	FORMAT_RECORD, /* the value is the whole object */
+};
+
+struct value_format {
+	enum format_kind kind;
+	uint32_t size;	/* of one element, in bytes; only that many low bytes of the value count */
+	uint32_t count; /* of an array, whose value is one wide load; otherwise 0 */
+};

@@ -1,0 +1,104 @@
+/*
+ * Sites with their values, and skipped sites with their reasons: the only input of emitters and
+ * tracers. Everything lives in the plan's arena, and nothing refers to libdw or to a dso.
+ */
+#pragma once
+
+#include "dwarf/expr.h"
+#include "dwarf/type.h"
+#include "dwarf/unavailable.h"
+#include "probe/format.h"
+
+struct plan_binary {
+	enum dso_kind kind;
+	const char *path;
+	const char *name;     /* see dso__name() */
+	const char *build_id; /* or NULL */
+	const struct arch *arch;
+};
+
+struct plan_arg {
+	const char *name; /* a legal field name, unique in its site */
+	const char *text; /* what was asked for: "file->f_flags" */
+	/* Filled, with what it holds by value; a pointer has no target. NULL if there is none. */
+	const struct type *type;
+	struct value_format format;
+	bool is_pointer;	  /* shown in JSON as a hex string */
+	const struct expr *value; /* NULL if unavailable */
+	enum unavailable unavailable;
+	const char *raw; /* the user's own fetch text, where the kernel takes it as typed */
+};
+
+enum site_role {
+	ROLE_ENTRY,
+	ROLE_LINE, /* also a label, an offset, an address or a marker */
+	ROLE_EXIT,
+	ROLE_BLOCK,
+	ROLE_COMPANION, /* only saves entry values; see plan_site.body_entry */
+};
+
+struct source_frame {
+	const char *function;
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+};
+
+struct plan_site {
+	struct elf_addr addr;
+	const char *symbol;   /* that covers the address, or NULL */
+	uint64_t offset;      /* from that symbol */
+	struct anchor anchor; /* kernel and modules */
+	const char *section;  /* modules */
+	uint64_t section_offset;
+	struct file_off file_off;  /* user binaries */
+	struct file_off semaphore; /* of an SDT marker; otherwise 0 */
+
+	enum site_role role;
+	bool is_return_probe; /* an exit by kretprobe or uretprobe: the address is the entry */
+	uint32_t instance; /* the copy's number, from 1; pairs entries with exits across a plan */
+	const struct expr *guard; /* if set, a hit counts only when this is not 0 */
+	bool moved;
+	struct elf_addr moved_from;
+	enum refusal reason; /* of a skipped site */
+	const char *caveat;  /* why hits here may not be exactly one per event, or NULL */
+
+	bool is_inlined;
+	struct source_frame source;
+	const struct source_frame *inlined_at; /* from the innermost caller outward */
+	size_t nr_inlined_at;
+
+	/*
+	 * Where EXPR_ENTRY is used: the address of the companion site that saves the values. Both
+	 * sites give the same number for @frame, the CFA, during one call.
+	 */
+	struct elf_addr body_entry;
+	const struct expr *frame;
+
+	struct plan_arg *args; /* with $params or $vars, sites can differ in these */
+	size_t nr_args;
+};
+
+struct site_list {
+	VEC_FIELDS(struct plan_site);
+};
+
+/* What one spec means in one binary, under one name. A glob gives one for each function. */
+struct plan_probe {
+	const char *spec;
+	const struct plan_binary *binary;
+	const char *group, *event; /* legal tracefs names */
+	struct site_list sites;	   /* by address */
+	struct site_list skipped;
+	struct string_list notes; /* what the user should know, such as lines without code */
+};
+
+struct plan {
+	const struct plan_binary *target;
+	VEC(struct plan_probe) probes;
+	struct arena arena;
+};
+
+/* NULL when memory runs out. */
+struct plan *plan__new(void);
+void plan__delete(struct plan *plan);
+DEFINE_SCOPED(plan)
