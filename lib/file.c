@@ -1,0 +1,66 @@
+#include "lib/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+struct error *file__open(const char *path, struct stat *status, int *ret)
+{
+	struct stat own;
+	int fd;
+
+	if (!status)
+		status = &own;
+	/* Merely opening a device can set it going, so look first. */
+	if (stat(path, status))
+		return error__system(errno, "cannot open %s", path);
+	if (S_ISDIR(status->st_mode))
+		return error__system(EISDIR, "cannot read %s", path);
+	if (!S_ISREG(status->st_mode))
+		return error__new(ERR_UNSUPPORTED, "%s is not a regular file", path);
+
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0)
+		return error__system(errno, "cannot open %s", path);
+	if (fstat(fd, status) || !S_ISREG(status->st_mode)) {
+		close(fd);
+		return error__new(ERR_UNSUPPORTED, "%s is not a regular file", path);
+	}
+	*ret = fd;
+	return NULL;
+}
+
+struct error *file__read(const char *path, size_t limit, struct strbuf *buf)
+{
+	SCOPED(fd) int fd = -1;
+	char chunk[65536];
+	size_t total = 0;
+	ssize_t got;
+
+	TRY(file__open(path, NULL, &fd));
+	while ((got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
+		total += got;
+		if (total > limit)
+			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", path, limit);
+		strbuf__add(buf, chunk, got);
+	}
+	if (got < 0)
+		return error__system(errno, "cannot read %s", path);
+	return strbuf__check(buf);
+}
+
+bool file__is_regular(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+bool file__is_missing(const struct error *err)
+{
+	return err->kind == ERR_SYSTEM && (err->errnum == ENOENT || err->errnum == ENOTDIR);
+}
+
+bool file__same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

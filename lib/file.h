@@ -1,0 +1,15 @@
+/* Files that may be anything: a FIFO, a device or a directory gives an error, and never blocks. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "lib/strbuf.h"
+
+/* Opens a regular file for reading. @status may be NULL. */
+struct error *file__open(const char *path, struct stat *status, int *ret);
+/* Appends a regular file, also one in /proc or /sys. ERR_LIMIT past @limit bytes. */
+struct error *file__read(const char *path, size_t limit, struct strbuf *buf);
+bool file__is_regular(const char *path);
+/* Whether @err only says that a path leads nowhere. */
+bool file__is_missing(const struct error *err);
+bool file__same(const struct stat *a, const struct stat *b);
