@@ -1,0 +1,107 @@
+"""The fixtures that every test can ask for. Documentation/testing.md shows how to use them."""
+
+import functools
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from harness import debian
+from harness.cmocka import UnitProgram
+from harness.command import SANITIZER_STATUS, run
+from harness.guest import Guest
+from harness.paths import DWPROBE, TESTS
+from harness.programs import Programs
+
+
+def pytest_configure():
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ[name] = f"exitcode={SANITIZER_STATUS}:{os.environ.get(name, '')}"
+    # No test may depend on a server, or on the user's taste in colour.
+    for name in ("DEBUGINFOD_URLS", "NO_COLOR"):
+        os.environ.pop(name, None)
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.suffix == ".c" and file_path.parent == TESTS / "unit":
+        return UnitProgram.from_parent(parent, path=file_path)
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if TESTS / "live" in item.path.parents:
+            item.add_marker(pytest.mark.live)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.get_closest_marker("live"):
+        report.outcome = "failed"
+        report.longrepr = f"a live test may not be skipped: {report.longrepr}"
+
+
+def pytest_unconfigure(config):
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        passed, failed, errors = (
+            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error")
+        )
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps every dwprobe that the tests start away from the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dwprobe():
+    """dwprobe(ARG..., status=0, cwd=, env=, stdin=) runs it on this machine."""
+    return functools.partial(run, DWPROBE)
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    return debian.kernel("6.12")
+
+
+@pytest.fixture(scope="session")
+def kernel61():
+    return debian.kernel("6.1")
+
+
+@pytest.fixture(scope="session")
+def kernel_source():
+    return debian.kernel_source()
+
+
+@pytest.fixture(scope="session")
+def guests(tmp_path_factory):
+    """guests(VERSION) gives the one guest that runs that kernel."""
+    with ExitStack() as stack:
+        yield functools.cache(
+            lambda version: stack.enter_context(
+                Guest(debian.kernel(version), [tmp_path_factory.getbasetemp()])
+            )
+        )
+
+
+@pytest.fixture(scope="session")
+def guest(guests):
+    return guests("6.12")
+
+
+@pytest.fixture(params=["6.12", "6.1"])
+def each_guest(request, guests):
+    """Repeats the test on both kernels."""
+    return guests(request.param)

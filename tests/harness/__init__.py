@@ -1,0 +1,1 @@
+"""What the tests share: paths, commands, fixture programs, Debian packages and the guest."""
