@@ -1,0 +1,154 @@
+#include "tools/dwprobe/command.h"
+
+#include <string.h>
+
+#include "tools/dwprobe/output.h"
+
+static const char *const format_names[NR_OUTPUT_FORMATS] = {
+	[OUTPUT_TEXT] = "text",		[OUTPUT_JSON] = "json",
+	[OUTPUT_TRACEFS] = "tracefs",	[OUTPUT_BOOTCONFIG] = "bootconfig",
+	[OUTPUT_BPFTRACE] = "bpftrace",
+};
+
+static const struct cli_option target_table[] = {
+	OPT_STRING(struct target_options, vmlinux, 'k', "vmlinux", "FILE",
+		   "a kernel image with debuginfo (default: the running kernel)"),
+	OPT_STRING(struct target_options, module, 'm', "module", "MODULE",
+		   "a kernel module, by name or path"),
+	OPT_STRING(struct target_options, exec, 'x', "exec", "FILE",
+		   "a program or library, by path or name"),
+	OPT_PID(struct target_options, pid, 'p', "pid", "PID",
+		"a running process, with its libraries"),
+	OPT_STRING(struct target_options, source_dir, 's', "source", "DIR",
+		   "where the sources are"),
+	OPT_STRING(struct target_options, symfs, 0, "symfs", "DIR",
+		   "try absolute paths under this root first"),
+	OPT_FLAG(struct target_options, no_cache, 0, "no-cache",
+		 "neither read nor write the index cache"),
+	{},
+};
+
+/* The options that every command has. */
+struct common_options {
+	const char *output;
+	unsigned int format;
+	bool quiet;
+	bool help;
+};
+
+static const struct cli_option common_table[] = {
+	OPT_STRING(struct common_options, output, 'o', "output", "FILE", "write the results here"),
+	OPT_FLAG(struct common_options, quiet, 'q', "quiet", "print no notes or progress"),
+	OPT_FLAG(struct common_options, help, 'h', "help", "show this help"),
+	{},
+};
+
+/* A command's formats, with its default first. */
+struct format_menu {
+	enum output_format formats[NR_OUTPUT_FORMATS];
+	const char *names[NR_OUTPUT_FORMATS + 1];
+};
+
+static struct format_menu command__formats(const struct command *command)
+{
+	struct format_menu menu = { { command->default_format },
+				    { format_names[command->default_format] } };
+	size_t len = 1;
+
+	for (enum output_format format = 0; format < NR_OUTPUT_FORMATS; format++) {
+		if (format != command->default_format && command->formats & FORMAT_BIT(format)) {
+			menu.formats[len] = format;
+			menu.names[len++] = format_names[format];
+		}
+	}
+	return menu;
+}
+
+static void command__print_help(const struct command *command, const struct option_set *set,
+				FILE *out)
+{
+	fprintf(out, "Usage: dwprobe %s [OPTION...]%s%s%s\n\n%s", command->name,
+		command->operands ? " " : "", command->operands ?: "",
+		command->takes_child ? " [-- COMMAND...]" : "", command->description);
+	option_set__print(set, out);
+	fputs("\nExamples:\n", out);
+	for (const char *line = command->examples; *line;) {
+		int len = (int)strcspn(line, "\n");
+
+		fprintf(out, "%s%.*s\n", len ? "  " : "", len, line);
+		line += len + (line[len] != '\0');
+	}
+}
+
+static struct error *command__take_operands(const struct command *command, struct cli *cli,
+					    char **rest)
+{
+	if (command->takes_child)
+		cli->child = *rest ? rest : NULL;
+	for (; !command->takes_child && *rest; rest++)
+		TRY(vec__push(&cli->operands, *rest));
+	if (cli->operands.len < command->min_operands)
+		return error__new(ERR_USAGE, "%s needs %s", command->name, command->operands);
+	if (cli->operands.len > command->max_operands)
+		return error__new(ERR_USAGE, "unexpected argument '%s'",
+				  cli->operands.items[command->max_operands]);
+	return NULL;
+}
+
+static struct error *check_target(const struct target_options *target)
+{
+	if ((target->vmlinux || target->module) && target->exec)
+		return error__new(ERR_USAGE, "-x names a program, so it cannot go with -%c",
+				  target->vmlinux ? 'k' : 'm');
+	return NULL;
+}
+
+/* The first error wins. */
+static struct error *finish_output(struct output *output, struct error *err)
+{
+	struct error *write_err = output__close(output, !err);
+
+	if (!err)
+		return write_err;
+	error__delete(write_err);
+	return err;
+}
+
+struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv)
+{
+	SCOPED(heap) void *options = calloc(1, command->options_size ?: 1);
+	const struct format_menu menu = command__formats(command);
+	const struct cli_option format_table[] = {
+		OPT_CHOICE(struct common_options, format, "format", menu.names, "the output"),
+		{},
+	};
+	struct common_options common = {};
+	SCOPED(option_set) struct option_set set = {};
+	struct output output;
+	char **rest;
+
+	TRY_ALLOC(options);
+	TRY(option_set__add(&set, command->options, options, "Options"));
+	if (command->takes_target)
+		TRY(option_set__add(&set, target_table, &cli->target, "Target"));
+	if (command->formats)
+		TRY(option_set__add(&set, format_table, &common, "Output"));
+	TRY(option_set__add(&set, common_table, &common, "Output"));
+	TRY(option_set__parse(&set, argc, argv, &cli->operands, &rest));
+	if (common.help) {
+		TRY(output__open(&output, NULL));
+		command__print_help(command, &set, output.stream);
+		return output__close(&output, true);
+	}
+	TRY(command__take_operands(command, cli, rest));
+	TRY(check_target(&cli->target));
+
+	TRY(output__open(&output, common.output));
+	cli->out = output.stream;
+	cli->out_fd = output.fd;
+	cli->format = menu.formats[common.format];
+	cli->color = cli->format == OUTPUT_TEXT && terminal__takes_color(output.fd);
+	cli->quiet = common.quiet;
+	cli->target.reporter = cli__reporter(cli);
+	return finish_output(&output, command->run(cli, options));
+}

@@ -1,0 +1,11 @@
+/* From a command's words to its exit status. */
+#pragma once
+
+#include "tools/dwprobe/cli.h"
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "tools/dwprobe/commands.h"
+#undef COMMAND
+
+/* argv[0] is the command's name. */
+struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv);

@@ -1,0 +1,1 @@
+/* COMMAND(NAME) for each `const struct command NAME_command`, in the order of the help. */
