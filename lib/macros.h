@@ -18,7 +18,7 @@
 
 /* Points @item at each of the @count elements from @first. */
 #define array__for_each(item, first, count) \
-	for (typeof(&(first)[0]) item = (first); item && item < (first) + (count); item++)
+	for (typeof((first)[0]) *item = (first); item && item < (first) + (count); item++)
 
 /*
  * SCOPED(plan) struct plan *plan = ...; calls plan__delete() when the variable leaves its scope.
