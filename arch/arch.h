@@ -25,12 +25,56 @@ struct insn {
 	enum refusal kprobe : 8; /* judged by the instruction alone */
 	enum refusal uprobe : 8;
 	bool is_nop : 1;
-	bool is_landing : 1; /* endbr64, bti */
+	bool is_landing : 1;	/* endbr64, bti */
+	bool is_breakpoint : 1; /* a trap that is also used as filler: int3 */
 };
 
+/* Those of a call include all that the callee may do. */
 struct insn_effects {
 	uint64_t regs_written; /* a bit for each register */
 	bool writes_memory;
+};
+
+#define REG_BIT(reg) (UINT64_C(1) << (reg))
+#define NO_REG 0xff
+
+enum operand_kind {
+	OPERAND_UNKNOWN,
+	OPERAND_REG,
+	OPERAND_CONST,
+	OPERAND_MEMORY, /* at reg + index * scale + value; the program counter is folded in */
+};
+
+struct operand {
+	enum operand_kind kind;
+	uint8_t size; /* in bytes */
+	uint8_t reg, index, scale;
+	uint64_t value;
+};
+
+/* As much of an instruction's meaning as it takes to follow addresses and table indices. */
+enum operation_kind {
+	OPERATION_OTHER,
+	OPERATION_MOVE,	       /* result = left, extended with zeros */
+	OPERATION_MOVE_SIGNED, /* result = left, extended with its sign */
+	OPERATION_ADDRESS,     /* result = the address of left */
+	OPERATION_ADD,	       /* result = left + right */
+	OPERATION_SUBTRACT,    /* also compares */
+	OPERATION_AND,
+	OPERATION_SHIFT_LEFT,
+	OPERATION_COMPARE, /* left with right */
+	OPERATION_GO_TO,   /* an indirect jump or call to left */
+	/* Branches on the last comparison, taken as unsigned. */
+	OPERATION_IF_ABOVE,
+	OPERATION_IF_NOT_ABOVE,
+	OPERATION_IF_BELOW,
+	OPERATION_IF_NOT_BELOW,
+};
+
+struct operation {
+	enum operation_kind kind;
+	struct operand result, left, right;
+	struct insn_effects effects;
 };
 
 /*
@@ -55,7 +99,7 @@ struct arch {
 	unsigned int elf_machine;
 	const struct arch_reg *regs; /* those that a probe can read */
 	size_t nr_regs;
-	unsigned int sp, fp, pc, return_reg;
+	unsigned int sp, fp, pc, flags, return_reg;
 	const unsigned int *arg_regs;
 	size_t nr_arg_regs;
 	uint64_t callee_saved;	       /* a bit for each register */
@@ -64,6 +108,7 @@ struct arch {
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);
 	bool (*effects)(struct bytes code, struct insn_effects *ret);
+	bool (*operation)(struct bytes code, struct elf_addr addr, struct operation *ret);
 	bool (*branch_test)(struct bytes code, struct branch_test *ret);
 };
 

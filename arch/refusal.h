@@ -26,7 +26,9 @@
 	X(INSN_REJECTED, "unsupported-instruction",                                            \
 	  "the kernel rejects a probe on this instruction")                                    \
 	X(INSN_HARMFUL, "harmful-instruction",                                                 \
-	  "the kernel would run this instruction wrongly under a probe")
+	  "the kernel would run this instruction wrongly under a probe")                       \
+	X(INSN_REPEATS, "repeating-instruction",                                               \
+	  "a probe here would fire once for each repetition of the instruction")
 
 enum refusal {
 	REFUSAL_NONE,

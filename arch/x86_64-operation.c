@@ -1,0 +1,220 @@
+/* What an x86-64 instruction computes and overwrites. */
+#include "arch/x86_64.h"
+
+#define NR_XMM 16
+
+static uint8_t dwarf_number(ZydisRegister reg)
+{
+	static const uint8_t general[] = {
+		X86_AX, X86_CX, X86_DX,	 X86_BX,  X86_SP,  X86_BP,  X86_SI,  X86_DI,
+		X86_R8, X86_R9, X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15,
+	};
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+
+	if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
+		return general[whole - ZYDIS_REGISTER_RAX];
+	if (whole >= ZYDIS_REGISTER_ZMM0 && whole < ZYDIS_REGISTER_ZMM0 + NR_XMM)
+		return X86_XMM0 + (whole - ZYDIS_REGISTER_ZMM0);
+	if (ZydisRegisterGetClass(reg) == ZYDIS_REGCLASS_FLAGS)
+		return X86_FLAGS;
+	return NO_REG;
+}
+
+static struct insn_effects effects_of(const ZydisDecodedInstruction *insn,
+				      const ZydisDecodedOperand *operands)
+{
+	struct insn_effects effects = {};
+
+	array__for_each(operand, operands, insn->operand_count) {
+		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+			effects.writes_memory = true;
+		else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			 dwarf_number(operand->reg.value) != NO_REG)
+			effects.regs_written |= REG_BIT(dwarf_number(operand->reg.value));
+	}
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		effects.regs_written = ~arch_x86_64.callee_saved;
+		break;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_INT:
+		effects.regs_written |= REG_BIT(X86_AX);
+		effects.writes_memory = true;
+		break;
+	case ZYDIS_MNEMONIC_VZEROALL:
+		effects.regs_written |= (REG_BIT(NR_XMM) - 1) << X86_XMM0;
+		break;
+	default:
+		break;
+	}
+	return effects;
+}
+
+bool x86__effects(struct bytes code, struct insn_effects *ret)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction insn;
+
+	if (!x86__decode(code, &insn, operands))
+		return false;
+	*ret = effects_of(&insn, operands);
+	return true;
+}
+
+static struct operand register_operand(uint8_t reg, uint8_t size)
+{
+	return (struct operand){ .kind = OPERAND_REG, .size = size, .reg = reg };
+}
+
+static struct operand memory_operand(const ZydisDecodedOperand *from, uint64_t next_insn)
+{
+	struct operand operand = {
+		.kind = OPERAND_MEMORY,
+		.size = from->size / 8,
+		.reg = dwarf_number(from->mem.base),
+		.index = dwarf_number(from->mem.index),
+		.scale = from->mem.scale,
+		.value = from->mem.disp.value,
+	};
+
+	if (from->mem.segment == ZYDIS_REGISTER_FS || from->mem.segment == ZYDIS_REGISTER_GS ||
+	    from->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+		return (struct operand){};
+	if (from->mem.base == ZYDIS_REGISTER_RIP)
+		operand.value += next_insn;
+	return operand;
+}
+
+static struct operand operand_of(const ZydisDecodedOperand *from, uint64_t next_insn)
+{
+	switch (from->type) {
+	case ZYDIS_OPERAND_TYPE_REGISTER:
+		/* %ah and its kin are not the low bits of their register. */
+		if (dwarf_number(from->reg.value) > X86_R15 ||
+		    (from->reg.value >= ZYDIS_REGISTER_AH && from->reg.value <= ZYDIS_REGISTER_BH))
+			return (struct operand){};
+		return register_operand(dwarf_number(from->reg.value), from->size / 8);
+	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
+		return (struct operand){ .kind = OPERAND_CONST,
+					 .size = 8,
+					 .value = from->imm.value.u };
+	case ZYDIS_OPERAND_TYPE_MEMORY:
+		return memory_operand(from, next_insn);
+	default:
+		return (struct operand){};
+	}
+}
+
+static enum operation_kind kind_of(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVZX:
+		return OPERATION_MOVE;
+	case ZYDIS_MNEMONIC_MOVSX:
+	case ZYDIS_MNEMONIC_MOVSXD:
+	case ZYDIS_MNEMONIC_CDQE:
+		return OPERATION_MOVE_SIGNED;
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFQ:
+	case ZYDIS_MNEMONIC_LEAVE:
+		return OPERATION_ADDRESS;
+	case ZYDIS_MNEMONIC_ADD:
+		return OPERATION_ADD;
+	case ZYDIS_MNEMONIC_SUB:
+		return OPERATION_SUBTRACT;
+	case ZYDIS_MNEMONIC_AND:
+		return OPERATION_AND;
+	case ZYDIS_MNEMONIC_SHL:
+		return OPERATION_SHIFT_LEFT;
+	case ZYDIS_MNEMONIC_CMP:
+		return OPERATION_COMPARE;
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_CALL:
+		return OPERATION_GO_TO;
+	case ZYDIS_MNEMONIC_JNBE:
+		return OPERATION_IF_ABOVE;
+	case ZYDIS_MNEMONIC_JBE:
+		return OPERATION_IF_NOT_ABOVE;
+	case ZYDIS_MNEMONIC_JB:
+		return OPERATION_IF_BELOW;
+	case ZYDIS_MNEMONIC_JNB:
+		return OPERATION_IF_NOT_BELOW;
+	default:
+		return OPERATION_OTHER;
+	}
+}
+
+/* Of a push, a pop or a leave, only what happens to the stack pointer is told. */
+static void move_stack(struct operation *op, uint8_t from, int64_t offset)
+{
+	op->result = register_operand(X86_SP, 8);
+	op->left = (struct operand){
+		.kind = OPERAND_MEMORY, .reg = from, .index = NO_REG, .value = offset
+	};
+}
+
+static void place_operands(struct operation *op, ZydisMnemonic mnemonic, struct operand first,
+			   struct operand second)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_PUSH:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		move_stack(op, X86_SP, -8);
+		break;
+	case ZYDIS_MNEMONIC_POP:
+	case ZYDIS_MNEMONIC_POPFQ:
+		move_stack(op, X86_SP, 8);
+		break;
+	case ZYDIS_MNEMONIC_LEAVE:
+		move_stack(op, X86_BP, 8);
+		break;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_AND:
+	case ZYDIS_MNEMONIC_SHL:
+		op->result = first;
+		FALLTHROUGH;
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_JMP:
+	case ZYDIS_MNEMONIC_CALL:
+		op->left = first;
+		op->right = second;
+		break;
+	default:
+		if (op->kind <= OPERATION_ADDRESS && op->kind != OPERATION_OTHER) {
+			op->result = first;
+			op->left = second;
+		}
+	}
+}
+
+bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	struct operand first = {}, second = {};
+	ZydisDecodedInstruction insn;
+
+	if (!x86__decode(code, &insn, operands))
+		return false;
+	*ret = (struct operation){ .kind = kind_of(insn.mnemonic),
+				   .effects = effects_of(&insn, operands) };
+	if (ret->kind == OPERATION_OTHER)
+		return true;
+	if (insn.raw.imm[0].is_relative) {
+		if (ret->kind == OPERATION_GO_TO)
+			ret->kind = OPERATION_OTHER;
+		return true;
+	}
+	if (insn.operand_count > 0)
+		first = operand_of(&operands[0], addr.v + insn.length);
+	if (insn.operand_count > 1)
+		second = operand_of(&operands[1], addr.v + insn.length);
+	place_operands(ret, insn.mnemonic, first, second);
+	return true;
+}

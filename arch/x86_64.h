@@ -1,0 +1,39 @@
+/* Shared by the x86-64 files. Other layers go through struct arch. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "arch/arch.h"
+
+enum x86_reg {
+	X86_AX,
+	X86_DX,
+	X86_CX,
+	X86_BX,
+	X86_SI,
+	X86_DI,
+	X86_BP,
+	X86_SP,
+	X86_R8,
+	X86_R9,
+	X86_R10,
+	X86_R11,
+	X86_R12,
+	X86_R13,
+	X86_R14,
+	X86_R15,
+	X86_IP,
+	X86_XMM0,
+	X86_FLAGS = 49,
+};
+
+extern const struct arch arch_x86_64;
+
+/* Without @operands (ZYDIS_MAX_OPERAND_COUNT of them), decodes in the faster minimal mode. */
+bool x86__decode(struct bytes code, ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands);
+
+bool x86__effects(struct bytes code, struct insn_effects *ret);
+bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
+
+enum refusal x86__kprobe_refusal(const ZydisDecodedInstruction *insn);
+enum refusal x86__uprobe_refusal(const ZydisDecodedInstruction *insn);
