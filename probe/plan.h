@@ -102,3 +102,6 @@ struct plan {
 struct plan *plan__new(void);
 void plan__delete(struct plan *plan);
 DEFINE_SCOPED(plan)
+
+/* Drops the probes after the first @nr_probes. */
+void plan__truncate(struct plan *plan, size_t nr_probes);

@@ -1,0 +1,167 @@
+#include "dwarf/die.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct error *die_corrupt(Dwarf_Die *die, const char *what)
+{
+	const char *cause = dwarf_errmsg(0);
+
+	return error__new(ERR_CORRUPT, "corrupt DWARF at offset %#" PRIx64 ": %s%s%s",
+			  (uint64_t)dwarf_dieoffset(die), what, cause ? ": " : "", cause ?: "");
+}
+
+struct search {
+	die_matcher *match;
+	void *data;
+	Dwarf_Die result;
+	bool found;
+};
+
+static struct error *search__below(struct search *search, Dwarf_Die *parent, unsigned int depth)
+{
+	Dwarf_Die die;
+	int status;
+
+	if (depth > DIE_MAX_DEPTH)
+		return die_corrupt(parent, "entries are nested too deeply");
+	for (status = dwarf_child(parent, &die); status == 0;
+	     status = dwarf_siblingof(&die, &die)) {
+		enum die_step step = search->match(&die, search->data);
+
+		if (step == DIE_MATCH) {
+			search->result = die;
+			search->found = true;
+		} else if (step != DIE_SKIP) {
+			TRY(search__below(search, &die, depth + 1));
+		}
+		if (search->found || step == DIE_DESCEND)
+			return NULL;
+	}
+	return status < 0 ? die_corrupt(parent, "cannot list the children") : NULL;
+}
+
+struct error *die_find_child(Dwarf_Die *root, die_matcher *match, void *data, Dwarf_Die *ret,
+			     bool *found)
+{
+	struct search search = { .match = match, .data = data };
+
+	TRY(search__below(&search, root, 0));
+	if (ret && search.found)
+		*ret = search.result;
+	if (found)
+		*found = search.found;
+	return NULL;
+}
+
+struct visit {
+	die_visitor *visit;
+	void *data;
+	struct error *err;
+};
+
+static enum die_step match_failed_visit(Dwarf_Die *die, void *data)
+{
+	struct visit *visit = data;
+
+	visit->err = visit->visit(die, visit->data);
+	return visit->err ? DIE_MATCH : DIE_SKIP;
+}
+
+struct error *die_each_child(Dwarf_Die *parent, die_visitor *visit, void *data)
+{
+	struct visit state = { .visit = visit, .data = data };
+
+	return die_find_child(parent, match_failed_visit, &state, NULL, NULL) ?: state.err;
+}
+
+static enum die_step match_label(Dwarf_Die *die, void *name)
+{
+	switch (dwarf_tag(die)) {
+	case DW_TAG_label:
+		return die_is_named(die, name) ? DIE_MATCH : DIE_SKIP;
+	case DW_TAG_lexical_block:
+		return DIE_ENTER;
+	default:
+		return DIE_SKIP;
+	}
+}
+
+struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *ret, bool *found)
+{
+	return die_find_child(function, match_label, (void *)name, ret, found);
+}
+
+bool die_is_named(Dwarf_Die *die, const char *name)
+{
+	const char *own = dwarf_diename(die);
+
+	return own && strcmp(own, name) == 0;
+}
+
+bool die_flag(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute found;
+	bool value;
+
+	return dwarf_formflag(dwarf_attr_integrate(die, attribute, &found), &value) == 0 && value;
+}
+
+bool attribute__constant(Dwarf_Attribute *attribute, uint64_t *ret)
+{
+	Dwarf_Sword signed_value;
+	Dwarf_Word value;
+
+	if (!attribute)
+		return false;
+	if (attribute->form == DW_FORM_sdata || attribute->form == DW_FORM_implicit_const) {
+		if (dwarf_formsdata(attribute, &signed_value) != 0)
+			return false;
+		value = signed_value;
+	} else if (dwarf_formudata(attribute, &value) != 0) {
+		return false;
+	}
+	*ret = value;
+	return true;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback)
+{
+	Dwarf_Attribute found;
+	uint64_t value;
+
+	return attribute__constant(dwarf_attr_integrate(die, attribute, &found), &value) ? value :
+											   fallback;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *ret)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), ret) != NULL;
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+	Dwarf_Die origin = *die, next;
+	Dwarf_Attribute link;
+
+	for (int hops = 0; hops < DIE_MAX_DEPTH; hops++) {
+		if (!dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &link), &next))
+			break;
+		origin = next;
+	}
+	return origin;
+}
+
+struct error *die_ranges(Dwarf_Die *die, struct range_list *list)
+{
+	Dwarf_Addr base, start, end;
+	ptrdiff_t next = 0;
+
+	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
+		if (start <= end)
+			TRY(vec__push(list, (struct addr_range){ { start }, { end } }));
+	}
+	return next < 0 ? die_corrupt(die, "cannot read the address ranges") : NULL;
+}

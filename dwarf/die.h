@@ -1,0 +1,52 @@
+/* Reading single DIEs, and the one walker for searches below one. */
+#pragma once
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "lib/address.h"
+
+/* Deeper nesting, or a longer chain of references, counts as corrupt. */
+#define DIE_MAX_DEPTH 512
+
+enum die_step {
+	DIE_MATCH,   /* found: stop here */
+	DIE_DESCEND, /* its children only */
+	DIE_SKIP,    /* its siblings only */
+	DIE_ENTER,   /* its children, then its siblings */
+};
+
+typedef enum die_step die_matcher(Dwarf_Die *die, void *data);
+
+/* Offers the DIEs below @root to @match, in file order. @ret and @found may be NULL. */
+struct error *die_find_child(Dwarf_Die *root, die_matcher *match, void *data, Dwarf_Die *ret,
+			     bool *found);
+
+/* Calls @visit on each direct child, until it fails. */
+typedef struct error *die_visitor(Dwarf_Die *die, void *data);
+struct error *die_each_child(Dwarf_Die *parent, die_visitor *visit, void *data);
+
+/* A label of @function itself, and not of what was inlined into it. */
+struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *ret, bool *found);
+
+/* ERR_CORRUPT, with what libdw last complained of. */
+RETURNS_ERROR struct error *die_corrupt(Dwarf_Die *die, const char *what);
+
+static inline bool die_equal(const Dwarf_Die *a, const Dwarf_Die *b)
+{
+	return a->addr == b->addr;
+}
+
+/* These also look in the abstract origin and the specification. */
+bool die_is_named(Dwarf_Die *die, const char *name);
+bool die_flag(Dwarf_Die *die, unsigned int attribute);
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);
+bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *ret);
+
+/* Only DW_FORM_sdata is signed: gcc stores 200 in one byte, whatever the type. */
+bool attribute__constant(Dwarf_Attribute *attribute, uint64_t *ret);
+
+/* The end of the chain of abstract origins; @die itself if it has none. */
+Dwarf_Die die_origin(Dwarf_Die *die);
+/* Appends the ranges in the order listed, empty ones included. */
+struct error *die_ranges(Dwarf_Die *die, struct range_list *list);

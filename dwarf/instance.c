@@ -1,0 +1,281 @@
+#include "dwarf/instance.h"
+
+#include "dwarf/index.h"
+#include "dwarf/line.h"
+
+struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, struct arena *arena,
+			    struct instance **ret)
+{
+	struct instance *body = arena__new(arena, struct instance);
+
+	TRY_ALLOC(body);
+	body->scope.die = *subprogram;
+	body->scope.instance = body->body = body;
+	body->arena = arena;
+	TRY(debuginfo__unit_of(debuginfo, subprogram, &body->unit));
+	TRY(instance__describe(body));
+	*ret = body;
+	return NULL;
+}
+
+struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret)
+{
+	Dwarf_Attribute attribute;
+	struct unit *unit;
+	Dwarf_Die holder;
+	uint64_t file;
+
+	*ret = NULL;
+	if (!attribute__constant(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &file) ||
+	    !dwarf_cu_die(attribute.cu, &holder, NULL, NULL, NULL, NULL, NULL, NULL))
+		return NULL;
+	TRY(debuginfo__unit_of(debuginfo, &holder, &unit));
+	return unit__file(unit, file, ret);
+}
+
+bool same_source_file(const char *a, const char *b)
+{
+	size_t a_len, b_len;
+
+	if (!a || !b || a == b)
+		return a && b;
+	a_len = strlen(a);
+	b_len = strlen(b);
+	if (a_len < b_len)
+		return same_source_file(b, a);
+	return strcmp(a + a_len - b_len, b) == 0 && (a_len == b_len || a[a_len - b_len - 1] == '/');
+}
+
+/* dwarf_entrypc() ignores DW_AT_ranges, and fails on DWARF 5's offset form. */
+static void instance__find_entry(struct instance *instance)
+{
+	struct scope *scope = &instance->scope;
+	Dwarf_Attribute attribute;
+	uint64_t offset;
+
+	if (scope->nr_ranges) {
+		/* The first listed range, not the lowest: a cold part may lie before it. */
+		instance->entry = scope->ranges[0].start;
+		instance->has_entry = true;
+	} else {
+		instance->has_entry = dwarf_lowpc(&scope->die, &instance->entry.v) == 0;
+	}
+	if (!dwarf_attr(&scope->die, DW_AT_entry_pc, &attribute))
+		return;
+	if (dwarf_formaddr(&attribute, &instance->entry.v) != 0) {
+		if (!instance->has_entry || !attribute__constant(&attribute, &offset))
+			return;
+		instance->entry.v += offset;
+	}
+	instance->has_entry = instance->entry_is_stated = true;
+	instance->entry_view = die_number(&scope->die, DW_AT_GNU_entry_view, 0);
+}
+
+struct error *instance__describe(struct instance *instance)
+{
+	struct debuginfo *debuginfo = instance->unit->debuginfo;
+	Dwarf_Die *die = &instance->scope.die;
+	const char *name;
+
+	if (instance->name)
+		return NULL;
+	if (instance->caller) {
+		TRY(instance__describe(instance->caller));
+		TRY(unit__file(instance->unit, die_number(die, DW_AT_call_file, UINT64_MAX),
+			       &instance->call_file));
+		instance->call_line = die_number(die, DW_AT_call_line, 0);
+		instance->call_column = die_number(die, DW_AT_call_column, 0);
+	}
+	TRY(scope__read_ranges(&instance->scope));
+	instance__find_entry(instance);
+	instance->origin = die_origin(die);
+	TRY(die_decl_file(debuginfo, die, &instance->decl_file));
+	instance->decl_line = die_number(die, DW_AT_decl_line, 0);
+	instance->decl_column = die_number(die, DW_AT_decl_column, 0);
+	TRY(index__function_name(debuginfo, die, &name));
+	instance->name = name ?: "(anonymous)";
+	return NULL;
+}
+
+struct error *scope__read_ranges(struct scope *scope)
+{
+	SCOPED(vec) struct range_list ranges = {};
+
+	if (scope->ranges)
+		return NULL;
+	TRY(die_ranges(&scope->die, &ranges));
+	TRY_ALLOC(scope->ranges = arena__copy_vec(scope->instance->arena, &ranges));
+	scope->nr_ranges = ranges.len;
+	return NULL;
+}
+
+struct expansion {
+	struct scope *parent;
+	VEC(struct scope *) children;
+};
+
+static struct error *expansion__add(Dwarf_Die *die, void *data)
+{
+	struct expansion *expansion = data;
+	struct instance *outer = expansion->parent->instance, *inlined;
+	struct scope *scope;
+
+	switch (dwarf_tag(die)) {
+	case DW_TAG_inlined_subroutine:
+		TRY_ALLOC(inlined = arena__new(outer->arena, struct instance));
+		*inlined = (struct instance){
+			.scope.instance = inlined,
+			.caller = outer,
+			.body = outer->body,
+			.unit = outer->unit,
+			.arena = outer->arena,
+			.depth = outer->depth + 1,
+		};
+		scope = &inlined->scope;
+		break;
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+		TRY_ALLOC(scope = arena__new(outer->arena, struct scope));
+		scope->instance = outer;
+		break;
+	default:
+		return NULL;
+	}
+	scope->die = *die;
+	scope->parent = expansion->parent;
+	return vec__push(&expansion->children, scope);
+}
+
+struct error *scope__expand(struct scope *scope)
+{
+	struct expansion expansion = { .parent = scope };
+	unsigned int depth = 0;
+	struct error *err;
+
+	if (scope->children)
+		return NULL;
+	for (const struct scope *outer = scope; outer; outer = outer->parent)
+		depth++;
+	if (depth > DIE_MAX_DEPTH)
+		return die_corrupt(&scope->die, "scopes are nested too deeply");
+	err = die_each_child(&scope->die, expansion__add, &expansion);
+	if (!err) {
+		scope->children = arena__copy_vec(scope->instance->arena, &expansion.children);
+		if (scope->children)
+			scope->nr_children = expansion.children.len;
+		else
+			err = error__no_memory();
+	}
+	vec__cleanup(&expansion.children);
+	return err;
+}
+
+bool scope__contains(const struct scope *scope, struct elf_addr addr)
+{
+	array__for_each(range, scope->ranges, scope->nr_ranges) {
+		if (addr_range__contains(*range, addr))
+			return true;
+	}
+	return false;
+}
+
+bool scope__touches(const struct scope *scope, struct elf_addr addr)
+{
+	array__for_each(range, scope->ranges, scope->nr_ranges) {
+		if (addr.v >= range->start.v && addr.v <= range->end.v)
+			return true;
+	}
+	return false;
+}
+
+struct error *instance__find(struct instance *body, Dwarf_Die *die, struct instance **ret)
+{
+	struct scope *scope = &body->scope;
+
+	/* A DIE lies below the last sibling that starts before it. */
+	while (!die_equal(&scope->die, die)) {
+		struct scope *holder = NULL;
+
+		TRY(scope__expand(scope));
+		array__for_each(child, scope->children, scope->nr_children) {
+			if ((*child)->die.addr <= die->addr)
+				holder = *child;
+		}
+		if (!holder)
+			return die_corrupt(die, "an inlined copy lies outside its function");
+		scope = holder;
+	}
+	TRY(instance__describe(scope->instance));
+	*ret = scope->instance;
+	return NULL;
+}
+
+typedef bool scope_test(const struct scope *scope, struct elf_addr addr);
+
+/* Appends the copies below @scope that pass @test, or all of them if it is NULL. */
+static struct error *scope__collect(struct scope *scope, scope_test *test, struct elf_addr addr,
+				    struct instance_list *list)
+{
+	TRY(scope__expand(scope));
+	array__for_each(slot, scope->children, scope->nr_children) {
+		struct scope *child = *slot;
+		bool passes;
+
+		TRY(scope__read_ranges(child));
+		passes = !test || test(child, addr);
+		if (passes && child == &child->instance->scope) {
+			TRY(instance__describe(child->instance));
+			TRY(vec__push(list, child->instance));
+		}
+		/* gcc leaves the ranges off some scopes whose children have code. */
+		if (passes || !child->nr_ranges)
+			TRY(scope__collect(child, test, addr, list));
+	}
+	return NULL;
+}
+
+struct error *instance__at(struct instance *body, struct elf_addr addr, struct instance **ret)
+{
+	SCOPED(vec) struct instance_list holders = {};
+
+	TRY(scope__collect(&body->scope, scope__contains, addr, &holders));
+	*ret = holders.len ? *vec__last(&holders) : body;
+	return NULL;
+}
+
+struct error *instance__touching(struct instance *root, struct elf_addr addr,
+				 struct instance_list *list)
+{
+	TRY(vec__push(list, root));
+	return scope__collect(&root->scope, scope__touches, addr, list);
+}
+
+struct error *instance__descendants(struct instance *root, struct instance_list *list)
+{
+	TRY(vec__push(list, root));
+	return scope__collect(&root->scope, NULL, (struct elf_addr){}, list);
+}
+
+bool instance__is_within(const struct instance *inner, const struct instance *outer)
+{
+	while (inner && inner->depth > outer->depth)
+		inner = inner->caller;
+	return inner == outer;
+}
+
+bool instance__same_function(const struct instance *a, const struct instance *b)
+{
+	return die_equal(&a->origin, &b->origin) ||
+	       (a->decl_line == b->decl_line && strcmp(a->name, b->name) == 0 &&
+		same_source_file(a->decl_file, b->decl_file));
+}
+
+bool instance__has_code(const struct instance *instance)
+{
+	array__for_each(range, instance->scope.ranges, instance->scope.nr_ranges) {
+		if (range->start.v < range->end.v)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,75 @@
+/* The copies of functions in one body, as a tree of scopes that is read only as far as it is used.
+ */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+#include "dwarf/die.h"
+#include "lib/arena.h"
+
+/* A body, an inlined copy or a lexical block. */
+struct scope {
+	Dwarf_Die die;
+	struct scope *parent;
+	struct instance *instance; /* the one that it is, or is a block of */
+	const struct addr_range
+		*ranges; /* as listed, empty ones included; after scope__read_ranges() */
+	size_t nr_ranges;
+	struct scope **children; /* after scope__expand() */
+	size_t nr_children;
+};
+
+/* One concrete copy of a function. */
+struct instance {
+	struct scope scope;
+	struct instance *caller; /* NULL for a body */
+	struct instance *body;
+	struct unit *unit;
+	struct arena *arena;
+	unsigned int depth; /* of inlining */
+
+	/* The rest is valid after instance__describe(). Files are NULL where unknown. */
+	const char *name;
+	Dwarf_Die origin; /* the same for all copies of one function in a unit */
+	const char *decl_file, *call_file;
+	uint32_t decl_line, decl_column, call_line, call_column;
+	bool has_entry;
+	bool entry_is_stated; /* by DW_AT_entry_pc; otherwise it is just where the code starts */
+	struct elf_addr entry;
+	uint32_t entry_view;
+};
+
+struct instance_list {
+	VEC_FIELDS(struct instance *);
+};
+
+/* The body that @subprogram describes. Its whole tree lives in @arena. */
+struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, struct arena *arena,
+			    struct instance **ret);
+/* Also describes its callers. Every function below gives described instances. */
+struct error *instance__describe(struct instance *instance);
+
+/* The copy in @body that @die describes. */
+struct error *instance__find(struct instance *body, Dwarf_Die *die, struct instance **ret);
+/* The innermost copy that holds the instruction at @addr; @body if none does. */
+struct error *instance__at(struct instance *body, struct elf_addr addr, struct instance **ret);
+/* Appends @root and the copies below it that touch @addr, callers first. */
+struct error *instance__touching(struct instance *root, struct elf_addr addr,
+				 struct instance_list *list);
+/* Appends @root and every copy below it, callers first. */
+struct error *instance__descendants(struct instance *root, struct instance_list *list);
+
+/* Whether @inner is @outer or was inlined into it, however indirectly. */
+bool instance__is_within(const struct instance *inner, const struct instance *outer);
+bool instance__same_function(const struct instance *a, const struct instance *b);
+bool instance__has_code(const struct instance *instance);
+
+struct error *scope__read_ranges(struct scope *scope);
+struct error *scope__expand(struct scope *scope);
+bool scope__contains(const struct scope *scope, struct elf_addr addr);
+/* Also true at the end of a range, where a statement without instructions may lie. */
+bool scope__touches(const struct scope *scope, struct elf_addr addr);
+
+/* The file of DW_AT_decl_file, which counts in the unit that holds the attribute; or NULL. */
+struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret);
+/* Units can spell one file differently, so a path that ends in the other is the same. */
+bool same_source_file(const char *a, const char *b);

@@ -1,0 +1,121 @@
+#include "dwarf/type.h"
+
+#include <string.h>
+
+#include "lib/suggest.h"
+
+/* How many anonymous records and bases one search may enter; damaged types can form cycles. */
+#define MAX_NESTED_RECORDS 4096
+#define MAX_RECORD_DEPTH 64
+
+struct error *type__fill(struct type *type)
+{
+	if (type->source)
+		TRY(type->source->fill(type->source, type));
+	type->source = NULL;
+	return NULL;
+}
+
+struct member_search {
+	const char *name;
+	struct type_member result;
+	unsigned int matches;
+	unsigned int records_left;
+	struct suggestions suggestions;
+};
+
+/* A record's own members hide those of its bases. */
+static struct error *member_search__in(struct member_search *search, struct type *record,
+				       struct type_member outer, unsigned int depth)
+{
+	if (depth > MAX_RECORD_DEPTH || search->records_left-- == 0)
+		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
+	TRY(type__fill(record));
+	array__for_each(member, record->members, record->nr_members) {
+		if (!member->name)
+			continue;
+		if (strcmp(member->name, search->name) == 0) {
+			search->result = *member;
+			search->result.bit_offset += outer.bit_offset;
+			search->result.is_virtual = outer.is_virtual;
+			search->matches++;
+			return NULL;
+		}
+		suggestions__offer(&search->suggestions, member->name);
+	}
+	array__for_each(member, record->members, record->nr_members) {
+		struct type_member inner = {
+			.bit_offset = outer.bit_offset + member->bit_offset,
+			.is_virtual = outer.is_virtual || member->is_virtual,
+		};
+
+		if (!member->name && member->type->kind == TYPE_RECORD)
+			TRY(member_search__in(search, member->type, inner, depth + 1));
+	}
+	return NULL;
+}
+
+static bool is_long_form(const char *member, const char *wanted)
+{
+	const char *tail = strchr(wanted, '_'), *member_tail = strchr(member, '_');
+
+	return strcmp(member, wanted) == 0 ||
+	       (tail && member_tail && strcmp(tail, member_tail) == 0);
+}
+
+/* Headers often define "sk_state" as a macro for "__sk_common.skc_state". */
+static struct error *record__hint_nested(struct type *record, const char *name, struct error *err)
+{
+	array__for_each(outer, record->members, record->nr_members) {
+		if (!outer->name || outer->type->kind != TYPE_RECORD)
+			continue;
+		error__delete(type__fill(outer->type));
+		array__for_each(inner, outer->type->members, outer->type->nr_members) {
+			if (inner->name && is_long_form(inner->name, name))
+				return error__hint(
+					err,
+					"did you mean '%s.%s'? Macros are not in the debug information",
+					outer->name, inner->name);
+		}
+	}
+	return err;
+}
+
+struct error *type__find_member(struct type *record, const char *name, struct type_member *ret)
+{
+	struct member_search search = {
+		.name = name,
+		.records_left = MAX_NESTED_RECORDS,
+		.suggestions.wanted = name,
+	};
+	struct error *err;
+
+	TRY(member_search__in(&search, record, (struct type_member){}, 0));
+	if (record->is_opaque)
+		return error__new(ERR_NO_MEMBER, "the debug information does not define '%s'",
+				  record->name);
+	if (search.matches && search.result.is_virtual)
+		return error__new(ERR_NO_MEMBER,
+				  "'%s' is in a virtual base of '%s', which has no fixed offset",
+				  name, record->name);
+	if (search.matches > 1)
+		return error__new(ERR_NO_MEMBER, "several bases of '%s' have a member '%s'",
+				  record->name, name);
+	if (search.matches == 1) {
+		*ret = search.result;
+		return NULL;
+	}
+	err = error__new(ERR_NO_MEMBER, "'%s' has no member '%s'", record->name, name);
+	return record__hint_nested(record, name, suggestions__hint(&search.suggestions, err));
+}
+
+const char *type__enumerator_name(const struct type *type, uint64_t value)
+{
+	uint64_t mask = type->size && type->size < 8 ? (1ULL << type->size * 8) - 1 : UINT64_MAX;
+
+	array__for_each(enumerator, type->enumerators, type->nr_enumerators) {
+		if (((enumerator->value ^ value) & mask) == 0)
+			return enumerator->name;
+	}
+	return NULL;
+}
