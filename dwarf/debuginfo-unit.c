@@ -1,0 +1,137 @@
+/* Describes units, and joins the two halves of a split one. */
+#include <elfutils/version.h>
+
+#include "dwarf/debuginfo-internal.h"
+#include "lib/strbuf.h"
+
+/* The header of a DWARF 5 list section, after its length. */
+#define LISTS_HEADER_SIZE 8
+
+static const char *root_string(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attr;
+
+	return dwarf_formstring(dwarf_attr(die, name, &attr));
+}
+
+static const char *unit__string(struct unit *unit, unsigned int name)
+{
+	return root_string(&unit->die, name) ?: root_string(&unit->skeleton, name) ?: "";
+}
+
+/* Leaves @ret alone if the attribute is absent. */
+static bool root_number(Dwarf_Die *die, unsigned int name, uint64_t *ret)
+{
+	Dwarf_Attribute attr;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attr), ret) == 0;
+}
+
+static struct bytes bytes_from(struct bytes bytes, uint64_t offset)
+{
+	struct reader reader = reader__at(bytes, offset);
+
+	return reader__bytes(&reader, reader__left(&reader));
+}
+
+static bool has_package(const char *binary)
+{
+	SCOPED(strbuf) struct strbuf path = {};
+
+	strbuf__printf(&path, "%s.dwp", binary);
+	return access(strbuf__text(&path), F_OK) == 0;
+}
+
+static struct error *missing_split_unit(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
+{
+	const char *path = debuginfo->file->path;
+	const char *name = root_string(skeleton, DW_AT_dwo_name)	     ?:
+				   root_string(skeleton, DW_AT_GNU_dwo_name) ?:
+									       "a .dwo file";
+
+	if (!_ELFUTILS_PREREQ(0, 191) && has_package(path))
+		return error__hint(
+			error__new(
+				ERR_UNSUPPORTED,
+				"the DWARF is in the package %s.dwp, which libdw 0.%d cannot read",
+				path, _ELFUTILS_VERSION),
+			"build dwprobe with elfutils 0.191 or later, or restore %s and the other .dwo files",
+			name);
+	return error__hint(
+		error__new(
+			ERR_CORRUPT,
+			"%s keeps part of its DWARF in %s, which is missing or from another build",
+			path, name),
+		"put it beside that file or in the compilation directory (%s), or build without -gsplit-dwarf",
+		root_string(skeleton, DW_AT_comp_dir) ?: "unknown");
+}
+
+/* Fills in the root DIEs and the sizes. */
+static struct error *unit__read_header(struct unit *unit, Dwarf_CU *cu)
+{
+	Dwarf_Die root, other;
+	uint8_t type;
+
+	if (dwarf_cu_info(cu, &unit->version, &type, &root, &other, NULL, &unit->address_size,
+			  &unit->offset_size))
+		return debuginfo__corrupt(unit->debuginfo, "%s", dwarf_errmsg(-1));
+	if (type == DW_UT_skeleton && !other.cu)
+		return missing_split_unit(unit->debuginfo, &root);
+	/* A split unit is only ever reached through its skeleton, which registers both halves. */
+	unit->is_split = type == DW_UT_skeleton;
+	unit->die = unit->is_split ? other : root;
+	unit->skeleton = root;
+	return NULL;
+}
+
+static struct error *unit__find_sections(struct unit *unit)
+{
+	struct unit_state *state = unit__state(unit);
+	const struct debug_sections *own, *linked;
+	uint64_t addr_base = 0;
+	uint32_t file;
+
+	TRY(debuginfo__file_of(unit->debuginfo, unit->die.cu, &file));
+	own = debuginfo__sections(unit->debuginfo, file);
+	TRY(debuginfo__file_of(unit->debuginfo, unit->skeleton.cu, &file));
+	linked = debuginfo__sections(unit->debuginfo, file);
+
+	if (!root_number(&unit->skeleton, DW_AT_addr_base, &addr_base))
+		root_number(&unit->skeleton, DW_AT_GNU_addr_base, &addr_base);
+	unit->addresses = bytes_from(linked->addr, addr_base);
+	unit->locations = bytes_from(unit->version >= 5 ? own->loclists : own->loc,
+				     package_offsets__of(unit->die.cu).locations);
+	if (!root_number(&unit->die, DW_AT_loclists_base, &unit->loclists_base) &&
+	    unit->version >= 5)
+		unit->loclists_base = (unit->offset_size == 8 ? 12 : 4) + LISTS_HEADER_SIZE;
+
+	state->encoding =
+		(struct encoding){ .sections = linked, .address_size = unit->address_size };
+	root_number(&unit->skeleton, DW_AT_str_offsets_base, &state->encoding.str_offsets_base);
+	state->has_line_table = root_number(&unit->skeleton, DW_AT_stmt_list, &state->line_offset);
+	return NULL;
+}
+
+struct error *debuginfo__unit_of(struct debuginfo *debuginfo, Dwarf_Die *die, struct unit **ret)
+{
+	struct unit *unit = hashmap__get(&debuginfo->units, (uintptr_t)die->cu);
+	struct unit_state *state;
+
+	if (!unit) {
+		TRY_ALLOC(state = arena__new(&debuginfo->arena, struct unit_state));
+		unit = &state->unit;
+		unit->debuginfo = debuginfo;
+		TRY(unit__read_header(unit, die->cu));
+		TRY(unit__find_sections(unit));
+		unit->language = dwarf_srclang(&unit->die);
+		unit->name = unit__string(unit, DW_AT_name);
+		unit->comp_dir = unit__string(unit, DW_AT_comp_dir);
+		unit->producer = unit__string(unit, DW_AT_producer);
+		if (dwarf_lowpc(&unit->skeleton, &unit->base.v))
+			unit->base.v = 0;
+		TRY(hashmap__set(&debuginfo->units, (uintptr_t)unit->die.cu, unit));
+		TRY(hashmap__set(&debuginfo->units, (uintptr_t)unit->skeleton.cu, unit));
+	}
+	*ret = unit;
+	return NULL;
+}

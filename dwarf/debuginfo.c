@@ -1,0 +1,147 @@
+#include <elfutils/version.h>
+#include <inttypes.h>
+
+#include "dso/target.h"
+#include "dwarf/debuginfo-internal.h"
+#include "lib/strbuf.h"
+
+struct error *debuginfo__corrupt(const struct debuginfo *debuginfo, const char *fmt, ...)
+{
+	SCOPED(strbuf) struct strbuf what = {};
+	va_list args;
+
+	va_start(args, fmt);
+	strbuf__vprintf(&what, fmt, args);
+	va_end(args);
+	return error__new(ERR_CORRUPT, "the DWARF in %s is corrupt: %s", debuginfo->file->path,
+			  strbuf__text(&what));
+}
+
+static struct error *debuginfo__open(struct debuginfo *debuginfo, Elf *elf,
+				     struct debug_sections *ret)
+{
+	const char *ident = elf_getident(elf, NULL);
+	Dwarf *dwarf;
+
+	if (ident && ident[EI_DATA] != ELFDATA2LSB)
+		return error__new(ERR_UNSUPPORTED, "%s is big-endian, which is not supported",
+				  debuginfo->file->path);
+	dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (!dwarf)
+		return debuginfo__corrupt(debuginfo, "%s", dwarf_errmsg(-1));
+	debug_sections__load(dwarf, ret);
+	return NULL;
+}
+
+static struct error *debuginfo__attach_alt(struct debuginfo *debuginfo)
+{
+	const struct debug_file *file = debuginfo->file;
+
+	/* An older libdw would take the references into that file for its own, without an error. */
+	if (debuginfo->main.sup.size && !_ELFUTILS_PREREQ(0, 196))
+		return error__hint(
+			error__new(
+				ERR_UNSUPPORTED,
+				"%s keeps part of its DWARF in a .debug_sup file, which libdw 0.%d cannot read",
+				file->path, _ELFUTILS_VERSION),
+			"build dwprobe with elfutils 0.196 or later, or run dwz without -5");
+	if (!file->alt_elf)
+		return NULL;
+	TRY(debuginfo__open(debuginfo, file->alt_elf, &debuginfo->alt));
+	dwarf_setalt(debuginfo->main.dwarf, debuginfo->alt.dwarf);
+	debuginfo->main.alt = &debuginfo->alt;
+	return NULL;
+}
+
+struct error *debuginfo__new(struct dso *dso, struct debuginfo **ret)
+{
+	SCOPED(debuginfo) struct debuginfo *debuginfo = calloc(1, sizeof(*debuginfo));
+
+	TRY_ALLOC(debuginfo);
+	debuginfo->dso = dso;
+	TRY(dso__debug_file(dso, &debuginfo->file));
+	TRY(debuginfo__open(debuginfo, debuginfo->file->elf, &debuginfo->main));
+	TRY(debuginfo__attach_alt(debuginfo));
+	*ret = TAKE(debuginfo);
+	return NULL;
+}
+
+void debuginfo__delete(struct debuginfo *debuginfo)
+{
+	if (!debuginfo)
+		return;
+	array__for_each(table, debuginfo->tables, NR_INDEX_PARTS)
+		index_table__cleanup(table);
+	hashmap__cleanup(&debuginfo->function_names);
+	hashmap__for_each(entry, &debuginfo->units) {
+		vec__cleanup(&unit__state(entry->value)->dirs);
+		vec__cleanup(&unit__state(entry->value)->files);
+	}
+	hashmap__cleanup(&debuginfo->units);
+	vec__cleanup(&debuginfo->decoded_rows);
+	vec__cleanup(&debuginfo->splits);
+	arena__cleanup(&debuginfo->arena);
+	dwarf_end(debuginfo->main.dwarf);
+	dwarf_end(debuginfo->alt.dwarf);
+	free(debuginfo);
+}
+
+struct dso *debuginfo__dso(const struct debuginfo *debuginfo)
+{
+	return debuginfo->dso;
+}
+
+Dwarf *debuginfo__dwarf(const struct debuginfo *debuginfo)
+{
+	return debuginfo->main.dwarf;
+}
+
+const struct reporter *debuginfo__reporter(const struct debuginfo *debuginfo)
+{
+	return &target__options(dso__target(debuginfo->dso))->reporter;
+}
+
+bool debuginfo__is_live_code(const struct debuginfo *debuginfo, struct elf_addr addr)
+{
+	/* Linkers give dropped code the address 0, 1, -1 or -2, where no section is. */
+	const struct dso_section *section = dso__section_at(debuginfo->dso, addr);
+
+	return section && section->is_code;
+}
+
+const struct debug_sections *debuginfo__sections(const struct debuginfo *debuginfo, size_t file)
+{
+	if (file < FIRST_SPLIT_FILE)
+		return file == MAIN_FILE ? &debuginfo->main : debuginfo->main.alt;
+	file -= FIRST_SPLIT_FILE;
+	return file < debuginfo->splits.len ? debuginfo->splits.items[file] : NULL;
+}
+
+struct error *debuginfo__file_of(struct debuginfo *debuginfo, Dwarf_CU *cu, uint32_t *ret)
+{
+	Dwarf *dwarf = dwarf_cu_getdwarf(cu);
+	struct debug_sections *added;
+
+	for (*ret = 0; *ret < FIRST_SPLIT_FILE + debuginfo->splits.len; ++*ret) {
+		const struct debug_sections *sections = debuginfo__sections(debuginfo, *ret);
+
+		if (sections && sections->dwarf == dwarf)
+			return NULL;
+	}
+	TRY_ALLOC(added = arena__new(&debuginfo->arena, struct debug_sections));
+	debug_sections__load(dwarf, added);
+	return vec__push(&debuginfo->splits, added);
+}
+
+struct error *debuginfo__die_at(struct debuginfo *debuginfo, const struct index_unit *unit,
+				uint64_t offset, Dwarf_Die *ret)
+{
+	const struct debug_sections *sections = debuginfo__sections(debuginfo, unit->file);
+
+	offset += unit->offset;
+	if (!sections ||
+	    !(unit->in_types_section ? dwarf_offdie_types(sections->dwarf, offset, ret) :
+				       dwarf_offdie(sections->dwarf, offset, ret)))
+		return debuginfo__corrupt(debuginfo, "there is no entry at 0x%" PRIx64, offset);
+	return NULL;
+}

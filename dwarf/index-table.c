@@ -1,0 +1,135 @@
+#include "dwarf/index-table.h"
+
+#include <sys/mman.h>
+
+#include "dwarf/index-match.h"
+#include "lib/search.h"
+
+static void *take(uint8_t *image, size_t *used, size_t count, size_t size)
+{
+	void *items = image ? image + *used : NULL;
+
+	*used += count * size;
+	return items;
+}
+
+/* Points the table's arrays into @image, which may be NULL, and returns their total size. */
+static size_t index_table__lay_out(struct index_table *table, uint8_t *image,
+				   const struct index_counts *counts)
+{
+	size_t used = 0;
+
+	table->counts = take(image, &used, 1, sizeof(*counts));
+	table->units = take(image, &used, counts->units, sizeof(*table->units));
+	table->names = take(image, &used, counts->names, sizeof(*table->names));
+	table->spans = take(image, &used, counts->spans, sizeof(*table->spans));
+	table->dies = take(image, &used, counts->dies, sizeof(*table->dies));
+	table->entry_names = take(image, &used, counts->entries, sizeof(*table->entry_names));
+	table->buckets = take(image, &used, counts->buckets, sizeof(*table->buckets));
+	table->strings = take(image, &used, counts->string_bytes, 1);
+	return used;
+}
+
+struct error *index_table__init(struct index_table *table, const struct index_counts *counts)
+{
+	size_t size = index_table__lay_out(table, NULL, counts);
+	uint8_t *image = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	if (image == MAP_FAILED)
+		return error__no_memory();
+	table->image = (struct bytes){ image, index_table__lay_out(table, image, counts) };
+	*table->counts = *counts;
+	return NULL;
+}
+
+void index_table__cleanup(struct index_table *table)
+{
+	if (table->image.data)
+		munmap((void *)table->image.data, table->image.size);
+	*table = (struct index_table){};
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+	const struct index_span *x = a, *y = b;
+
+	return COMPARE(x->range.start.v, y->range.start.v) ?: COMPARE(x->entry, y->entry);
+}
+
+static void index_table__order_spans(struct index_table *table)
+{
+	struct index_span *spans = table->spans;
+
+	qsort(spans, table->counts->spans, sizeof(*spans), compare_spans);
+	for (uint32_t i = 0, first = 0; i < table->counts->spans; i++) {
+		while (spans[first].range.end.v <= spans[i].range.start.v)
+			first++;
+		spans[i].overlapped = i - first;
+	}
+}
+
+void index_table__finish(struct index_table *table)
+{
+	for (uint32_t i = 1; i < table->counts->names; i++) {
+		struct index_name *name = &table->names[i];
+		uint32_t key = name_key(index_table__text(table, i), name->kind == NAME_DOTTED);
+		uint32_t *bucket = &table->buckets[key % table->counts->buckets];
+
+		name->next = *bucket;
+		*bucket = i;
+	}
+	for (uint32_t i = 0; i < table->counts->entries; i++) {
+		struct index_name *name = &table->names[table->entry_names[i]];
+
+		name->first = name->end ? name->first : i;
+		name->end = i + 1;
+	}
+	index_table__order_spans(table);
+}
+
+uint32_t index_table__bucket(const struct index_table *table, uint32_t key)
+{
+	return table->buckets[key % table->counts->buckets];
+}
+
+const struct index_unit *index_table__unit_of(const struct index_table *table, uint32_t entry)
+{
+	return table->units - 1 +
+	       PARTITION_POINT(i, table->counts->units, table->units[i].first_entry <= entry);
+}
+
+static bool unit_starts_by(const struct index_unit *unit, uint32_t file, uint64_t offset)
+{
+	return unit->file == file ? !unit->in_types_section && unit->offset <= offset :
+				    unit->file < file;
+}
+
+bool index_table__find_die(const struct index_table *table, uint32_t file, uint64_t offset,
+			   uint32_t *ret)
+{
+	const struct index_counts *counts = table->counts;
+	size_t after =
+		PARTITION_POINT(i, counts->units, unit_starts_by(&table->units[i], file, offset));
+	const struct index_unit *unit = after ? &table->units[after - 1] : NULL;
+	uint32_t end = after < counts->units ? table->units[after].first_entry : counts->entries;
+
+	if (!unit || unit->file != file)
+		return false;
+	offset -= unit->offset;
+	*ret = unit->first_entry +
+	       PARTITION_POINT(i, end - unit->first_entry,
+			       table->dies[unit->first_entry + i].offset < offset);
+	return *ret < end && table->dies[*ret].offset == offset;
+}
+
+size_t index_table__spans_near(const struct index_table *table, struct elf_addr addr,
+			       const struct index_span **ret)
+{
+	size_t end =
+		PARTITION_POINT(i, table->counts->spans, table->spans[i].range.start.v <= addr.v);
+	size_t count = end ? MIN((size_t)table->spans[end - 1].overlapped + 1, end) : 0;
+
+	*ret = table->spans + end - count;
+	return count;
+}

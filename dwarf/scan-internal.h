@@ -1,0 +1,100 @@
+/* What the scanner's threads share, and what each keeps to itself. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "dwarf/debuginfo-internal.h"
+#include "dwarf/scan-unit.h"
+#include "lib/parallel.h"
+
+/* Gives each distinct name one number. While it grows, a name's `next` holds its text's hash. */
+struct name_set {
+	VEC(struct index_name) names;
+	struct strbuf strings;
+	uint32_t *slots;
+	size_t nr_slots;
+};
+
+/* @name needs its variant, parent and kind. */
+struct error *name_set__add(struct name_set *set, struct index_name name, const char *text,
+			    uint32_t *ret);
+/* Adds all of @other, whose name N gets the number (*ret)[N]. The caller frees *ret. */
+struct error *name_set__merge(struct name_set *set, const struct name_set *other, uint32_t **ret);
+void name_set__cleanup(struct name_set *set);
+
+/* A unit that is ready for reading single DIEs. */
+struct open_unit {
+	struct raw_unit raw;
+	struct name_scopes scopes;
+};
+
+void open_unit__delete(struct open_unit *unit);
+
+struct scan_unit {
+	struct raw_unit raw;
+	atomic_bool is_wanted;
+	bool is_done;
+	bool is_skeleton;
+	/* Opened by the first worker that follows a reference into it, and then only read. */
+	struct open_unit *_Atomic opened;
+	/* Where its results are. */
+	uint32_t worker, first_entry, nr_entries, first_span, nr_spans;
+};
+
+struct name_memo {
+	const void *key;
+	uint32_t name;
+};
+
+#define MEMO_BITS 14
+
+/* Aligned so that no two workers write to one cache line. */
+struct scan_worker {
+	_Alignas(128) struct scan *scan;
+
+	/* The unit at hand. */
+	struct open_unit unit;
+	struct abbrev_table abbrevs;
+	struct found_list found;
+	struct range_list ranges, unit_ranges;
+	uint64_t ghosts_end;
+	struct line_files dirs, files;
+
+	/* For references into other units. */
+	struct hashmap shared_abbrevs;
+	struct found_list unused;
+	struct name_memo *memos;
+
+	struct name_set names;
+	VEC(uint32_t) entry_names;
+	VEC(struct index_die) dies;
+	VEC(struct index_span) spans; /* their entries count from the unit's first */
+	uint32_t nr_damaged;
+	uint32_t *renumbered; /* its names, as numbered after the merge */
+};
+
+struct scan {
+	struct debuginfo *debuginfo;
+	enum index_part part;
+	VEC(struct scan_unit) units;
+	VEC(struct scan_unit *) by_address;
+	VEC(struct scan_unit *) pending;
+	struct hashmap signatures; /* to the type's DIE */
+	pthread_mutex_t dso_lock;
+	struct scan_worker workers[MAX_WORKERS];
+};
+
+/* Lists the units of the main file and the dwz file. */
+struct error *scan__add_units(struct scan *scan);
+/* Lists the other halves of the skeletons that were met. */
+struct error *scan__add_split_units(struct scan *scan);
+/* NULL if @die lies in no unit. */
+struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die);
+
+/* The qualified name of @die; NO_NAME if it has none. ERR_CORRUPT if a reference is bad. */
+struct error *scan_worker__name(struct scan_worker *worker, const uint8_t *die, uint32_t *ret);
+/* The name of a source file: the last part of @path. */
+struct error *scan_worker__file_name(struct scan_worker *worker, const char *path, uint32_t *ret);
+/* Adds the entries of @unit to the worker's. */
+struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *unit);

@@ -1,0 +1,184 @@
+/* Hands units to the workers, and joins their results into one table. */
+#include "dwarf/scan.h"
+
+#include <inttypes.h>
+
+#include "dwarf/scan-internal.h"
+#include "lib/reporter.h"
+
+/* With less DWARF than this, a thread costs more than it saves. */
+#define BYTES_PER_WORKER (256 << 10)
+
+static void scan_worker__cleanup(struct scan_worker *worker)
+{
+	hashmap__for_each(entry, &worker->shared_abbrevs) {
+		abbrev_table__cleanup(entry->value);
+		free(entry->value);
+	}
+	hashmap__cleanup(&worker->shared_abbrevs);
+	abbrev_table__cleanup(&worker->abbrevs);
+	name_set__cleanup(&worker->names);
+	vec__cleanup(&worker->unit.scopes);
+	vec__cleanup(&worker->found);
+	vec__cleanup(&worker->unused);
+	vec__cleanup(&worker->ranges);
+	vec__cleanup(&worker->unit_ranges);
+	vec__cleanup(&worker->dirs);
+	vec__cleanup(&worker->files);
+	vec__cleanup(&worker->entry_names);
+	vec__cleanup(&worker->dies);
+	vec__cleanup(&worker->spans);
+	free(worker->renumbered);
+	free(worker->memos);
+}
+
+static void scan__cleanup(struct scan *scan)
+{
+	reporter__progress(debuginfo__reporter(scan->debuginfo), NULL, 0, 0);
+	array__for_each(worker, scan->workers, MAX_WORKERS)
+		scan_worker__cleanup(worker);
+	vec__for_each(unit, &scan->units)
+		open_unit__delete(unit->opened);
+	vec__cleanup(&scan->units);
+	vec__cleanup(&scan->by_address);
+	vec__cleanup(&scan->pending);
+	hashmap__cleanup(&scan->signatures);
+}
+
+static struct error *scan__run_unit(void *data, size_t number, size_t item)
+{
+	struct scan *scan = data;
+	struct scan_worker *worker = &scan->workers[number];
+	struct scan_unit *unit = scan->pending.items[item];
+	SCOPED(error) struct error *err = NULL;
+
+	if (number == 0)
+		reporter__progress(debuginfo__reporter(scan->debuginfo), "Indexing DWARF", item,
+				   scan->pending.len);
+	worker->scan = scan;
+	unit->worker = number;
+	unit->first_entry = worker->entry_names.len;
+	unit->first_span = worker->spans.len;
+	err = scan_worker__scan(worker, unit);
+	if (err && err->kind == ERR_CORRUPT)
+		return debuginfo__corrupt(scan->debuginfo, "the unit at 0x%" PRIx64 ": %s",
+					  unit->raw.place.offset, err->message);
+	unit->nr_entries = worker->entry_names.len - unit->first_entry;
+	unit->nr_spans = worker->spans.len - unit->first_span;
+	unit->is_done = true;
+	return TAKE(err);
+}
+
+/* Scans the units that are wanted, and then those that they import. */
+static struct error *scan__run(struct scan *scan)
+{
+	do {
+		size_t bytes = 0;
+
+		scan->pending.len = 0;
+		vec__for_each(unit, &scan->units) {
+			if (unit->is_done || !unit->is_wanted)
+				continue;
+			TRY(vec__push(&scan->pending, unit));
+			bytes += unit->raw.data.size;
+		}
+		TRY(parallel__run(
+			parallel__nr_workers(MIN(scan->pending.len, bytes / BYTES_PER_WORKER)),
+			scan->pending.len, scan__run_unit, scan));
+	} while (scan->pending.len);
+	return NULL;
+}
+
+/* Gathers all names in the set of worker 0. */
+static struct error *scan__merge_names(struct scan *scan)
+{
+	struct name_set *all = &scan->workers[0].names;
+	uint32_t unused;
+
+	/* The table needs its NO_NAME even when there are no others. */
+	TRY(name_set__add(all, (struct index_name){}, "", &unused));
+	array__for_each(worker, scan->workers + 1, MAX_WORKERS - 1) {
+		TRY(name_set__merge(all, &worker->names, &worker->renumbered));
+		name_set__cleanup(&worker->names);
+	}
+	vec__for_each(name, &all->names)
+		name->next = name->end = 0;
+	return NULL;
+}
+
+static struct error *scan__count(const struct scan *scan, struct index_counts *ret)
+{
+	const struct name_set *names = &scan->workers[0].names;
+	uint64_t entries = 0, spans = 0, damaged = 0;
+
+	array__for_each(worker, scan->workers, MAX_WORKERS) {
+		entries += worker->entry_names.len;
+		spans += worker->spans.len;
+		damaged += worker->nr_damaged;
+	}
+	if (entries > UINT32_MAX || spans > UINT32_MAX)
+		return error__new(ERR_LIMIT, "%s has too many entries to index",
+				  scan->debuginfo->file->path);
+	*ret = (struct index_counts){ .units = scan->units.len,
+				      .names = names->names.len,
+				      .buckets = names->names.len,
+				      .entries = entries,
+				      .dies = scan->part == INDEX_FILES ? 0 : entries,
+				      .spans = spans,
+				      .string_bytes = names->strings.len,
+				      .damaged = damaged };
+	return NULL;
+}
+
+static void scan__copy_results(const struct scan *scan, struct index_table *table)
+{
+	const struct name_set *names = &scan->workers[0].names;
+	struct index_unit *place = table->units;
+	struct index_span *span = table->spans;
+	uint32_t entry = 0;
+
+	memcpy(table->names, names->names.items, names->names.len * sizeof(*table->names));
+	memcpy(table->strings, names->strings.text, names->strings.len);
+	vec__for_each(unit, &scan->units) {
+		const struct scan_worker *worker = &scan->workers[unit->worker];
+
+		*place = unit->raw.place;
+		place++->first_entry = entry;
+		for (size_t i = 0; i < unit->nr_spans; i++) {
+			*span = worker->spans.items[unit->first_span + i];
+			span++->entry += entry;
+		}
+		if (table->counts->dies && unit->nr_entries)
+			memcpy(table->dies + entry, worker->dies.items + unit->first_entry,
+			       unit->nr_entries * sizeof(*table->dies));
+		for (size_t i = 0; i < unit->nr_entries; i++) {
+			uint32_t name = worker->entry_names.items[unit->first_entry + i];
+
+			table->entry_names[entry++] =
+				worker->renumbered ? worker->renumbered[name] : name;
+		}
+	}
+}
+
+struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
+			  struct index_table *ret)
+{
+	SCOPED(scan)
+	struct scan scan = { .debuginfo = debuginfo,
+			     .part = part,
+			     .dso_lock = PTHREAD_MUTEX_INITIALIZER };
+	struct index_counts counts;
+
+	TRY(scan__add_units(&scan));
+	TRY(scan__run(&scan));
+	if (part != INDEX_FILES) {
+		TRY(scan__add_split_units(&scan));
+		TRY(scan__run(&scan));
+	}
+	TRY(scan__merge_names(&scan));
+	TRY(scan__count(&scan, &counts));
+	TRY(index_table__init(ret, &counts));
+	scan__copy_results(&scan, ret);
+	index_table__finish(ret);
+	return NULL;
+}

@@ -1,0 +1,11 @@
+/* Builds the index straight from the DWARF sections, on all CPUs. */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+#include "dwarf/index-table.h"
+
+struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
+			  struct index_table *ret);
+
+/* Whether a function or type of this DW_LANG can qualify the names in it. */
+bool language_has_scopes(uint64_t language);

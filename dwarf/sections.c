@@ -1,0 +1,94 @@
+#include "dwarf/sections.h"
+
+#include <dwarf.h>
+#include <elfutils/version.h>
+#include <gelf.h>
+
+#include "lib/path.h"
+
+static struct bytes *debug_sections__slot(struct debug_sections *sections, const char *name)
+{
+	const struct {
+		const char *name;
+		struct bytes *bytes;
+	} slots[] = {
+		{ "info", &sections->info },
+		{ "types", &sections->types },
+		{ "abbrev", &sections->abbrev },
+		{ "line", &sections->line },
+		{ "str", &sections->str },
+		{ "line_str", &sections->line_str },
+		{ "str_offsets", &sections->str_offsets },
+		{ "addr", &sections->addr },
+		{ "ranges", &sections->ranges },
+		{ "rnglists", &sections->rnglists },
+		{ "loc", &sections->loc },
+		{ "loclists", &sections->loclists },
+		{ "sup", &sections->sup },
+	};
+	size_t len;
+
+	if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
+		return NULL;
+	name = strchr(name, '_') + 1;
+	len = strcspn(name, ".");
+	array__for_each(slot, slots, ARRAY_SIZE(slots)) {
+		if (strlen(slot->name) == len && memcmp(slot->name, name, len) == 0)
+			return slot->bytes;
+	}
+	return NULL;
+}
+
+static void trim_to_last_string(struct bytes *strings)
+{
+	while (strings->size && strings->data[strings->size - 1])
+		strings->size--;
+}
+
+void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret)
+{
+	Elf *elf = dwarf_getelf(dwarf);
+	size_t names;
+
+	*ret = (struct debug_sections){ .dwarf = dwarf };
+	if (elf_getshdrstrndx(elf, &names))
+		return;
+	for (Elf_Scn *scn = elf_nextscn(elf, NULL); scn; scn = elf_nextscn(elf, scn)) {
+		struct bytes *slot;
+		const char *name;
+		Elf_Data *data;
+		GElf_Shdr shdr;
+
+		/* Like libdw, take the first section of a name, and none from a group. */
+		if (!gelf_getshdr(scn, &shdr) || shdr.sh_flags & (SHF_GROUP | SHF_COMPRESSED))
+			continue;
+		name = elf_strptr(elf, names, shdr.sh_name);
+		slot = name ? debug_sections__slot(ret, name) : NULL;
+		data = slot && !slot->data ? elf_getdata(scn, NULL) : NULL;
+		if (data && data->d_buf)
+			*slot = (struct bytes){ data->d_buf, data->d_size };
+	}
+	trim_to_last_string(&ret->str);
+	trim_to_last_string(&ret->line_str);
+}
+
+static uint64_t package_offset(UNUSED Dwarf_CU *cu, UNUSED unsigned int section)
+{
+	Dwarf_Off offset = 0;
+
+#if _ELFUTILS_PREREQ(0, 191)
+	dwarf_cu_dwp_section_info(cu, section, &offset, NULL);
+#endif
+	return offset;
+}
+
+struct package_offsets package_offsets__of(Dwarf_CU *cu)
+{
+	return (struct package_offsets){
+		.abbrev = package_offset(cu, DW_SECT_ABBREV),
+		.line = package_offset(cu, DW_SECT_LINE),
+		.str_offsets = package_offset(cu, DW_SECT_STR_OFFSETS),
+		.rnglists = package_offset(cu, DW_SECT_RNGLISTS),
+		.locations = package_offset(cu, DW_SECT_LOCLISTS),
+	};
+}

@@ -1,0 +1,25 @@
+/* The raw DWARF sections of one file: the main one, a dwz file, a .dwo or a .dwp. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "lib/reader.h"
+
+/* A section that the file lacks is empty. The string sections end in a NUL. */
+struct debug_sections {
+	Dwarf *dwarf;
+	struct bytes info, types, abbrev, line;
+	struct bytes str, line_str, str_offsets, addr;
+	struct bytes ranges, rnglists, loc, loclists;
+	struct bytes sup;
+	const struct debug_sections *alt; /* the dwz file's, or NULL */
+};
+
+void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret);
+
+/* Where the contributions of the unit @cu start in a .dwp. All 0 in any other file. */
+struct package_offsets {
+	uint64_t abbrev, line, str_offsets, rnglists, locations;
+};
+
+struct package_offsets package_offsets__of(Dwarf_CU *cu);
