@@ -20,6 +20,7 @@ enum insn_flow {
 struct insn {
 	struct elf_addr addr;
 	struct elf_addr target; /* of a direct jump, branch or call */
+	uint32_t block;		/* in a flow graph, the index of its block */
 	uint8_t size;
 	enum insn_flow flow : 8;
 	enum refusal kprobe : 8; /* judged by the instruction alone */
@@ -32,7 +33,16 @@ struct insn {
 /* Those of a call include all that the callee may do. */
 struct insn_effects {
 	uint64_t regs_written; /* a bit for each register */
+	uint64_t regs_read;
 	bool writes_memory;
+	/* A push, or a plain store to base + offset, where base is taken before the instruction. */
+	struct {
+		bool known;
+		bool from_reg; /* it copies the low bytes of @reg */
+		unsigned int base, reg;
+		uint32_t size;
+		int64_t offset;
+	} store;
 };
 
 #define REG_BIT(reg) (UINT64_C(1) << (reg))
@@ -51,6 +61,12 @@ struct operand {
 	uint8_t reg, index, scale;
 	uint64_t value;
 };
+
+static inline bool operand__is_fixed_memory(const struct operand *operand)
+{
+	return operand->kind == OPERAND_MEMORY && operand->reg == NO_REG &&
+	       operand->index == NO_REG;
+}
 
 /* As much of an instruction's meaning as it takes to follow addresses and table indices. */
 enum operation_kind {
@@ -97,6 +113,7 @@ struct arch_reg {
 struct arch {
 	const char *name; /* "x86_64" */
 	unsigned int elf_machine;
+	unsigned int relative_relocation;
 	const struct arch_reg *regs; /* those that a probe can read */
 	size_t nr_regs;
 	unsigned int sp, fp, pc, flags, return_reg;
@@ -107,9 +124,10 @@ struct arch {
 
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);
-	bool (*effects)(struct bytes code, struct insn_effects *ret);
 	bool (*operation)(struct bytes code, struct elf_addr addr, struct operation *ret);
 	bool (*branch_test)(struct bytes code, struct branch_test *ret);
+	/* The GOT slot that a PLT stub jumps through, or 0. */
+	struct elf_addr (*plt_slot)(struct bytes stub, struct elf_addr addr);
 };
 
 /* NULL if not supported. */

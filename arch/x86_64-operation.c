@@ -20,49 +20,6 @@ static uint8_t dwarf_number(ZydisRegister reg)
 	return NO_REG;
 }
 
-static struct insn_effects effects_of(const ZydisDecodedInstruction *insn,
-				      const ZydisDecodedOperand *operands)
-{
-	struct insn_effects effects = {};
-
-	array__for_each(operand, operands, insn->operand_count) {
-		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			continue;
-		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-			effects.writes_memory = true;
-		else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			 dwarf_number(operand->reg.value) != NO_REG)
-			effects.regs_written |= REG_BIT(dwarf_number(operand->reg.value));
-	}
-	switch (insn->mnemonic) {
-	case ZYDIS_MNEMONIC_CALL:
-		effects.regs_written = ~arch_x86_64.callee_saved;
-		break;
-	case ZYDIS_MNEMONIC_SYSCALL:
-	case ZYDIS_MNEMONIC_INT:
-		effects.regs_written |= REG_BIT(X86_AX);
-		effects.writes_memory = true;
-		break;
-	case ZYDIS_MNEMONIC_VZEROALL:
-		effects.regs_written |= (REG_BIT(NR_XMM) - 1) << X86_XMM0;
-		break;
-	default:
-		break;
-	}
-	return effects;
-}
-
-bool x86__effects(struct bytes code, struct insn_effects *ret)
-{
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	ZydisDecodedInstruction insn;
-
-	if (!x86__decode(code, &insn, operands))
-		return false;
-	*ret = effects_of(&insn, operands);
-	return true;
-}
-
 static struct operand register_operand(uint8_t reg, uint8_t size)
 {
 	return (struct operand){ .kind = OPERAND_REG, .size = size, .reg = reg };
@@ -72,7 +29,7 @@ static struct operand memory_operand(const ZydisDecodedOperand *from, uint64_t n
 {
 	struct operand operand = {
 		.kind = OPERAND_MEMORY,
-		.size = from->size / 8,
+		.size = from->size / 8 <= UINT8_MAX ? from->size / 8 : 0,
 		.reg = dwarf_number(from->mem.base),
 		.index = dwarf_number(from->mem.index),
 		.scale = from->mem.scale,
@@ -105,6 +62,93 @@ static struct operand operand_of(const ZydisDecodedOperand *from, uint64_t next_
 	default:
 		return (struct operand){};
 	}
+}
+
+static uint64_t bit_of(ZydisRegister reg)
+{
+	uint8_t number = dwarf_number(reg);
+
+	return number == NO_REG ? 0 : REG_BIT(number);
+}
+
+static void add_access(struct insn_effects *effects, const ZydisDecodedOperand *operand)
+{
+	bool is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		effects->writes_memory |= is_written;
+		effects->regs_read |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+	} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+		if (is_written)
+			effects->regs_written |= bit_of(operand->reg.value);
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+			effects->regs_read |= bit_of(operand->reg.value);
+	}
+}
+
+static void describe_store(struct insn_effects *effects, const ZydisDecodedInstruction *insn,
+			   const ZydisDecodedOperand *operands)
+{
+	struct operand place = operand_of(&operands[0], 0), source = {};
+
+	if (insn->mnemonic == ZYDIS_MNEMONIC_PUSH) {
+		source = place;
+		place = (struct operand){ .kind = OPERAND_MEMORY,
+					  .size = insn->operand_width / 8,
+					  .reg = X86_SP,
+					  .index = NO_REG };
+		place.value = -(uint64_t)place.size;
+	} else if (insn->mnemonic == ZYDIS_MNEMONIC_MOV) {
+		source = operand_of(&operands[1], 0);
+	}
+	if (place.kind != OPERAND_MEMORY || place.reg == NO_REG || place.index != NO_REG ||
+	    !place.size || insn->meta.category == ZYDIS_CATEGORY_STRINGOP ||
+	    insn->mnemonic == ZYDIS_MNEMONIC_CALL)
+		return;
+	effects->store.known = true;
+	effects->store.base = place.reg;
+	effects->store.offset = (int64_t)place.value;
+	effects->store.size = place.size;
+	effects->store.from_reg = source.kind == OPERAND_REG;
+	effects->store.reg = source.reg;
+}
+
+static struct insn_effects effects_of(const ZydisDecodedInstruction *insn,
+				      const ZydisDecodedOperand *operands)
+{
+	struct insn_effects effects = {};
+
+	if (insn->mnemonic == ZYDIS_MNEMONIC_NOP)
+		return effects;
+	array__for_each(operand, operands, insn->operand_count)
+		add_access(&effects, operand);
+	if (effects.writes_memory)
+		describe_store(&effects, insn, operands);
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		effects.regs_written = ~arch_x86_64.callee_saved;
+		array__for_each(reg, arch_x86_64.arg_regs, arch_x86_64.nr_arg_regs)
+			effects.regs_read |= REG_BIT(*reg);
+		break;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_INT:
+		effects.regs_written |= REG_BIT(X86_AX);
+		effects.regs_read |= REG_BIT(X86_IP) - 1;
+		effects.writes_memory = true;
+		break;
+	case ZYDIS_MNEMONIC_XOR:
+		if (operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operands[0].reg.value == operands[1].reg.value)
+			effects.regs_read = 0;
+		break;
+	case ZYDIS_MNEMONIC_VZEROALL:
+		effects.regs_written |= (REG_BIT(NR_XMM) - 1) << X86_XMM0;
+		break;
+	default:
+		break;
+	}
+	return effects;
 }
 
 static enum operation_kind kind_of(ZydisMnemonic mnemonic)

@@ -110,9 +110,26 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 	return true;
 }
 
+static struct elf_addr plt_slot(struct bytes stub, struct elf_addr addr)
+{
+	struct operation op;
+	struct insn insn;
+
+	/* The jump may follow an endbr64 and, from mold, a load of the stub's number. */
+	while (decode(stub, addr, &insn) && insn.flow == FLOW_NEXT) {
+		stub = bytes__from(stub, insn.size);
+		addr.v += insn.size;
+	}
+	if (x86__operation(stub, addr, &op) && op.kind == OPERATION_GO_TO &&
+	    operand__is_fixed_memory(&op.left))
+		return (struct elf_addr){ op.left.value };
+	return (struct elf_addr){};
+}
+
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
+	.relative_relocation = R_X86_64_RELATIVE,
 	.regs = regs,
 	.nr_regs = ARRAY_SIZE(regs),
 	.sp = X86_SP,
@@ -126,7 +143,7 @@ const struct arch arch_x86_64 = {
 			REG_BIT(X86_R13) | REG_BIT(X86_R14) | REG_BIT(X86_R15),
 	.entry_cfa_offset = 8,
 	.decode = decode,
-	.effects = x86__effects,
 	.operation = x86__operation,
 	.branch_test = branch_test,
+	.plt_slot = plt_slot,
 };

@@ -32,7 +32,6 @@ extern const struct arch arch_x86_64;
 /* Without @operands (ZYDIS_MAX_OPERAND_COUNT of them), decodes in the faster minimal mode. */
 bool x86__decode(struct bytes code, ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands);
 
-bool x86__effects(struct bytes code, struct insn_effects *ret);
 bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
 
 enum refusal x86__kprobe_refusal(const ZydisDecodedInstruction *insn);

@@ -36,7 +36,7 @@ struct block {
 	uint32_t nr_preds;
 	enum block_exit exit;
 	bool reachable;	 /* from the entry, by known edges */
-	bool is_padding; /* unreachable nops or traps */
+	bool is_padding; /* unreachable nops or traps; has no successors */
 };
 
 struct code {
@@ -46,6 +46,7 @@ struct code {
 	size_t nr_insns;
 	struct block *blocks; /* by address */
 	size_t nr_blocks;
+	struct edge *edges; /* what the blocks point into */
 	uint32_t entry_block;
 	/* NULL if every edge is known; otherwise why not, such as "an indirect jump at 0x1234". */
 	const char *incomplete;
@@ -65,6 +66,8 @@ const struct insn *code__insn_at(const struct code *code, struct elf_addr addr);
 const struct block *code__block_of(const struct code *code, const struct insn *insn);
 struct error *code__effects(const struct code *code, const struct insn *insn,
 			    struct insn_effects *ret);
+/* Bytes that are no instruction count as overwriting everything. */
+struct error *insn__operation(struct dso *dso, const struct insn *insn, struct operation *ret);
 /* False if @insn is no conditional branch, or one whose test cannot be stated. */
 bool code__branch_test(const struct code *code, const struct insn *insn, struct branch_test *ret);
 

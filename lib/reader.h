@@ -15,6 +15,13 @@ struct bytes {
 	size_t size;
 };
 
+/* What follows the first @offset bytes. */
+static inline struct bytes bytes__from(struct bytes bytes, size_t offset)
+{
+	return offset < bytes.size ? (struct bytes){ bytes.data + offset, bytes.size - offset } :
+				     (struct bytes){};
+}
+
 struct reader {
 	const uint8_t *pos;
 	const uint8_t *end;

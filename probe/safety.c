@@ -1,0 +1,158 @@
+#include "probe/safety.h"
+
+#include "dso/kernel-tables.h"
+#include "dso/symtab.h"
+#include "lib/path.h"
+
+static struct addr_range range_of(const struct symbol *symbol)
+{
+	return (struct addr_range){ symbol->addr, { symbol->addr.v + symbol->size } };
+}
+
+static struct addr_range bytes_of(const struct insn *insn)
+{
+	return (struct addr_range){ insn->addr, { insn->addr.v + insn->size } };
+}
+
+static bool is_freed_after_init(const struct dso *dso, struct elf_addr addr)
+{
+	const struct dso_section *section = dso__section_at(dso, addr);
+
+	if (!section)
+		return true;
+	if (dso__kind(dso) == DSO_MODULE)
+		return starts_with(section->name, ".init");
+	return strcmp(section->name, ".text") != 0;
+}
+
+/* The kernel judges "f.cold" or "f.isra.0" also by the first function called "f". */
+static struct error *find_stem(struct dso *dso, const struct symbol *symbol, struct addr_range *ret)
+{
+	SCOPED(vec) struct symbol_list namesakes = {};
+	SCOPED(heap) char *stem = NULL;
+
+	*ret = (struct addr_range){};
+	if (!strchr(symbol->name, '.'))
+		return NULL;
+	TRY_ALLOC(stem = strndup(symbol->name, strcspn(symbol->name, ".")));
+	TRY(dso__symbols_named(dso, stem, &namesakes));
+	vec__for_each(namesake, &namesakes) {
+		if (!ret->end.v || namesake->addr.v < ret->start.v)
+			*ret = range_of(namesake);
+	}
+	return NULL;
+}
+
+static struct error *lists_function(struct dso *dso, enum kernel_table table,
+				    const struct symbol *symbol, struct addr_range stem, bool *ret)
+{
+	TRY(kernel_table__lists(dso, table, range_of(symbol), ret));
+	return *ret ? NULL : kernel_table__lists(dso, table, stem, ret);
+}
+
+static struct error *check_function(struct dso *dso, struct elf_addr addr, enum refusal *ret)
+{
+	bool is_unprobed, stem_is_unprobed = false, is_blacklisted, is_traced, lacks_ftrace = false;
+	struct addr_range stem;
+	struct symbol symbol;
+
+	TRY(kernel__is_unprobed_text(dso, addr, &is_unprobed));
+	TRY(dso__symbol_at(dso, addr, &symbol));
+	if (is_unprobed || !symbol.name) {
+		*ret = is_unprobed ? REFUSAL_NOINSTR : REFUSAL_NOTRACE;
+		return NULL;
+	}
+	TRY(find_stem(dso, &symbol, &stem));
+	if (stem.end.v)
+		TRY(kernel__is_unprobed_text(dso, stem.start, &stem_is_unprobed));
+	TRY(lists_function(dso, TABLE_BLACKLIST, &symbol, stem, &is_blacklisted));
+	TRY(lists_function(dso, TABLE_FTRACE, &symbol, stem, &is_traced));
+	/* A kernel built without ftrace has no such rule. */
+	if (dso__kind(dso) == DSO_KERNEL)
+		TRY(kernel_table__is_empty(dso, TABLE_FTRACE, &lacks_ftrace));
+	if (is_blacklisted || stem_is_unprobed)
+		*ret = REFUSAL_BLACKLISTED;
+	else if (!is_traced && !lacks_ftrace)
+		*ret = REFUSAL_NOTRACE;
+	return NULL;
+}
+
+static struct error *check_reserved(struct dso *dso, const struct insn *insn, enum refusal *ret)
+{
+	static const struct {
+		enum kernel_table table;
+		enum refusal refusal;
+	} reserved[] = {
+		{ TABLE_JUMP_LABELS, REFUSAL_JUMP_LABEL },
+		{ TABLE_STATIC_CALLS, REFUSAL_STATIC_CALL },
+		{ TABLE_BUGS, REFUSAL_BUG },
+	};
+
+	array__for_each(rule, reserved, ARRAY_SIZE(reserved)) {
+		bool is_listed;
+
+		TRY(kernel_table__lists(dso, rule->table, bytes_of(insn), &is_listed));
+		if (is_listed)
+			*ret = rule->refusal;
+	}
+	return NULL;
+}
+
+/* A paravirt call goes through memory only in the file: every boot makes it direct, or inlines it.
+ */
+static bool is_paravirt_call(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL_INDIRECT;
+}
+
+/* Which form of the code runs depends on the machine, so each must take the probe. */
+static struct error *check_patched_forms(struct dso *dso, const struct insn *insn,
+					 enum refusal *ret)
+{
+	struct addr_range before = { { insn->addr.v - MIN(insn->addr.v, UINT8_MAX) },
+				     { insn->addr.v + 1 } };
+	SCOPED(vec) struct kernel_record_list records = {};
+	bool is_patched;
+
+	TRY(kernel_table__lists(dso, TABLE_PARAVIRT, bytes_of(insn), &is_patched));
+	TRY(kernel_table__find(dso, TABLE_ALTERNATIVES, before, &records));
+	vec__for_each(record, &records) {
+		struct insn other;
+		struct bytes bytes;
+
+		if (record->addr.v != insn->addr.v) {
+			if (insn->addr.v - record->addr.v < record->size)
+				*ret = REFUSAL_ALTERNATIVE;
+			continue;
+		}
+		is_patched = true;
+		TRY(dso__read(dso, record->target, record->target_size, &bytes));
+		if (bytes.size && (!dso__arch(dso)->decode(bytes, record->target, &other) ||
+				   (other.kprobe && !is_paravirt_call(&other))))
+			*ret = REFUSAL_ALTERNATIVE;
+	}
+	if (!*ret && !(is_patched && is_paravirt_call(insn)))
+		*ret = insn->kprobe;
+	return NULL;
+}
+
+struct error *safety__check(const struct code *code, const struct insn *insn, enum refusal *ret)
+{
+	enum refusal refusal = REFUSAL_NONE;
+	struct dso *dso = code->dso;
+
+	if (dso__kind(dso) == DSO_USER) {
+		*ret = insn->uprobe;
+		return NULL;
+	}
+	if (is_freed_after_init(dso, insn->addr))
+		refusal = REFUSAL_INIT_TEXT;
+	if (!refusal)
+		TRY(check_function(dso, insn->addr, &refusal));
+	if (!refusal)
+		TRY(check_reserved(dso, insn, &refusal));
+	if (!refusal)
+		TRY(check_patched_forms(dso, insn, &refusal));
+	*ret = refusal;
+	return NULL;
+}
