@@ -1,6 +1,7 @@
 /* A plan as tracefs events. What tracefs cannot say exactly is left out, with a reason. */
 #pragma once
 
+#include "lib/hashmap.h"
 #include "probe/plan.h"
 
 #define TRACEFS_MAX_NAME 63 /* of a group or event */
@@ -66,6 +67,7 @@ struct tracefs_plan {
 	size_t nr_events;
 	struct tracefs_site *sites; /* in the plan's order, without its companions */
 	size_t nr_sites;
+	struct hashmap by_site;
 	struct arena arena;
 };
 
@@ -86,3 +88,9 @@ void tracefs_site__format(const struct tracefs_site *site, const char *group, co
 
 /* Whether the kernel would take @word as one word, and as no comment. */
 bool tracefs__is_word(const char *word);
+/* Whether @name, which may be NULL, can stand for a kernel symbol or module in a line. */
+bool tracefs__is_symbol(const char *name);
+/* Why the kernel would refuse such a name, or NULL. */
+const char *tracefs__check_group_name(const char *name);
+const char *tracefs__check_event_name(const char *name);
+const char *tracefs__check_field_name(const char *name);

@@ -1,7 +1,7 @@
 /* How a value is recorded and shown: a tracefs type, or one that only BPF can record. */
 #pragma once
 
-#include "lib/macros.h"
+#include "lib/strbuf.h"
 
 enum format_kind {
 	FORMAT_SIGNED,	 /* sN */
@@ -21,3 +21,13 @@ struct value_format {
 	uint32_t size;	/* of one element, in bytes; only that many low bytes of the value count */
 	uint32_t count; /* of an array, whose value is one wide load; otherwise 0 */
 };
+
+/* Appends the type as a spec spells it: "x32", "string", "u8[4]"; also "f64" and "record24". */
+void value_format__print(struct value_format format, struct strbuf *out);
+/* The reverse. "u", "s" and "x" give size 0, and so do strings. */
+bool value_format__parse(const char *text, struct value_format *ret);
+
+static inline bool value_format__is_string(struct value_format format)
+{
+	return format.kind == FORMAT_STRING || format.kind == FORMAT_USTRING;
+}

@@ -15,7 +15,7 @@ enum point_kind {
 	POINT_MARKER,	     /* %[sdt_PROVIDER:]NAME */
 };
 
-/* Escapes are removed from the strings. Parts that were not given are NULL or 0. */
+/* Escapes are removed, except from the pattern. Parts that were not given are NULL or 0. */
 struct probe_point {
 	enum point_kind kind;
 	const char *function; /* may be a glob, qualified, end in "(PARAMETERS)" or in "@VERSION" */
@@ -103,10 +103,17 @@ struct probe_spec {
 	struct arena arena;
 };
 
+#define SPEC_MAX_LEN 65536
+
 /* ERR_SPEC comes with a caret. */
 struct error *probe_spec__parse(const char *text, struct probe_spec **ret);
 void probe_spec__delete(struct probe_spec *spec);
 DEFINE_SCOPED(probe_spec)
+
+/* Appends text that parses to the same spec. */
+void probe_spec__print(const struct probe_spec *spec, struct strbuf *out);
+/* Appends a function's name, with escapes only if a spec needs them. */
+void probe_spec__print_function(const char *name, struct strbuf *out);
 
 /* FUNC[@SRC][:N[+COUNT|-M]] or SRC[:N[+COUNT|-M]]. With a function, lines count from its start. */
 struct line_range {
@@ -120,3 +127,4 @@ struct error *line_range__parse(struct arena *arena, const char *text, struct li
 
 /* Whether a source line matches a lazy pattern. Blanks count in neither. */
 bool lazy_pattern__matches(const char *pattern, const char *line);
+bool lazy_pattern__is_empty(const char *pattern);
