@@ -6,6 +6,7 @@
 #define UNAVAILABLE_REASONS(X)                                                                \
 	X(OPTIMIZED_OUT, "optimized-out", "the compiler kept no copy of it here")             \
 	X(NOT_IN_SCOPE, "not-in-scope", "it is not declared here")                            \
+	X(AMBIGUOUS, "ambiguous", "the name could mean more than one variable here")          \
 	X(UNINITIALIZED, "uninitialized", "it has no value yet")                              \
 	X(NO_FRAME, "no-frame", "its stack slot is not set up here")                          \
 	X(VECTOR_REGISTER, "vector-register", "it is in a register that probes cannot read")  \

@@ -1,0 +1,22 @@
+/* Data whose place only the dynamic linker knows. */
+#pragma once
+
+#include "dso/dso.h"
+
+/* A binary's thread-locals start at the thread pointer, plus @offset, plus the word at @slot. */
+struct tls_block {
+	int64_t offset;
+	bool has_slot;
+	struct elf_addr slot;
+};
+
+/* False for a library that reaches its thread-locals only through __tls_get_addr(). */
+bool dso__tls_block(struct dso *dso, struct tls_block *ret);
+
+/*
+ * The word through which a library reaches its exported variable at @addr, if there is one. The
+ * program may hold a copy of such a variable, and the library's own then never changes.
+ */
+bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret);
+
+bool dso__is_library(struct dso *dso);

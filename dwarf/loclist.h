@@ -1,0 +1,26 @@
+/* Location lists with their views, which libdw does not read. */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+
+/* Views order the statements that start at one address. The instruction runs after them all. */
+#define LAST_VIEW UINT32_MAX
+
+struct code_point {
+	struct elf_addr addr;
+	uint32_t view;
+	uint32_t last_view; /* no statement runs between @view and this one */
+};
+
+/* Whether the attribute refers to a list, instead of holding one expression. */
+bool attribute__is_loclist(const Dwarf_Attribute *attribute);
+
+/*
+ * The expression that a location attribute of @die gives at @point; it is empty if there is none.
+ * The earliest of the point's views that has one wins.
+ */
+struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
+			    struct code_point point, struct bytes *ret);
+
+/* Entry @index of the unit's address table. */
+bool unit__address(const struct unit *unit, uint64_t index, uint64_t *ret);

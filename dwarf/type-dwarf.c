@@ -1,0 +1,286 @@
+#include "dwarf/type-dwarf.h"
+
+#include "dwarf/die.h"
+#include "dwarf/index.h"
+
+#define MAX_DIMENSIONS 16
+
+struct dwarf_type {
+	struct type type;
+	Dwarf_Die die;		/* without typedefs and qualifiers */
+	unsigned int dimension; /* of an array with several */
+};
+
+struct dimensions {
+	uint64_t counts[MAX_DIMENSIONS];
+	unsigned int len;
+};
+
+static struct error *type_table__fill(struct type_source *source, struct type *type);
+
+static enum die_step collect_dimension(Dwarf_Die *die, void *data)
+{
+	struct dimensions *dimensions = data;
+	uint64_t upper = die_number(die, DW_AT_upper_bound, UINT64_MAX);
+
+	if (dwarf_tag(die) == DW_TAG_subrange_type && dimensions->len < MAX_DIMENSIONS)
+		dimensions->counts[dimensions->len++] = die_number(die, DW_AT_count, upper + 1);
+	return DIE_SKIP;
+}
+
+/* The type of @owner without typedefs and qualifiers; false for void. */
+static bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *ret)
+{
+	if (!die_reference(owner, DW_AT_type, ret) || dwarf_peel_type(ret, ret) != 0)
+		return false;
+	die_reference(ret, DW_AT_signature, ret);
+	return true;
+}
+
+static void type__set_encoding(struct type *type, uint64_t encoding)
+{
+	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+	if (encoding == DW_ATE_boolean)
+		type->kind = TYPE_BOOL;
+	else if (encoding == DW_ATE_float)
+		type->kind = TYPE_FLOAT;
+	else if (encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float)
+		type->kind = TYPE_RECORD; /* bytes that no backend can show as one number */
+	else
+		type->kind = TYPE_INT;
+}
+
+static enum die_step match_negative_enumerator(Dwarf_Die *die, void *data UNUSED)
+{
+	return (int64_t)die_number(die, DW_AT_const_value, 0) < 0 ? DIE_MATCH : DIE_SKIP;
+}
+
+static struct error *dwarf_type__classify_enum(struct dwarf_type *own)
+{
+	uint64_t encoding = die_number(&own->die, DW_AT_encoding, 0);
+	Dwarf_Die base;
+
+	if (!encoding && die_plain_type(&own->die, &base)) {
+		encoding = die_number(&base, DW_AT_encoding, 0);
+		own->type.size = own->type.size ?: die_number(&base, DW_AT_byte_size, 0);
+	}
+	own->type.kind = TYPE_ENUM;
+	own->type.is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	return encoding ? NULL :
+			  die_find_child(&own->die, match_negative_enumerator, NULL, NULL,
+					 &own->type.is_signed);
+}
+
+static struct error *dwarf_type__classify_array(struct dwarf_type *own)
+{
+	struct dimensions dimensions = {};
+	Dwarf_Die element;
+	Dwarf_Word size;
+
+	TRY(die_find_child(&own->die, collect_dimension, &dimensions, NULL, NULL));
+	if (!die_plain_type(&own->die, &element) || dwarf_aggregate_size(&element, &size) != 0)
+		size = 0;
+	for (unsigned int i = own->dimension; i < dimensions.len; i++)
+		size *= dimensions.counts[i];
+	own->type.kind = TYPE_ARRAY;
+	own->type.size = dimensions.len ? size : 0;
+	own->type.count = dimensions.counts[own->dimension];
+	return NULL;
+}
+
+static struct error *dwarf_type__classify(struct dwarf_type *own)
+{
+	struct type *type = &own->type;
+	int tag = dwarf_tag(&own->die);
+
+	type->size = die_number(&own->die, DW_AT_byte_size, 0);
+	switch (tag) {
+	case DW_TAG_base_type:
+		type__set_encoding(type, die_number(&own->die, DW_AT_encoding, 0));
+		break;
+	case DW_TAG_enumeration_type:
+		return dwarf_type__classify_enum(own);
+	case DW_TAG_array_type:
+		return dwarf_type__classify_array(own);
+	case DW_TAG_reference_type:
+	case DW_TAG_rvalue_reference_type:
+		type->is_reference = true;
+		FALLTHROUGH;
+	case DW_TAG_pointer_type:
+	case DW_TAG_unspecified_type: /* nullptr_t */
+		type->kind = TYPE_POINTER;
+		type->size = sizeof(uint64_t);
+		break;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		type->kind = TYPE_RECORD;
+		type->is_union = tag == DW_TAG_union_type;
+		break;
+	case DW_TAG_ptr_to_member_type:
+		type->kind = TYPE_INT;
+		type->size = type->size ?: sizeof(uint64_t);
+		break;
+	case DW_TAG_subroutine_type:
+		type->kind = TYPE_FUNCTION;
+		break;
+	default:
+		type->kind = TYPE_VOID;
+	}
+	return NULL;
+}
+
+struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret)
+{
+	SCOPED(strbuf) struct strbuf name = {};
+	Dwarf_Die spelt = {};
+	struct dwarf_type *own;
+
+	die_reference(die, DW_AT_type, &spelt);
+	own = hashmap__get(&table->by_die, (uintptr_t)spelt.addr);
+	if (!own) {
+		TRY_ALLOC(own = arena__new(&table->arena, struct dwarf_type));
+		die_type_name(die, &name);
+		TRY_ALLOC(own->type.name = strbuf__save(&name, &table->arena));
+		if (die_plain_type(die, &own->die)) {
+			table->source.fill = type_table__fill;
+			own->type.source = &table->source;
+			TRY(dwarf_type__classify(own));
+		}
+		TRY(hashmap__set(&table->by_die, (uintptr_t)spelt.addr, own));
+	}
+	*ret = &own->type;
+	return NULL;
+}
+
+static struct error *dwarf_type__fill_array(struct dwarf_type *own, struct type_table *table)
+{
+	const char *name = own->type.name, *open = strchr(name, '['), *close = strchr(name, ']');
+	struct dimensions dimensions = {};
+	struct dwarf_type *row;
+
+	TRY(die_find_child(&own->die, collect_dimension, &dimensions, NULL, NULL));
+	if (own->dimension + 1 >= dimensions.len)
+		return type_table__of(table, &own->die, &own->type.target);
+	TRY_ALLOC(row = arena__copy(&table->arena, own, 1, sizeof(*own)));
+	row->dimension++;
+	if (open && close > open)
+		row->type.name =
+			arena__printf(&table->arena, "%.*s%s", (int)(open - name), name, close + 1);
+	else
+		row->type.name = arena__printf(&table->arena, "a row of %s", name);
+	TRY_ALLOC(row->type.name);
+	own->type.target = &row->type;
+	return dwarf_type__classify_array(row);
+}
+
+/* False for a virtual base, whose offset is computed at run time. */
+static bool member_byte_offset(Dwarf_Die *die, uint64_t *ret)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t nr_ops;
+
+	*ret = 0;
+	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+	    attribute__constant(&attribute, ret))
+		return true;
+	if (dwarf_getlocation(&attribute, &ops, &nr_ops) != 0 || nr_ops != 1 ||
+	    ops->atom != DW_OP_plus_uconst)
+		return false;
+	*ret = ops->number;
+	return true;
+}
+
+struct parts {
+	struct type_table *table;
+	VEC(struct type_member) members;
+	VEC(struct enumerator) enumerators;
+};
+
+static struct error *parts__add(Dwarf_Die *die, void *data)
+{
+	struct type_member member = { .is_base = dwarf_tag(die) == DW_TAG_inheritance };
+	struct parts *parts = data;
+	uint64_t bytes;
+
+	if (dwarf_tag(die) == DW_TAG_enumerator)
+		return vec__push(&parts->enumerators,
+				 (struct enumerator){ dwarf_diename(die) ?: "",
+						      die_number(die, DW_AT_const_value, 0) });
+	/* DWARF 4 lists static members as declarations. */
+	if ((dwarf_tag(die) != DW_TAG_member && !member.is_base) ||
+	    dwarf_hasattr(die, DW_AT_declaration))
+		return NULL;
+	member.name = member.is_base ? NULL : dwarf_diename(die);
+	TRY(type_table__of(parts->table, die, &member.type));
+	member.is_virtual = !member_byte_offset(die, &bytes);
+	member.bit_size = die_number(die, DW_AT_bit_size, 0);
+	member.bit_offset = die_number(die, DW_AT_data_bit_offset, bytes * 8);
+	/* Before DWARF 5, bits count from the most significant end of a storage unit. */
+	if (dwarf_hasattr(die, DW_AT_bit_offset))
+		member.bit_offset += die_number(die, DW_AT_byte_size, member.type->size) * 8 -
+				     die_number(die, DW_AT_bit_offset, 0) - member.bit_size;
+	return vec__push(&parts->members, member);
+}
+
+/* Units may give one name to different types, so definitions that disagree settle nothing. */
+static struct error *dwarf_type__find_definition(struct dwarf_type *own, struct type_table *table)
+{
+	SCOPED(vec) struct die_list definitions = {};
+
+	TRY(index__find_definitions(table->debuginfo, &own->die, &definitions));
+	own->type.is_opaque = definitions.len == 0;
+	vec__for_each(definition, &definitions) {
+		if (die_number(definition, DW_AT_byte_size, 0) !=
+			    die_number(definitions.items, DW_AT_byte_size, 0) ||
+		    die_number(definition, DW_AT_decl_line, 0) !=
+			    die_number(definitions.items, DW_AT_decl_line, 0))
+			own->type.is_opaque = true;
+	}
+	if (own->type.is_opaque)
+		return NULL;
+	own->die = definitions.items[0];
+	return dwarf_type__classify(own);
+}
+
+static struct error *dwarf_type__fill_parts(struct dwarf_type *own, struct type_table *table)
+{
+	struct parts parts = { .table = table };
+	struct type *type = &own->type;
+	struct error *err;
+
+	if (dwarf_hasattr(&own->die, DW_AT_declaration))
+		TRY(dwarf_type__find_definition(own, table));
+	err = die_each_child(&own->die, parts__add, &parts);
+	type->members = arena__copy_vec(&table->arena, &parts.members);
+	type->enumerators = arena__copy_vec(&table->arena, &parts.enumerators);
+	if (!err && (!type->members || !type->enumerators))
+		err = error__no_memory();
+	type->nr_members = err ? 0 : parts.members.len;
+	type->nr_enumerators = err ? 0 : parts.enumerators.len;
+	vec__cleanup(&parts.members);
+	vec__cleanup(&parts.enumerators);
+	return err;
+}
+
+static struct error *type_table__fill(struct type_source *source, struct type *type)
+{
+	struct type_table *table = container_of(source, struct type_table, source);
+	struct dwarf_type *own = container_of(type, struct dwarf_type, type);
+
+	if (type->kind == TYPE_POINTER)
+		return type_table__of(table, &own->die, &type->target);
+	if (type->kind == TYPE_ARRAY)
+		return dwarf_type__fill_array(own, table);
+	if (type->kind == TYPE_RECORD || type->kind == TYPE_ENUM)
+		return dwarf_type__fill_parts(own, table);
+	return NULL;
+}
+
+void type_table__cleanup(struct type_table *table)
+{
+	hashmap__cleanup(&table->by_die);
+	arena__cleanup(&table->arena);
+}

@@ -1,0 +1,22 @@
+/* Types from DWARF, converted only as far as they are used. */
+#pragma once
+
+#include "dwarf/debuginfo.h"
+#include "dwarf/type.h"
+#include "lib/hashmap.h"
+#include "lib/strbuf.h"
+
+/* Start with only `debuginfo` set. It must not move while its types are in use. */
+struct type_table {
+	struct debuginfo *debuginfo;
+	struct type_source source;
+	struct hashmap by_die;
+	struct arena arena;
+};
+
+/* The type of a variable, or of what a function returns. */
+struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret);
+void type_table__cleanup(struct type_table *table);
+
+/* Appends the name of @die's type, as C spells it. */
+void die_type_name(Dwarf_Die *die, struct strbuf *out);

@@ -1,0 +1,203 @@
+#include "dwarf/variable.h"
+
+#include "dwarf/index.h"
+#include "dwarf/opcode.h"
+
+struct variable *variable_list__find(const struct variable_list *list, const char *name)
+{
+	vec__for_each(variable, list) {
+		if (strcmp(variable->name, name) == 0)
+			return variable;
+	}
+	return NULL;
+}
+
+static bool die_has_static_location(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	struct reader reader;
+	struct opcode op;
+	Dwarf_Block block;
+
+	if (dwarf_formblock(dwarf_attr(die, DW_AT_location, &attribute), &block) != 0)
+		return false;
+	reader = reader__at((struct bytes){ block.data, block.length }, 0);
+	if (!opcode__read(&reader, 4, &op))
+		return false;
+	if (!reader__left(&reader))
+		return op.atom == DW_OP_addr || op.atom == DW_OP_addrx;
+	return opcode__read(&reader, 4, &op) && op.atom == DW_OP_form_tls_address;
+}
+
+/* False for a DIE that is no named variable. */
+static bool variable__read(Dwarf_Die *die, struct variable *ret)
+{
+	int tag = dwarf_tag(die);
+
+	if (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter)
+		return false;
+	*ret = (struct variable){
+		.name = dwarf_diename(die),
+		.die = *die,
+		.kind = tag == DW_TAG_variable ? VARIABLE_LOCAL : VARIABLE_PARAMETER,
+		.decl_line = die_number(die, DW_AT_decl_line, 0),
+	};
+	if (ret->kind == VARIABLE_LOCAL) {
+		/* All copies of a function share its statics, which its abstract DIE describes. */
+		Dwarf_Die holder = dwarf_hasattr(die, DW_AT_location) ? *die : die_origin(die);
+
+		if (die_has_static_location(&holder)) {
+			ret->die = holder;
+			ret->kind = VARIABLE_STATIC;
+		}
+	}
+	return ret->name != NULL;
+}
+
+struct collection {
+	struct variable_list *list;
+	bool enters_blocks;
+	bool wants_declarations;
+	struct error *err;
+};
+
+static enum die_step collect_variable(Dwarf_Die *die, void *data)
+{
+	struct collection *collection = data;
+	int tag = dwarf_tag(die);
+	struct variable variable;
+
+	if (tag == DW_TAG_GNU_formal_parameter_pack ||
+	    (tag == DW_TAG_lexical_block && collection->enters_blocks))
+		return DIE_ENTER;
+	if (variable__read(die, &variable) &&
+	    (collection->wants_declarations || !dwarf_hasattr(die, DW_AT_declaration)))
+		collection->err = vec__push(collection->list, variable);
+	return collection->err ? DIE_MATCH : DIE_SKIP;
+}
+
+static struct error *collection__gather(struct collection collection, Dwarf_Die *parent)
+{
+	return die_find_child(parent, collect_variable, &collection, NULL, NULL) ?: collection.err;
+}
+
+/* A concrete scope leaves out what was optimized away, so its origin completes and orders it. */
+static struct error *scope__variables(struct scope *scope, struct variable_list *list)
+{
+	SCOPED(vec) struct variable_list concrete = {};
+	Dwarf_Die origin = die_origin(&scope->die);
+
+	TRY(collection__gather((struct collection){ .list = list }, &origin));
+	if (die_equal(&origin, &scope->die))
+		return NULL;
+	TRY(collection__gather((struct collection){ .list = &concrete }, &scope->die));
+	vec__for_each(variable, &concrete) {
+		struct variable *abstract = variable_list__find(list, variable->name);
+
+		if (!abstract)
+			TRY(vec__push(list, *variable));
+		else if (dwarf_hasattr(&variable->die, DW_AT_location) ||
+			 dwarf_hasattr(&variable->die, DW_AT_const_value))
+			*abstract = *variable;
+	}
+	return NULL;
+}
+
+static bool variable__is_declared_by(const struct variable *variable, uint32_t line)
+{
+	return variable->kind == VARIABLE_PARAMETER || !line || variable->decl_line <= line;
+}
+
+/* Inner variables replace the outer ones that they hide. */
+static struct error *scope__add_visible(struct scope *scope, const struct lexical_point *point,
+					bool is_certain, struct variable_list *list)
+{
+	SCOPED(vec) struct variable_list own = {};
+
+	TRY(scope__variables(scope, &own));
+	vec__for_each(variable, &own) {
+		struct variable *outer = variable_list__find(list, variable->name);
+
+		if (!variable__is_declared_by(variable, point->line))
+			continue;
+		if (!outer)
+			TRY(vec__push(list, *variable));
+		else if (is_certain)
+			*outer = *variable;
+		else
+			outer->is_ambiguous = true;
+	}
+	TRY(scope__expand(scope));
+	array__for_each(slot, scope->children, scope->nr_children) {
+		struct scope *block = *slot;
+
+		if (block->instance != scope->instance)
+			continue;
+		TRY(scope__read_ranges(block));
+		if (point->addr_is_inside && scope__contains(block, point->addr))
+			TRY(scope__add_visible(block, point, is_certain, list));
+		else if (!block->nr_ranges ||
+			 (!point->addr_is_inside && scope__touches(block, point->addr)))
+			TRY(scope__add_visible(block, point, false, list));
+	}
+	return NULL;
+}
+
+struct error *variables__visible(const struct lexical_point *point, struct variable_list *list)
+{
+	return scope__add_visible(&point->instance->scope, point, true, list);
+}
+
+struct error *variables__declared(struct instance *instance, struct variable_list *list)
+{
+	return collection__gather((struct collection){ .list = list, .enters_blocks = true },
+				  &instance->origin);
+}
+
+struct error *variables__of_unit(struct instance *instance, struct variable_list *list)
+{
+	Dwarf_Die root;
+
+	if (!dwarf_diecu(&instance->origin, &root, NULL, NULL))
+		return die_corrupt(&instance->origin, "a function lies in no unit");
+	return collection__gather((struct collection){ .list = list, .wants_declarations = true },
+				  &root);
+}
+
+/* With LTO and dwz, the unit that counts is the one that holds the abstract DIE. */
+static bool global_is_in_unit_of(Dwarf_Die *die, const struct instance *instance)
+{
+	return instance &&
+	       (die_origin(die).cu == instance->origin.cu ||
+		(die->cu == instance->scope.die.cu && !dwarf_hasattr(die, DW_AT_abstract_origin)));
+}
+
+static bool die_is_located(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_location) ||
+	       dwarf_hasattr_integrate(die, DW_AT_const_value);
+}
+
+struct error *variables__find_global(struct debuginfo *debuginfo, struct instance *instance,
+				     const char *name, struct variable *ret, bool *found)
+{
+	SCOPED(vec) struct die_list definitions = {};
+	int best_rank = -1;
+
+	TRY(index__find_variables(debuginfo, name, &definitions));
+	vec__for_each(die, &definitions) {
+		bool is_external = die_flag(die, DW_AT_external), is_located = die_is_located(die);
+		bool is_own = global_is_in_unit_of(die, instance) && (is_located || !is_external);
+		int rank = is_own * 4 + is_external * 2 + is_located;
+		uint32_t line = die_number(die, DW_AT_decl_line, 0);
+
+		if (rank > best_rank)
+			*ret = (struct variable){ name, *die, VARIABLE_STATIC, line, false };
+		/* C++ repeats one inline variable in every unit that uses it. */
+		else if (rank == best_rank && (!is_external || line != ret->decl_line))
+			ret->is_ambiguous = true;
+		best_rank = MAX(best_rank, rank);
+	}
+	*found = definitions.len > 0;
+	return NULL;
+}

@@ -1,0 +1,43 @@
+/* Which variable a name means at a place in the code. */
+#pragma once
+
+#include "dwarf/instance.h"
+
+struct variable {
+	const char *name;
+	Dwarf_Die die; /* the one that holds its location, if any does */
+	enum {
+		VARIABLE_PARAMETER,
+		VARIABLE_LOCAL,
+		VARIABLE_STATIC, /* in or outside a function */
+	} kind;
+	uint32_t decl_line;
+	bool is_ambiguous; /* the name could also mean another variable here */
+};
+
+struct variable_list {
+	VEC_FIELDS(struct variable);
+};
+
+struct lexical_point {
+	struct instance *instance;
+	uint32_t line; /* variables declared later are not yet visible; 0 if unknown */
+	struct elf_addr addr;
+	/* False for a statement without instructions, which may lie either side of a block's edge.
+	 */
+	bool addr_is_inside;
+};
+
+/* Appends the parameters and locals that can be named at @point: parameters first, in order. */
+struct error *variables__visible(const struct lexical_point *point, struct variable_list *list);
+/* Appends every parameter and local of @instance's function, whatever its block. */
+struct error *variables__declared(struct instance *instance, struct variable_list *list);
+/* Appends the variables that @instance's unit defines or declares outside functions. */
+struct error *variables__of_unit(struct instance *instance, struct variable_list *list);
+
+/* The unit's own variable, else an external one, else the only static one. @instance may be NULL.
+ */
+struct error *variables__find_global(struct debuginfo *debuginfo, struct instance *instance,
+				     const char *name, struct variable *ret, bool *found);
+
+struct variable *variable_list__find(const struct variable_list *list, const char *name);
