@@ -33,17 +33,22 @@ const char *dso__name(const struct dso *dso);
 const char *dso__build_id(const struct dso *dso);
 /* Whether run-time addresses always equal link-time ones. */
 bool dso__has_fixed_addresses(const struct dso *dso);
+/* False for a kernel known only by kallsyms, and for a debug file: dso__read() gives no code. */
+bool dso__has_code(const struct dso *dso);
 
 /* Only sections that are loaded count. NULL if there is none. */
 const struct dso_section *dso__section_at(const struct dso *dso, struct elf_addr addr);
 const struct dso_section *dso__section(const struct dso *dso, const char *name);
 bool dso__file_off(const struct dso *dso, struct elf_addr addr, struct file_off *ret);
+bool dso__addr_of(const struct dso *dso, struct file_off offset, struct elf_addr *ret);
 
 /*
  * The loaded image from @addr: @size bytes, or fewer (even none) where the file holds no more.
  * A module's bytes are relocated, and each of its undefined symbols has an address of its own.
  */
 struct error *dso__read(struct dso *dso, struct elf_addr addr, size_t size, struct bytes *ret);
+/* The file that runs, from @offset: @size bytes, or fewer at its end. */
+struct bytes dso__read_offset(const struct dso *dso, struct file_off offset, size_t size);
 
 /* The file that holds the DWARF, ready for libdw: sections are inflated, and a module's relocated.
  */

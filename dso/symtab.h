@@ -15,7 +15,7 @@ struct symbol {
 	const char *name;    /* without the version */
 	const char *version; /* or NULL */
 	struct elf_addr addr;
-	uint64_t size;
+	uint64_t size; /* a function that states none reaches to the next symbol */
 	enum symbol_kind kind;
 	bool is_global;
 	bool is_default_version;
@@ -32,6 +32,9 @@ struct error *dso__functions_matching(struct dso *dso, const char *glob, struct 
 /* Appends every symbol that starts at @addr: a function and its aliases. */
 struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
 				       struct symbol_list *list);
+/* The same for each address of @range, in no particular order. The cost grows with its length. */
+struct error *dso__symbols_starting_in(struct dso *dso, struct addr_range range,
+				       struct symbol_list *list);
 /* The best-named symbol that covers @addr. ret->name is NULL if there is none. */
 struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbol *ret);
 
@@ -44,5 +47,7 @@ struct anchor {
 /*
  * An anchor that survives KASLR and names nothing else: the covering symbol where its name is
  * unique, otherwise _text, or in a module a unique symbol earlier in the same section.
+ * It serves for data too, as "@symbol+offset". ERR_REFUSED where there is none: per-CPU data, and
+ * the rare address in a module that only an ambiguous name comes before.
  */
 struct error *dso__anchor(struct dso *dso, struct elf_addr addr, struct anchor *ret);

@@ -14,6 +14,9 @@ struct target_options {
 	pid_t pid;		/* -p */
 	const char *source_dir; /* -s */
 	const char *symfs;
+	const char *prefix_map;	   /* "OLD=NEW", or several with ":" between */
+	const char *guestmount;	   /* a guest's root, with its /proc and /sys */
+	const char *guestkallsyms; /* a copy of a guest's /proc/kallsyms */
 	bool no_cache;
 	struct reporter reporter;
 };
@@ -31,6 +34,11 @@ const struct target_options *target__options(const struct target *target);
  * that was named. A kernel's modules follow it, and so do a process's libraries.
  */
 struct error *target__dso(struct target *target, size_t index, struct dso **ret);
+
+/* The kernel that a kernel or module target belongs to. It may have no symbols. */
+struct error *target__kernel(struct target *target, struct dso **ret);
+/* Whether the target is the kernel that this program runs on, or one of its modules. */
+bool target__is_running_kernel(const struct target *target);
 
 /* Where the source file that DWARF calls @path can be read; *ret is NULL if nowhere. */
 struct error *target__find_source(struct target *target, struct dso *dso, const char *comp_dir,

@@ -1,0 +1,15 @@
+/* Files from the servers in DEBUGINFOD_URLS. Without that variable, nothing is loaded or sent. */
+#pragma once
+
+#include "dso/dso.h"
+
+struct debuginfod;
+
+void debuginfod__delete(struct debuginfod *debuginfod);
+
+/*
+ * These give a path in libdebuginfod's cache, which lives as long as the dso.
+ * ERR_NOT_FOUND if no server has the file.
+ */
+struct error *debuginfod__fetch_debug(struct dso *dso, const char *build_id, const char **ret);
+struct error *debuginfod__fetch_source(struct dso *dso, const char *path, const char **ret);

@@ -1,0 +1,12 @@
+/* Compressed DWARF sections. libelf inflates zlib slowly, and zstd not at all before 0.189. */
+#pragma once
+
+#include "dso/elf-file.h"
+#include "dso/target.h"
+
+/* The memory behind the inflated sections of one file. */
+struct inflated;
+
+/* Afterwards libelf, and so libdw, sees plain sections. Sets file->inflated. */
+struct error *elf_file__inflate(struct elf_file *file, const struct target_options *options);
+void inflated__delete(struct inflated *inflated);

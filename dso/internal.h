@@ -1,0 +1,113 @@
+/* What the files of dso/ share. Nothing outside the folder includes this. */
+#pragma once
+
+#include "dso/kernel.h"
+#include "dso/relocate.h"
+#include "dso/search.h"
+#include "dso/target.h"
+#include "lib/hashmap.h"
+
+struct section {
+	struct dso_section public;
+	size_t index; /* in the image; 0 if it has no such section */
+	struct bytes contents;
+	bool needs_relocation;
+};
+
+enum search_stage {
+	SEARCH_NOT_STARTED,
+	SEARCH_LOCAL_DONE,
+	SEARCH_ALL_DONE,
+};
+
+enum {
+	TABLE_OWN,  /* what the running file shows others: .dynsym, or a module's imports */
+	TABLE_FULL, /* the fullest table found, unless that is the same one */
+	NR_TABLES
+};
+
+struct dso {
+	struct target *target;
+	enum dso_kind kind;
+	const struct arch *arch;
+	const char *path, *name, *build_id;
+	bool is_named; /* its file was given, not searched for */
+
+	/* What the search goes by. */
+	struct string_list roots;   /* "" is this machine's own, and comes last */
+	const char *installed_path; /* the file's path as seen from its own root */
+	const char *module_path;    /* "/lib/modules/RELEASE/.../NAME.ko", without compression */
+	const char *debuglink;
+	uint32_t debuglink_crc;
+	const char *jit_map;
+
+	/* What it found. One file can fill several roles; @files owns them. */
+	enum search_stage stage;
+	struct search_report report;
+	VEC(struct elf_file *) files;
+	struct elf_file *image, *dwarf_file, *symbol_file;
+
+	VEC(struct section) sections; /* by address */
+	struct symbol_table tables[NR_TABLES];
+	bool has_tables;
+	struct debug_file debug;
+	struct error *debug_error;
+	Dwfl *relocation;
+	struct code_cache *code_cache;
+	struct arena arena;
+};
+
+struct target {
+	struct target_options options;
+	struct data_cache descriptors;
+	struct string_list roots; /* --symfs and --guestmount, absolute */
+	struct kernel kernel;
+	struct process *process;
+	struct dso *main;
+	VEC(struct dso *) dsos; /* every one that was opened */
+	struct debuginfod *debuginfod;
+	struct arena arena;
+};
+
+/* dso.c */
+
+/* The target owns the new dso. @root, if not NULL, is searched before the target's roots. */
+struct error *dso__new(struct target *target, enum dso_kind kind, const char *root,
+		       struct dso **ret);
+void dso__delete(struct dso *dso);
+/* Moves *file into the dso, which keeps it open. */
+struct error *dso__keep_file(struct dso *dso, struct elf_file **file);
+/* Makes @file, which the dso keeps, the one that runs. */
+struct error *dso__set_image(struct dso *dso, struct elf_file *file);
+/* Both of the above, for a file that the user or a process named. */
+struct error *dso__take_named_file(struct dso *dso, struct elf_file **file);
+struct error *dso__add_section(struct dso *dso, const char *name, struct addr_range range,
+			       bool is_code);
+
+/* search.c */
+
+/* Like dso__search(), without the network. */
+struct error *dso__search_locally(struct dso *dso);
+/* For a dso that was not named by its file: finds one, or at least a list of its symbols. */
+struct error *dso__find_image(struct dso *dso);
+/* ERR_NO_DEBUGINFO: that there is no @what, which files were refused, and what to install. */
+RETURNS_ERROR struct error *dso__search_failed(const struct dso *dso, const char *what);
+
+/* symtab.c */
+
+struct error *dso__load_own_symbols(struct dso *dso);
+/* Whether a symbol is one that lookups leave out, such as a label or a PLT stub. */
+bool symbol_is_noise(const char *name);
+
+/* user.c */
+
+/* Opens what -x names: a file, a command on PATH or a library. */
+struct error *target__open_program(struct target *target, const char *name, struct dso **ret);
+/* @path is where this process reaches the file; @root and @installed_path may be NULL. */
+struct error *target__open_user_file(struct target *target, const char *path, const char *root,
+				     const char *installed_path, struct dso **ret);
+
+/* target.c */
+
+/* Replaces @buf with @path under --symfs if that exists, and otherwise with @path. */
+struct error *target__locate(const struct target *target, const char *path, struct strbuf *buf);

@@ -1,0 +1,144 @@
+/* Finds source files, which are seldom where the compiler saw them. */
+#include "dso/debuginfod.h"
+#include "dso/internal.h"
+#include "lib/file.h"
+#include "lib/path.h"
+
+struct source_search {
+	struct dso *dso;
+	const char *path; /* as DWARF has it */
+	const char *full; /* with the compilation directory, which may itself be relative */
+	const char *found;
+	struct arena arena;
+};
+
+static struct error *try_path(struct source_search *search, const char *path)
+{
+	TRY_ALLOC(path);
+	if (!search->found && file__is_regular(path))
+		TRY_ALLOC(search->found = arena__strdup(&search->dso->arena, path));
+	return NULL;
+}
+
+static struct error *try_in(struct source_search *search, const char *dir, const char *path)
+{
+	TRY_ALLOC(dir);
+	return try_path(search, arena__printf(&search->arena, "%s/%s", dir, path));
+}
+
+static struct error *try_prefix_map(struct source_search *search, const char *map)
+{
+	char *rest = arena__strdup(&search->arena, map), *old;
+
+	TRY_ALLOC(rest);
+	while ((old = strtok_r(rest, ":", &rest))) {
+		const char *paths[] = { search->full, search->path };
+		size_t len = strcspn(old, "=");
+		const char *new = old + len + 1;
+
+		if (!old[len])
+			return error__new(ERR_USAGE, "the prefix map '%s' is not OLD=NEW", old);
+		while (len && old[len - 1] == '/')
+			len--;
+		array__for_each(path, paths, ARRAY_SIZE(paths)) {
+			if (!strncmp(*path, old, len) && (*path)[len] == '/')
+				TRY(try_in(search, new, *path + len + 1));
+		}
+	}
+	return NULL;
+}
+
+/*
+ * Takes @dir for the top of the source tree, wherever in the path that was: the longest tail wins.
+ * With @is_guess the bare file name is not enough, since many a folder holds some main.c.
+ */
+static struct error *try_tree(struct source_search *search, const char *dir, bool is_guess)
+{
+	for (const char *tail = search->full; tail && !search->found; tail = strchr(tail, '/')) {
+		tail += strspn(tail, "/");
+		if (starts_with(tail, "../") && strcmp(tail, search->path) != 0)
+			continue;
+		if (!is_guess || strchr(tail, '/') || !strcmp(tail, search->path))
+			TRY(try_in(search, dir, tail));
+	}
+	return NULL;
+}
+
+static struct error *try_under_roots(struct source_search *search, const char *path, bool is_tree)
+{
+	TRY_ALLOC(path);
+	vec__for_each(root, &search->dso->roots) {
+		SCOPED(strbuf) struct strbuf rooted = {};
+
+		if (**root)
+			TRY(path__in_root(*root, path, &rooted));
+		else
+			strbuf__puts(&rooted, path);
+		TRY(is_tree ? try_tree(search, strbuf__text(&rooted), true) :
+			      try_path(search, strbuf__text(&rooted)));
+	}
+	return NULL;
+}
+
+static struct error *try_kernel_trees(struct source_search *search)
+{
+	struct target *target = search->dso->target;
+	struct arena *arena = &search->arena;
+	const char *release;
+	size_t series;
+
+	TRY(kernel__find_release(target));
+	release = target->kernel.release;
+	if (!release)
+		return NULL;
+	series = strcspn(release, ".");
+	series += release[series] ? 1 + strspn(release + series + 1, "0123456789") : 0;
+	TRY(try_under_roots(search, arena__printf(arena, "/lib/modules/%s/source", release), true));
+	TRY(try_under_roots(search, arena__printf(arena, "/lib/modules/%s/build", release), true));
+	return try_under_roots(
+		search, arena__printf(arena, "/usr/src/linux-source-%.*s", (int)series, release),
+		true);
+}
+
+static struct error *try_debuginfod(struct source_search *search)
+{
+	SCOPED(error)
+	struct error *err = debuginfod__fetch_source(search->dso, search->full, &search->found);
+
+	if (err && err->kind != ERR_NOT_FOUND)
+		reporter__note(&search->dso->target->options.reporter, "%s", err->message);
+	return NULL;
+}
+
+static struct error *source_search__run(struct source_search *search)
+{
+	const struct target_options *options = &search->dso->target->options;
+	const struct dso *dso = search->dso;
+
+	if (options->prefix_map)
+		TRY(try_prefix_map(search, options->prefix_map));
+	if (options->source_dir)
+		TRY(try_tree(search, options->source_dir, false));
+	if (search->full[0] == '/')
+		TRY(try_under_roots(search, search->full, false));
+	TRY(try_tree(search, ".", true));
+	TRY(try_tree(search, path__dir(&search->arena, dso->path), true));
+	if (!search->found && dso->kind != DSO_USER)
+		TRY(try_kernel_trees(search));
+	return !search->found && search->full[0] == '/' ? try_debuginfod(search) : NULL;
+}
+
+struct error *target__find_source(UNUSED struct target *target, struct dso *dso,
+				  const char *comp_dir, const char *path, const char **ret)
+{
+	struct source_search search = { .dso = dso, .path = path, .full = path };
+	struct error *err;
+
+	if (*path != '/' && comp_dir && *comp_dir)
+		search.full = arena__printf(&search.arena, "%s/%s", comp_dir, path);
+	err = search.full ? source_search__run(&search) : error__no_memory();
+	arena__cleanup(&search.arena);
+	if (!err)
+		*ret = search.found;
+	return err;
+}

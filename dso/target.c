@@ -1,0 +1,127 @@
+#include "dso/target.h"
+
+#include <errno.h>
+
+#include "dso/debuginfod.h"
+#include "dso/internal.h"
+#include "dso/process.h"
+#include "lib/path.h"
+
+static struct error *check_options(const struct target_options *options)
+{
+	const char *user = options->exec ? "-x" : options->pid ? "-p" : NULL;
+
+	if (user && options->module)
+		return error__new(ERR_USAGE, "%s and -m name different targets", user);
+	if (user && (options->guestmount || options->guestkallsyms))
+		return error__new(ERR_USAGE, "%s cannot be used with a guest kernel", user);
+	return NULL;
+}
+
+static struct error *target__add_root(struct target *target, const char *option, const char *dir)
+{
+	SCOPED(heap) char *real = realpath(dir, NULL);
+	struct stat status;
+	const char *root;
+
+	if (!real || stat(real, &status))
+		return error__system(errno, "%s %s", option, dir);
+	if (!S_ISDIR(status.st_mode))
+		return error__system(ENOTDIR, "%s %s", option, dir);
+	TRY_ALLOC(root = arena__strdup(&target->arena, real[1] ? real : ""));
+	return vec__push(&target->roots, root);
+}
+
+static struct error *target__open_main(struct target *target)
+{
+	const struct target_options *options = &target->options;
+
+	if (options->pid) {
+		TRY(process__load(target, options->pid));
+		if (options->exec)
+			return process__open_named(target, options->exec, &target->main);
+		return process__open_file(target, target->process->binaries.items[0],
+					  &target->main);
+	}
+	if (options->exec)
+		return target__open_program(target, options->exec, &target->main);
+	TRY(kernel__init(target));
+	if (options->module)
+		return target__open_module(target, options->module, &target->main);
+	return target__kernel(target, &target->main);
+}
+
+struct error *target__new(const struct target_options *options, struct target **ret)
+{
+	SCOPED(target) struct target *target = calloc(1, sizeof(*target));
+
+	TRY_ALLOC(target);
+	TRY(check_options(options));
+	target->options = *options;
+	data_cache__init(&target->descriptors);
+	if (options->symfs)
+		TRY(target__add_root(target, "--symfs", options->symfs));
+	if (options->guestmount) {
+		TRY(target__add_root(target, "--guestmount", options->guestmount));
+		target->kernel.guest_root = *vec__last(&target->roots);
+	}
+	TRY(target__open_main(target));
+	*ret = TAKE(target);
+	return NULL;
+}
+
+void target__delete(struct target *target)
+{
+	if (!target)
+		return;
+	vec__for_each(dso, &target->dsos)
+		dso__delete(*dso);
+	debuginfod__delete(target->debuginfod);
+	process__cleanup(target->process);
+	kernel__cleanup(&target->kernel);
+	data_cache__cleanup(&target->descriptors);
+	vec__cleanup(&target->dsos);
+	vec__cleanup(&target->roots);
+	arena__cleanup(&target->arena);
+	free(target);
+}
+
+const struct target_options *target__options(const struct target *target)
+{
+	return &target->options;
+}
+
+struct error *target__locate(const struct target *target, const char *path, struct strbuf *buf)
+{
+	if (target->options.symfs && *path == '/') {
+		TRY(path__in_root(target->roots.items[0], path, buf));
+		if (!access(strbuf__text(buf), F_OK))
+			return NULL;
+	}
+	strbuf__truncate(buf, 0);
+	strbuf__puts(buf, path);
+	return strbuf__check(buf);
+}
+
+struct error *target__dso(struct target *target, size_t index, struct dso **ret)
+{
+	const struct kernel *kernel = &target->kernel;
+	const struct process *process = target->process;
+
+	*ret = NULL;
+	if (!index) {
+		/* A kernel or module that was searched for may have turned up nothing. */
+		if (!target->main->arch)
+			return dso__search_failed(target->main, "debuginfo or symbols");
+		*ret = target->main;
+	} else if (target->main->kind == DSO_KERNEL) {
+		TRY(kernel__list_modules(target));
+		if (index <= kernel->modules.len)
+			TRY(module__open(target, kernel->modules.items[index - 1], ret));
+		if (*ret && !(*ret)->arch)
+			return dso__search_failed(TAKE(*ret), "debuginfo or symbols");
+	} else if (process && !target->options.exec && index < process->binaries.len) {
+		TRY(process__open_file(target, process->binaries.items[index], ret));
+	}
+	return NULL;
+}
