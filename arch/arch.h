@@ -30,6 +30,11 @@ struct insn {
 	bool is_breakpoint : 1; /* a trap that is also used as filler: int3 */
 };
 
+static inline bool insn__is_call(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
+}
+
 /* Those of a call include all that the callee may do. */
 struct insn_effects {
 	uint64_t regs_written; /* a bit for each register */

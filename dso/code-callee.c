@@ -153,12 +153,27 @@ static void classify(const struct dso *dso, struct callee *callee)
 		callee->kind = CALLEE_RETURN_THUNK;
 }
 
+/* Assembly declares entry points inside larger symbols, as the kernel does for its retpolines. */
+static struct error *innermost_symbol(struct dso *dso, struct elf_addr addr, struct symbol *ret)
+{
+	SCOPED(vec) struct symbol_list entries = {};
+
+	TRY(dso__symbol_at(dso, addr, ret));
+	if (ret->name && ret->addr.v != addr.v)
+		TRY(dso__symbols_starting_at(dso, addr, &entries));
+	vec__for_each(entry, &entries) {
+		if (entry->is_global)
+			*ret = *entry;
+	}
+	return NULL;
+}
+
 static struct error *describe_code(struct dso *dso, struct elf_addr addr, struct callee *callee)
 {
 	struct frame_info frame = {};
 	struct symbol symbol;
 
-	TRY(dso__symbol_at(dso, addr, &symbol));
+	TRY(innermost_symbol(dso, addr, &symbol));
 	if (symbol.name) {
 		callee->name = symbol.name;
 		if (symbol.kind == SYMBOL_UNDEFINED)

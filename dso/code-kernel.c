@@ -86,6 +86,25 @@ static struct error *link_record(struct builder *builder, enum kernel_table tabl
 	}
 }
 
+/* To flush the pipeline, x86 pushes the address after an iret as a 32-bit number and returns there.
+ */
+static struct error *link_return_to_self(struct builder *builder, const struct insn *insn)
+{
+	struct insn_notes *notes = builder__notes(builder, insn);
+	struct reader reader;
+	struct bytes pushed;
+
+	if (!builder__insn_starting(builder, insn__end(insn)))
+		return NULL;
+	TRY(dso__read(builder->dso, (struct elf_addr){ insn->addr.v - 4 }, 4, &pushed));
+	reader = reader__at(pushed, 0);
+	if (reader__uint(&reader, 4) == (uint32_t)insn__end(insn)) {
+		notes->falls_through = true;
+		notes->exit = EXIT_NONE;
+	}
+	return NULL;
+}
+
 struct error *builder__link_kernel_tables(struct builder *builder)
 {
 	static const enum kernel_table tables[] = { TABLE_JUMP_LABELS, TABLE_FIXUPS, TABLE_BUGS,
@@ -103,6 +122,8 @@ struct error *builder__link_kernel_tables(struct builder *builder)
 	array__for_each(insn, builder->code->insns, builder->code->nr_insns) {
 		if (insn->flow == FLOW_JUMP && builder__is_patch_stub(builder, insn->target))
 			TRY(link_stand_in(builder, insn, insn->target, MAX_STUB_SIZE, &runs_on));
+		else if (insn->flow == FLOW_RETURN)
+			TRY(link_return_to_self(builder, insn));
 	}
 	return NULL;
 }

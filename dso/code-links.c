@@ -172,11 +172,6 @@ struct error *builder__link_jumps(struct builder *builder)
 	return NULL;
 }
 
-static bool is_call(const struct insn *insn)
-{
-	return insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT;
-}
-
 static struct error *link_landing_pad(struct builder *builder, const struct landing_pad *site)
 {
 	const struct insn *first = code__insn_at(builder->code, site->calls.start), *last = NULL;
@@ -185,11 +180,11 @@ static struct error *link_landing_pad(struct builder *builder, const struct land
 	for (const struct insn *insn = first; insn && insn->addr.v < site->calls.end.v;
 	     insn = next_of(builder->code, insn)) {
 		last = insn;
-		has_call |= is_call(insn);
+		has_call |= insn__is_call(insn);
 	}
 	/* Without a call, it is -fnon-call-exceptions, under which any instruction can throw. */
 	for (const struct insn *insn = first; last && insn <= last; insn++) {
-		if (is_call(insn) || !has_call)
+		if (insn__is_call(insn) || !has_call)
 			TRY(builder__link(builder, insn, site->pad, EDGE_EXCEPTION));
 	}
 	return NULL;
@@ -253,7 +248,7 @@ struct error *builder__cut_dead_ends(struct builder *builder)
 
 		if (!notes->falls_through)
 			continue;
-		if (is_call(insn))
+		if (insn__is_call(insn))
 			TRY(call_never_returns(builder, insn, &is_dead_end));
 		if (!is_dead_end && next_of(builder->code, insn))
 			continue;

@@ -70,7 +70,7 @@ static size_t count_entries(const struct resolver *resolver, const struct value 
 	uint64_t room = (uint64_t)(target->limit ?: MAX_ENTRIES) * target->element_size;
 
 	vec__for_each(jump, &resolver->jumps) {
-		if (jump->target.element_size && jump->target.table > target->table)
+		if (jump->target.limit != 1 && jump->target.table > target->table)
 			room = MIN(room, jump->target.table - target->table);
 	}
 	vec__for_each(addr, &resolver->constants) {

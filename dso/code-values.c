@@ -124,6 +124,12 @@ static struct value load(const struct state *state, const struct operand *operan
 		    cell->offset == addr.offset)
 			return cell->value;
 	}
+	/* Where the index is known, gcc still reads the offset from the table. */
+	if (!addr.scale && operand->size == sizeof(int32_t)) {
+		result.table = addr.offset;
+		result.element_size = operand->size;
+		result.limit = 1;
+	}
 	return result;
 }
 
@@ -232,8 +238,13 @@ static void step(const struct tracer *tracer, struct state *state, size_t index)
 	} else if (op->effects.writes_memory) {
 		forget_memory(state, false);
 	}
-	for (uint32_t regs = op->effects.regs_written; regs; regs &= regs - 1)
-		state->regs[__builtin_ctz(regs)] = unknown(names + __builtin_ctz(regs));
+	for (uint32_t regs = op->effects.regs_written; regs; regs &= regs - 1) {
+		unsigned int reg = __builtin_ctz(regs);
+
+		/* gcc keeps a table's address in any register that it knows the callee to spare. */
+		if (state->regs[reg].scale || !insn__is_call(&tracer->code->insns[index]))
+			state->regs[reg] = unknown(names + reg);
+	}
 	if (op->result.kind == OPERAND_REG && op->result.reg < NR_TRACKED_REGS)
 		state->regs[op->result.reg] = result;
 }
