@@ -52,6 +52,11 @@ struct error *json_doc__print(struct json_doc *doc, enum json_layout layout, FIL
 	return NULL;
 }
 
+const char *json_doc__text(struct json_doc *doc)
+{
+	return doc->failed ? NULL : json_object_to_json_string_ext(doc->root, 0);
+}
+
 void json_doc__cleanup(struct json_doc *doc)
 {
 	json_object_put(doc->root);
@@ -164,6 +169,12 @@ void json__double(struct json parent, const char *key, double number)
 void json__bool(struct json parent, const char *key, bool value)
 {
 	json__add(parent, key, json_object_new_boolean(value));
+}
+
+void json__flag(struct json parent, const char *key, bool value)
+{
+	if (value)
+		json__bool(parent, key, true);
 }
 
 void json__null(struct json parent, const char *key)

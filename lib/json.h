@@ -33,6 +33,8 @@ enum json_layout {
 struct json json_doc__root(struct json_doc *doc);
 /* Ends with a newline. Write errors are left in the stream. */
 MUST_CHECK struct error *json_doc__print(struct json_doc *doc, enum json_layout layout, FILE *out);
+/* The document on one line, valid until it changes; NULL if memory ran out. */
+const char *json_doc__text(struct json_doc *doc);
 /* Also serves SCOPED(json_doc). */
 void json_doc__cleanup(struct json_doc *doc);
 
@@ -51,4 +53,6 @@ void json__uint(struct json parent, const char *key, uint64_t number);
 /* What JSON has no number for becomes "nan", "inf" or "-inf". */
 void json__double(struct json parent, const char *key, double number);
 void json__bool(struct json parent, const char *key, bool value);
+/* Adds true, or nothing. */
+void json__flag(struct json parent, const char *key, bool value);
 void json__null(struct json parent, const char *key);

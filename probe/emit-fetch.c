@@ -159,7 +159,6 @@ static bool slice__narrow(struct slice *slice, uint64_t offset, unsigned int wid
 	return true;
 }
 
-/* Sees through bit extraction, also where it is written as shifts and masks. */
 static bool slice__of(const struct expr *expr, struct slice *ret)
 {
 	*ret = (struct slice){ .source = expr, .width = 64 };
@@ -169,17 +168,6 @@ static bool slice__of(const struct expr *expr, struct slice *ret)
 		return slice__of(expr->bits.from, ret) &&
 		       slice__narrow(ret, expr->bits.offset, expr->bits.width,
 				     expr->bits.is_signed);
-	if (expr->kind == EXPR_ARITH && expr->arith.right->kind == EXPR_CONST) {
-		uint64_t right = expr->arith.right->constant;
-		enum arith_op op = expr->arith.op;
-
-		if (op == OP_AND && right && !(right & (right + 1)))
-			return slice__of(expr->arith.left, ret) &&
-			       slice__narrow(ret, 0, __builtin_popcountll(right), false);
-		if (op == OP_SHR || op == OP_SAR)
-			return slice__of(expr->arith.left, ret) &&
-			       slice__narrow(ret, right % 64, 64 - right % 64, op == OP_SAR);
-	}
 	return ret->width;
 }
 

@@ -90,7 +90,7 @@ void tracefs_site__format(const struct tracefs_site *site, const char *group, co
 	tracefs_site__format_body(site, out);
 }
 
-static bool is_writable_path(const char *path)
+bool tracefs__is_path(const char *path)
 {
 	return tracefs__is_word(path) && strchr(path, '/') && strlen(path) < TRACEFS_MAX_LINE / 2;
 }
@@ -100,7 +100,7 @@ static struct error *builder__path(struct builder *builder, const struct plan_bi
 {
 	const struct tracefs_options *options = builder->options;
 
-	*ret = is_writable_path(binary->path) ? binary->path :
+	*ret = tracefs__is_path(binary->path) ? binary->path :
 						hashmap__get(&builder->aliases, (uintptr_t)binary);
 	if (*ret)
 		return NULL;
@@ -113,29 +113,35 @@ static struct error *builder__path(struct builder *builder, const struct plan_bi
 	return hashmap__set(&builder->aliases, (uintptr_t)binary, (void *)*ret);
 }
 
+struct error *tracefs_place__format(const struct plan_binary *binary, const struct plan_site *site,
+				    const char *path, struct strbuf *out)
+{
+	if (binary->kind == DSO_USER) {
+		strbuf__printf(out, "%s:0x%" PRIx64, path, site->file_off.v);
+		if (site->semaphore.v)
+			strbuf__printf(out, "(0x%" PRIx64 ")", site->semaphore.v);
+		return strbuf__check(out);
+	}
+	if (!tracefs__is_symbol(site->anchor.symbol) ||
+	    (binary->kind == DSO_MODULE && !tracefs__is_symbol(binary->name)))
+		return error__new(ERR_UNSUPPORTED,
+				  "no symbol that tracefs accepts names 0x%" PRIx64 " in %s",
+				  site->addr.v, binary->name);
+	if (binary->kind == DSO_MODULE)
+		strbuf__printf(out, "%s:", binary->name);
+	strbuf__printf(out, "%s+%" PRIu64, site->anchor.symbol, site->anchor.offset);
+	return strbuf__check(out);
+}
+
 static struct error *builder__place(struct builder *builder, struct tracefs_site *site)
 {
 	const struct plan_binary *binary = site->probe->binary;
-	const struct plan_site *at = site->site;
 	SCOPED(strbuf) struct strbuf place = {};
-	const char *path;
+	const char *path = NULL;
 
-	if (binary->kind == DSO_USER) {
+	if (binary->kind == DSO_USER)
 		TRY(builder__path(builder, binary, &path));
-		strbuf__printf(&place, "%s:0x%" PRIx64, path, at->file_off.v);
-		if (at->semaphore.v)
-			strbuf__printf(&place, "(0x%" PRIx64 ")", at->semaphore.v);
-	} else {
-		if (!tracefs__is_symbol(at->anchor.symbol) ||
-		    (binary->kind == DSO_MODULE && !tracefs__is_symbol(binary->name)))
-			return error__new(ERR_UNSUPPORTED,
-					  "no symbol that tracefs accepts names 0x%" PRIx64
-					  " in %s",
-					  at->addr.v, binary->name);
-		if (binary->kind == DSO_MODULE)
-			strbuf__printf(&place, "%s:", binary->name);
-		strbuf__printf(&place, "%s+%" PRIu64, at->anchor.symbol, at->anchor.offset);
-	}
+	TRY(tracefs_place__format(binary, site->site, path, &place));
 	site->place = strbuf__save(&place, &builder->tracefs->arena);
 	TRY_ALLOC(site->place);
 	return NULL;
@@ -247,7 +253,7 @@ static struct error *builder__add_site(struct builder *builder, const struct pla
 		return err;
 	error__delete(err);
 	tracefs_site__fetch_args(site);
-	if (at->guard && !builder->options->keep_guarded)
+	if (at->guard)
 		site->left_out = REFUSAL_NEEDS_BPF;
 	else
 		TRY(builder__find_home(builder, site, &home));

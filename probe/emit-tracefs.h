@@ -54,7 +54,6 @@ struct tracefs_event {
 };
 
 struct tracefs_options {
-	bool keep_guarded; /* the caller evaluates guards itself */
 	/* Gives another path to a file whose own cannot be written, such as /proc/self/fd/N. */
 	struct error *(*alias_path)(void *data, const struct plan_binary *binary, const char **ret);
 	void *data;
@@ -80,14 +79,22 @@ DEFINE_SCOPED(tracefs_plan)
 const struct tracefs_site *tracefs_plan__find(const struct tracefs_plan *tracefs,
 					      const struct plan_site *site);
 
+/* Appends where the site is. @path stands for a user binary, and must pass tracefs__is_path(). */
+struct error *tracefs_place__format(const struct plan_binary *binary, const struct plan_site *site,
+				    const char *path, struct strbuf *out);
 /* Appends "PLACE NAME=FETCH...". */
 void tracefs_site__format_body(const struct tracefs_site *site, struct strbuf *out);
 /* Appends "p:GROUP/NAME PLACE NAME=FETCH...", with no newline. */
 void tracefs_site__format(const struct tracefs_site *site, const char *group, const char *name,
 			  struct strbuf *out);
 
+/* Appends the events as boot-time tracing options. Only kprobes can be given so. */
+struct error *tracefs_plan__format_bootconfig(const struct tracefs_plan *tracefs,
+					      struct strbuf *out);
+
 /* Whether the kernel would take @word as one word, and as no comment. */
 bool tracefs__is_word(const char *word);
+bool tracefs__is_path(const char *path);
 /* Whether @name, which may be NULL, can stand for a kernel symbol or module in a line. */
 bool tracefs__is_symbol(const char *name);
 /* Why the kernel would refuse such a name, or NULL. */

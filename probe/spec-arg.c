@@ -391,3 +391,13 @@ struct error *parser__arg(struct parser *parser, size_t position, struct spec_ar
 	TRY_ALLOC(arg->name);
 	return NULL;
 }
+
+bool raw_fetch__is_valid(const char *text)
+{
+	SCOPED(arena) struct arena arena = {};
+	struct parser parser = { text, 0, &arena };
+	const struct raw_fetch *raw;
+	SCOPED(error) struct error *err = parser__raw(&parser, 0, &raw);
+
+	return !err && !parser__peek(&parser);
+}

@@ -68,6 +68,9 @@ struct raw_fetch {
 	const struct raw_fetch *inner;
 };
 
+/* Whether @text is one such fetch, with no name or type. */
+bool raw_fetch__is_valid(const char *text);
+
 enum arg_kind {
 	ARG_VARIABLE,
 	ARG_RETVAL, /* $retval, which may be followed by accesses */

@@ -5,6 +5,14 @@
 #include "probe/finder.h"
 #include "tools/dwprobe/cli.h"
 
+/* For a command's description. */
+#define SPEC_HELP                                                                             \
+	"A SPEC is one argument: '[[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]...'\n"          \
+	"  POINT  FUNC[@FILE], FUNC:LINE, FUNC:LABEL, FUNC+OFFSET, FUNC%return, FILE:LINE,\n" \
+	"         FUNC;PATTERN, FILE;PATTERN, 0xADDRESS or %sdt_PROVIDER:MARKER\n"            \
+	"  VALUE  var, var->member.member[3], *p, &x, $params, $vars, $retval or %register\n" \
+	"  TYPE   u8 to u64, s8 to s64, x8 to x64, string, ustring or TYPE[COUNT]\n"
+
 struct request {
 	struct string_list spec_files;
 	const char *plan_file;

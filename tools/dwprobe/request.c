@@ -1,0 +1,193 @@
+#include "tools/dwprobe/request.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/textfile.h"
+#include "probe/plan-json.h"
+
+#define MAX_SPEC_FILE_SIZE (16 << 20)
+
+const struct cli_option request_options[] = {
+	OPT_LIST(struct request, spec_files, 0, "specs", "FILE",
+		 "read specs, one a line; - is stdin"),
+	OPT_STRING(struct request, plan_file, 0, "plan", "FILE",
+		   "use a plan from 'def --format=json' instead of specs"),
+	OPT_STRING(struct request, finder.in_caller, 0, "in", "CALLER",
+		   "only copies with this function (a glob) in their inline chain"),
+	OPT_FLAG(struct request, finder.no_inlines, 0, "no-inlines", "leave out inlined copies"),
+	OPT_COUNT(struct request, max_probes, 0, "max-probes", "N",
+		  "fail if there are more than N sites"),
+	OPT_FLAG(struct request, strict, 0, "strict",
+		 "fail if any site is skipped or any value is missing"),
+	{},
+};
+
+struct given_spec {
+	struct probe_spec *spec;
+	const char *file; /* NULL for an operand */
+	size_t line;
+};
+
+struct spec_list {
+	VEC_FIELDS(struct given_spec);
+	struct hashmap texts;
+};
+
+static void spec_list__cleanup(struct spec_list *list)
+{
+	vec__for_each(given, list)
+		probe_spec__delete(given->spec);
+	hashmap__cleanup(&list->texts);
+	vec__cleanup(list);
+}
+
+static struct error *given_spec__blame(const struct given_spec *given, struct error *err)
+{
+	return err && given->file ? error__wrap(err, "%s:%zu", given->file, given->line) : err;
+}
+
+/* A spec that is given twice counts once. */
+static struct error *spec_list__add(struct spec_list *list, const char *text,
+				    struct given_spec given)
+{
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
+
+	TRY(given_spec__blame(&given, probe_spec__parse(text, &spec)));
+	if (hashmap__get_string(&list->texts, spec->text))
+		return NULL;
+	TRY(vec__push(list, given));
+	given.spec = vec__last(list)->spec = TAKE(spec);
+	return hashmap__set_string(&list->texts, given.spec->text, given.spec);
+}
+
+/* A comment starts with a '#' that begins a word outside quotes, so "{lambda#1}" is none. */
+static size_t len_before_comment(const char *line)
+{
+	const char *c = line;
+
+	for (; *c && !(*c == '#' && (c == line || c[-1] == ' ' || c[-1] == '\t')); c++) {
+		bool may_open = c == line || strchr(";@=\\", c[-1]);
+
+		if (may_open && (*c == '"' || *c == '\''))
+			c = strchr(c + 1, *c) ?: c;
+	}
+	return c - line;
+}
+
+static struct error *spec_list__read(struct spec_list *list, const char *path)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_list lines = {};
+	struct given_spec given = { .file = strcmp(path, "-") ? path : "stdin" };
+
+	TRY(textfile__read_lines(path, MAX_SPEC_FILE_SIZE, &arena, &lines));
+	vec__for_each(line, &lines) {
+		const char *text = arena__strndup(&arena, *line, len_before_comment(*line));
+
+		TRY_ALLOC(text);
+		given.line++;
+		if (text[strspn(text, " \t\v\f")])
+			TRY(spec_list__add(list, text, given));
+	}
+	return NULL;
+}
+
+static struct error *request__read_specs(const struct request *request, const struct cli *cli,
+					 struct spec_list *specs)
+{
+	vec__for_each(operand, &cli->operands)
+		TRY(spec_list__add(specs, *operand, (struct given_spec){}));
+	vec__for_each(path, &request->spec_files)
+		TRY(spec_list__read(specs, *path));
+	if (specs->len)
+		return NULL;
+	if (request->spec_files.len)
+		return error__new(ERR_NOT_FOUND, "%s holds no spec", request->spec_files.items[0]);
+	return error__new(ERR_USAGE, "no spec was given");
+}
+
+/* perf joins its words into one spec; here each word is a spec of its own. */
+static struct error *hint_at_quoting(const struct spec_list *specs, const struct given_spec *given,
+				     struct error *err)
+{
+	if (given == specs->items || given->file || err->kind != ERR_NOT_FOUND ||
+	    given->spec->nr_args || given->spec->point.kind != POINT_FUNCTION)
+		return err;
+	return error__hint(err, "if it is a value to record, quote it with its spec: '%s %s'",
+			   given[-1].spec->text, given->spec->text);
+}
+
+static struct error *request__resolve(const struct request *request, struct cli *cli,
+				      struct plan **ret)
+{
+	SCOPED(spec_list) struct spec_list specs = {};
+	SCOPED(target) struct target *target = NULL;
+	SCOPED(finder) struct finder *finder = NULL;
+	SCOPED(plan) struct plan *plan = plan__new();
+
+	TRY_ALLOC(plan);
+	TRY(request__read_specs(request, cli, &specs));
+	TRY(target__new(&cli->target, &target));
+	TRY(finder__new(target, &finder));
+	vec__for_each(given, &specs) {
+		struct error *err = finder__resolve(finder, given->spec, &request->finder, plan);
+
+		if (err)
+			return given_spec__blame(given, hint_at_quoting(&specs, given, err));
+	}
+	*ret = TAKE(plan);
+	return NULL;
+}
+
+static struct error *request__load(const struct request *request, struct cli *cli,
+				   struct plan **ret)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	SCOPED(plan) struct plan *plan = NULL;
+	struct error *err;
+
+	if (cli->operands.len || request->spec_files.len || request->finder.in_caller ||
+	    request->finder.no_inlines)
+		return error__new(
+			ERR_USAGE,
+			"--plan fixes the sites, so it takes no spec, --in or --no-inlines");
+	TRY(textfile__read(request->plan_file, PLAN_MAX_FILE_SIZE, &text));
+	err = plan__parse_json(strbuf__text(&text), text.len, &plan);
+	if (err)
+		return error__hint(error__wrap(err, "cannot use the plan %s", request->plan_file),
+				   "a plan is what 'dwprobe def --format=json' prints");
+	*ret = TAKE(plan);
+	return NULL;
+}
+
+static struct error *request__check_size(const struct request *request, const struct plan *plan)
+{
+	uint64_t nr_sites = 0;
+
+	vec__for_each(probe, &plan->probes) {
+		vec__for_each(site, &probe->sites)
+			nr_sites += site->role != ROLE_COMPANION;
+	}
+	if (!request->max_probes || nr_sites <= request->max_probes)
+		return NULL;
+	return error__hint(
+		error__new(ERR_LIMIT,
+			   "there are %" PRIu64 " sites, and --max-probes allows %" PRIu64,
+			   nr_sites, request->max_probes),
+		"narrow them with --in CALLER or --no-inlines, or give --max-probes=%" PRIu64,
+		nr_sites);
+}
+
+struct error *request__plan(const struct request *request, struct cli *cli, struct plan **ret)
+{
+	SCOPED(plan) struct plan *plan = NULL;
+
+	if (request->plan_file)
+		TRY(request__load(request, cli, &plan));
+	else
+		TRY(request__resolve(request, cli, &plan));
+	TRY(request__check_size(request, plan));
+	*ret = TAKE(plan);
+	return NULL;
+}

@@ -1,0 +1,227 @@
+/* What a plan leaves out, summed up for each spec. */
+#include <string.h>
+
+#include "tools/dwprobe/request.h"
+#include "tools/dwprobe/site-text.h"
+
+#define MAX_EXAMPLES 3
+
+/* Sites that have one thing in common. */
+struct finding {
+	enum finding_kind {
+		FINDING_SKIPPED,
+		FINDING_MISSING,
+		FINDING_CAVEAT,
+	} kind;
+	const char *value; /* the one that is missing */
+	const char *tag;
+	const char *why;
+	const struct plan_site *examples[MAX_EXAMPLES];
+	size_t nr_sites;
+};
+
+struct review {
+	struct cli *cli;
+	const struct tracefs_plan *tracefs; /* or NULL */
+	const char *spec;
+	size_t nr_placed, nr_skipped;
+	VEC(struct finding) findings;
+	struct hashmap read_somewhere; /* the texts of values */
+	struct hashmap notes;
+};
+
+static void review__cleanup(struct review *review)
+{
+	vec__cleanup(&review->findings);
+	hashmap__cleanup(&review->read_somewhere);
+	hashmap__cleanup(&review->notes);
+}
+
+static struct error *review__add(struct review *review, const struct plan_site *site,
+				 struct finding added)
+{
+	struct finding *found = NULL;
+
+	vec__for_each(finding, &review->findings) {
+		if (finding->kind == added.kind && strcmp(finding->why, added.why) == 0 &&
+		    strcmp(finding->value ?: "", added.value ?: "") == 0)
+			found = finding;
+	}
+	if (!found) {
+		TRY(vec__push(&review->findings, added));
+		found = vec__last(&review->findings);
+	}
+	if (found->nr_sites < MAX_EXAMPLES)
+		found->examples[found->nr_sites] = site;
+	found->nr_sites++;
+	return NULL;
+}
+
+static struct error *review__skipped(struct review *review, const struct plan_site *site,
+				     enum refusal reason)
+{
+	review->nr_skipped++;
+	return review__add(review, site,
+			   (struct finding){ .kind = FINDING_SKIPPED,
+					     .tag = refusal__name(reason),
+					     .why = refusal__describe(reason) });
+}
+
+static struct error *review__site(struct review *review, const struct plan_site *site)
+{
+	const struct tracefs_site *line =
+		review->tracefs ? tracefs_plan__find(review->tracefs, site) : NULL;
+
+	if (line && line->left_out)
+		return review__skipped(review, site, line->left_out);
+	review->nr_placed++;
+	if (site->caveat)
+		TRY(review__add(review, site,
+				(struct finding){ .kind = FINDING_CAVEAT, .why = site->caveat }));
+	array__for_each(arg, site->args, site->nr_args) {
+		enum unavailable missing =
+			line ? line->args[arg - site->args].missing : arg->unavailable;
+
+		if (!missing)
+			TRY(hashmap__set_string(&review->read_somewhere, arg->text, arg));
+		else
+			TRY(review__add(review, site,
+					(struct finding){ .kind = FINDING_MISSING,
+							  .value = arg->text,
+							  .tag = unavailable__name(missing),
+							  .why = unavailable__describe(missing) }));
+	}
+	return NULL;
+}
+
+static struct error *review__probe(struct review *review, const struct plan_probe *probe)
+{
+	vec__for_each(site, &probe->sites) {
+		if (site->role != ROLE_COMPANION)
+			TRY(review__site(review, site));
+	}
+	vec__for_each(site, &probe->skipped)
+		TRY(review__skipped(review, site, site->reason));
+	vec__for_each(note, &probe->notes) {
+		if (!hashmap__get_string(&review->notes, *note))
+			cli__note(review->cli, "%s", *note);
+		TRY(hashmap__set_string(&review->notes, *note, (void *)note));
+	}
+	return NULL;
+}
+
+static void review__print_finding(const struct review *review, const struct finding *finding)
+{
+	size_t total =
+		review->nr_placed + (finding->kind == FINDING_SKIPPED ? review->nr_skipped : 0);
+	SCOPED(strbuf) struct strbuf text = {};
+
+	if (finding->kind == FINDING_MISSING)
+		strbuf__printf(&text, "%s is missing at", finding->value);
+	else
+		strbuf__puts(&text, finding->kind == FINDING_SKIPPED ? "skipped" : "at");
+	strbuf__printf(&text, " %zu of %zu site%s (", finding->nr_sites, total, plural(total));
+	for (size_t i = 0; i < MIN(finding->nr_sites, MAX_EXAMPLES); i++) {
+		strbuf__puts(&text, i ? ", " : "");
+		site__format_place(finding->examples[i], &text);
+	}
+	strbuf__printf(&text, "%s): %s", finding->nr_sites > MAX_EXAMPLES ? ", ..." : "",
+		       finding->why);
+	if (finding->tag)
+		strbuf__printf(&text, " [%s]", finding->tag);
+	cli__warn(review->cli, "'%s': %s", review->spec, strbuf__text(&text));
+}
+
+/* Says so when the probe's hits do not all come under the name that the user expects. */
+static void review__print_events(const struct review *review, const struct plan_probe *probe)
+{
+	SCOPED(strbuf) struct strbuf names = {};
+	SCOPED(hashmap) struct hashmap seen = {};
+	bool renamed = false;
+
+	vec__for_each(site, &probe->sites) {
+		const struct tracefs_site *line = tracefs_plan__find(review->tracefs, site);
+		const struct tracefs_event *event = line ? line->event : NULL;
+
+		if (!event || hashmap__get(&seen, (uintptr_t)event))
+			continue;
+		error__delete(hashmap__set(&seen, (uintptr_t)event, (void *)event));
+		renamed |= strcmp(event->name, probe->event) != 0;
+		strbuf__printf(&names, "%s%s:%s", names.len ? ", " : "", event->group, event->name);
+	}
+	if (renamed)
+		cli__note(
+			review->cli,
+			seen.len > 1 ?
+				"'%s': its sites cannot share one event, so there are several: %s" :
+				"'%s': another probe has its name, so its event is %s",
+			review->spec, strbuf__text(&names));
+}
+
+/* What $params and $vars bring in may be missing everywhere; what was named may not. */
+static struct error *review__check_values(const struct review *review)
+{
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
+	/* A stored plan can hold any text here, and then names no value. */
+	SCOPED(error) struct error *unparsed = probe_spec__parse(review->spec, &spec);
+
+	for (size_t i = 0; !unparsed && i < spec->nr_args; i++) {
+		const struct spec_arg *arg = &spec->args[i];
+
+		vec__for_each(finding, &review->findings) {
+			struct error *err;
+
+			if (!finding->value || strcmp(finding->value, arg->text) != 0 ||
+			    hashmap__get_string(&review->read_somewhere, arg->text))
+				continue;
+			err = error__new(ERR_UNAVAILABLE, "%s '%s' at any site",
+					 review->tracefs ? "tracefs cannot fetch" : "cannot read",
+					 arg->text);
+			if (review->tracefs)
+				err = error__hint(
+					err,
+					"'dwprobe trace' reads more through BPF, and 'dwprobe sites' shows what");
+			return error__at(err, spec->text, arg->span);
+		}
+	}
+	return NULL;
+}
+
+static struct error *review__conclude(const struct review *review, bool strict)
+{
+	size_t nr_missing = 0;
+
+	vec__for_each(finding, &review->findings) {
+		review__print_finding(review, finding);
+		nr_missing += finding->kind == FINDING_MISSING ? finding->nr_sites : 0;
+	}
+	if (!review->nr_placed)
+		return error__new(ERR_REFUSED, "no site of '%s' can be probed%s", review->spec,
+				  review->tracefs ? " through tracefs" : "");
+	TRY(review__check_values(review));
+	if (!strict || !(review->nr_skipped + nr_missing))
+		return NULL;
+	return error__new(review->nr_skipped ? ERR_REFUSED : ERR_UNAVAILABLE,
+			  "--strict: '%s' has %zu skipped site%s and %zu missing value%s",
+			  review->spec, review->nr_skipped, plural(review->nr_skipped), nr_missing,
+			  plural(nr_missing));
+}
+
+struct error *request__review(const struct request *request, struct cli *cli,
+			      const struct plan *plan, const struct tracefs_plan *tracefs)
+{
+	for (size_t first = 0, count; first < plan->probes.len; first += count) {
+		const struct plan_probe *probes = &plan->probes.items[first];
+		SCOPED(review)
+		struct review review = { .cli = cli, .tracefs = tracefs, .spec = probes->spec };
+
+		count = plan__probes_of_spec(plan, first);
+		array__for_each(probe, probes, count) {
+			TRY(review__probe(&review, probe));
+			if (tracefs)
+				review__print_events(&review, probe);
+		}
+		TRY(review__conclude(&review, request->strict));
+	}
+	return NULL;
+}
