@@ -184,6 +184,7 @@ static struct error *describe_code(struct dso *dso, struct elf_addr addr, struct
 		TRY(dso__frame_at(dso, addr, &frame));
 	if (frame.range.end.v)
 		callee->range = frame.range;
+	callee->is_nameless_part = !symbol.name && frame.starts_in_frame;
 	if (callee->range.start.v != addr.v) {
 		callee->kind = CALLEE_UNKNOWN;
 		callee->returning = RETURNING_MAYBE;
@@ -269,7 +270,8 @@ static struct error *follow_jump(struct search *search, struct elf_addr target)
 	    addr_range__contains(search->cold, target))
 		return NULL;
 	TRY(callee__at(search->dso, target, &next));
-	if (!search->cold.end.v && cold_part__belongs_to(next->name, search->function->name)) {
+	if (!search->cold.end.v &&
+	    (next->is_nameless_part || cold_part__belongs_to(next->name, search->function->name))) {
 		search->cold = next->range;
 		return NULL;
 	}

@@ -21,6 +21,7 @@ struct callee {
 	enum callee_kind kind;
 	const char *name;	  /* "" if it has none */
 	struct addr_range range;  /* of the symbol or frame around the address; may be empty */
+	bool is_nameless_part;	  /* a cold part in a stripped binary */
 	uint8_t reg;		  /* that an indirect thunk jumps through */
 	enum returning returning; /* ask callee__never_returns() */
 };

@@ -46,9 +46,11 @@ struct error *builder__try_cold_part(struct builder *builder, struct elf_addr ta
 
 	*ret = false;
 	TRY(callee__at(builder->dso, target, &part));
-	if (!cold_part__stem(part->name) || !addr_range__contains(part->range, target))
+	if (!addr_range__contains(part->range, target))
 		return NULL;
-	TRY(dso__symbols_starting_at(builder->dso, builder->code->entry, &names));
+	*ret = part->is_nameless_part;
+	if (cold_part__stem(part->name))
+		TRY(dso__symbols_starting_at(builder->dso, builder->code->entry, &names));
 	vec__for_each(name, &names)
 		*ret |= cold_part__belongs_to(part->name, name->name);
 	return *ret ? vec__push(&builder->new_parts, part->range) : NULL;

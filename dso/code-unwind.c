@@ -18,6 +18,7 @@ struct cursor {
 struct cie {
 	uint8_t code_encoding;
 	uint8_t lsda_encoding;
+	bool has_augmentation;
 };
 
 static uint64_t cursor__addr(const struct cursor *cursor)
@@ -105,8 +106,8 @@ static bool parse_cie(struct cursor cursor, struct cie *ret)
 	uint64_t id = reader__uint(reader, 4), version = reader__uint(reader, 1);
 	const char *augmentation = reader__string(reader);
 
-	*ret = (struct cie){ DW_EH_PE_absptr, DW_EH_PE_omit };
-	if (id || augmentation[0] != 'z')
+	*ret = (struct cie){ DW_EH_PE_absptr, DW_EH_PE_omit, augmentation[0] == 'z' };
+	if (id || !ret->has_augmentation)
 		return !id && !reader->failed;
 	reader__uleb(reader); /* code alignment */
 	reader__sleb(reader); /* data alignment */
@@ -121,6 +122,12 @@ static bool parse_cie(struct cursor cursor, struct cie *ret)
 			cursor__pointer(&record, reader__uint(reader, 1));
 	}
 	return version && !reader->failed;
+}
+
+static bool moves_cfa(uint8_t operation)
+{
+	return operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset ||
+	       operation == DW_CFA_def_cfa_expression;
 }
 
 /* Gives an empty range for a CIE, and for a record that makes no sense. */
@@ -140,10 +147,12 @@ static struct error *parse_fde(struct dso *dso, struct cursor record, struct fra
 	frame.range.start.v = cursor__pointer(&record, cie.code_encoding);
 	frame.range.end.v =
 		frame.range.start.v + read_number(&record.reader, cie.code_encoding & FORMAT_MASK);
-	if (cie.lsda_encoding != DW_EH_PE_omit) {
-		reader__uleb(&record.reader);
-		frame.lsda.v = cursor__pointer(&record, cie.lsda_encoding);
+	if (cie.has_augmentation) {
+		struct cursor data = cursor__take(&record, reader__uleb(&record.reader));
+
+		frame.lsda.v = cursor__pointer(&data, cie.lsda_encoding);
 	}
+	frame.starts_in_frame = reader__left(&record.reader) && moves_cfa(*record.reader.pos);
 	if (!record.reader.failed)
 		*ret = frame;
 	return NULL;

@@ -18,6 +18,7 @@ struct frame_table {
 struct frame_info {
 	struct addr_range range; /* empty if no record covers the address */
 	struct elf_addr lsda;	 /* the table of call sites, or 0 */
+	bool starts_in_frame;	 /* so it is no function, but a cold part of one */
 };
 
 struct landing_pad {

@@ -68,6 +68,14 @@ def test_a_cold_part_belongs_to_its_function(programs):
     assert graph(program, "has_cold_part.cold")["blocks"] == function["blocks"]
 
 
+def test_a_cold_part_is_found_without_its_symbol(programs):
+    whole, stripped = (
+        graph(programs.compile("flow/throws.cc", flags=f"-O2 -rdynamic {strip}"), "catches")
+        for strip in ("", "-s")
+    )
+    assert stripped == whole and stripped["incomplete"] == ""
+
+
 @pytest.mark.parametrize("cc", ["g++", "clang++"])
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -static"])
 def test_landing_pads_are_reached(programs, cc, flags):
