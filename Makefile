@@ -13,7 +13,7 @@ include tools/build/rules.mk
 
 core-objs := $(foreach dir,$(LAYERS),$(call objects-in,$(dir)))
 cli-objs := $(call objects-in,tools/dwprobe)
-unit-objs := $(call objects-in,tests/unit) $(call objects-in,tests/tools)
+unit-objs := $(call objects-in,tests/unit) $(call objects-in,tests/oracle) $(call objects-in,tests/tools)
 
 $(O)/libcore.a: $(core-objs)
 	$(archive)

@@ -111,6 +111,7 @@ static struct error *dso__prepare_debug_file(struct dso *dso)
 	dso->debug = (struct debug_file){
 		.elf = file->elf,
 		.path = file->path,
+		.can_release_info = elf_file__can_release(file, ".debug_info"),
 		.alt_elf = alt ? alt->elf : NULL,
 		.identity = data_file__identity(&file->data) +
 			    (alt ? 3 * data_file__identity(&alt->data) : 0),

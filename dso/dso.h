@@ -55,8 +55,9 @@ struct bytes dso__read_offset(const struct dso *dso, struct file_off offset, siz
 struct debug_file {
 	Elf *elf;
 	const char *path;
-	Elf *alt_elf;	   /* the dwz file that it refers to, or NULL */
-	uint64_t identity; /* changes whenever either file does */
+	Elf *alt_elf;	       /* the dwz file that it refers to, or NULL */
+	uint64_t identity;     /* changes whenever either file does */
+	bool can_release_info; /* .debug_info is a mapped file, fit for memory__release() */
 };
 
 /* ERR_NO_DEBUGINFO says where the search looked and what to install. */

@@ -1,14 +1,41 @@
 #include "dso/inflate.h"
 
 #include <libdeflate.h>
+#include <stdatomic.h>
 #include <zstd.h>
+
+#include "lib/cache.h"
+#include "lib/memory.h"
+#include "lib/parallel.h"
+#include "lib/path.h"
 
 #define COMPRESS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc has from 2.37 */
 #define MAX_INFLATED_SIZE (UINT64_C(1) << 35)
+/* A smaller section inflates in about the time that loading it from the cache takes. */
+#define MIN_CACHED_SIZE (32 << 10)
+
+struct inflated_section {
+	Elf_Scn *scn;
+	const char *name;
+	uint32_t format;
+	struct bytes packed;
+	struct bytes contents; /* a mapping; before there is one, only the size is set */
+	bool is_cached;
+};
 
 struct inflated {
-	VEC(void *) buffers;
+	VEC(struct inflated_section) sections;
+	const struct elf_file *file;
+	const struct target_options *options;
+	size_t nr_missing; /* the sections that the cache lacks come first */
+	uint64_t total;
+	_Atomic uint64_t done;
 };
+
+static bool elf_file__is_read_only(const struct elf_file *file)
+{
+	return file->header->e_type != ET_REL && !file->unpacked.items;
+}
 
 static bool inflate_bytes(uint32_t format, struct bytes in, void *out, size_t size)
 {
@@ -25,7 +52,7 @@ static bool inflate_bytes(uint32_t format, struct bytes in, void *out, size_t si
 }
 
 /* libdw reads a section's converted data, and libdwfl relocates its raw data. */
-static bool replace_contents(Elf_Scn *scn, void *contents, size_t size)
+static bool replace_contents(Elf_Scn *scn, struct bytes contents)
 {
 	Elf_Data *views[] = { elf_getdata(scn, NULL), elf_rawdata(scn, NULL) };
 	Elf64_Shdr *header = elf64_getshdr(scn);
@@ -33,21 +60,27 @@ static bool replace_contents(Elf_Scn *scn, void *contents, size_t size)
 	array__for_each(view, views, ARRAY_SIZE(views)) {
 		if (!*view)
 			return false;
-		(*view)->d_buf = contents;
-		(*view)->d_size = size;
+		(*view)->d_buf = (void *)contents.data;
+		(*view)->d_size = contents.size;
 		(*view)->d_type = ELF_T_BYTE;
 	}
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	header->sh_size = size;
+	header->sh_size = contents.size;
 	return true;
 }
 
-static struct error *inflate_section(struct elf_file *file, Elf_Scn *scn, const Elf64_Shdr *header)
+static struct error *inflated__fail(const struct inflated *inflated,
+				    const struct inflated_section *section, struct error *err)
 {
-	struct reader reader = reader__at(elf_file__section_bytes(file, header), 0);
+	return error__wrap(err, "cannot inflate %s of %s", section->name, inflated->file->path);
+}
+
+static struct error *inflated_section__read_header(struct inflated_section *section,
+						   struct bytes stored)
+{
+	struct reader reader = reader__at(stored, 0);
 	struct bytes start = reader__bytes(&reader, sizeof(Elf64_Chdr));
 	Elf64_Chdr packing;
-	void *contents;
 
 	if (!start.data)
 		return error__new(ERR_CORRUPT, "it is cut short");
@@ -56,40 +89,144 @@ static struct error *inflate_section(struct elf_file *file, Elf_Scn *scn, const 
 		return error__new(ERR_UNSUPPORTED, "unknown compression %u", packing.ch_type);
 	if (packing.ch_size > MAX_INFLATED_SIZE)
 		return error__new(ERR_CORRUPT, "it claims an absurd size");
-
-	TRY(vec__reserve(&file->inflated->buffers, 1));
-	TRY_ALLOC(contents = malloc(packing.ch_size + 1));
-	file->inflated->buffers.items[file->inflated->buffers.len++] = contents;
-	if (!inflate_bytes(packing.ch_type, reader__bytes(&reader, reader__left(&reader)), contents,
-			   packing.ch_size) ||
-	    !replace_contents(scn, contents, packing.ch_size))
-		return error__new(ERR_CORRUPT, "the data is damaged");
+	section->format = packing.ch_type;
+	section->packed = reader__bytes(&reader, reader__left(&reader));
+	section->contents.size = packing.ch_size;
 	return NULL;
 }
 
-struct error *elf_file__inflate(struct elf_file *file, UNUSED const struct target_options *options)
+static bool inflated__key(const struct inflated *inflated, const struct inflated_section *section,
+			  struct cache_key *ret)
 {
-	if (!file->inflated)
-		TRY_ALLOC(file->inflated = calloc(1, sizeof(*file->inflated)));
+	const struct elf_file *file = inflated->file;
+	const char *name = section->name + (*section->name == '.');
+
+	*ret = (struct cache_key){ .kind = name,
+				   .build_id = file->build_id,
+				   .identity = data_file__identity(&file->data) +
+					       elf_ndxscn(section->scn),
+				   .source = file->path };
+	/* The name becomes part of a path. An embedded file has no identity of its own. */
+	return !inflated->options->no_cache && section->contents.size >= MIN_CACHED_SIZE &&
+	       !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")] && file->data.path;
+}
+
+/* Replaces the section's memory, if it has any, with the cache's copy. */
+static void inflated__load(const struct inflated *inflated, struct inflated_section *section)
+{
+	bool is_relocated = inflated->file->header->e_type == ET_REL;
+	struct cache_key key;
+	struct bytes cached;
+
+	if (!inflated__key(inflated, section, &key) || !cache__load(&key, is_relocated, &cached))
+		return;
+	section->is_cached = cached.size == section->contents.size;
+	memory__unmap(section->is_cached ? section->contents : cached);
+	if (section->is_cached)
+		section->contents = cached;
+}
+
+static struct error *inflated__run_section(void *data, size_t worker, size_t item)
+{
+	struct inflated *inflated = data;
+	struct inflated_section *section = &inflated->sections.items[item];
+	struct cache_key key;
+	void *contents;
+
+	if (worker == 0)
+		reporter__progress(&inflated->options->reporter, "Inflating DWARF", inflated->done,
+				   inflated->total);
+	if (!section->contents.size)
+		return NULL;
+	TRY_ALLOC(section->contents.data = contents = memory__map(section->contents.size));
+	if (!inflate_bytes(section->format, section->packed, contents, section->contents.size))
+		return inflated__fail(inflated, section,
+				      error__new(ERR_CORRUPT, "the data is damaged"));
+	if (elf_file__is_read_only(inflated->file))
+		memory__release(section->packed);
+	/* Going over to the cache's copy leaves this process no private pages to hold. */
+	if (inflated__key(inflated, section, &key) && cache__store(&key, section->contents))
+		inflated__load(inflated, section);
+	inflated->done += section->contents.size;
+	return NULL;
+}
+
+/* The largest missing section takes longest, so it starts first. */
+static int compare_sections(const void *a, const void *b)
+{
+	const struct inflated_section *x = a, *y = b;
+
+	return COMPARE(x->is_cached, y->is_cached) ?: COMPARE(y->contents.size, x->contents.size);
+}
+
+static struct error *inflated__find_sections(struct inflated *inflated)
+{
+	const struct elf_file *file = inflated->file;
+
 	elf_file__for_each_section(scn, header, file) {
+		struct inflated_section section = { .scn = scn };
 		struct error *err;
 
 		if (!(header->sh_flags & SHF_COMPRESSED) || (header->sh_flags & SHF_ALLOC))
 			continue;
-		err = inflate_section(file, scn, header);
+		section.name = elf_file__section_name(file, header);
+		err = inflated_section__read_header(&section,
+						    elf_file__section_bytes(file, header));
 		if (err)
-			return error__wrap(err, "cannot inflate %s of %s",
-					   elf_file__section_name(file, header), file->path);
+			return inflated__fail(inflated, &section, err);
+		TRY(vec__push(&inflated->sections, section));
 	}
 	return NULL;
+}
+
+struct error *elf_file__inflate(struct elf_file *file, const struct target_options *options)
+{
+	struct inflated *inflated;
+	struct error *err;
+
+	if (file->inflated)
+		return NULL;
+	TRY_ALLOC(inflated = file->inflated = calloc(1, sizeof(*inflated)));
+	inflated->file = file;
+	inflated->options = options;
+	TRY(inflated__find_sections(inflated));
+	vec__for_each(section, &inflated->sections) {
+		inflated__load(inflated, section);
+		inflated->nr_missing += !section->is_cached;
+		inflated->total += section->is_cached ? 0 : section->contents.size;
+	}
+	vec__sort(&inflated->sections, compare_sections);
+	err = parallel__run(parallel__nr_workers(inflated->total / MIN_CACHED_SIZE),
+			    inflated->nr_missing, inflated__run_section, inflated);
+	reporter__progress(&options->reporter, NULL, 0, 0);
+	TRY(err);
+	vec__for_each(section, &inflated->sections) {
+		if (!replace_contents(section->scn, section->contents))
+			return inflated__fail(inflated, section,
+					      error__new(ERR_CORRUPT, "%s", elf_errmsg(-1)));
+	}
+	return NULL;
+}
+
+bool elf_file__can_release(const struct elf_file *file, const char *name)
+{
+	if (!elf_file__is_read_only(file))
+		return false;
+	for (size_t i = 0; file->inflated && i < file->inflated->sections.len; i++) {
+		const struct inflated_section *section = &file->inflated->sections.items[i];
+
+		if (strcmp(section->name, name) == 0)
+			return section->is_cached;
+	}
+	return elf_file__section(file, name).size;
 }
 
 void inflated__delete(struct inflated *inflated)
 {
 	if (!inflated)
 		return;
-	vec__for_each(buffer, &inflated->buffers)
-		free(*buffer);
-	vec__cleanup(&inflated->buffers);
+	vec__for_each(section, &inflated->sections)
+		memory__unmap(section->contents);
+	vec__cleanup(&inflated->sections);
 	free(inflated);
 }

@@ -9,4 +9,6 @@ struct inflated;
 
 /* Afterwards libelf, and so libdw, sees plain sections. Sets file->inflated. */
 struct error *elf_file__inflate(struct elf_file *file, const struct target_options *options);
+/* Whether memory__release() may be used on the section @name, as libelf now presents it. */
+bool elf_file__can_release(const struct elf_file *file, const char *name);
 void inflated__delete(struct inflated *inflated);

@@ -284,3 +284,26 @@ struct error *index_table__match(const struct index_table *table, const char *te
 	pattern.is_glob = may_be_glob && strpbrk(text, "*?[");
 	return pattern__match_all(&pattern, table, list);
 }
+
+struct error *name_matches(const char *name, const char *text, bool is_glob, bool *ret)
+{
+	SCOPED(pattern) struct pattern pattern = { .is_glob = is_glob };
+	SCOPED(pattern) struct pattern parts = {};
+	struct index_name names[MAX_NAME_PARTS + 1];
+	struct index_table table = { .names = names };
+
+	TRY(pattern__init(&pattern, text));
+	TRY(pattern__init(&parts, name));
+	table.strings = parts.copy;
+	for (size_t i = 0; i < parts.nr_parts; i++) {
+		bool is_anonymous = strcmp(parts.parts[i], ANONYMOUS_NAMESPACE) == 0;
+
+		names[i + 1] =
+			(struct index_name){ .parent = i,
+					     .text = parts.parts[i] - parts.copy,
+					     .kind = is_anonymous ? NAME_TRANSPARENT : NAME_PLAIN };
+	}
+	*ret = pattern__matches_parts(&pattern, &table, parts.nr_parts) ||
+	       (is_glob && pattern__matches_whole(&pattern, &table, parts.nr_parts));
+	return strbuf__check(&pattern.scratch);
+}

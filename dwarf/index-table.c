@@ -1,8 +1,7 @@
 #include "dwarf/index-table.h"
 
-#include <sys/mman.h>
-
 #include "dwarf/index-match.h"
+#include "lib/memory.h"
 #include "lib/search.h"
 
 static void *take(uint8_t *image, size_t *used, size_t count, size_t size)
@@ -33,20 +32,31 @@ static size_t index_table__lay_out(struct index_table *table, uint8_t *image,
 struct error *index_table__init(struct index_table *table, const struct index_counts *counts)
 {
 	size_t size = index_table__lay_out(table, NULL, counts);
-	uint8_t *image = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	uint8_t *image = memory__map(size);
 
-	if (image == MAP_FAILED)
-		return error__no_memory();
+	TRY_ALLOC(image);
 	table->image = (struct bytes){ image, index_table__lay_out(table, image, counts) };
 	*table->counts = *counts;
 	return NULL;
 }
 
+bool index_table__adopt(struct index_table *table, struct bytes image)
+{
+	const struct index_counts *counts = (const struct index_counts *)image.data;
+
+	table->image = image;
+	if (image.size < sizeof(*counts) ||
+	    index_table__lay_out(table, NULL, counts) != image.size) {
+		index_table__cleanup(table);
+		return false;
+	}
+	index_table__lay_out(table, (uint8_t *)image.data, counts);
+	return true;
+}
+
 void index_table__cleanup(struct index_table *table)
 {
-	if (table->image.data)
-		munmap((void *)table->image.data, table->image.size);
+	memory__unmap(table->image);
 	*table = (struct index_table){};
 }
 

@@ -8,6 +8,9 @@
 #include "lib/reader.h"
 #include "lib/strbuf.h"
 
+/* Raise this whenever the layout, or what the scanner puts in it, changes. */
+#define INDEX_VERSION 1
+
 /* Each part is built, or mapped, when a query first needs it. */
 enum index_part {
 	INDEX_FUNCTIONS,
@@ -80,6 +83,8 @@ struct index_table {
 
 /* A zeroed table of these sizes. */
 struct error *index_table__init(struct index_table *table, const struct index_counts *counts);
+/* Takes over a mapping of a finished table. False if its sizes do not add up. */
+bool index_table__adopt(struct index_table *table, struct bytes image);
 void index_table__cleanup(struct index_table *table);
 /* Derives the buckets, ranges and order that lookups need from what was filled in. */
 void index_table__finish(struct index_table *table);

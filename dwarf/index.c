@@ -1,69 +1,34 @@
 #include "dwarf/index.h"
 
-#include "dwarf/debuginfo-internal.h"
-#include "dwarf/index-match.h"
-#include "dwarf/scan.h"
+#include "dwarf/index-load.h"
+#include "dwarf/index-signature.h"
 #include "lib/path.h"
-#include "lib/reporter.h"
+#include "lib/search.h"
 
-struct entry_list {
-	VEC_FIELDS(uint32_t);
-};
-
-static struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
-				  const struct index_table **ret)
+static struct error *find_function_entries(struct debuginfo *debuginfo,
+					   const struct index_table *table, const char *pattern,
+					   struct entry_list *list)
 {
-	struct index_table *table = &debuginfo->tables[part];
+	const char *signature = signature_of(pattern);
+	SCOPED(vec) struct entry_list overloads = {};
+	SCOPED(heap) char *name = NULL;
 
-	if (!table->counts) {
-		TRY(scan__build(debuginfo, part, table));
-		if (table->counts->damaged)
-			reporter__note(
-				debuginfo__reporter(debuginfo),
-				"%s is damaged: %u entries of its DWARF have lost their names, and cannot be found",
-				debuginfo->file->path, table->counts->damaged);
+	if (!signature)
+		return index_table__find(table, pattern, true, list);
+	TRY_ALLOC(name = strndup(pattern, signature - pattern));
+	TRY(index_table__find(table, name, true, &overloads));
+	vec__for_each(entry, &overloads) {
+		Dwarf_Die die;
+		bool matches;
+
+		TRY(debuginfo__die_at(debuginfo, index_table__unit_of(table, *entry),
+				      table->dies[*entry].offset, &die));
+		TRY(die_has_signature(&die, signature, &matches));
+		if (matches)
+			TRY(vec__push(list, *entry));
 	}
-	*ret = table;
-	return NULL;
-}
-
-/* Appends the entries that have any of @names, in order. */
-static struct error *collect_entries(const struct index_table *table,
-				     const struct name_numbers *names, struct entry_list *list)
-{
-	SCOPED(heap) bool *is_wanted = calloc(table->counts->names, sizeof(*is_wanted));
-	uint32_t first = UINT32_MAX, end = 0;
-
-	TRY_ALLOC(is_wanted);
-	vec__for_each(name, names) {
-		is_wanted[*name] = true;
-		first = MIN(first, table->names[*name].first);
-		end = MAX(end, table->names[*name].end);
-	}
-	for (uint32_t entry = first; entry < end; entry++) {
-		if (is_wanted[table->entry_names[entry]])
-			TRY(vec__push(list, entry));
-	}
-	return NULL;
-}
-
-static struct error *find_entries(const struct index_table *table, const char *pattern,
-				  bool may_be_glob, struct entry_list *list)
-{
-	SCOPED(vec) struct name_numbers names = {};
-
-	TRY(index_table__match(table, pattern, may_be_glob, &names));
-	return collect_entries(table, &names, list);
-}
-
-static struct error *append_die(struct debuginfo *debuginfo, const struct index_table *table,
-				uint32_t entry, struct die_list *list)
-{
-	Dwarf_Die die;
-
-	TRY(debuginfo__die_at(debuginfo, index_table__unit_of(table, entry),
-			      table->dies[entry].offset, &die));
-	return vec__push(list, die);
+	/* The brackets may be part of the name, as in "operator void (*)()". */
+	return list->len ? NULL : index_table__find(table, pattern, false, list);
 }
 
 struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
@@ -73,7 +38,7 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 	const struct index_table *table;
 
 	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
-	TRY(find_entries(table, pattern, true, &entries));
+	TRY(find_function_entries(debuginfo, table, pattern, &entries));
 	vec__for_each(entry, &entries) {
 		const struct index_unit *unit = index_table__unit_of(table, *entry);
 		struct function_copy copy;
@@ -96,7 +61,7 @@ struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr
 	nr_spans = index_table__spans_near(table, addr, &spans);
 	array__for_each(span, spans, nr_spans) {
 		if (addr_range__contains(span->range, addr))
-			TRY(append_die(debuginfo, table, span->entry, list));
+			TRY(index__append_die(debuginfo, table, span->entry, list));
 	}
 	return NULL;
 }
@@ -118,6 +83,49 @@ static struct error *printed_name(struct debuginfo *debuginfo, const struct inde
 		TRY(hashmap__set(&debuginfo->function_names, name, printed));
 	}
 	*ret = printed;
+	return NULL;
+}
+
+static bool is_in_live_body(const struct index_table *table, const bool *has_spans, uint32_t entry)
+{
+	const struct index_unit *unit = index_table__unit_of(table, entry);
+	const struct index_die *dies = table->dies + unit->first_entry;
+
+	return has_spans[unit->first_entry +
+			 PARTITION_POINT(i, entry - unit->first_entry,
+					 dies[i].offset < table->dies[entry].body)];
+}
+
+struct error *index__list_functions(struct debuginfo *debuginfo, const char *pattern,
+				    struct summary_list *list)
+{
+	SCOPED(vec) struct entry_list entries = {};
+	SCOPED(arena) struct arena scratch = {};
+	const struct index_table *table;
+	uint32_t *positions; /* of each name in @list, plus 1 */
+	bool *has_spans;
+
+	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
+	TRY(find_function_entries(debuginfo, table, pattern, &entries));
+	TRY_ALLOC(has_spans = arena__array(&scratch, bool, table->counts->entries));
+	TRY_ALLOC(positions = arena__array(&scratch, uint32_t, table->counts->names));
+	array__for_each(span, table->spans, table->counts->spans)
+		has_spans[span->entry] = true;
+	vec__for_each(entry, &entries) {
+		uint32_t name = table->entry_names[*entry];
+		struct function_summary *summary;
+
+		if (!is_in_live_body(table, has_spans, *entry))
+			continue;
+		if (!positions[name]) {
+			TRY(vec__push(list, (struct function_summary){}));
+			TRY(printed_name(debuginfo, table, name, &vec__last(list)->name));
+			positions[name] = list->len;
+		}
+		summary = &list->items[positions[name] - 1];
+		summary->nr_bodies += has_spans[*entry];
+		summary->nr_inlined += !has_spans[*entry];
+	}
 	return NULL;
 }
 
@@ -187,7 +195,7 @@ struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 		if (file_name_matches(index_table__text(table, name), base))
 			TRY(vec__push(&names, name));
 	}
-	TRY(collect_entries(table, &names, &entries));
+	TRY(index_table__entries_of(table, &names, &entries));
 	vec__for_each(entry, &entries) {
 		const struct index_unit *place = index_table__unit_of(table, *entry);
 		struct unit *unit;
@@ -215,79 +223,4 @@ struct error *index__suggest_files(struct debuginfo *debuginfo, struct suggestio
 	err = suggest_names(debuginfo, INDEX_FILES, suggestions);
 	suggestions->wanted = wanted;
 	return err;
-}
-
-static struct error *find_globals(struct debuginfo *debuginfo, const char *name, uint32_t kind,
-				  struct die_list *list)
-{
-	SCOPED(vec) struct entry_list entries = {};
-	SCOPED(hashmap) struct hashmap seen = {};
-	const struct index_table *table;
-
-	TRY(index__table(debuginfo, INDEX_GLOBALS, &table));
-	TRY(find_entries(table, name, false, &entries));
-	vec__for_each(entry, &entries) {
-		uint32_t number = table->entry_names[*entry];
-
-		/* Each thread of the scan kept its own first copy of a type. */
-		if (table->dies[*entry].body != kind ||
-		    (kind == ENTRY_TYPE && hashmap__get(&seen, number)))
-			continue;
-		TRY(hashmap__set(&seen, number, entry));
-		TRY(append_die(debuginfo, table, *entry, list));
-	}
-	return NULL;
-}
-
-struct error *index__find_variables(struct debuginfo *debuginfo, const char *name,
-				    struct die_list *list)
-{
-	return find_globals(debuginfo, name, ENTRY_VARIABLE, list);
-}
-
-/* The child of @scope that is or holds @die. */
-static bool child_holding(Dwarf_Die *scope, const Dwarf_Die *die, Dwarf_Die *ret)
-{
-	Dwarf_Die next;
-
-	if (dwarf_child(scope, &next) != 0)
-		return false;
-	do
-		*ret = next;
-	while (dwarf_siblingof(ret, &next) == 0 && (char *)next.addr <= (char *)die->addr);
-	return true;
-}
-
-/* Spells out "::scope::name" for a DIE that the index does not list. */
-static void print_rooted_name(Dwarf_Die *die, struct strbuf *buf)
-{
-	Dwarf_Die scope;
-
-	dwarf_diecu(die, &scope, NULL, NULL);
-	for (int depth = 0; depth < MAX_NAME_PARTS && scope.addr != die->addr; depth++) {
-		const char *unnamed;
-
-		if (!child_holding(&scope, die, &scope))
-			return;
-		unnamed =
-			dwarf_tag(&scope) == DW_TAG_namespace ? ANONYMOUS_NAMESPACE : UNNAMED_TYPE;
-		strbuf__printf(buf, "::%s", dwarf_diename(&scope) ?: unnamed);
-	}
-}
-
-struct error *index__find_definitions(struct debuginfo *debuginfo, Dwarf_Die *declaration,
-				      struct die_list *list)
-{
-	SCOPED(strbuf) struct strbuf name = {};
-	struct unit *unit;
-
-	if (!dwarf_diename(declaration))
-		return NULL;
-	TRY(debuginfo__unit_of(debuginfo, declaration, &unit));
-	if (language_has_scopes(unit->language))
-		print_rooted_name(declaration, &name);
-	else
-		strbuf__printf(&name, "::%s", dwarf_diename(declaration));
-	TRY(strbuf__check(&name));
-	return find_globals(debuginfo, strbuf__text(&name), ENTRY_TYPE, list);
 }

@@ -1,6 +1,7 @@
 /* Every whole-program lookup. Results are appended, in an order that never depends on the cache. */
 #pragma once
 
+#include "dso/symtab.h"
 #include "dwarf/debuginfo.h"
 #include "lib/suggest.h"
 
@@ -24,10 +25,28 @@ struct unit_list {
 
 /*
  * The copies that @pattern names: a name or a glob, bare, partly or fully qualified, with or
- * without template arguments, or a mangled name. Copies in dropped code are included.
+ * without template arguments, or a mangled name. A parameter list picks one overload.
+ * Copies in dropped code are included.
  */
 struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
 				    struct copy_list *list);
+/* The function symbols whose demangled names @pattern matches, by the same rules. Needs no DWARF.
+ */
+struct error *index__find_mangled_symbols(struct dso *dso, const char *pattern,
+					  struct symbol_list *list);
+
+struct function_summary {
+	const char *name; /* as index__function_name() gives it; overloads repeat it */
+	size_t nr_bodies, nr_inlined;
+};
+
+struct summary_list {
+	VEC_FIELDS(struct function_summary);
+};
+
+/* Counts the live copies that index__find_functions() would give, in no particular order. */
+struct error *index__list_functions(struct debuginfo *debuginfo, const char *pattern,
+				    struct summary_list *list);
 /* The subprograms with live code at @addr; several where the linker folded them. */
 struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
 			       struct die_list *list);

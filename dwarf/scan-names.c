@@ -2,6 +2,7 @@
  * Qualified names. A DIE may leave its name to others: an inlined copy to its abstract origin, that
  * to a declaration in a class, the class to a type unit. LTO and dwz put these in other units.
  */
+#include "dso/demangle.h"
 #include "dwarf/index-match.h"
 #include "dwarf/scan-internal.h"
 #include "lib/path.h"
@@ -82,7 +83,7 @@ static struct error *scan_worker__unit_at(struct scan_worker *worker, const uint
 
 /* What a chain of references says of one DIE. */
 struct description {
-	const char *text;
+	const char *text, *mangled;
 	struct index_name name;
 	const uint8_t *scope; /* the DIE around the last of the chain, or NULL */
 };
@@ -119,8 +120,6 @@ static void description__finish(struct description *description, const struct op
 static struct error *scan_worker__describe(struct scan_worker *worker, const uint8_t *at,
 					   struct description *description)
 {
-	const char *mangled = NULL;
-
 	for (int hops = 0; at && hops < MAX_REFERENCES; hops++) {
 		const struct open_unit *unit;
 		const struct encoding *encoding;
@@ -135,7 +134,8 @@ static struct error *scan_worker__describe(struct scan_worker *worker, const uin
 		description->text = description->text ?: encoding__string(encoding, die.name);
 		if (die.name.form && !description->text)
 			break;
-		mangled = mangled ?: encoding__string(encoding, die.linkage_name);
+		description->mangled =
+			description->mangled ?: encoding__string(encoding, die.linkage_name);
 		description->name.variant =
 			description->name.variant ?: raw_die__variant(&die, &unit->raw);
 		at = die.origin.form == DW_FORM_ref_sig8 ?
@@ -145,7 +145,7 @@ static struct error *scan_worker__describe(struct scan_worker *worker, const uin
 		if (!die.origin.form || (!at && die.origin.form == DW_FORM_ref_sig8)) {
 			/* Thunks, and the functions that run constructors, have only a mangled
 			 * name. */
-			description->text = description->text ?: mangled;
+			description->text = description->text ?: description->mangled;
 			description__finish(description, unit, &die, offset);
 			return NULL;
 		}
@@ -156,6 +156,20 @@ static struct error *scan_worker__describe(struct scan_worker *worker, const uin
 static struct name_memo *scan_worker__memo(const struct scan_worker *worker, const void *key)
 {
 	return &worker->memos[(uintptr_t)key * 0x9e3779b97f4a7c15ULL >> (64 - MEMO_BITS)];
+}
+
+/* Only its mangled name says of which type a function in a Rust "{impl#0}" is a method. */
+static struct error *scan_worker__add_owner(struct scan_worker *worker, struct description *method)
+{
+	struct name_set *set = &worker->names;
+	struct index_name owner = { .parent = method->name.parent };
+	SCOPED(strbuf) struct strbuf type = {};
+
+	if (!method->mangled || owner.parent == NO_NAME ||
+	    !starts_with(set->strings.text + set->names.items[owner.parent].text, "{impl#") ||
+	    !demangle_rust_owner(method->mangled, &type))
+		return NULL;
+	return name_set__add(set, owner, type.text, &method->name.parent);
 }
 
 struct error *scan_worker__name(struct scan_worker *worker, const uint8_t *die, uint32_t *ret)
@@ -188,6 +202,7 @@ struct error *scan_worker__name(struct scan_worker *worker, const uint8_t *die, 
 
 		part->name.parent = name;
 		name = NO_NAME;
+		TRY(scan_worker__add_owner(worker, part));
 		if (part->text && *part->text)
 			TRY(name_set__add(&worker->names, part->name, part->text, &name));
 		*scan_worker__memo(worker, parts[nr_parts].die) =

@@ -1,1 +1,3 @@
 /* COMMAND(NAME) for each `const struct command NAME_command`, in the order of the help. */
+COMMAND(funcs)
+COMMAND(cache)

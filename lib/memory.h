@@ -1,0 +1,14 @@
+/* Large blocks of memory, straight from the kernel. */
+#pragma once
+
+#include "lib/reader.h"
+
+/* Zeroed, and in huge pages where those save page faults. NULL on failure. */
+void *memory__map(size_t size);
+/* Takes any whole mapping, or an empty one. */
+void memory__unmap(struct bytes mapping);
+/*
+ * Stops counting the pages of @bytes as resident; they come back when they are next read.
+ * Only for a mapped file whose pages were never written to.
+ */
+void memory__release(struct bytes bytes);
