@@ -3,6 +3,10 @@
 O ?= build
 CFLAGS ?= -O2 -g
 
+ifeq ($(filter-out $(CURDIR),$(abspath $(O))),)
+$(error O must name a folder of its own, since `make clean` empties it)
+endif
+
 # Includes point one way, from left to right.
 LAYERS := lib arch dso dwarf probe trace
 
@@ -26,15 +30,28 @@ $(unit-objs:.o=): LIBS += -lcmocka
 $(unit-objs:.o=): %: %.o $(O)/libcore.a
 	$(link)
 
+test: all units
+	DWPROBE_BUILD=$(O) tests/run tests $(TESTFLAGS)
+
+# Always optimised, since the examples are there to show inlined code.
+$(O)/examples/%: examples/%.c
+	@mkdir -p $(@D)
+	$(call quiet,CC,$@)$(CC) -O2 -g -o $@ $<
+
+# For clang-tidy and editors.
+print-cflags:
+	@echo '$(ALL_CFLAGS)'
+
 clean:
-	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) tools tests) \
-		$(addprefix $(O)/,dwprobe libcore.a features.mk flags)
+	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) examples tools tests) \
+		$(addprefix $(O)/,dwprobe libcore.a features.mk flags toolchain)
 
 help:
 	@echo 'all      build $(O)/dwprobe (the default)'
 	@echo 'units    build the unit tests'
+	@echo 'test     run every test; TESTFLAGS goes to pytest'
 	@echo 'clean    remove what was built'
 
 -include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(unit-objs))
 
-.PHONY: all units clean help
+.PHONY: all units test print-cflags clean help
