@@ -17,7 +17,7 @@ enum roots {
 	ROOTS_GUEST,
 };
 
-/* A place is skipped for a dso that lacks one of its {variables}; see variable_value(). */
+/* A place is skipped for a dso that lacks one of its {variables}; see binary_type__paths(). */
 static const struct binary_type_info {
 	const char *name;
 	char code;
@@ -50,7 +50,7 @@ static const struct binary_type_info {
 				    DEBUG_ROOT "/boot/vmlinux-{release}.debug",
 				    "/lib/modules/{release}/build/vmlinux",
 				    "/lib/modules/{release}/vmlinux", "/boot/vmlinux-{release}",
-				    "/boot/vmlinux") },
+				    "/boot/{vmlinux}") },
 	[BINARY_DEBUGINFOD] = { "debuginfod", 'D', ROOTS_NONE, PLACES("{servers}") },
 	[BINARY_MINIDEBUGINFO] = { "minidebuginfo", 'm', ROOTS_NONE, PLACES("{mini}") },
 	[BINARY_GUEST_KALLSYMS] = { "guest-kallsyms", 'g', ROOTS_NONE, PLACES("{guest-kallsyms}") },
@@ -197,6 +197,7 @@ struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct 
 		{ "wanted", dso->image ? NULL : dso->module_path },
 		{ "release", is_kernel ? kernel->release : NULL },
 		{ "cwd", is_kernel ? "." : NULL },
+		{ "vmlinux", is_kernel ? "vmlinux" : NULL },
 		{ "servers", id && servers && servers[strspn(servers, " ")] ? servers : NULL },
 		{ "mini", has_mini ? dso->path : NULL },
 		{ "guest-kallsyms", kernel->is_guest ? kallsyms : NULL },

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "lib/file.h"
-#include "lib/hashmap.h"
 
 void data_cache__init(struct data_cache *cache)
 {
@@ -69,20 +68,9 @@ struct error *data_file__open(struct data_file *file, struct data_cache *cache, 
 	return data_file__attach(file, &file->status);
 }
 
-static uint64_t identity_of(const struct stat *status)
-{
-	const uint64_t facts[] = {
-		status->st_dev,		 status->st_ino,	  status->st_size,
-		status->st_mtim.tv_sec,	 status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
-		status->st_ctim.tv_nsec,
-	};
-
-	return hash_bytes(facts, sizeof(facts));
-}
-
 uint64_t data_file__identity(const struct data_file *file)
 {
-	return identity_of(&file->status);
+	return file__identity(&file->status);
 }
 
 struct error *data_file__get(struct data_file *file, int *ret)
@@ -94,7 +82,7 @@ struct error *data_file__get(struct data_file *file, int *ret)
 		struct stat status = {};
 
 		TRY(data_file__attach(file, &status));
-		if (identity_of(&status) != data_file__identity(file)) {
+		if (file__identity(&status) != data_file__identity(file)) {
 			data_file__close(file);
 			return error__new(ERR_MISMATCH, "%s changed while it was being read",
 					  file->path);

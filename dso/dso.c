@@ -4,6 +4,7 @@
 
 #include "dso/code-cache.h"
 #include "lib/path.h"
+#include "lib/search.h"
 
 struct error *dso__new(struct target *target, enum dso_kind kind, const char *root,
 		       struct dso **ret)
@@ -248,18 +249,11 @@ bool dso__has_code(const struct dso *dso)
 
 static struct section *dso__find_section(const struct dso *dso, struct elf_addr addr)
 {
-	size_t low = 0, high = dso->sections.len;
+	size_t after = PARTITION_POINT(i, dso->sections.len,
+				       dso->sections.items[i].public.range.start.v <= addr.v);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (dso->sections.items[middle].public.range.start.v <= addr.v)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (low--) {
-		struct section *section = &dso->sections.items[low];
+	while (after--) {
+		struct section *section = &dso->sections.items[after];
 
 		if (section->public.range.start.v != section->public.range.end.v)
 			return addr_range__contains(section->public.range, addr) ? section : NULL;

@@ -109,5 +109,8 @@ struct error *target__open_user_file(struct target *target, const char *path, co
 
 /* target.c */
 
+/* A target that has opened nothing yet. */
+struct error *target__new_bare(const struct target_options *options, struct target **ret);
+
 /* Replaces @buf with @path under --symfs if that exists, and otherwise with @path. */
 struct error *target__locate(const struct target *target, const char *path, struct strbuf *buf);

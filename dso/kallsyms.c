@@ -54,8 +54,10 @@ static struct error *kallsyms__load(const char *path, struct kallsyms **ret)
 			continue;
 		TRY(vec__push(&kallsyms->entries, entry));
 		if (!entry.module && (!strcmp(entry.name, "_text") ||
-				      (!kallsyms->text_start.v && !strcmp(entry.name, "_stext"))))
+				      (!kallsyms->text_start.v && !strcmp(entry.name, "_stext")))) {
 			kallsyms->text_start = entry.addr;
+			kallsyms->text_symbol = entry.name;
+		}
 	}
 	if (!kallsyms->entries.len)
 		return error__new(ERR_CORRUPT, "%s is not a list of kernel symbols", path);
@@ -81,7 +83,7 @@ struct error *kallsyms__check_addresses(const struct kernel *kernel)
 		kernel->kallsyms);
 }
 
-static bool is_text(const struct kallsyms_entry *entry)
+bool kallsyms_entry__is_text(const struct kallsyms_entry *entry)
 {
 	return strchr("tTwW", entry->type);
 }
@@ -91,7 +93,7 @@ static bool belongs_to(const struct kallsyms_entry *entry, const struct dso *dso
 	if (dso->kind == DSO_KERNEL)
 		return !entry->module;
 	/* A module's data lies at a distance from its code that changes with each load. */
-	return entry->module && is_text(entry) && !strcmp(entry->module, dso->name);
+	return entry->module && kallsyms_entry__is_text(entry) && !strcmp(entry->module, dso->name);
 }
 
 static struct error *fill_table(struct dso *dso, const struct kallsyms *kallsyms, uint64_t first,
@@ -111,7 +113,8 @@ static struct error *fill_table(struct dso *dso, const struct kallsyms *kallsyms
 		symbols[count++] = (Elf64_Sym){
 			.st_name = entry->name - kallsyms->text.text,
 			.st_info = ELF64_ST_INFO(entry->type < 'a' ? STB_GLOBAL : STB_LOCAL,
-						 is_text(entry) ? STT_FUNC : STT_OBJECT),
+						 kallsyms_entry__is_text(entry) ? STT_FUNC :
+										  STT_OBJECT),
 			.st_shndx = 1,
 			.st_value = entry->addr.v - first + base,
 		};

@@ -48,12 +48,18 @@ static struct error *set_release(struct target *target, const char *text, size_t
 struct error *kernel__find_release(struct target *target)
 {
 	static const char banner[] = "Linux version ";
-	const struct dso *dso = target->kernel.dso;
+	SCOPED(vec) struct symbol_list banners = {};
+	struct dso *dso = target->kernel.dso;
+	struct bytes text = {};
 	struct reader rest;
 
 	if (target->kernel.release || !dso || !dso->image)
 		return NULL;
-	rest = reader__at(elf_file__section(dso->image, ".rodata"), 0);
+	if (dso->has_tables)
+		TRY(dso__symbols_named(dso, "linux_banner", &banners));
+	if (banners.len)
+		TRY(dso__read(dso, banners.items[0].addr, banners.items[0].size, &text));
+	rest = reader__at(text.size ? text : elf_file__section(dso->image, ".rodata"), 0);
 	while (rest.pos &&
 	       (rest.pos = memmem(rest.pos, reader__left(&rest), banner, strlen(banner)))) {
 		rest.pos += strlen(banner);

@@ -27,6 +27,8 @@ struct kernel {
 	VEC(struct module *) modules; /* the loaded ones first */
 	struct hashmap modules_by_name;
 	bool has_loaded, has_installed; /* which of them are listed yet */
+	size_t nr_loaded;
+	uint64_t loaded_identity; /* changes when a module is loaded or unloaded */
 	struct module_names *loaded_names, *installed_names;
 };
 
@@ -49,6 +51,10 @@ struct error *sysfs__build_id(struct arena *arena, const char *root, const char 
 
 /* module-list.c */
 
+/* Appends the directories under which its files can lie, "" last. */
+struct error *kernel__roots(struct target *target, struct string_list *list);
+/* Changes when a module is installed or removed. Much cheaper than listing them. */
+struct error *kernel__installed_identity(struct target *target, uint64_t *ret);
 struct error *kernel__list_loaded(struct target *target);
 struct error *kernel__list_modules(struct target *target);
 /* *ret is NULL if no such module is loaded or installed. */
@@ -76,9 +82,12 @@ struct kallsyms_entry {
 struct kallsyms {
 	struct strbuf text;
 	VEC(struct kallsyms_entry) entries;
+	bool is_sorted;
+	const char *text_symbol;    /* "_text", or without that "_stext" */
 	struct run_addr text_start; /* 0 if the kernel hides addresses from this user */
 };
 
+bool kallsyms_entry__is_text(const struct kallsyms_entry *entry);
 struct error *kernel__kallsyms(struct kernel *kernel, const struct kallsyms **ret);
 /* Fails unless the list has addresses. */
 struct error *kallsyms__check_addresses(const struct kernel *kernel);

@@ -35,9 +35,9 @@ static struct error *add_module(struct target *target, const char *path, struct 
 	return NULL;
 }
 
-typedef struct error *add_entry_fn(struct target *target, const char *dir, const char *entry);
+typedef struct error *add_entry_fn(struct target *target, const char *dir, char *line);
 
-/* Calls @add for the first word of each line of @dir/@name. *found says whether it could be read.
+/* Calls @add for each line of @dir/@name. *found says whether it could be read.
  */
 static struct error *read_list(struct target *target, const char *dir, const char *name,
 			       add_entry_fn *add, bool *found)
@@ -51,19 +51,32 @@ static struct error *read_list(struct target *target, const char *dir, const cha
 	err = file__read(path.text, MAX_LIST_SIZE, &text);
 	*found = !err;
 	for (rest = err ? NULL : text.text; rest && (line = strtok_r(rest, "\r\n", &rest));) {
-		line[strcspn(line, ": ")] = '\0';
 		TRY(add(target, dir, line));
 	}
 	return NULL;
 }
 
-static struct error *add_loaded(struct target *target, UNUSED const char *dir, const char *name)
+static struct error *add_loaded(struct target *target, const char *name)
 {
 	struct module *module;
 
 	TRY(add_module(target, name, &module));
+	target->kernel.nr_loaded += !module->is_loaded;
 	module->is_loaded = true;
 	return NULL;
+}
+
+/* "NAME SIZE USES USERS STATE ADDRESS", of which the middle changes all the time. */
+static struct error *add_from_proc(struct target *target, UNUSED const char *dir, char *line)
+{
+	const char *address = strstr(line, " 0x") ?: "";
+	size_t len = strcspn(line, " ");
+	const uint64_t facts[] = { target->kernel.loaded_identity, hash_bytes(line, len),
+				   strtoull(line + len, NULL, 10), strtoull(address, NULL, 16) };
+
+	target->kernel.loaded_identity = hash_bytes(facts, sizeof(facts));
+	line[len] = '\0';
+	return add_loaded(target, line);
 }
 
 struct error *kernel__list_loaded(struct target *target)
@@ -77,22 +90,25 @@ struct error *kernel__list_loaded(struct target *target)
 		return NULL;
 	kernel->has_loaded = true;
 	if (kernel->live_root)
-		TRY(read_list(target, kernel->live_root, "proc/modules", add_loaded, &found));
+		TRY(read_list(target, kernel->live_root, "proc/modules", add_from_proc, &found));
 	if (found || !target->options.guestkallsyms)
 		return NULL;
 	TRY(kernel__kallsyms(kernel, &kallsyms));
 	vec__for_each(entry, &kallsyms->entries) {
 		if (entry->module && strcmp(entry->module, last) != 0)
-			TRY(add_loaded(target, NULL, last = entry->module));
+			TRY(add_loaded(target, last = entry->module));
 	}
 	return NULL;
 }
 
-/* @entry is relative to the release's directory. */
-static struct error *add_installed(struct target *target, UNUSED const char *dir, const char *entry)
+/* @entry starts with a path relative to the release's directory. */
+static struct error *add_installed(struct target *target, UNUSED const char *dir, char *entry)
 {
-	const char *suffix = strstr(path__base(entry), ".ko");
 	struct module *module;
+	const char *suffix;
+
+	entry[strcspn(entry, ":")] = '\0';
+	suffix = strstr(path__base(entry), ".ko");
 
 	if (!suffix)
 		return NULL;
@@ -107,7 +123,7 @@ static struct error *add_installed(struct target *target, UNUSED const char *dir
 }
 
 /* modules.order lists "x.o" from Linux 6.2, and "x.ko" before. */
-static struct error *add_built(struct target *target, const char *dir, const char *entry)
+static struct error *add_built(struct target *target, const char *dir, char *entry)
 {
 	const char *suffix = strrchr(entry, '.'), *path;
 	struct module *module;
@@ -147,18 +163,27 @@ static struct error *walk_modules(struct target *target, char *dir, bool *found)
 	return err;
 }
 
+static const char *const parents[] = { "/lib", "/usr/lib", "/usr/lib/debug/lib",
+				       "/usr/lib/debug/usr/lib" };
+
+static struct error *module_dir(const struct target *target, const char *root, const char *parent,
+				struct strbuf *dir)
+{
+	SCOPED(strbuf) struct strbuf inside = {};
+
+	strbuf__printf(&inside, "%s/modules/%s", parent, target->kernel.release);
+	TRY(strbuf__check(&inside));
+	return path__in_root(root, inside.text, dir);
+}
+
 static struct error *list_under(struct target *target, const char *root)
 {
-	static const char *const parents[] = { "/lib", "/usr/lib", "/usr/lib/debug/lib",
-					       "/usr/lib/debug/usr/lib" };
 
 	array__for_each(parent, parents, ARRAY_SIZE(parents)) {
-		SCOPED(strbuf) struct strbuf inside = {}, dir = {};
+		SCOPED(strbuf) struct strbuf dir = {};
 		bool found = false;
 
-		strbuf__printf(&inside, "%s/modules/%s", *parent, target->kernel.release);
-		TRY(path__in_root(root, strbuf__text(&inside), &dir));
-		TRY(strbuf__check(&inside));
+		TRY(module_dir(target, root, *parent, &dir));
 		TRY(read_list(target, dir.text, "modules.dep", add_installed, &found));
 		if (!found)
 			TRY(walk_modules(target, dir.text, &found));
@@ -168,10 +193,64 @@ static struct error *list_under(struct target *target, const char *root)
 	return NULL;
 }
 
+struct error *kernel__roots(struct target *target, struct string_list *list)
+{
+	const char *own = target->kernel.own_root;
+
+	if (own && *own)
+		TRY(vec__push(list, own));
+	vec__for_each(root, &target->roots) {
+		if (!own || strcmp(*root, own) != 0)
+			TRY(vec__push(list, *root));
+	}
+	return vec__push(list, "");
+}
+
+/* A vmlinux outside any package may have its modules beside it. */
+static const char *build_tree(struct target *target)
+{
+	const struct kernel *kernel = &target->kernel;
+
+	if (!kernel->dso || !kernel->dso->is_named || kernel->own_root)
+		return NULL;
+	return path__dir(&target->arena, kernel->dso->path);
+}
+
+static void add_to_identity(const char *path, uint64_t *identity)
+{
+	struct stat status;
+
+	if (!stat(path, &status))
+		*identity = *identity * 31 + file__identity(&status);
+}
+
+/* depmod and the kernel's build replace their lists, which changes the directory. */
+struct error *kernel__installed_identity(struct target *target, uint64_t *ret)
+{
+	SCOPED(vec) struct string_list roots = {};
+	SCOPED(strbuf) struct strbuf dir = {};
+	const char *tree = build_tree(target);
+
+	*ret = 0;
+	if (tree)
+		add_to_identity(tree, ret);
+	TRY(kernel__find_release(target));
+	if (target->kernel.release)
+		TRY(kernel__roots(target, &roots));
+	vec__for_each(root, &roots) {
+		array__for_each(parent, parents, ARRAY_SIZE(parents)) {
+			TRY(module_dir(target, *root, *parent, &dir));
+			add_to_identity(dir.text, ret);
+		}
+	}
+	return NULL;
+}
+
 struct error *kernel__list_modules(struct target *target)
 {
 	struct kernel *kernel = &target->kernel;
-	const char *build_dir;
+	SCOPED(vec) struct string_list roots = {};
+	const char *tree;
 	bool found;
 
 	if (kernel->has_installed)
@@ -179,17 +258,14 @@ struct error *kernel__list_modules(struct target *target)
 	kernel->has_installed = true;
 	TRY(kernel__list_loaded(target));
 	TRY(kernel__find_release(target));
-	if (kernel->dso && kernel->dso->is_named && !kernel->own_root) {
-		TRY_ALLOC(build_dir = path__dir(&target->arena, kernel->dso->path));
-		TRY(read_list(target, build_dir, "modules.order", add_built, &found));
-	}
-	if (!kernel->release)
-		return NULL;
-	vec__for_each(root, &target->roots)
+	tree = build_tree(target);
+	if (tree)
+		TRY(read_list(target, tree, "modules.order", add_built, &found));
+	if (kernel->release)
+		TRY(kernel__roots(target, &roots));
+	vec__for_each(root, &roots)
 		TRY(list_under(target, *root));
-	if (kernel->own_root && *kernel->own_root)
-		TRY(list_under(target, kernel->own_root));
-	return list_under(target, "");
+	return NULL;
 }
 
 struct error *kernel__find_module(struct target *target, const char *name, struct module **ret)

@@ -1,4 +1,4 @@
-/* Which modules define a symbol, without opening them. Private to dso/. */
+/* Which modules define a name, without opening them. Private to dso/. */
 #pragma once
 
 #include "dso/kernel.h"
@@ -13,3 +13,6 @@ void module_names__delete(struct module_names *names);
  */
 struct error *kernel__modules_define(struct target *target, const char *name, const char *except,
 				     bool *ret);
+/* See target__next_holding(). */
+struct error *module__may_hold(struct target *target, const struct module *module, const char *name,
+			       bool *ret);

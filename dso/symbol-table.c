@@ -1,13 +1,24 @@
 #include "dso/symbol-table.h"
 
 #include "dso/relocate.h"
+#include "lib/cache.h"
 #include "lib/hashmap.h"
+#include "lib/memory.h"
 
 #define PAGE_BITS 12
 #define PAGE (UINT64_C(1) << PAGE_BITS)
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 /* About where scanning the tags has cost as much as hashing every name. */
 #define MAX_NAME_SCANS 128
+#define MIN_CACHED_SYMBOLS 30000
+#define CACHE_VERSION 1
+#define SYMBOLS_PER_NAME_HEAD 8
+#define SYMBOLS_PER_PAGE_HEAD 16
+
+/* Chains from the cache are not trusted to end, or to stay inside the table. */
+#define chain__for_each(i, table, chains, first)                                   \
+	for (uint32_t i = (first), before_ = 0; i > before_ && i < (table)->count; \
+	     before_ = i, i = (chains)->links[i])
 
 static struct error *load_versions(struct symbol_table *table, struct elf_file *file)
 {
@@ -61,8 +72,12 @@ void symbol_table__cleanup(struct symbol_table *table)
 {
 	vec__cleanup(&table->versions);
 	free(table->name_tags);
-	free(table->by_name.heads);
-	free(table->by_page.heads);
+	if (table->cached.data) {
+		memory__unmap(table->cached);
+	} else {
+		free(table->by_name.heads);
+		free(table->by_page.heads);
+	}
 	*table = (struct symbol_table){};
 }
 
@@ -73,18 +88,37 @@ const char *symbol_table__name(const struct symbol_table *table, uint32_t index)
 	return offset < table->names.size ? (const char *)table->names.data + offset : "";
 }
 
-/* Makes about one head for every @load symbols. */
-static struct error *chains__init(struct chains *chains, uint32_t count, uint32_t load)
+/* Sizes them for about @load symbols to a head, and returns the bytes that they take. */
+static size_t chains__measure(struct chains *chains, uint32_t count, uint32_t load)
 {
 	chains->bits = 64 - __builtin_clzll(count / load + 1);
-	TRY_ALLOC(chains->heads = calloc(((size_t)1 << chains->bits) + count, sizeof(uint32_t)));
+	return (((size_t)1 << chains->bits) + count) * sizeof(uint32_t);
+}
+
+static void chains__place(struct chains *chains, void *memory)
+{
+	chains->heads = memory;
 	chains->links = chains->heads + ((size_t)1 << chains->bits);
+}
+
+static struct error *chains__init(struct chains *chains, uint32_t count, uint32_t load)
+{
+	void *memory = calloc(1, chains__measure(chains, count, load));
+
+	TRY_ALLOC(memory);
+	chains__place(chains, memory);
 	return NULL;
 }
 
 static uint32_t *chains__head(const struct chains *chains, uint64_t key)
 {
 	return &chains->heads[(key * GOLDEN_RATIO) >> (64 - chains->bits)];
+}
+
+/* The null symbol needs no link, so its slot heads the chain of symbols longer than a page. */
+static uint32_t *chains__large(const struct chains *chains)
+{
+	return &chains->links[0];
 }
 
 static void chains__push(struct chains *chains, uint32_t *head, uint32_t index)
@@ -131,7 +165,7 @@ static struct error *symbol_table__hash_names(struct symbol_table *table)
 {
 	struct chains *chains = &table->by_name;
 
-	TRY(chains__init(chains, table->count, 2));
+	TRY(chains__init(chains, table->count, SYMBOLS_PER_NAME_HEAD));
 	for (uint32_t i = table->count - 1; i; i--) {
 		const char *name = symbol_table__name(table, i);
 		size_t len = strchrnul(name, '@') - name;
@@ -163,8 +197,7 @@ struct error *symbol_table__named(struct symbol_table *table, const char *name, 
 	if (!chains->heads && ++table->nr_name_scans > MAX_NAME_SCANS)
 		TRY(symbol_table__hash_names(table));
 	if (chains->heads) {
-		for (uint32_t i = *chains__head(chains, hash_bytes(name, len)); i;
-		     i = chains->links[i])
+		chain__for_each(i, table, chains, *chains__head(chains, hash_bytes(name, len)))
 			TRY(add_if_named(table, i, name, len, list));
 		return NULL;
 	}
@@ -182,7 +215,7 @@ static struct error *symbol_table__index_pages(struct symbol_table *table)
 
 	if (table->by_page.heads)
 		return NULL;
-	TRY(chains__init(&chains, table->count, 16));
+	TRY(chains__init(&chains, table->count, SYMBOLS_PER_PAGE_HEAD));
 	for (uint32_t i = table->count - 1; i; i--) {
 		const Elf64_Sym *symbol = &table->symbols[i];
 
@@ -190,11 +223,46 @@ static struct error *symbol_table__index_pages(struct symbol_table *table)
 			continue;
 		chains__push(&chains,
 			     symbol->st_size > PAGE ?
-				     &table->large :
+				     chains__large(&chains) :
 				     chains__head(&chains, symbol->st_value >> PAGE_BITS),
 			     i);
 	}
 	table->by_page = chains;
+	return NULL;
+}
+
+static struct error *symbol_table__store(struct symbol_table *table, const struct cache_key *key,
+					 size_t name_size, size_t page_size)
+{
+	SCOPED(heap) uint8_t *both = malloc(name_size + page_size);
+
+	TRY_ALLOC(both);
+	TRY(symbol_table__hash_names(table));
+	TRY(symbol_table__index_pages(table));
+	memcpy(both, table->by_name.heads, name_size);
+	memcpy(both + name_size, table->by_page.heads, page_size);
+	cache__store(key, (struct bytes){ both, name_size + page_size });
+	return NULL;
+}
+
+struct error *symbol_table__use_cache(struct symbol_table *table, const struct elf_file *file)
+{
+	struct cache_key key = { "symbols", file->build_id,
+				 data_file__identity(&file->data) + CACHE_VERSION, file->path };
+	size_t name_size = chains__measure(&table->by_name, table->count, SYMBOLS_PER_NAME_HEAD);
+	size_t page_size = chains__measure(&table->by_page, table->count, SYMBOLS_PER_PAGE_HEAD);
+	struct bytes cached = {};
+
+	/* An embedded file has no identity of its own. */
+	if (table->count < MIN_CACHED_SYMBOLS || !file->data.cache)
+		return NULL;
+	if (!cache__load(&key, false, &cached) || cached.size != name_size + page_size) {
+		memory__unmap(cached);
+		return symbol_table__store(table, &key, name_size, page_size);
+	}
+	table->cached = cached;
+	chains__place(&table->by_name, (void *)cached.data);
+	chains__place(&table->by_page, (void *)(cached.data + name_size));
 	return NULL;
 }
 
@@ -212,7 +280,7 @@ struct wanted {
 static struct error *add_from_chain(const struct symbol_table *table, uint32_t first,
 				    struct wanted wanted, struct index_list *list)
 {
-	for (uint32_t i = first; i; i = table->by_page.links[i]) {
+	chain__for_each(i, table, &table->by_page, first) {
 		const Elf64_Sym *symbol = &table->symbols[i];
 
 		if (addr_range__contains(wanted.range, (struct elf_addr){ symbol->st_value }) &&
@@ -242,7 +310,7 @@ struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_
 	if (!table->count || range.start.v >= range.end.v)
 		return NULL;
 	TRY(symbol_table__index_pages(table));
-	TRY(add_from_chain(table, table->large, wanted, list));
+	TRY(add_from_chain(table, *chains__large(&table->by_page), wanted, list));
 	return add_from_pages(table, wanted, list);
 }
 
@@ -259,5 +327,5 @@ struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr
 	if (list->len > before)
 		return NULL;
 	wanted.range.start.v = 0;
-	return add_from_chain(table, table->large, wanted, list);
+	return add_from_chain(table, *chains__large(&table->by_page), wanted, list);
 }

@@ -7,7 +7,7 @@
 #include "dso/elf-file.h"
 #include "dso/symtab.h"
 
-/* Symbols by hash: each head and link is an index, and 0, the null symbol, ends a chain. */
+/* Symbols by hash. Heads and links are indices, which rise along a chain until 0 ends it. */
 struct chains {
 	uint32_t *heads;
 	uint32_t *links;
@@ -24,7 +24,7 @@ struct symbol_table {
 	uint8_t *name_tags; /* a hash of the start of each name */
 	unsigned int nr_name_scans;
 	struct chains by_name, by_page;
-	uint32_t large; /* heads the chain of symbols longer than a page */
+	struct bytes cached; /* holds both chains if they were mapped */
 };
 
 struct index_list {
@@ -33,6 +33,8 @@ struct index_list {
 
 /* @type is SHT_SYMTAB or SHT_DYNSYM. The table is left empty if the file has no such section. */
 struct error *symbol_table__load(struct symbol_table *table, struct elf_file *file, uint32_t type);
+/* Maps the indexes of a large table from the cache, or makes and stores them. */
+struct error *symbol_table__use_cache(struct symbol_table *table, const struct elf_file *file);
 void symbol_table__cleanup(struct symbol_table *table);
 
 /* With any "@VERSION" that the table stores in it. */

@@ -30,8 +30,11 @@ static struct error *dso__load_symbols(struct dso *dso)
 	if (!dso->symbol_file || dso->report.symbols.type == BINARY_MINIDEBUGINFO)
 		TRY(dso__search(dso, &report));
 	TRY(dso__load_own_symbols(dso));
-	if (dso->symbol_file && !(dso->kind == DSO_MODULE && dso->symbol_file == dso->image))
+	if (dso->symbol_file && !(dso->kind == DSO_MODULE && dso->symbol_file == dso->image)) {
 		TRY(symbol_table__load(full, dso->symbol_file, SHT_SYMTAB));
+		if (!dso->target->options.no_cache)
+			TRY(symbol_table__use_cache(full, dso->symbol_file));
+	}
 	if (dso->kind != DSO_USER && !full->count && !dso->tables[TABLE_OWN].count)
 		return dso__search_failed(dso, "debuginfo or symbols");
 	dso->has_tables = true;
@@ -316,6 +319,8 @@ struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbo
 	}
 	if (!covering.len)
 		return find_unsized(dso, addr, ret);
-	*ret = best_of(&covering);
+	/* A runtime reuses the addresses of code that it dropped, and only ever appends to its map.
+	 */
+	*ret = dso->jit_map ? *vec__last(&covering) : best_of(&covering);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "dso/debuginfod.h"
 #include "dso/internal.h"
+#include "dso/module-names.h"
 #include "dso/process.h"
 #include "lib/path.h"
 
@@ -51,7 +52,7 @@ static struct error *target__open_main(struct target *target)
 	return target__kernel(target, &target->main);
 }
 
-struct error *target__new(const struct target_options *options, struct target **ret)
+struct error *target__new_bare(const struct target_options *options, struct target **ret)
 {
 	SCOPED(target) struct target *target = calloc(1, sizeof(*target));
 
@@ -65,6 +66,15 @@ struct error *target__new(const struct target_options *options, struct target **
 		TRY(target__add_root(target, "--guestmount", options->guestmount));
 		target->kernel.guest_root = *vec__last(&target->roots);
 	}
+	*ret = TAKE(target);
+	return NULL;
+}
+
+struct error *target__new(const struct target_options *options, struct target **ret)
+{
+	SCOPED(target) struct target *target = NULL;
+
+	TRY(target__new_bare(options, &target));
 	TRY(target__open_main(target));
 	*ret = TAKE(target);
 	return NULL;
@@ -124,4 +134,54 @@ struct error *target__dso(struct target *target, size_t index, struct dso **ret)
 		TRY(process__open_file(target, process->binaries.items[index], ret));
 	}
 	return NULL;
+}
+
+struct dso *target__main(const struct target *target)
+{
+	return target->main;
+}
+
+struct error *target__generated_code(struct target *target, struct dso **ret)
+{
+	*ret = NULL;
+	return target->process ? process__open_jit(target, ret) : NULL;
+}
+
+/* Moves *index past the modules that cannot hold @name. */
+static struct error *skip_modules(struct target *target, const char *name, size_t *index)
+{
+	const struct kernel *kernel = &target->kernel;
+
+	TRY(kernel__list_modules(target));
+	for (; *index <= kernel->modules.len; ++*index) {
+		bool may_hold;
+
+		TRY(module__may_hold(target, kernel->modules.items[*index - 1], path__base(name),
+				     &may_hold));
+		if (may_hold)
+			break;
+	}
+	return NULL;
+}
+
+struct error *target__next_holding(struct target *target, const char *name, size_t *cursor,
+				   struct dso **ret)
+{
+	bool is_kernel = target->main->kind == DSO_KERNEL;
+
+	*ret = NULL;
+	if (!*cursor)
+		return target__dso(target, (*cursor)++, ret);
+	if (is_kernel && !name)
+		return NULL;
+	for (;;) {
+		SCOPED(error) struct error *err = NULL;
+
+		if (is_kernel)
+			TRY(skip_modules(target, name, cursor));
+		err = target__dso(target, (*cursor)++, ret);
+		if (!err || err->kind == ERR_NO_MEMORY)
+			return TAKE(err);
+		reporter__note(&target->options.reporter, "not searched: %s", err->message);
+	}
 }

@@ -35,6 +35,18 @@ const struct target_options *target__options(const struct target *target);
  */
 struct error *target__dso(struct target *target, size_t index, struct dso **ret);
 
+/*
+ * The same order, for finding the function or source file @name, which may be a glob or NULL.
+ * Start with *cursor 0. A module is opened only if its symbols have the name or, where it is
+ * loaded, its DWARF strings do. One that cannot be opened is passed over with a note.
+ */
+struct error *target__next_holding(struct target *target, const char *name, size_t *cursor,
+				   struct dso **ret);
+/* Number 0, even if no file or symbols were found for it; then only dso/search.h can be used. */
+struct dso *target__main(const struct target *target);
+/* What a process's JIT map names. *ret is NULL for any other target. */
+struct error *target__generated_code(struct target *target, struct dso **ret);
+
 /* The kernel that a kernel or module target belongs to. It may have no symbols. */
 struct error *target__kernel(struct target *target, struct dso **ret);
 /* Whether the target is the kernel that this program runs on, or one of its modules. */

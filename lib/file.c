@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "lib/hashmap.h"
+
 struct error *file__open(const char *path, struct stat *status, int *ret)
 {
 	struct stat own;
@@ -63,4 +65,15 @@ bool file__is_missing(const struct error *err)
 bool file__same(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+uint64_t file__identity(const struct stat *status)
+{
+	const uint64_t facts[] = {
+		status->st_dev,		 status->st_ino,	  status->st_size,
+		status->st_mtim.tv_sec,	 status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+		status->st_ctim.tv_nsec,
+	};
+
+	return hash_bytes(facts, sizeof(facts));
 }

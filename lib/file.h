@@ -13,3 +13,5 @@ bool file__is_regular(const char *path);
 /* Whether @err only says that a path leads nowhere. */
 bool file__is_missing(const struct error *err);
 bool file__same(const struct stat *a, const struct stat *b);
+/* Changes whenever the file does. */
+uint64_t file__identity(const struct stat *status);

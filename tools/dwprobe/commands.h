@@ -1,3 +1,5 @@
 /* COMMAND(NAME) for each `const struct command NAME_command`, in the order of the help. */
 COMMAND(funcs)
 COMMAND(cache)
+COMMAND(debuginfo)
+COMMAND(markers)
