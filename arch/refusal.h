@@ -19,7 +19,7 @@
 	X(JUMP_LABEL, "jump-label", "the kernel patches this instruction for a static key")    \
 	X(STATIC_CALL, "static-call", "the kernel patches this instruction for a static call") \
 	X(ALTERNATIVE, "alternative", "the kernel rewrites this code at boot")                 \
-	X(INIT_TEXT, "init-text", "the code is freed after boot")                              \
+	X(INIT_TEXT, "init-text", "the code is freed once the kernel or module has started")   \
 	X(NOINSTR, "noinstr", "the code must not be instrumented")                             \
 	X(BLACKLISTED, "blacklisted", "the function is on the kprobe blacklist")               \
 	X(BUG, "bug-trap", "the instruction is a BUG or WARN trap")                            \

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "dso/code-cache.h"
+#include "lib/search.h"
 
 #define FORMAT_MASK 0x0f
 #define SORTED_ENCODING (DW_EH_PE_datarel | DW_EH_PE_sdata4)
@@ -227,7 +228,7 @@ struct error *dso__frame_at(struct dso *dso, struct elf_addr addr, struct frame_
 	struct frame_table *table;
 	struct code_cache *cache;
 	struct cursor cursor;
-	size_t low = 0, high;
+	size_t count, after;
 
 	TRY(code_cache__of(dso, &cache));
 	table = &cache->frames;
@@ -237,19 +238,12 @@ struct error *dso__frame_at(struct dso *dso, struct elf_addr addr, struct frame_
 			TRY(list_frames(dso, table));
 		table->loaded = true;
 	}
-	high = table->sorted.size ? table->sorted.size / SORTED_ENTRY_SIZE : table->entries.len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (entry_at(table, middle).start.v <= addr.v)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	count = table->sorted.size ? table->sorted.size / SORTED_ENTRY_SIZE : table->entries.len;
+	after = PARTITION_POINT(i, count, entry_at(table, i).start.v <= addr.v);
 	*ret = (struct frame_info){};
-	if (!low)
+	if (!after)
 		return NULL;
-	TRY(cursor__open(dso, entry_at(table, low - 1).record.v, &cursor));
+	TRY(cursor__open(dso, entry_at(table, after - 1).record.v, &cursor));
 	TRY(parse_fde(dso, cursor__take_record(&cursor), ret));
 	if (!addr_range__contains(ret->range, addr))
 		*ret = (struct frame_info){};

@@ -6,6 +6,7 @@
 #include "dso/code-builder.h"
 #include "dso/code-unwind.h"
 #include "dso/symtab.h"
+#include "lib/search.h"
 
 #define MAX_CODE_SIZE (UINT64_C(64) << 20)
 #define MAX_ROUNDS 4
@@ -193,17 +194,10 @@ void code__delete(struct code *code)
 
 const struct insn *code__insn_at(const struct code *code, struct elf_addr addr)
 {
-	size_t low = 0, high = code->nr_insns;
+	size_t after = PARTITION_POINT(i, code->nr_insns, code->insns[i].addr.v <= addr.v);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (code->insns[middle].addr.v <= addr.v)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && addr.v < insn__end(&code->insns[low - 1]) ? &code->insns[low - 1] : NULL;
+	return after && addr.v < insn__end(&code->insns[after - 1]) ? &code->insns[after - 1] :
+								      NULL;
 }
 
 const struct block *code__block_of(const struct code *code, const struct insn *insn)

@@ -35,6 +35,8 @@ const char *dso__build_id(const struct dso *dso);
 bool dso__has_fixed_addresses(const struct dso *dso);
 /* False for a kernel known only by kallsyms, and for a debug file: dso__read() gives no code. */
 bool dso__has_code(const struct dso *dso);
+/* Whether it is a module that the running kernel has yet to load. */
+struct error *dso__awaits_loading(struct dso *dso, bool *ret);
 
 /* Only sections that are loaded count. NULL if there is none. */
 const struct dso_section *dso__section_at(const struct dso *dso, struct elf_addr addr);

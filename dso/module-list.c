@@ -274,3 +274,16 @@ struct error *kernel__find_module(struct target *target, const char *name, struc
 	*ret = hashmap__get_string(&target->kernel.modules_by_name, name);
 	return NULL;
 }
+
+struct error *dso__awaits_loading(struct dso *dso, bool *ret)
+{
+	const struct module *module;
+
+	*ret = false;
+	if (dso->kind != DSO_MODULE || !target__is_running_kernel(dso->target))
+		return NULL;
+	TRY(kernel__list_loaded(dso->target));
+	module = hashmap__get_string(&dso->target->kernel.modules_by_name, dso->name);
+	*ret = !module || !module->is_loaded;
+	return NULL;
+}

@@ -14,15 +14,18 @@ static struct addr_range bytes_of(const struct insn *insn)
 	return (struct addr_range){ insn->addr, { insn->addr.v + insn->size } };
 }
 
-static bool is_freed_after_init(const struct dso *dso, struct elf_addr addr)
+static struct error *check_section(struct dso *dso, struct elf_addr addr, enum refusal *ret)
 {
 	const struct dso_section *section = dso__section_at(dso, addr);
+	const char *name = section ? section->name : "";
+	bool will_run;
 
-	if (!section)
-		return true;
-	if (dso__kind(dso) == DSO_MODULE)
-		return starts_with(section->name, ".init");
-	return strcmp(section->name, ".text") != 0;
+	if (dso__kind(dso) == DSO_MODULE ? !starts_with(name, ".init") : strcmp(name, ".text") == 0)
+		return NULL;
+	TRY(dso__awaits_loading(dso, &will_run));
+	if (!will_run)
+		*ret = REFUSAL_INIT_TEXT;
+	return NULL;
 }
 
 /* The kernel judges "f.cold" or "f.isra.0" also by the first function called "f". */
@@ -145,8 +148,7 @@ struct error *safety__check(const struct code *code, const struct insn *insn, en
 		*ret = insn->uprobe;
 		return NULL;
 	}
-	if (is_freed_after_init(dso, insn->addr))
-		refusal = REFUSAL_INIT_TEXT;
+	TRY(check_section(dso, insn->addr, &refusal));
 	if (!refusal)
 		TRY(check_function(dso, insn->addr, &refusal));
 	if (!refusal)

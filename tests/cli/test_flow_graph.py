@@ -1,10 +1,13 @@
 """The flow graph has the edges that the source implies, and admits it when some may be missing."""
 
+import bisect
 import collections
+import random
 
 import pytest
 
-from harness.flow import exits, graph, graphs, symbols, targets
+from harness.command import run
+from harness.flow import TOOL, exits, graph, graphs, symbols, targets
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 BUILDS = [
@@ -120,6 +123,44 @@ def test_bytes_that_may_not_start_an_instruction_are_refused(programs):
     for name in ("overlaps", "holds_data"):
         first, *rest = (reason for _, reason in graph(program, name, "refusals")["refusals"])
         assert first == "none" and set(rest) == {"undecodable"}
+
+
+def test_what_the_processor_does_is_in_the_graph(programs):
+    program = programs.compile("flow/busy.cc", flags="-O2 -static")
+    functions = {f["entry"]: f for f in graphs(program, "*") if not f["incomplete"]}
+    blocks = sorted((b["start"], entry, b) for entry, f in functions.items() for b in f["blocks"])
+    starts = [start for start, _, _ in blocks]
+
+    def place(address):
+        _, entry, block = blocks[bisect.bisect(starts, address) - 1]
+        return (entry, block) if block["start"] <= address <= block["last"] else (None, None)
+
+    taken = collections.Counter()
+    for line in set(run(programs.compile("flow/step.c"), program).lines):
+        source, target = (int(word, 16) for word in line.split())
+        (function, block), (next_function, next_block) = place(source), place(target)
+        assert not next_block or next_block["reachable"], line
+        stays = function and function == next_function and target != function
+        if stays and block["exit"] != "return" and block is not next_block:
+            edges = {to: kind for kind, to in block["succs"]}
+            assert source == block["last"] and target in edges, line
+            taken[edges[target]] += 1
+    assert taken["jump"] > 500 and taken["switch"] > 10
+
+
+@pytest.mark.parametrize("source", ["flow/shapes.c", "flow/throws.cc"])
+def test_damaged_code_and_tables_never_crash(programs, tmp_path, source):
+    original = programs.compile(source).read_bytes()
+    # Everything that is loaded lies before the compiler's name.
+    loaded, chooser = range(0x300, original.index(b"GCC: (")), random.Random(1)
+    used = [at for at in loaded if original[at]]
+    for attempt in range(60):
+        damaged = bytearray(original)
+        for at in chooser.sample(used, 40):
+            damaged[at] = chooser.choice([0, 0xFF, chooser.randrange(256)])
+        (tmp_path / "prog").write_bytes(damaged)
+        result = run(TOOL, "-x", tmp_path / "prog", "blocks", "*", status=None, timeout=20)
+        assert result.status in (0, 1), (attempt, result.stderr)
 
 
 def test_every_glibc_ifunc_has_choices():

@@ -6,9 +6,11 @@ from typing import Any
 from .command import run
 from .paths import BUILD
 
+TOOL = BUILD / "tests/tools/flow-graph"
+
 
 def graphs(path: Path, glob: str, mode: str = "blocks", kind: str = "-x") -> list[dict[str, Any]]:
-    return run(BUILD / "tests/tools/flow-graph", kind, path, mode, glob).json_lines()
+    return run(TOOL, kind, path, mode, glob).json_lines()
 
 
 def graph(path: Path, name: str, mode: str = "blocks", kind: str = "-x") -> dict[str, Any]:
