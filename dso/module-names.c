@@ -7,12 +7,16 @@
 #include <fnmatch.h>
 
 #include "dso/internal.h"
+#include "dso/module-scan.h"
 #include "lib/cache.h"
-#include "lib/file.h"
 #include "lib/memory.h"
+#include "lib/parallel.h"
 #include "lib/path.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+#define MAX_SCANNERS 4
+/* No more modules are listed for one name. Some names are in all of them. */
+#define MAX_LISTED 16
 #define MODULE_MASK UINT64_C(0xffffff)
 
 /* An open-addressed table. A slot has the hash of a name above that of a module; 0 is free. */
@@ -47,21 +51,19 @@ static size_t first_slot(uint64_t key, size_t nr_slots)
 	return (key >> 24) % nr_slots;
 }
 
-/* Whether @module has the name, or with @others, whether any module but that one has. */
-static bool module_names__has(const struct module_names *names, uint64_t key, const char *module,
-			      bool others)
+/* How many modules are listed for the name; with @module, whether that one is. */
+static size_t module_names__count(const struct module_names *names, uint64_t key,
+				  const char *module)
 {
-	size_t at = first_slot(key, names->nr_slots);
+	size_t at = first_slot(key, names->nr_slots), count = 0;
 
 	for (size_t tries = names->nr_slots; tries && names->slots[at]; tries--) {
 		uint64_t slot = names->slots[at];
 
-		if ((slot & ~MODULE_MASK) == key &&
-		    (module && (slot & MODULE_MASK) == module_key(module)) != others)
-			return true;
-		at = (at + 1) % names->nr_slots;
+		count += module ? slot == (key | module_key(module)) : (slot & ~MODULE_MASK) == key;
+		at = at + 1 < names->nr_slots ? at + 1 : 0;
 	}
-	return false;
+	return count;
 }
 
 void module_names__delete(struct module_names *names)
@@ -75,80 +77,66 @@ DEFINE_SCOPED(module_names)
 static struct error *add_name(const char *name, unsigned int type, uint64_t module,
 			      struct slot_list *list)
 {
-	size_t len = strlen(name), stem = strcspn(name, ".");
+	size_t len, stem;
 
 	if (type == STT_FILE)
-		return vec__push(list, name_key(name, len, USE_HINT) | module);
+		return vec__push(list, name_key(name, strlen(name), USE_HINT) | module);
 	/* Most of a module's data is what macros made, which nothing is anchored to. */
-	if (symbol_is_noise(name) || (type != STT_FUNC && starts_with(name, "__")))
+	if ((type != STT_FUNC && starts_with(name, "__")) || symbol_is_noise(name))
 		return NULL;
+	len = strlen(name);
+	stem = strchrnul(name, '.') - name;
 	if (type == STT_FUNC && stem < len)
 		TRY(vec__push(list, name_key(name, stem, USE_HINT) | module));
 	return vec__push(list, name_key(name, len, USE_SYMBOL) | module);
 }
 
-/* Any file of the module that can be read as it is: unpacking a thousand would take seconds. */
-static struct error *open_plain_file(struct target *target, const struct module *module,
-				     struct elf_file **ret)
-{
-	static const char *const affixes[][2] = {
-		{ "/usr/lib/debug", "" }, { "/usr/lib/debug", ".debug" }, { "", "" }, { "/usr", "" }
-	};
-	SCOPED(vec) struct string_list roots = {};
-	SCOPED(strbuf) struct strbuf path = {};
-
-	if (module->build_path)
-		error__delete(elf_file__open(&target->descriptors, module->build_path, ret));
-	TRY(kernel__roots(target, &roots));
-	vec__for_each(root, &roots) {
-		for (size_t i = 0; i < ARRAY_SIZE(affixes) && module->path && !*ret; i++) {
-			strbuf__truncate(&path, 0);
-			strbuf__printf(&path, "%s%s%s%s", *root, affixes[i][0], module->path,
-				       affixes[i][1]);
-			error__delete(
-				elf_file__open(&target->descriptors, strbuf__text(&path), ret));
-		}
-	}
-	return strbuf__check(&path);
-}
-
-struct plain_module {
-	struct elf_file *file; /* NULL, and no symbols, if there is none that can be read */
-	struct symbol_table table;
+struct collector {
+	struct module *const *modules;
+	struct {
+		struct module_scan scan;
+		struct slot_list list;
+	} workers[MAX_SCANNERS];
 };
 
-static void plain_module__cleanup(struct plain_module *plain)
+static struct error *collect_module(void *data, size_t worker, size_t item)
 {
-	symbol_table__cleanup(&plain->table);
-	elf_file__delete(plain->file);
-}
+	struct collector *collector = data;
+	struct module_scan *scan = &collector->workers[worker].scan;
+	uint64_t key = module_key(collector->modules[item]->name);
 
-static struct error *plain_module__open(struct plain_module *plain, struct target *target,
-					const struct module *module)
-{
-	TRY(open_plain_file(target, module, &plain->file));
-	if (plain->file)
-		error__delete(symbol_table__load(&plain->table, plain->file, SHT_SYMTAB));
+	TRY(module_scan__read(scan, collector->modules[item]));
+	vec__for_each(symbol, &scan->symbols) {
+		if (symbol->st_shndx != SHN_UNDEF)
+			TRY(add_name(module_scan__name(scan, symbol),
+				     ELF64_ST_TYPE(symbol->st_info), key,
+				     &collector->workers[worker].list));
+	}
 	return NULL;
 }
 
 static struct error *collect_installed(struct target *target, struct slot_list *list)
 {
+	SCOPED(vec) struct string_list roots = {};
+	struct collector collector = {};
+	struct error *err;
+	size_t count;
+
 	TRY(kernel__list_modules(target));
-	vec__for_each(module, &target->kernel.modules) {
-		SCOPED(plain_module) struct plain_module plain = {};
-		uint64_t key = module_key((*module)->name);
-
-		TRY(plain_module__open(&plain, target, *module));
-		for (uint32_t i = 1; i < plain.table.count; i++) {
-			const Elf64_Sym *symbol = &plain.table.symbols[i];
-
-			if (symbol->st_shndx != SHN_UNDEF)
-				TRY(add_name(symbol_table__name(&plain.table, i),
-					     ELF64_ST_TYPE(symbol->st_info), key, list));
-		}
+	TRY(kernel__roots(target, &roots));
+	count = target->kernel.modules.len;
+	collector.modules = target->kernel.modules.items;
+	array__for_each(worker, collector.workers, MAX_SCANNERS)
+		worker->scan.roots = &roots;
+	err = parallel__run(MIN(parallel__nr_workers(count), MAX_SCANNERS), count, collect_module,
+			    &collector);
+	array__for_each(worker, collector.workers, MAX_SCANNERS) {
+		vec__for_each(entry, &worker->list)
+			err = err ?: vec__push(list, *entry);
+		vec__cleanup(&worker->list);
+		module_scan__cleanup(&worker->scan);
 	}
-	return NULL;
+	return err;
 }
 
 static struct error *collect_loaded(struct target *target, struct slot_list *list)
@@ -172,11 +160,14 @@ static struct error *make_table(const struct slot_list *list, struct bytes *ret)
 
 	TRY_ALLOC(slots);
 	vec__for_each(entry, list) {
-		size_t at = first_slot(*entry, nr_slots);
+		size_t at = first_slot(*entry, nr_slots), listed = 0;
 
-		while (slots[at] && slots[at] != *entry)
-			at = (at + 1) % nr_slots;
-		slots[at] = *entry;
+		while (slots[at] && slots[at] != *entry && listed < MAX_LISTED) {
+			listed += !((slots[at] ^ *entry) & ~MODULE_MASK);
+			at = at + 1 < nr_slots ? at + 1 : 0;
+		}
+		if (listed < MAX_LISTED)
+			slots[at] = *entry;
 	}
 	*ret = (struct bytes){ (uint8_t *)slots, nr_slots * sizeof(*slots) };
 	return NULL;
@@ -222,35 +213,26 @@ struct error *kernel__modules_define(struct target *target, const char *name, co
 				     bool *ret)
 {
 	const struct module_names *names = NULL;
+	uint64_t key = name_key(name, strlen(name), USE_SYMBOL);
 	bool is_live = target->kernel.kallsyms;
 
 	TRY(kernel__list_loaded(target));
 	if (!is_live || target->kernel.nr_loaded)
 		TRY(module_names__get(target, is_live, &names));
-	*ret = names &&
-	       module_names__has(names, name_key(name, strlen(name), USE_SYMBOL), except, true);
-	return NULL;
-}
-
-static struct error *table_has(struct target *target, bool loaded, const struct module *module,
-			       const char *name, bool *ret)
-{
-	const struct module_names *names;
-
-	TRY(module_names__get(target, loaded, &names));
-	for (enum name_use use = USE_SYMBOL; use <= USE_HINT; use++)
-		*ret |= module_names__has(names, name_key(name, strlen(name), use), module->name,
-					  false);
+	*ret = names && module_names__count(names, key, NULL) >
+				(except ? module_names__count(names, key, except) : 0);
 	return NULL;
 }
 
 /* Inlined functions and header files have no symbol, but DWARF keeps their names as strings. */
-static bool has_string(const struct elf_file *file, const char *name)
+static bool has_string(struct target *target, const char *path, const char *name)
 {
 	static const char *const sections[] = { ".debug_str", ".debug_line_str" };
+	SCOPED(elf_file) struct elf_file *file = NULL;
 
-	array__for_each(section, sections, ARRAY_SIZE(sections)) {
-		struct bytes strings = elf_file__section(file, *section);
+	error__delete(elf_file__open(&target->descriptors, path, &file));
+	for (size_t i = 0; file && i < ARRAY_SIZE(sections); i++) {
+		struct bytes strings = elf_file__section(file, sections[i]);
 
 		if (strings.size && memmem(strings.data, strings.size, name, strlen(name) + 1))
 			return true;
@@ -258,21 +240,30 @@ static bool has_string(const struct elf_file *file, const char *name)
 	return false;
 }
 
-static struct error *matches_glob(struct target *target, const struct module *module,
+static struct error *file_has(struct target *target, const struct module *module, const char *glob,
+			      bool *ret)
+{
+	SCOPED(vec) struct string_list roots = {};
+	SCOPED(module_scan) struct module_scan scan = { .roots = &roots };
+
+	TRY(kernel__roots(target, &roots));
+	TRY(module_scan__read(&scan, module));
+	vec__for_each(symbol, &scan.symbols) {
+		unsigned int type = ELF64_ST_TYPE(symbol->st_info);
+
+		*ret |= (type == STT_FUNC || type == STT_FILE) &&
+			!fnmatch(glob, module_scan__name(&scan, symbol), 0);
+	}
+	if (!*ret && module->is_loaded && scan.path.len)
+		*ret = has_string(target, scan.path.text, glob);
+	return NULL;
+}
+
+static struct error *kallsyms_has(struct target *target, const struct module *module,
 				  const char *glob, bool *ret)
 {
-	SCOPED(plain_module) struct plain_module plain = {};
 	const struct kallsyms *kallsyms;
 
-	TRY(plain_module__open(&plain, target, module));
-	for (uint32_t i = 1; i < plain.table.count && !*ret; i++) {
-		unsigned int type = ELF64_ST_TYPE(plain.table.symbols[i].st_info);
-
-		*ret = (type == STT_FUNC || type == STT_FILE) &&
-		       !fnmatch(glob, symbol_table__name(&plain.table, i), 0);
-	}
-	if (plain.file || !module->is_loaded)
-		return NULL;
 	TRY(kernel__kallsyms(&target->kernel, &kallsyms));
 	vec__for_each(entry, &kallsyms->entries) {
 		*ret |= entry->module && !strcmp(entry->module, module->name) &&
@@ -281,20 +272,40 @@ static struct error *matches_glob(struct target *target, const struct module *mo
 	return NULL;
 }
 
+/* Sets *is_unsure where the table cannot say. */
+static struct error *table_has(struct target *target, bool loaded, const struct module *module,
+			       const char *name, bool *ret, bool *is_unsure)
+{
+	const struct module_names *names;
+
+	*is_unsure = strpbrk(name, "*?[");
+	if (*is_unsure)
+		return NULL;
+	TRY(module_names__get(target, loaded, &names));
+	for (enum name_use use = USE_SYMBOL; use <= USE_HINT; use++) {
+		uint64_t key = name_key(name, strlen(name), use);
+
+		if (module_names__count(names, key, NULL) >= MAX_LISTED)
+			*is_unsure = true;
+		else
+			*ret |= module_names__count(names, key, module->name);
+	}
+	return NULL;
+}
+
 struct error *module__may_hold(struct target *target, const struct module *module, const char *name,
 			       bool *ret)
 {
-	SCOPED(elf_file) struct elf_file *file = NULL;
+	bool is_unsure = false;
 
 	*ret = false;
-	if (strpbrk(name, "*?["))
-		return matches_glob(target, module, name, ret);
 	if (module->is_loaded)
-		TRY(table_has(target, true, module, name, ret));
-	if (!*ret)
-		TRY(table_has(target, false, module, name, ret));
-	if (!*ret && module->is_loaded)
-		TRY(open_plain_file(target, module, &file));
-	*ret |= file && has_string(file, name);
+		TRY(table_has(target, true, module, name, ret, &is_unsure));
+	if (!*ret && is_unsure)
+		TRY(kallsyms_has(target, module, name, ret));
+	if (!*ret && !module->is_loaded)
+		TRY(table_has(target, false, module, name, ret, &is_unsure));
+	if (!*ret && (is_unsure || module->is_loaded))
+		TRY(file_has(target, module, name, ret));
 	return NULL;
 }

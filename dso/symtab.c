@@ -46,8 +46,8 @@ bool symbol_is_noise(const char *name)
 	const char *dollar;
 
 	/* Local labels, arm64's marks for code and data, and padding before kernel functions. */
-	if (!*name || *name == '$' || starts_with(name, ".L") || starts_with(name, "__pfx_") ||
-	    starts_with(name, "__cfi_"))
+	if (!*name || *name == '$' || (name[0] == '.' && name[1] == 'L') ||
+	    (*name == '_' && (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))))
 		return true;
 	/* mold names its stubs and slots. */
 	dollar = strrchr(name, '$');
