@@ -19,23 +19,44 @@ static const struct layout {
 	bool is_absolute; /* starts with an address, not with a self-relative 32-bit offset */
 	bool has_target;  /* a second such offset follows */
 } layouts[NR_KERNEL_TABLES] = {
-	[TABLE_JUMP_LABELS] = { { "__jump_table", "__start___jump_table", "__stop___jump_table" },
-				{ 16 },
-				.has_target = true },
-	[TABLE_FIXUPS] = { { "__ex_table" }, { 12, 8 }, .has_target = true },
-	[TABLE_BUGS] = { { "__bug_table" }, { 12, 8, 16, 6 } },
-	[TABLE_STATIC_CALLS] = { { ".static_call_sites", "__start_static_call_sites",
-				   "__stop_static_call_sites" },
-				 { 8 } },
-	[TABLE_ALTERNATIVES] = { { ".altinstructions" }, { 14, 12, 13 }, .has_target = true },
-	[TABLE_PARAVIRT] = { { ".parainstructions" }, { 16 }, .is_absolute = true },
-	[TABLE_FTRACE] = { { "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc" },
-			   { 8 },
-			   .is_absolute = true },
-	[TABLE_BLACKLIST] = { { "_kprobe_blacklist", "__start_kprobe_blacklist",
-				"__stop_kprobe_blacklist" },
-			      { 8 },
-			      .is_absolute = true },
+	[TABLE_JUMP_LABELS] = {
+		.extent = { "__jump_table", "__start___jump_table", "__stop___jump_table" },
+		.record_sizes = { 16 },
+		.has_target = true,
+	},
+	[TABLE_FIXUPS] = {
+		.extent = { .section = "__ex_table" },
+		.record_sizes = { 12, 8 },
+		.has_target = true,
+	},
+	[TABLE_BUGS] = {
+		.extent = { .section = "__bug_table" },
+		.record_sizes = { 12, 8, 16, 6 },
+	},
+	[TABLE_STATIC_CALLS] = {
+		.extent = { ".static_call_sites", "__start_static_call_sites", "__stop_static_call_sites" },
+		.record_sizes = { 8 },
+	},
+	[TABLE_ALTERNATIVES] = {
+		.extent = { .section = ".altinstructions" },
+		.record_sizes = { 14, 12, 13 },
+		.has_target = true,
+	},
+	[TABLE_PARAVIRT] = {
+		.extent = { .section = ".parainstructions" },
+		.record_sizes = { 16 },
+		.is_absolute = true,
+	},
+	[TABLE_FTRACE] = {
+		.extent = { "__mcount_loc", "__start_mcount_loc", "__stop_mcount_loc" },
+		.record_sizes = { 8 },
+		.is_absolute = true,
+	},
+	[TABLE_BLACKLIST] = {
+		.extent = { "_kprobe_blacklist", "__start_kprobe_blacklist", "__stop_kprobe_blacklist" },
+		.record_sizes = { 8 },
+		.is_absolute = true,
+	},
 };
 
 static const struct extent unprobed_texts[NR_UNPROBED_TEXTS] = {

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-TYPES = ["unsigned char", "signed char", "unsigned short", "short", "int", "unsigned", "long", "u64"]
+TYPES = "unsigned char,signed char,unsigned short,short,int,unsigned,long,u64".split(",")
 VALUES_PER_POINT = 4
 NR_ITEMS = 8
 
@@ -176,7 +176,8 @@ class Generator:
 
     def accumulate(self, scope: Scope) -> None:
         callee = self.random.choice(self.callable) if self.callable else None
-        self.work(f"sum += {self.call(callee, scope) if callee else self.expression(scope)};", scope)
+        amount = self.call(callee, scope) if callee else self.expression(scope)
+        self.work(f"sum += {amount};", scope)
 
     def branch(self, scope: Scope) -> None:
         self.emit(f"if ({self.condition(scope)}) {{")
