@@ -27,6 +27,8 @@ static void parser__skip_operator(struct parser *parser, bool qualified)
 				    "^= && || -> < > = + % ";
 	const char *rest = parser__rest(parser);
 
+	if (starts_with(rest, "%return"))
+		return;
 	for (size_t len = strnlen(rest, 3); len; len--) {
 		if (is_listed(signs, rest, len)) {
 			parser->pos += len;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/textfile.h"
+#include "probe/plan-check.h"
 #include "probe/plan-json.h"
 
 #define MAX_SPEC_FILE_SIZE (16 << 20)
@@ -157,6 +158,9 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	if (err)
 		return error__hint(error__wrap(err, "cannot use the plan %s", request->plan_file),
 				   "a plan is what 'dwprobe def --format=json' prints");
+	err = plan__check(plan, &cli->target);
+	if (err)
+		return error__wrap(err, "cannot use the plan %s", request->plan_file);
 	*ret = TAKE(plan);
 	return NULL;
 }
