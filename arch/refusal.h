@@ -7,11 +7,15 @@
 	X(NOT_BOUNDARY, "not-an-instruction", "the address is inside an instruction")          \
 	X(UNDECODABLE, "undecodable", "the code here cannot be decoded")                       \
 	X(NO_CODE, "no-code", "the compiler left no instruction for it")                       \
+	X(NO_STATEMENT, "no-statement",                                                        \
+	  "the line's instructions were moved or merged, and none marks where it starts")      \
 	X(DISCARDED, "discarded", "the linker dropped this copy")                              \
 	X(FOLDED, "folded",                                                                    \
 	  "the code is shared with another function, so hits cannot be told apart")            \
 	X(LOOP_HEAD, "loop-head",                                                              \
 	  "a loop comes back to this address, and no other runs once per entry")               \
+	X(JOIN, "shared-address",                                                              \
+	  "it has no instruction of its own, and other paths join at its address")             \
 	X(UNPAIRED, "unpaired", "the exits of this copy cannot be paired with its entry")      \
 	X(NEEDS_BPF, "needs-bpf",                                                              \
 	  "only some hits at this address count, and telling them apart needs BPF")            \

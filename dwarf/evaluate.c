@@ -43,6 +43,11 @@ struct machine {
 
 static struct location machine__run(struct machine *machine);
 
+static bool moment__is_at_entry(const struct moment *moment)
+{
+	return moment->body && moment->body->entry.v == moment->point.addr.v;
+}
+
 static struct arena *machine__arena(const struct machine *machine)
 {
 	return machine->evaluation->moment->arena;
@@ -125,8 +130,9 @@ static const struct expr *machine__register(struct machine *machine, uint64_t re
 
 	if (reg >= 64 || !arch__reg(dso__arch(moment->frames->dso), reg))
 		machine__give_up(machine, UNAVAIL_VECTOR_REGISTER);
-	return machine->at_entry ? expr__entry(arena, expr__reg(arena, reg)) :
-				   expr__reg(arena, reg);
+	if (machine->at_entry && !moment__is_at_entry(moment))
+		return expr__entry(arena, expr__reg(arena, reg));
+	return expr__reg(arena, reg);
 }
 
 /* @offset counts from the start of the unit; 0 is the generic type. */
@@ -633,7 +639,7 @@ struct error *moment__cfa(const struct moment *moment, struct value *ret)
 {
 	const struct arch *arch = dso__arch(moment->frames->dso);
 
-	if (!moment->body || moment->body->entry.v != moment->point.addr.v)
+	if (!moment__is_at_entry(moment))
 		return frames__cfa(moment->frames, moment->point.addr, moment->arena, ret);
 	/* Known without the tables, which are slow to search in a kernel. */
 	*ret = (struct value){ .expr = expr__add(moment->arena, expr__reg(moment->arena, arch->sp),
@@ -646,6 +652,7 @@ struct error *moment__address(const struct moment *moment, struct elf_addr addr,
 	struct dso *dso = moment->frames->dso;
 	const struct dso_section *section = dso__section_at(dso, addr);
 	struct arena *arena = moment->arena;
+	struct anchor anchor = {};
 	struct elf_addr slot;
 
 	if (section && dso__kind(dso) != DSO_USER && strstr(section->name, "percpu")) {
@@ -657,7 +664,16 @@ struct error *moment__address(const struct moment *moment, struct elf_addr addr,
 		*ret = (struct value){ .reason = UNAVAIL_OPTIMIZED_OUT };
 		return NULL;
 	}
-	*ret = (struct value){ .expr = expr__addr(arena, addr, (struct anchor){}) };
+	if (dso__kind(dso) != DSO_USER) {
+		SCOPED(error) struct error *nameless = dso__anchor(dso, addr, &anchor);
+
+		if (nameless) {
+			*ret = (struct value){ .reason = UNAVAIL_UNSUPPORTED };
+			return NULL;
+		}
+		TRY_ALLOC(anchor.symbol = arena__strdup(arena, anchor.symbol));
+	}
+	*ret = (struct value){ .expr = expr__addr(arena, addr, anchor) };
 	if (dso__kind(dso) == DSO_USER && dso__data_slot(dso, addr, &slot))
 		ret->expr = expr__load(arena, expr__addr(arena, slot, (struct anchor){}),
 				       sizeof(uint64_t), false);

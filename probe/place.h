@@ -1,0 +1,51 @@
+/* Where in the code an event happens, before any value is looked up or any kernel rule applied. */
+#pragma once
+
+#include "dwarf/loclist.h"
+#include "probe/body.h"
+#include "probe/plan.h"
+
+enum guard {
+	GUARD_NONE,
+	GUARD_TAKEN,
+	GUARD_NOT_TAKEN,
+};
+
+struct place {
+	struct body *body;	   /* NULL only for a line that has no code anywhere */
+	struct instance *instance; /* NULL where the DWARF does not tell */
+	const char *function;	   /* the name that it goes by */
+	enum site_role role;
+	struct code_point point; /* values are those of this moment */
+	const struct insn *insn; /* at that address; NULL if there is none */
+
+	/* Set if only arrivals by one edge count: the probe goes on the instruction that it leaves.
+	 */
+	const struct insn *edge;
+	enum guard guard; /* on that instruction, or else on @insn */
+
+	const char *file;
+	uint32_t line;
+	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
+	bool is_return_probe;
+	bool has_retval;
+	enum refusal reason;
+	const char *caveat; /* lives as long as the image */
+};
+
+struct place_list {
+	VEC_FIELDS(struct place);
+};
+
+/* A place just before the instruction at @addr runs, refused if none starts there. */
+struct error *place__init(struct place *place, struct body *body, struct instance *instance,
+			  enum site_role role, struct elf_addr addr);
+/* Moves it to the start of the row's statement. */
+struct error *place__start_at_row(struct place *place, const struct line_row *row);
+
+/*
+ * Appends a place for each edge into @place's block whose item in @counts is set. If any of them
+ * cannot be probed, appends @place instead, refused for @reason.
+ */
+struct error *place__split_over_edges(const struct place *place, const bool *counts,
+				      enum refusal reason, struct place_list *list);
