@@ -1,3 +1,4 @@
+#include "probe/emit-bpftrace.h"
 #include "probe/plan-json.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/request.h"
@@ -38,15 +39,31 @@ static struct error *print_events(const struct request *request, struct cli *cli
 	return NULL;
 }
 
+static struct error *print_script(const struct request *request, struct cli *cli,
+				  const struct plan *plan)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	size_t nr_left_out;
+
+	TRY(plan__format_bpftrace(plan, &cli->target.reporter, &text, &nr_left_out));
+	if (request->strict && nr_left_out)
+		return error__new(ERR_UNAVAILABLE, "--strict: the script leaves out %zu value%s",
+				  nr_left_out, plural(nr_left_out));
+	fputs(strbuf__text(&text), cli->out);
+	return NULL;
+}
+
 static struct error *def__run(struct cli *cli, void *data)
 {
 	const struct def_options *options = data;
 	SCOPED(plan) struct plan *plan = NULL;
 
 	TRY(request__plan(&options->request, cli, &plan));
-	if (cli->format != OUTPUT_JSON)
+	if (cli->format == OUTPUT_TRACEFS || cli->format == OUTPUT_BOOTCONFIG)
 		return print_events(&options->request, cli, plan);
 	TRY(request__review(&options->request, cli, plan, NULL));
+	if (cli->format == OUTPUT_BPFTRACE)
+		return print_script(&options->request, cli, plan);
 	return plan__write_json(plan, cli->out);
 }
 
@@ -65,7 +82,8 @@ const struct command def_command = {
 		"dwprobe def -x ./prog 'main.c:17 order->count' 'ship%return $retval'\n"
 		"dwprobe def -x ./prog --format=json -o plan.json 'ship $params'\n",
 	.takes_target = true,
-	.formats = FORMAT_BIT(OUTPUT_JSON) | FORMAT_BIT(OUTPUT_BOOTCONFIG),
+	.formats = FORMAT_BIT(OUTPUT_JSON) | FORMAT_BIT(OUTPUT_BOOTCONFIG) |
+		   FORMAT_BIT(OUTPUT_BPFTRACE),
 	.default_format = OUTPUT_TRACEFS,
 	.options = def_table,
 	.options_size = sizeof(struct def_options),

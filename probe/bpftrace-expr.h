@@ -1,0 +1,34 @@
+/* Expression trees as bpftrace statements. Every number is a uint64 in a variable $vN of its own.
+ */
+#pragma once
+
+#include "probe/plan.h"
+
+/* An entry value, which a companion site keeps in the maps @savedN and @knownN. */
+struct saved_value {
+	const struct plan_probe *probe;
+	struct elf_addr body_entry;
+	const struct expr *value;
+};
+
+struct bpftrace_writer {
+	struct strbuf *out;
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+	unsigned int depth;	   /* of blocks */
+	unsigned int nr_variables; /* in this site's block */
+	unsigned int failed;	   /* the variable that is set when a value turns out unknown */
+	bool may_fail;
+	VEC(struct saved_value) saved;
+};
+
+/* Whether a script can compute @expr, as a number, at the writer's site. */
+bool bpftrace__can_compute(const struct bpftrace_writer *writer, const struct expr *expr);
+/* These write statements, and give the number of the variable that holds the result. */
+unsigned int bpftrace__compute(struct bpftrace_writer *writer, const struct expr *expr);
+PRINTF(2, 3) unsigned int bpftrace__assign(struct bpftrace_writer *writer, const char *fmt, ...);
+PRINTF(2, 3) void bpftrace__line(struct bpftrace_writer *writer, const char *fmt, ...);
+/* Fails the current value if the variable holds an address in the first page. */
+void bpftrace__check_pointer(struct bpftrace_writer *writer, unsigned int address);
+/* "uptr" or "kptr" */
+const char *bpftrace__address_space(const struct bpftrace_writer *writer, bool user);
