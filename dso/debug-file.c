@@ -128,3 +128,16 @@ struct error *dso__debug_file(struct dso *dso, const struct debug_file **ret)
 	*ret = &dso->debug;
 	return NULL;
 }
+
+struct error *dso__peek_debug_file(struct dso *dso, struct bytes bytes, void *copy)
+{
+	struct elf_file *file = dso->dwarf_file;
+	struct file_off offset = { (uintptr_t)bytes.data - (uintptr_t)file->contents.data };
+	size_t size = 0;
+
+	if (dso->debug.can_release_info && offset.v < file->contents.size)
+		TRY(data_file__read(&file->data, offset, copy, bytes.size, &size));
+	if (size != bytes.size)
+		memcpy(copy, bytes.data, bytes.size);
+	return NULL;
+}

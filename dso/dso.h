@@ -65,5 +65,11 @@ struct debug_file {
 /* ERR_NO_DEBUGINFO says where the search looked and what to install. */
 struct error *dso__debug_file(struct dso *dso, const struct debug_file **ret);
 
+/*
+ * Copies bytes of a section of the debug file. Reading them in place would map in all the pages
+ * around them too, which costs ten times as much where they are far apart.
+ */
+struct error *dso__peek_debug_file(struct dso *dso, struct bytes bytes, void *copy);
+
 /* A file whose .eh_frame has contents, or NULL. */
 Elf *dso__unwind_elf(struct dso *dso);

@@ -16,6 +16,9 @@ struct debuginfo {
 	const struct debug_file *file;
 	struct debug_sections main, alt;
 	VEC(struct debug_sections *) splits;
+	bool uses_views; /* the index has shown that no unit refers to another */
+	struct view_image *view_image;
+	struct hashmap views; /* by the unit's offset */
 	struct arena arena;
 	struct hashmap units;	      /* Dwarf_CU to struct unit */
 	struct row_list decoded_rows; /* scratch space, kept because fresh pages are slow */
@@ -56,10 +59,15 @@ enum {
 
 /* NULL if there is no such file. */
 const struct debug_sections *debuginfo__sections(const struct debuginfo *debuginfo, size_t file);
-struct error *debuginfo__file_of(struct debuginfo *debuginfo, Dwarf_CU *cu, uint32_t *ret);
+struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *die, uint32_t *ret);
 /* The DIE @offset bytes into @unit. */
 struct error *debuginfo__die_at(struct debuginfo *debuginfo, const struct index_unit *unit,
 				uint64_t offset, Dwarf_Die *ret);
+/*
+ * For a reader that goes forward through .debug_info and has reached @offset: keeps what lies
+ * behind it from staying resident. *passed starts at 0.
+ */
+void debuginfo__pass_over(const struct debuginfo *debuginfo, uint64_t *passed, uint64_t offset);
 const struct reporter *debuginfo__reporter(const struct debuginfo *debuginfo);
 RETURNS_ERROR PRINTF(2, 3) struct error *debuginfo__corrupt(const struct debuginfo *debuginfo,
 							    const char *fmt, ...);

@@ -91,9 +91,9 @@ static struct error *unit__find_sections(struct unit *unit)
 	uint64_t addr_base = 0;
 	uint32_t file;
 
-	TRY(debuginfo__file_of(unit->debuginfo, unit->die.cu, &file));
+	TRY(debuginfo__file_of(unit->debuginfo, &unit->die, &file));
 	own = debuginfo__sections(unit->debuginfo, file);
-	TRY(debuginfo__file_of(unit->debuginfo, unit->skeleton.cu, &file));
+	TRY(debuginfo__file_of(unit->debuginfo, &unit->skeleton, &file));
 	linked = debuginfo__sections(unit->debuginfo, file);
 
 	if (!root_number(&unit->skeleton, DW_AT_addr_base, &addr_base))

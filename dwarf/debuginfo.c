@@ -3,7 +3,11 @@
 
 #include "dso/target.h"
 #include "dwarf/debuginfo-internal.h"
+#include "dwarf/unit-view.h"
+#include "lib/memory.h"
 #include "lib/strbuf.h"
+
+#define RELEASE_STEP (16 << 20)
 
 struct error *debuginfo__corrupt(const struct debuginfo *debuginfo, const char *fmt, ...)
 {
@@ -81,6 +85,10 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 	vec__cleanup(&debuginfo->decoded_rows);
 	vec__cleanup(&debuginfo->splits);
 	arena__cleanup(&debuginfo->arena);
+	hashmap__for_each(entry, &debuginfo->views)
+		unit_view__delete(entry->value);
+	hashmap__cleanup(&debuginfo->views);
+	free(debuginfo->view_image);
 	dwarf_end(debuginfo->main.dwarf);
 	dwarf_end(debuginfo->alt.dwarf);
 	free(debuginfo);
@@ -117,31 +125,72 @@ const struct debug_sections *debuginfo__sections(const struct debuginfo *debugin
 	return file < debuginfo->splits.len ? debuginfo->splits.items[file] : NULL;
 }
 
-struct error *debuginfo__file_of(struct debuginfo *debuginfo, Dwarf_CU *cu, uint32_t *ret)
+struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *die, uint32_t *ret)
 {
-	Dwarf *dwarf = dwarf_cu_getdwarf(cu);
 	struct debug_sections *added;
 
 	for (*ret = 0; *ret < FIRST_SPLIT_FILE + debuginfo->splits.len; ++*ret) {
 		const struct debug_sections *sections = debuginfo__sections(debuginfo, *ret);
 
-		if (sections && sections->dwarf == dwarf)
+		if (sections && debug_sections__hold(sections, die))
 			return NULL;
 	}
 	TRY_ALLOC(added = arena__new(&debuginfo->arena, struct debug_sections));
-	debug_sections__load(dwarf, added);
+	debug_sections__load(dwarf_cu_getdwarf(die->cu), added);
 	return vec__push(&debuginfo->splits, added);
+}
+
+void debuginfo__pass_over(const struct debuginfo *debuginfo, uint64_t *passed, uint64_t offset)
+{
+	if (!debuginfo->file->can_release_info || offset < *passed + RELEASE_STEP)
+		return;
+	memory__release((struct bytes){ debuginfo->main.info.data + *passed, offset - *passed });
+	*passed = offset;
+}
+
+static struct error *debuginfo__view(struct debuginfo *debuginfo, uint64_t unit_offset, Dwarf **ret)
+{
+	struct error *err;
+
+	*ret = hashmap__get(&debuginfo->views, unit_offset);
+	if (*ret)
+		return NULL;
+	if (!debuginfo->view_image)
+		TRY(unit_view__make_image(&debuginfo->main, &debuginfo->view_image));
+	TRY_ALLOC(*ret = unit_view__new(debuginfo->view_image, unit_offset));
+	err = hashmap__set(&debuginfo->views, unit_offset, *ret);
+	if (err)
+		unit_view__delete(*ret);
+	return err;
 }
 
 struct error *debuginfo__die_at(struct debuginfo *debuginfo, const struct index_unit *unit,
 				uint64_t offset, Dwarf_Die *ret)
 {
 	const struct debug_sections *sections = debuginfo__sections(debuginfo, unit->file);
+	Dwarf *dwarf = sections ? sections->dwarf : NULL;
+	uint64_t start = unit->offset;
 
-	offset += unit->offset;
-	if (!sections ||
-	    !(unit->in_types_section ? dwarf_offdie_types(sections->dwarf, offset, ret) :
-				       dwarf_offdie(sections->dwarf, offset, ret)))
-		return debuginfo__corrupt(debuginfo, "there is no entry at 0x%" PRIx64, offset);
+	if (debuginfo->uses_views) {
+		TRY(debuginfo__view(debuginfo, start, &dwarf));
+		start = 0;
+	}
+	if (!(unit->in_types_section ? dwarf_offdie_types : dwarf_offdie)(dwarf, start + offset,
+									  ret))
+		return debuginfo__corrupt(debuginfo, "there is no entry at 0x%" PRIx64,
+					  unit->offset + offset);
 	return NULL;
+}
+
+bool unit__die_at(struct unit *unit, uint64_t offset, Dwarf_Die *ret)
+{
+	const struct debug_sections *main = &unit->debuginfo->main;
+	Dwarf *dwarf = dwarf_cu_getdwarf(unit->die.cu);
+	uint64_t unseen = 0;
+
+	if (bytes__hold(main->info, unit->die.addr))
+		unseen = (const uint8_t *)unit->die.addr - main->info.data -
+			 dwarf_dieoffset(&unit->die);
+	return offset < unseen ? dwarf_offdie(main->dwarf, offset, ret) :
+				 dwarf_offdie(dwarf, offset - unseen, ret);
 }

@@ -35,6 +35,12 @@ struct unit {
 /* The unit that holds @die, which may lie in a dwz or .dwo file. */
 struct error *debuginfo__unit_of(struct debuginfo *debuginfo, Dwarf_Die *die, struct unit **ret);
 
+/*
+ * The DIE at an offset that an expression of @unit gives from the start of .debug_info. Each unit
+ * may have a libdw handle of its own, so dwarf_offdie() and dwarf_dieoffset() can count from there.
+ */
+bool unit__die_at(struct unit *unit, uint64_t offset, Dwarf_Die *ret);
+
 /* Whether a range that DWARF starts at @addr describes real code, and not what the linker dropped.
  */
 bool debuginfo__is_live_code(const struct debuginfo *debuginfo, struct elf_addr addr);

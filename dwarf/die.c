@@ -6,9 +6,13 @@
 struct error *die_corrupt(Dwarf_Die *die, const char *what)
 {
 	const char *cause = dwarf_errmsg(0);
+	Dwarf_Die root;
+	const char *unit = dwarf_diename(dwarf_diecu(die, &root, NULL, NULL));
 
-	return error__new(ERR_CORRUPT, "corrupt DWARF at offset %#" PRIx64 ": %s%s%s",
-			  (uint64_t)dwarf_dieoffset(die), what, cause ? ": " : "", cause ?: "");
+	return error__new(ERR_CORRUPT,
+			  "corrupt DWARF at offset %#" PRIx64 " in the unit %s: %s%s%s",
+			  (uint64_t)dwarf_cuoffset(die), unit ?: "without a name", what,
+			  cause ? ": " : "", cause ?: "");
 }
 
 struct search {

@@ -369,8 +369,7 @@ static void machine__implicit_pointer(struct machine *machine, const struct opco
 {
 	struct location result = { .kind = LOC_POINTER, .offset = (int64_t)op->second };
 
-	if (dwarf_offdie(dwarf_cu_getdwarf(machine->evaluation->unit->die.cu), op->first,
-			 &result.pointee))
+	if (unit__die_at(machine->evaluation->unit, op->first, &result.pointee))
 		machine__finish(machine, result);
 	else
 		machine__give_up(machine, UNAVAIL_IMPLICIT_POINTER);

@@ -144,17 +144,12 @@ const char *encoding__string(const struct encoding *encoding, struct form_value 
 	}
 }
 
-struct reader read_contribution(struct reader *reader, uint8_t *offset_size)
+uint64_t read_length(struct reader *reader, uint8_t *offset_size)
 {
 	uint64_t length = reader__uint(reader, 4);
-	struct reader contents;
 
 	*offset_size = length == DWARF3_LENGTH_64_BIT ? 8 : 4;
-	if (*offset_size == 8)
-		length = reader__uint(reader, 8);
-	contents = reader__at(reader__bytes(reader, length), 0);
-	contents.failed = reader->failed;
-	return contents;
+	return *offset_size == 8 ? reader__uint(reader, 8) : length;
 }
 
 bool read_table_entry(struct bytes section, uint64_t base, uint64_t index, size_t size,

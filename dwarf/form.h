@@ -38,8 +38,8 @@ struct form_value encoding__read(const struct encoding *encoding, struct reader 
 /* NULL if @value is no string, or points nowhere. */
 const char *encoding__string(const struct encoding *encoding, struct form_value value);
 
-/* Reads the length that starts a unit or a table, and returns a reader of what it covers. */
-struct reader read_contribution(struct reader *reader, uint8_t *offset_size);
+/* The length that starts a unit or a table. Its own size tells that of the offsets in there. */
+uint64_t read_length(struct reader *reader, uint8_t *offset_size);
 /* Entry @index of the array of @size-byte numbers at @base. False if it is outside @section. */
 bool read_table_entry(struct bytes section, uint64_t base, uint64_t index, size_t size,
 		      uint64_t *ret);

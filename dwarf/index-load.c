@@ -33,6 +33,7 @@ struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
 
 	if (!table->counts) {
 		TRY(index__load(debuginfo, part, table));
+		debuginfo->uses_views |= table->counts->units_stand_alone;
 		if (table->counts->damaged)
 			reporter__note(
 				debuginfo__reporter(debuginfo),

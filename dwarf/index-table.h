@@ -9,7 +9,7 @@
 #include "lib/strbuf.h"
 
 /* Raise this whenever the layout, or what the scanner puts in it, changes. */
-#define INDEX_VERSION 1
+#define INDEX_VERSION 2
 
 /* Each part is built, or mapped, when a query first needs it. */
 enum index_part {
@@ -66,7 +66,8 @@ struct index_span {
 
 struct index_counts {
 	uint32_t units, names, buckets, entries, dies, spans, string_bytes;
-	uint32_t damaged; /* entries that lost their name to a bad reference */
+	uint32_t damaged;	    /* entries that lost their name to a bad reference */
+	uint64_t units_stand_alone; /* none refers to another, or to another file */
 };
 
 struct index_table {

@@ -133,10 +133,12 @@ struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy,
 {
 	const struct index_table *table;
 	uint32_t file, entry;
+	uint64_t offset;
 
 	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
-	TRY(debuginfo__file_of(debuginfo, copy->cu, &file));
-	if (index_table__find_die(table, file, dwarf_dieoffset(copy), &entry))
+	TRY(debuginfo__file_of(debuginfo, copy, &file));
+	offset = (uintptr_t)copy->addr - (uintptr_t)debuginfo__sections(debuginfo, file)->info.data;
+	if (index_table__find_die(table, file, offset, &entry))
 		return printed_name(debuginfo, table, table->entry_names[entry], ret);
 	*ret = dwarf_diename(copy);
 	return NULL;
@@ -190,6 +192,8 @@ struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 	const char *base = path__base(typed);
 	const struct index_table *table;
 
+	/* The functions say how units can be opened, and a line is of no use without them. */
+	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	TRY(index__table(debuginfo, INDEX_FILES, &table));
 	for (uint32_t name = 1; name < table->counts->names; name++) {
 		if (file_name_matches(index_table__text(table, name), base))

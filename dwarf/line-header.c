@@ -6,7 +6,8 @@ bool line_header__read(const struct encoding *unit, uint64_t offset, struct line
 	struct line_header header = { .encoding = *unit };
 	struct encoding *encoding = &header.encoding;
 
-	table = read_contribution(&section, &encoding->offset_size);
+	table = reader__at(reader__bytes(&section, read_length(&section, &encoding->offset_size)),
+			   0);
 	encoding->version = reader__uint(&table, 2);
 	if (encoding->version >= 5) {
 		encoding->address_size = reader__uint(&table, 1);

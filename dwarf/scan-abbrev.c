@@ -6,16 +6,11 @@
 #define MAX_ATTRIBUTES 1024
 #define MAX_FORM 0x7fff
 
-struct attribute_spec {
-	uint16_t name, form;
-};
-
-/* An abbreviation as it is written. */
-struct abbrev_spec {
-	uint64_t tag;
-	bool has_code, has_value, is_declaration;
-	size_t nr_attributes;
-	struct attribute_spec attributes[MAX_ATTRIBUTES];
+/* What the attributes of an abbreviation show. */
+enum trait {
+	HAS_CODE = 1,
+	HAS_VALUE = 2,
+	IS_DECLARATION = 4,
 };
 
 void abbrev_table__cleanup(struct abbrev_table *table)
@@ -25,36 +20,17 @@ void abbrev_table__cleanup(struct abbrev_table *table)
 	table->source = NULL;
 }
 
-static void abbrev_spec__read_attributes(struct abbrev_spec *spec, struct reader *reader)
-{
-	spec->has_code = spec->has_value = spec->is_declaration = false;
-	for (spec->nr_attributes = 0;; spec->nr_attributes++) {
-		uint64_t name = reader__uleb(reader), form = reader__uleb(reader);
-
-		if (!name && !form)
-			return;
-		if (form == DW_FORM_implicit_const)
-			reader__sleb(reader);
-		if (form > MAX_FORM || spec->nr_attributes == MAX_ATTRIBUTES) {
-			reader__fail(reader);
-			return;
-		}
-		spec->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges;
-		spec->has_value |= name == DW_AT_location || name == DW_AT_const_value;
-		spec->is_declaration |= name == DW_AT_declaration;
-		spec->attributes[spec->nr_attributes] = (struct attribute_spec){ name, form };
-	}
-}
-
-static enum die_action abbrev_spec__action(const struct abbrev_spec *spec, enum index_part part)
+static enum die_action action_for(unsigned int tag, unsigned int traits, enum index_part part)
 {
 	bool for_globals = part == INDEX_GLOBALS;
 
-	switch (spec->tag) {
+	switch (tag) {
 	case DW_TAG_subprogram:
 		if (for_globals)
 			return ACTION_SKIP;
-		return spec->has_code ? ACTION_BODY : ACTION_SCOPE;
+		if (traits & HAS_CODE)
+			return ACTION_BODY;
+		return traits & IS_DECLARATION ? ACTION_TYPE : ACTION_SCOPE;
 	case DW_TAG_inlined_subroutine:
 		return ACTION_INLINE;
 	case DW_TAG_namespace:
@@ -65,9 +41,9 @@ static enum die_action abbrev_spec__action(const struct abbrev_spec *spec, enum 
 	case DW_TAG_union_type:
 	case DW_TAG_enumeration_type:
 	case DW_TAG_interface_type:
-		return for_globals && !spec->is_declaration ? ACTION_DEFINITION : ACTION_TYPE;
+		return for_globals && !(traits & IS_DECLARATION) ? ACTION_DEFINITION : ACTION_TYPE;
 	case DW_TAG_variable:
-		return for_globals && spec->has_value ? ACTION_VARIABLE : ACTION_SKIP;
+		return for_globals && (traits & HAS_VALUE) ? ACTION_VARIABLE : ACTION_SKIP;
 	case DW_TAG_imported_unit:
 		return for_globals ? ACTION_IMPORT : ACTION_SKIP;
 	case DW_TAG_array_type:
@@ -80,37 +56,87 @@ static enum die_action abbrev_spec__action(const struct abbrev_spec *spec, enum 
 	}
 }
 
-static unsigned int wanted_attribute(const struct abbrev *abbrev)
+static unsigned int wanted_attribute(unsigned int tag)
 {
-	if (abbrev->action == ACTION_INLINE)
+	if (tag == DW_TAG_inlined_subroutine)
 		return DW_AT_abstract_origin;
-	if (abbrev->action == ACTION_IMPORT)
-		return DW_AT_import;
-	return abbrev->has_children && abbrev->action != ACTION_PASS ? DW_AT_sibling : 0;
+	return tag == DW_TAG_imported_unit ? DW_AT_import : DW_AT_sibling;
 }
 
-static struct error *abbrev_table__add_steps(struct abbrev_table *table,
-					     const struct encoding *encoding,
-					     const struct abbrev_spec *spec, struct abbrev *abbrev)
+/* Adds the steps of @abbrev, for which the table has room, and returns its traits. */
+static unsigned int abbrev_table__add_steps(struct abbrev_table *table, struct reader *reader,
+					    struct abbrev *abbrev)
 {
-	unsigned int wanted = wanted_attribute(abbrev);
+	static const uint8_t traits_of[UINT8_MAX + 1] = {
+		[DW_AT_low_pc] = HAS_CODE,
+		[DW_AT_ranges] = HAS_CODE,
+		[DW_AT_location] = HAS_VALUE,
+		[DW_AT_const_value] = HAS_VALUE,
+		[DW_AT_declaration] = IS_DECLARATION,
+	};
+	struct skip_step *steps = table->steps.items + table->steps.len;
+	unsigned int wanted = wanted_attribute(abbrev->tag), traits = 0, nr_steps = 0, tail = 0;
+	bool leaves_unit = false;
 
-	TRY(vec__reserve(&table->steps, spec->nr_attributes));
-	abbrev->first_step = table->steps.len;
-	array__for_each(attribute, spec->attributes, spec->nr_attributes) {
-		int size = encoding__form_size(encoding, attribute->form);
-		bool is_wanted = wanted && attribute->name == wanted;
+	for (int count = 0;; count++) {
+		uint64_t name = reader__uleb(reader), form = reader__uleb(reader);
+		int size = abbrev_table__form_size(table, form);
+		bool stops = (size == FORM_SIZE_VARIES) | (name == wanted);
 
-		if (size != FORM_SIZE_VARIES && !is_wanted) {
-			abbrev->tail += size;
-			continue;
-		}
-		table->steps.items[table->steps.len++] =
-			(struct skip_step){ abbrev->tail, attribute->form, is_wanted };
-		abbrev->nr_steps++;
-		abbrev->tail = 0;
+		if (form > MAX_FORM || count == MAX_ATTRIBUTES)
+			reader__fail(reader);
+		if (!(name | form) || reader->failed)
+			break;
+		if (form == DW_FORM_implicit_const)
+			reader__uleb(reader);
+		leaves_unit |= (form == DW_FORM_ref_addr) | (form == DW_FORM_ref_sig8) |
+			       (form == DW_FORM_indirect);
+		traits |= traits_of[MIN(name, UINT8_MAX)];
+		/* Writing every step and keeping only some avoids a branch that cannot be
+		 * predicted. */
+		steps[nr_steps] = (struct skip_step){ tail, form, name == wanted };
+		nr_steps += stops;
+		tail = stops ? 0 : tail + size;
 	}
-	return NULL;
+	abbrev->first_step = table->steps.len;
+	abbrev->nr_steps = nr_steps;
+	abbrev->tail = tail;
+	table->steps.len += nr_steps;
+	table->leaves_unit |= leaves_unit;
+	return traits;
+}
+
+static void abbrev_table__add_shortcuts(struct abbrev_table *table, uint8_t code)
+{
+	const struct abbrev *abbrev = &table->by_code.items[code];
+	const struct skip_step *step = &table->steps.items[abbrev->first_step];
+	bool is_type = abbrev->action == ACTION_TYPE, is_skipped = abbrev->action == ACTION_SKIP;
+	struct shortcut shortcut = {};
+
+	if (!abbrev->has_children && !abbrev->nr_steps && abbrev->tail < UINT8_MAX &&
+	    (is_type || is_skipped || abbrev->action == ACTION_PASS ||
+	     abbrev->action == ACTION_SCOPE))
+		shortcut.size = 1 + abbrev->tail;
+	if ((is_type || is_skipped) && abbrev->nr_steps == 1 && step->is_wanted &&
+	    step->form == DW_FORM_ref4 && !abbrev->tail &&
+	    step->skip < UINT8_MAX - sizeof(uint32_t))
+		shortcut = (struct shortcut){ 1 + step->skip + sizeof(uint32_t), true };
+	table->shortcuts[false][code] = shortcut;
+	table->shortcuts[true][code] =
+		is_type && abbrev->has_children ? (struct shortcut){} : shortcut;
+}
+
+static void abbrev_table__reset(struct abbrev_table *table, const struct encoding *encoding)
+{
+	table->source = NULL;
+	table->leaves_unit = false;
+	table->by_code.len = table->steps.len = 0;
+	memset(table->shortcuts, 0, sizeof(table->shortcuts));
+	if (table->layout == encoding__layout(encoding))
+		return;
+	table->layout = encoding__layout(encoding);
+	for (size_t form = 0; form < ARRAY_SIZE(table->form_sizes); form++)
+		table->form_sizes[form] = (int8_t)encoding__form_size(encoding, form);
 }
 
 struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part part,
@@ -121,29 +147,32 @@ struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part par
 	struct reader root = reader__at(unit->data, unit->place.root);
 	uint64_t code, last_needed = part == INDEX_FILES ? reader__uleb(&root) : 0;
 	const uint8_t *source = reader.pos;
-	struct abbrev_spec spec;
 
 	if (source && table->source == source && table->layout == encoding__layout(encoding))
 		return NULL;
-	table->source = NULL;
-	table->by_code.len = table->steps.len = 0;
+	abbrev_table__reset(table, encoding);
 	while (reader__left(&reader) && (code = reader__uleb(&reader))) {
-		struct abbrev abbrev = { .tag = spec.tag = reader__uleb(&reader) };
+		struct abbrev *abbrev;
 
-		abbrev.has_children = reader__uint(&reader, 1);
-		abbrev.attributes = reader.pos;
-		abbrev_spec__read_attributes(&spec, &reader);
-		if (reader.failed || code > MAX_ABBREV_CODE)
-			return error__new(ERR_CORRUPT, "it has a bad abbreviation");
-		abbrev.action = abbrev_spec__action(&spec, part);
-		TRY(abbrev_table__add_steps(table, encoding, &spec, &abbrev));
+		if (code > MAX_ABBREV_CODE)
+			return error__new(ERR_CORRUPT,
+					  "it has an abbreviation with an absurd number");
 		while (table->by_code.len <= code)
 			TRY(vec__push(&table->by_code, (struct abbrev){}));
-		table->by_code.items[code] = abbrev;
+		TRY(vec__reserve(&table->steps, MAX_ATTRIBUTES));
+		abbrev = &table->by_code.items[code];
+		abbrev->tag = reader__uleb(&reader);
+		abbrev->has_children = reader__uint(&reader, 1);
+		abbrev->attributes = reader.pos;
+		abbrev->action = action_for(abbrev->tag,
+					    abbrev_table__add_steps(table, &reader, abbrev), part);
+		if (reader.failed)
+			return error__new(ERR_CORRUPT, "it has a bad abbreviation");
+		if (code < 0x80)
+			abbrev_table__add_shortcuts(table, code);
 		if (code == last_needed)
 			return NULL;
 	}
 	table->source = source;
-	table->layout = encoding__layout(encoding);
 	return NULL;
 }

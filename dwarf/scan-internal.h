@@ -5,22 +5,38 @@
 #include <stdatomic.h>
 
 #include "dwarf/debuginfo-internal.h"
+#include "dwarf/index-match.h"
 #include "dwarf/scan-unit.h"
 #include "lib/parallel.h"
 
-/* Gives each distinct name one number. While it grows, a name's `next` holds its text's hash. */
-struct name_set {
-	VEC(struct index_name) names;
-	struct strbuf strings;
-	uint32_t *slots;
-	size_t nr_slots;
+/* The last part of a qualified name. Its strings are borrowed. */
+struct scanned_name {
+	const char *text;
+	const char *mangled; /* if set, it gives the variant */
+	uint64_t variant;
+	uint32_t parent; /* in a request, a ticket */
+	uint32_t hash, len;
+	uint8_t kind;
+	bool has_definition;
 };
 
-/* @name needs its variant, parent and kind. */
-struct error *name_set__add(struct name_set *set, struct index_name name, const char *text,
-			    uint32_t *ret);
-/* Adds all of @other, whose name N gets the number (*ret)[N]. The caller frees *ret. */
-struct error *name_set__merge(struct name_set *set, const struct name_set *other, uint32_t **ret);
+/* Gives each distinct name one number. A request gets a ticket; the next flush gives the number. */
+struct name_set {
+	VEC(struct scanned_name) names, requests;
+	struct name_numbers by_ticket; /* ticket 0 stands for NO_NAME */
+	VEC(uint32_t) ticket_hashes;
+	uint32_t *slots;
+	size_t nr_slots;
+	size_t string_bytes;
+};
+
+struct error *name_set__request(struct name_set *set, struct scanned_name name, uint32_t *ret);
+struct error *name_set__flush(struct name_set *set);
+/* Adds all of @other, and appends the number that each of its names gets to the empty @numbers. */
+struct error *name_set__merge(struct name_set *set, const struct name_set *other,
+			      struct name_numbers *numbers);
+/* Fills in the names and strings of @table. */
+void name_set__export(const struct name_set *set, struct index_table *table);
 void name_set__cleanup(struct name_set *set);
 
 /* A unit that is ready for reading single DIEs. */
@@ -44,10 +60,11 @@ struct scan_unit {
 
 struct name_memo {
 	const void *key;
-	uint32_t name;
+	uint32_t ticket;
+	bool is_rust_impl;
 };
 
-#define MEMO_BITS 14
+#define MAX_MEMOS (1 << 16)
 
 /* Aligned so that no two workers write to one cache line. */
 struct scan_worker {
@@ -59,19 +76,23 @@ struct scan_worker {
 	struct found_list found;
 	struct range_list ranges, unit_ranges;
 	uint64_t ghosts_end;
+	uint64_t passed; /* see debuginfo__pass_over() */
 	struct line_files dirs, files;
 
 	/* For references into other units. */
 	struct hashmap shared_abbrevs;
 	struct found_list unused;
 	struct name_memo *memos;
+	size_t nr_memos; /* in use: few enough to stay in the CPU's cache */
+	struct arena texts;
 
 	struct name_set names;
 	VEC(uint32_t) entry_names;
 	VEC(struct index_die) dies;
 	VEC(struct index_span) spans; /* their entries count from the unit's first */
 	uint32_t nr_damaged;
-	uint32_t *renumbered; /* its names, as numbered after the merge */
+	bool met_far_references;
+	struct name_numbers renumbered; /* its names, as numbered after the merge */
 };
 
 struct scan {
@@ -92,9 +113,9 @@ struct error *scan__add_split_units(struct scan *scan);
 /* NULL if @die lies in no unit. */
 struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die);
 
-/* The qualified name of @die; NO_NAME if it has none. ERR_CORRUPT if a reference is bad. */
+/* A ticket for the qualified name of @die. ERR_CORRUPT if a reference is bad. */
 struct error *scan_worker__name(struct scan_worker *worker, const uint8_t *die, uint32_t *ret);
-/* The name of a source file: the last part of @path. */
+/* A ticket for the name of a source file: the last part of @path. */
 struct error *scan_worker__file_name(struct scan_worker *worker, const char *path, uint32_t *ret);
 /* Adds the entries of @unit to the worker's. */
 struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *unit);

@@ -13,9 +13,14 @@ static struct error *scan__add_unit(struct scan *scan, struct raw_unit raw, stru
 {
 	/* Type units hold no code, and a dwz file's units count once they are imported. */
 	bool is_wanted = raw.place.file != ALT_FILE;
+	uint8_t copy[MAX_UNIT_HEADER_SIZE];
+	struct bytes start = { reader->pos, MIN(reader__left(reader), sizeof(copy)) };
 
+	if (start.size)
+		TRY(dso__peek_debug_file(scan->debuginfo->dso, start, copy));
+	start.data = copy;
 	raw.encoding.sections = debuginfo__sections(scan->debuginfo, raw.place.file);
-	if (!raw_unit__read_header(&raw, reader))
+	if (!raw_unit__read_header(&raw, start, reader))
 		return debuginfo__corrupt(scan->debuginfo,
 					  "the unit at 0x%" PRIx64
 					  " has a bad header or an unknown version",
@@ -139,9 +144,6 @@ struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die)
 	struct scan_unit **units = scan->by_address.items;
 	size_t after = PARTITION_POINT(i, scan->by_address.len,
 				       (uintptr_t)units[i]->raw.data.data <= (uintptr_t)die);
-	struct scan_unit *unit = after ? units[after - 1] : NULL;
 
-	return unit && (uintptr_t)die - (uintptr_t)unit->raw.data.data < unit->raw.data.size ?
-		       unit :
-		       NULL;
+	return after && bytes__hold(units[after - 1]->raw.data, die) ? units[after - 1] : NULL;
 }

@@ -57,11 +57,10 @@ static struct error *scan_worker__unit_at(struct scan_worker *worker, const uint
 					  const struct open_unit **ret)
 {
 	SCOPED(open_unit) struct open_unit *fresh = NULL;
-	struct bytes own = worker->unit.raw.data;
 	struct open_unit *opened;
 	struct scan_unit *unit;
 
-	if ((uintptr_t)die - (uintptr_t)own.data < own.size) {
+	if (bytes__hold(worker->unit.raw.data, die)) {
 		*ret = &worker->unit;
 		return NULL;
 	}
@@ -83,69 +82,62 @@ static struct error *scan_worker__unit_at(struct scan_worker *worker, const uint
 
 /* What a chain of references says of one DIE. */
 struct description {
-	const char *text, *mangled;
-	struct index_name name;
+	const uint8_t *die;
+	struct scanned_name name;
 	const uint8_t *scope; /* the DIE around the last of the chain, or NULL */
 };
 
-static uint64_t raw_die__variant(const struct raw_die *die, const struct raw_unit *unit)
+static void scanned_name__learn(struct scanned_name *name, const struct encoding *encoding,
+				const struct raw_die *die)
 {
-	uint64_t shape[] = { die->byte_size.number, die->decl_line.number };
-	const char *mangled;
-
-	if (die->abbrev->action == ACTION_DEFINITION)
-		return hash_bytes(shape, sizeof(shape));
-	mangled = encoding__string(&unit->encoding, die->linkage_name);
-	return mangled ? mangled_name_variant(mangled) : 0;
+	name->text = name->text ?: encoding__string(encoding, die->name);
+	name->mangled = name->mangled ?: encoding__string(encoding, die->linkage_name);
+	if (die->abbrev->action == ACTION_DEFINITION && !name->variant)
+		name->variant = die->byte_size.number << 32 ^ die->decl_line.number;
 }
 
 static void description__finish(struct description *description, const struct open_unit *unit,
 				const struct raw_die *last, uint64_t offset)
 {
 	const struct name_scope *scope = name_scopes__around(&unit->scopes, offset);
-	bool is_namespace = last->abbrev->tag == DW_TAG_namespace;
+	struct scanned_name *name = &description->name;
+	unsigned int tag = last->abbrev->tag;
 
 	description->scope = scope ? unit->raw.data.data + scope->offset : NULL;
 	if (unit->raw.is_go)
-		description->name.kind = NAME_DOTTED;
+		name->kind = NAME_DOTTED;
 	/* rustc puts the methods of a trait in a namespace such as "{impl#0}". */
-	if (is_namespace &&
-	    (!description->text || last->export_symbols.form || *description->text == '{'))
-		description->name.kind = NAME_TRANSPARENT;
-	if (!description->text && last->abbrev->tag != DW_TAG_subprogram &&
-	    last->abbrev->tag != DW_TAG_inlined_subroutine)
-		description->text = is_namespace ? ANONYMOUS_NAMESPACE : UNNAMED_TYPE;
+	if (tag == DW_TAG_namespace &&
+	    (!name->text || last->export_symbols.form || *name->text == '{'))
+		name->kind = NAME_TRANSPARENT;
+	/* Thunks, and the functions that run constructors, have only a mangled name. */
+	name->text = name->text ?: name->mangled;
+	if (!name->text && tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
+		name->text = tag == DW_TAG_namespace ? ANONYMOUS_NAMESPACE : UNNAMED_TYPE;
 }
 
-static struct error *scan_worker__describe(struct scan_worker *worker, const uint8_t *at,
+static struct error *scan_worker__describe(struct scan_worker *worker,
 					   struct description *description)
 {
+	const uint8_t *at = description->die;
+
 	for (int hops = 0; at && hops < MAX_REFERENCES; hops++) {
 		const struct open_unit *unit;
-		const struct encoding *encoding;
 		struct raw_die die;
 		uint64_t offset;
 
 		TRY(scan_worker__unit_at(worker, at, &unit));
-		encoding = &unit->raw.encoding;
 		offset = at - unit->raw.data.data;
 		if (offset < unit->raw.place.root || !raw_unit__read_die(&unit->raw, offset, &die))
 			break;
-		description->text = description->text ?: encoding__string(encoding, die.name);
-		if (die.name.form && !description->text)
+		scanned_name__learn(&description->name, &unit->raw.encoding, &die);
+		if (die.name.form && !description->name.text)
 			break;
-		description->mangled =
-			description->mangled ?: encoding__string(encoding, die.linkage_name);
-		description->name.variant =
-			description->name.variant ?: raw_die__variant(&die, &unit->raw);
 		at = die.origin.form == DW_FORM_ref_sig8 ?
 			     hashmap__get(&worker->scan->signatures, die.origin.number) :
 			     raw_unit__follow(&unit->raw, die.origin);
 		/* libdw reads only one of the type sections of a .dwo, so a stub may have to do. */
 		if (!die.origin.form || (!at && die.origin.form == DW_FORM_ref_sig8)) {
-			/* Thunks, and the functions that run constructors, have only a mangled
-			 * name. */
-			description->text = description->text ?: description->mangled;
 			description__finish(description, unit, &die, offset);
 			return NULL;
 		}
@@ -155,60 +147,61 @@ static struct error *scan_worker__describe(struct scan_worker *worker, const uin
 
 static struct name_memo *scan_worker__memo(const struct scan_worker *worker, const void *key)
 {
-	return &worker->memos[(uintptr_t)key * 0x9e3779b97f4a7c15ULL >> (64 - MEMO_BITS)];
+	return &worker->memos[((uintptr_t)key * 0x9e3779b97f4a7c15ULL >> 40) &
+			      (worker->nr_memos - 1)];
 }
 
 /* Only its mangled name says of which type a function in a Rust "{impl#0}" is a method. */
-static struct error *scan_worker__add_owner(struct scan_worker *worker, struct description *method)
+static struct error *scan_worker__add_owner(struct scan_worker *worker, struct scanned_name *method)
 {
-	struct name_set *set = &worker->names;
-	struct index_name owner = { .parent = method->name.parent };
+	struct scanned_name owner = { .parent = method->parent };
 	SCOPED(strbuf) struct strbuf type = {};
 
-	if (!method->mangled || owner.parent == NO_NAME ||
-	    !starts_with(set->strings.text + set->names.items[owner.parent].text, "{impl#") ||
-	    !demangle_rust_owner(method->mangled, &type))
+	if (!method->mangled || !demangle_rust_owner(method->mangled, &type))
 		return NULL;
-	return name_set__add(set, owner, type.text, &method->name.parent);
+	TRY_ALLOC(owner.text = strbuf__save(&type, &worker->texts));
+	return name_set__request(&worker->names, owner, &method->parent);
+}
+
+/* Replaces @known, which is of the scope around @part, with what is known of @part. */
+static struct error *scan_worker__add_part(struct scan_worker *worker, struct description *part,
+					   struct name_memo *known)
+{
+	struct scanned_name *name = &part->name;
+
+	name->parent = known->ticket;
+	if (known->is_rust_impl)
+		TRY(scan_worker__add_owner(worker, name));
+	*known = (struct name_memo){
+		.key = part->die,
+		.is_rust_impl = name->kind == NAME_TRANSPARENT && starts_with(name->text, "{impl#"),
+	};
+	if (name->text)
+		TRY(name_set__request(&worker->names, *name, &known->ticket));
+	*scan_worker__memo(worker, part->die) = *known;
+	return NULL;
 }
 
 struct error *scan_worker__name(struct scan_worker *worker, const uint8_t *die, uint32_t *ret)
 {
-	struct {
-		const uint8_t *die;
-		struct description description;
-	} parts[MAX_NAME_PARTS];
-	uint32_t name = NO_NAME;
+	struct description parts[MAX_NAME_PARTS];
+	struct name_memo known = {};
 	size_t nr_parts = 0;
 
 	if (!die)
 		return bad_reference();
 	/* Go outward to the first scope whose name is known, then come back naming each. */
-	for (; die; die = parts[nr_parts++].description.scope) {
-		const struct name_memo *memo = scan_worker__memo(worker, die);
-
-		if (memo->key == die) {
-			name = memo->name;
-			break;
-		}
+	for (; die && scan_worker__memo(worker, die)->key != die; die = parts[nr_parts++].scope) {
 		if (nr_parts == MAX_NAME_PARTS)
 			return bad_reference();
-		parts[nr_parts].die = die;
-		parts[nr_parts].description = (struct description){};
-		TRY(scan_worker__describe(worker, die, &parts[nr_parts].description));
+		parts[nr_parts] = (struct description){ .die = die };
+		TRY(scan_worker__describe(worker, &parts[nr_parts]));
 	}
-	while (nr_parts--) {
-		struct description *part = &parts[nr_parts].description;
-
-		part->name.parent = name;
-		name = NO_NAME;
-		TRY(scan_worker__add_owner(worker, part));
-		if (part->text && *part->text)
-			TRY(name_set__add(&worker->names, part->name, part->text, &name));
-		*scan_worker__memo(worker, parts[nr_parts].die) =
-			(struct name_memo){ parts[nr_parts].die, name };
-	}
-	*ret = name;
+	if (die)
+		known = *scan_worker__memo(worker, die);
+	while (nr_parts--)
+		TRY(scan_worker__add_part(worker, &parts[nr_parts], &known));
+	*ret = known.ticket;
 	return NULL;
 }
 
@@ -217,9 +210,10 @@ struct error *scan_worker__file_name(struct scan_worker *worker, const char *pat
 	struct name_memo *memo = scan_worker__memo(worker, path);
 
 	if (memo->key != path) {
-		TRY(name_set__add(&worker->names, (struct index_name){}, path__base(path), ret));
-		*memo = (struct name_memo){ path, *ret };
+		TRY(name_set__request(&worker->names,
+				      (struct scanned_name){ .text = path__base(path) }, ret));
+		*memo = (struct name_memo){ .key = path, .ticket = *ret };
 	}
-	*ret = memo->name;
+	*ret = memo->ticket;
 	return NULL;
 }

@@ -3,11 +3,12 @@
 
 #include "dwarf/scan.h"
 
-bool raw_unit__read_header(struct raw_unit *unit, struct reader *section)
+bool raw_unit__read_header(struct raw_unit *unit, struct bytes start, struct reader *section)
 {
 	struct encoding *encoding = &unit->encoding;
-	const uint8_t *start = section->pos;
-	struct reader header = read_contribution(section, &encoding->offset_size);
+	struct reader header = reader__at(start, 0);
+	uint64_t length = read_length(&header, &encoding->offset_size);
+	size_t length_size = header.pos - start.data;
 	uint8_t type = unit->place.in_types_section ? DW_UT_type : DW_UT_compile;
 
 	encoding->version = reader__uint(&header, 2);
@@ -22,59 +23,70 @@ bool raw_unit__read_header(struct raw_unit *unit, struct reader *section)
 		unit->signature = reader__uint(&header, 8);
 	if (type == DW_UT_type || type == DW_UT_split_type)
 		unit->type_offset = reader__uint(&header, encoding->offset_size);
-	if (header.failed)
+	unit->place.root = header.pos - start.data;
+	if (header.failed || length >= UINT32_MAX - length_size)
 		return false;
 	unit->is_skeleton = type == DW_UT_skeleton;
-	unit->data = (struct bytes){ start, header.end - start };
-	unit->place.root = header.pos - start;
-	return encoding->version >= 2 && encoding->version <= 5 && unit->data.size < UINT32_MAX &&
-	       unit->type_offset < unit->data.size &&
+	unit->data = reader__bytes(section, length_size + length);
+	return encoding->version >= 2 && encoding->version <= 5 &&
+	       unit->place.root <= unit->data.size && unit->type_offset < unit->data.size &&
 	       (encoding->address_size == 4 || encoding->address_size == 8);
 }
 
+#define SLOT(member) (offsetof(struct raw_die, member) / sizeof(uint64_t))
+
+/* Where in a raw_die an attribute goes. The others go to `ignored`, which is at 0. */
 static struct form_value *raw_die__slot(struct raw_die *die, uint64_t attribute)
 {
+	static const uint8_t slots[] = {
+		[DW_AT_name] = SLOT(name),
+		[DW_AT_linkage_name] = SLOT(linkage_name),
+		[DW_AT_abstract_origin] = SLOT(origin),
+		[DW_AT_specification] = SLOT(declaration),
+		[DW_AT_extension] = SLOT(declaration),
+		[DW_AT_signature] = SLOT(declaration),
+		[DW_AT_low_pc] = SLOT(low_pc),
+		[DW_AT_high_pc] = SLOT(high_pc),
+		[DW_AT_ranges] = SLOT(ranges),
+		[DW_AT_byte_size] = SLOT(byte_size),
+		[DW_AT_decl_line] = SLOT(decl_line),
+		[DW_AT_export_symbols] = SLOT(export_symbols),
+		[DW_AT_language] = SLOT(language),
+		[DW_AT_stmt_list] = SLOT(stmt_list),
+		[DW_AT_str_offsets_base] = SLOT(str_offsets_base),
+		[DW_AT_addr_base] = SLOT(addr_base),
+		[DW_AT_rnglists_base] = SLOT(ranges_base),
+	};
+
+	if (attribute < ARRAY_SIZE(slots))
+		return (struct form_value *)((uint64_t *)die + slots[attribute]);
 	switch (attribute) {
-	case DW_AT_name:
-		return &die->name;
-	case DW_AT_linkage_name:
 	case DW_AT_MIPS_linkage_name:
 		return &die->linkage_name;
-	case DW_AT_abstract_origin:
-		return &die->origin;
-	case DW_AT_specification:
-	case DW_AT_extension:
-	case DW_AT_signature:
-		return die->origin.form ? NULL : &die->origin;
-	case DW_AT_low_pc:
-		return &die->low_pc;
-	case DW_AT_high_pc:
-		return &die->high_pc;
-	case DW_AT_ranges:
-		return &die->ranges;
-	case DW_AT_byte_size:
-		return &die->byte_size;
-	case DW_AT_decl_line:
-		return &die->decl_line;
-	case DW_AT_export_symbols:
-		return &die->export_symbols;
-	case DW_AT_language:
-		return &die->language;
-	case DW_AT_stmt_list:
-		return &die->stmt_list;
 	case DW_AT_GNU_dwo_id:
 		return &die->dwo_id;
-	case DW_AT_str_offsets_base:
-		return &die->str_offsets_base;
-	case DW_AT_addr_base:
 	case DW_AT_GNU_addr_base:
 		return &die->addr_base;
-	case DW_AT_rnglists_base:
-	case DW_AT_GNU_ranges_base:
-		return &die->ranges_base;
 	default:
-		return NULL;
+		return &die->ignored;
 	}
+}
+
+/* Reads any number of up to 7 bytes in the same way, since its size cannot be predicted. */
+static inline void raw_unit__read_value(const struct raw_unit *unit, struct reader *reader,
+					uint64_t form, struct form_value *ret)
+{
+	size_t size = abbrev_table__form_size(unit->abbrevs, form);
+	uint64_t word;
+
+	if (size >= sizeof(word) || reader__left(reader) < sizeof(word)) {
+		*ret = encoding__read(&unit->encoding, reader, form);
+		return;
+	}
+	memcpy(&word, reader->pos, sizeof(word));
+	reader->pos += size;
+	ret->form = form;
+	ret->number = le64toh(word) & ((UINT64_C(1) << 8 * size) - 1);
 }
 
 bool raw_unit__read_die(const struct raw_unit *unit, uint64_t offset, struct raw_die *ret)
@@ -89,17 +101,17 @@ bool raw_unit__read_die(const struct raw_unit *unit, uint64_t offset, struct raw
 	specs = reader__at(abbrevs, ret->abbrev->attributes - abbrevs.data);
 	for (;;) {
 		uint64_t attribute = reader__uleb(&specs), form = reader__uleb(&specs);
-		struct form_value value, *slot;
+		struct form_value *slot = raw_die__slot(ret, attribute);
 
 		if (!attribute && !form)
-			return !reader.failed;
-		value = encoding__read(&unit->encoding, &reader, form);
+			break;
+		raw_unit__read_value(unit, &reader, form, slot);
 		if (form == DW_FORM_implicit_const)
-			value.number = reader__sleb(&specs);
-		slot = raw_die__slot(ret, attribute);
-		if (slot)
-			*slot = value;
+			slot->number = reader__sleb(&specs);
 	}
+	if (!ret->origin.form)
+		ret->origin = ret->declaration;
+	return !reader.failed;
 }
 
 bool language_has_scopes(uint64_t language)

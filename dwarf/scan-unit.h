@@ -12,7 +12,7 @@ enum die_action {
 	ACTION_SCOPE,	   /* it may qualify the names in it */
 	ACTION_BODY,	   /* a subprogram with code */
 	ACTION_INLINE,	   /* an inlined copy */
-	ACTION_TYPE,	   /* a scope only in languages that have scopes */
+	ACTION_TYPE,	   /* or a declaration: a scope, but only in languages that have them */
 	ACTION_DEFINITION, /* a type that is wanted itself */
 	ACTION_VARIABLE,
 	ACTION_IMPORT,
@@ -39,12 +39,27 @@ struct abbrev {
 	bool has_children;
 };
 
+/* How to pass a DIE of no interest, with its children, without a look at its abbreviation. */
+struct shortcut {
+	uint8_t size;	      /* 0 if there is no such way */
+	bool ends_in_sibling; /* its last four bytes say where the next DIE is */
+};
+
 struct abbrev_table {
 	const uint8_t *source; /* with @layout, what it was compiled for */
 	uint32_t layout;
 	VEC(struct abbrev) by_code;
 	VEC(struct skip_step) steps;
+	bool leaves_unit; /* some attribute can refer to a DIE in another unit */
+	int8_t form_sizes[0x80];
+	/* By a DIE's first byte, for languages without and with scopes. */
+	struct shortcut shortcuts[2][UINT8_MAX + 1];
 };
+
+static inline int abbrev_table__form_size(const struct abbrev_table *table, uint64_t form)
+{
+	return form < ARRAY_SIZE(table->form_sizes) ? table->form_sizes[form] : FORM_SIZE_VARIES;
+}
 
 void abbrev_table__cleanup(struct abbrev_table *table);
 
@@ -72,17 +87,22 @@ struct raw_unit {
 
 /* The attributes that the index cares about. */
 struct raw_die {
+	struct form_value ignored;
 	const struct abbrev *abbrev;
 	struct form_value name, linkage_name;
-	struct form_value origin; /* where the rest of its description is, or what it imports */
+	struct form_value origin;      /* where the rest of its description is */
+	struct form_value declaration; /* serves as the origin if there is no other */
 	struct form_value low_pc, high_pc, ranges;
 	struct form_value byte_size, decl_line, export_symbols;
 	struct form_value language, stmt_list, dwo_id;
 	struct form_value str_offsets_base, addr_base, ranges_base;
 };
 
-/* Reads the header at @section's position, and moves that to the next. False if it is corrupt. */
-bool raw_unit__read_header(struct raw_unit *unit, struct reader *section);
+#define MAX_UNIT_HEADER_SIZE 40
+
+/* Takes the next unit from @section; @start is a copy of its first bytes. False if it is corrupt.
+ */
+bool raw_unit__read_header(struct raw_unit *unit, struct bytes start, struct reader *section);
 /* Compiles the abbreviations for a walk that builds @part, unless @table holds them already. */
 struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part part,
 				struct abbrev_table *table);

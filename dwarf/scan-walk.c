@@ -3,6 +3,7 @@
 #include "lib/search.h"
 
 #define MAX_DEPTH 1024
+#define PREFETCH_DISTANCE 2048
 
 /* What holds for the children of a DIE. */
 struct level {
@@ -17,10 +18,32 @@ struct walk {
 	struct found_list *found;
 };
 
-static inline uint64_t read_small_uleb(struct reader *reader)
+/*
+ * Passes the DIEs that have a shortcut, which are most. Which kind each takes cannot be predicted,
+ * so that choice is made without a branch. Returns false at the end of the unit.
+ */
+static inline bool take_shortcuts(const struct raw_unit *unit, struct reader *reader)
 {
-	return reader->pos != reader->end && *reader->pos < 0x80 ? *reader->pos++ :
-								   reader__uleb(reader);
+	const struct shortcut *shortcuts = unit->abbrevs->shortcuts[unit->has_scopes];
+	const uint8_t *data = unit->data.data;
+	size_t at = reader->pos - data, end = unit->data.size - MIN(unit->data.size, UINT8_MAX);
+
+	while (at < end) {
+		struct shortcut shortcut = shortcuts[data[at]];
+		size_t next = at + shortcut.size, jumps = -(size_t)shortcut.ends_in_sibling;
+		uint32_t sibling;
+
+		/* Jumps over children defeat the CPU's own prefetching. */
+		__builtin_prefetch(data + at + PREFETCH_DISTANCE);
+		__builtin_prefetch(data + at + PREFETCH_DISTANCE + 128);
+		memcpy(&sibling, data + next - sizeof(sibling), sizeof(sibling));
+		next ^= (next ^ le32toh(sibling)) & jumps;
+		if (next <= at || next > unit->data.size)
+			break;
+		at = next;
+	}
+	reader->pos = data + at;
+	return reader->pos != reader->end;
 }
 
 /* Moves past a DIE's attributes, and returns the one that its abbreviation wants. */
@@ -37,7 +60,7 @@ static inline struct form_value pass_attributes(const struct raw_unit *unit,
 		if (step.form == DW_FORM_ref4) {
 			value.number = reader__uint(reader, 4);
 		} else if (step.form == DW_FORM_exprloc) {
-			reader__bytes(reader, read_small_uleb(reader));
+			reader__bytes(reader, reader__uleb(reader));
 		} else {
 			/* Lending out only a copy lets the real reader stay in registers. */
 			struct reader copy = *reader;
@@ -52,12 +75,25 @@ static inline struct form_value pass_attributes(const struct raw_unit *unit,
 	return wanted;
 }
 
+static inline struct error *walk__note(const struct walk *walk, const struct abbrev *abbrev,
+				       struct index_die die, struct form_value origin)
+{
+	struct found_die *found;
+
+	TRY(vec__reserve(walk->found, 1));
+	found = &walk->found->items[walk->found->len++];
+	found->die = die;
+	found->action = abbrev->action;
+	found->origin.form = origin.form;
+	found->origin.number = origin.number;
+	return NULL;
+}
+
 /* Notes the DIE at @offset, and turns @level into that of its children. */
 static inline struct error *walk__visit(const struct walk *walk, const struct abbrev *abbrev,
 					uint32_t offset, struct form_value wanted,
 					struct level *level)
 {
-	struct found_die found = { { offset, level->body }, abbrev->action, wanted };
 	bool has_scopes = walk->unit->has_scopes;
 
 	switch ((enum die_action)abbrev->action) {
@@ -68,21 +104,22 @@ static inline struct error *walk__visit(const struct walk *walk, const struct ab
 		return NULL;
 	case ACTION_INLINE:
 		/* The abstract description of a function lists its inlined calls too. */
-		return level->body ? vec__push(walk->found, found) : NULL;
+		return level->body ? walk__note(walk, abbrev,
+						(struct index_die){ offset, level->body }, wanted) :
+				     NULL;
 	case ACTION_VARIABLE:
 	case ACTION_IMPORT:
-		found.die.body = ENTRY_VARIABLE;
-		return vec__push(walk->found, found);
+		return walk__note(walk, abbrev, (struct index_die){ offset, ENTRY_VARIABLE },
+				  wanted);
 	case ACTION_BODY:
-		found.die.body = level->body = offset;
-		TRY(vec__push(walk->found, found));
+		level->body = offset;
+		TRY(walk__note(walk, abbrev, (struct index_die){ offset, offset }, wanted));
 		break;
 	case ACTION_SCOPE:
 		level->body = 0;
 		break;
 	case ACTION_DEFINITION:
-		found.die.body = ENTRY_TYPE;
-		TRY(vec__push(walk->found, found));
+		TRY(walk__note(walk, abbrev, (struct index_die){ offset, ENTRY_TYPE }, wanted));
 		FALLTHROUGH;
 	case ACTION_TYPE:
 		level->is_skipped = !has_scopes;
@@ -119,9 +156,9 @@ struct error *raw_unit__walk(const struct raw_unit *unit, struct name_scopes *sc
 
 	*level = (struct level){ .scope = NO_SCOPE };
 	scopes->len = found->len = 0;
-	while (reader__left(&reader)) {
+	while (take_shortcuts(unit, &reader)) {
 		uint32_t offset = reader.pos - unit->data.data;
-		uint64_t code = read_small_uleb(&reader);
+		uint64_t code = reader__uleb(&reader);
 		struct level inner = *level;
 		struct form_value wanted;
 

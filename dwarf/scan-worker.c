@@ -2,6 +2,9 @@
 #include "dso/symtab.h"
 #include "dwarf/scan-internal.h"
 
+#define MIN_MEMOS 512
+#define FILE_MEMOS 8192
+
 static struct error *scan_worker__add_files(struct scan_worker *worker)
 {
 	const struct raw_unit *unit = &worker->unit.raw;
@@ -12,6 +15,7 @@ static struct error *scan_worker__add_files(struct scan_worker *worker)
 	if (!line_header__read(&unit->encoding, unit->stmt_list.number, &header))
 		return error__new(ERR_CORRUPT, "its line table has a bad header");
 	TRY(line_header__read_names(&header, &worker->dirs, &worker->files));
+	worker->nr_memos = FILE_MEMOS;
 	vec__for_each(file, &worker->files) {
 		uint32_t name;
 
@@ -106,14 +110,35 @@ static struct error *scan_worker__add_entry(struct scan_worker *worker,
 		error__delete(err);
 		worker->nr_damaged++;
 	}
-	/* Every unit repeats the types of the headers that it includes. One of each is enough. */
-	if (found->action == ACTION_DEFINITION) {
-		if (name == NO_NAME || worker->names.names.items[name].end)
-			return NULL;
-		worker->names.names.items[name].end = 1;
-	}
 	TRY(vec__push(&worker->entry_names, name));
 	return vec__push(&worker->dies, found->die);
+}
+
+/* Turns the tickets in the unit's entries into numbers. */
+static struct error *scan_worker__settle_names(struct scan_worker *worker, size_t first_entry)
+{
+	struct name_set *set = &worker->names;
+	uint32_t *names = worker->entry_names.items;
+	size_t kept = first_entry;
+
+	TRY(name_set__flush(set));
+	for (size_t i = first_entry; i < worker->entry_names.len; i++)
+		names[i] = names[i] ? set->by_ticket.items[names[i]] : NO_NAME;
+	if (worker->scan->part != INDEX_GLOBALS)
+		return NULL;
+	/* Every unit repeats the types of the headers that it includes. One of each is enough. */
+	for (size_t i = first_entry; i < worker->entry_names.len; i++) {
+		struct scanned_name *name = &set->names.items[names[i]];
+		bool is_type = worker->dies.items[i].body == ENTRY_TYPE;
+
+		if (is_type && name->has_definition)
+			continue;
+		name->has_definition |= is_type;
+		names[kept] = names[i];
+		worker->dies.items[kept++] = worker->dies.items[i];
+	}
+	worker->entry_names.len = worker->dies.len = kept;
+	return NULL;
 }
 
 /* A dwz file serves many programs, and only what this one imports describes it. */
@@ -132,6 +157,9 @@ static struct error *scan_worker__add_dies(struct scan_worker *worker, const str
 	uint32_t ghost = UINT32_MAX;
 
 	TRY(raw_unit__walk(&worker->unit.raw, &worker->unit.scopes, &worker->found));
+	for (worker->nr_memos = MIN_MEMOS;
+	     worker->nr_memos < MIN(2 * worker->found.len, MAX_MEMOS);)
+		worker->nr_memos *= 2;
 	if (worker->scan->part == INDEX_FUNCTIONS)
 		TRY(scan_worker__find_ghosts(worker, root));
 	vec__for_each(found, &worker->found) {
@@ -157,15 +185,18 @@ struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *un
 	struct raw_die root;
 
 	if (!worker->memos)
-		TRY_ALLOC(worker->memos = calloc(1 << MEMO_BITS, sizeof(*worker->memos)));
+		TRY_ALLOC(worker->memos = calloc(MAX_MEMOS, sizeof(*worker->memos)));
 	*raw = unit->raw;
 	if (raw->place.root == raw->data.size)
 		return NULL;
 	TRY(raw_unit__compile(raw, worker->scan->part, &worker->abbrevs));
 	if (!raw_unit__read_root(raw, &worker->abbrevs, &root))
 		return error__new(ERR_CORRUPT, "its first entry cannot be read");
-	if (worker->scan->part == INDEX_FILES)
-		return scan_worker__add_files(worker);
+	worker->met_far_references |= worker->abbrevs.leaves_unit;
 	unit->is_skeleton = raw->is_skeleton;
-	return raw->is_skeleton ? NULL : scan_worker__add_dies(worker, &root);
+	if (worker->scan->part == INDEX_FILES)
+		TRY(scan_worker__add_files(worker));
+	else if (!raw->is_skeleton)
+		TRY(scan_worker__add_dies(worker, &root));
+	return scan_worker__settle_names(worker, unit->first_entry);
 }

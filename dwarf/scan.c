@@ -28,7 +28,8 @@ static void scan_worker__cleanup(struct scan_worker *worker)
 	vec__cleanup(&worker->entry_names);
 	vec__cleanup(&worker->dies);
 	vec__cleanup(&worker->spans);
-	free(worker->renumbered);
+	vec__cleanup(&worker->renumbered);
+	arena__cleanup(&worker->texts);
 	free(worker->memos);
 }
 
@@ -66,6 +67,8 @@ static struct error *scan__run_unit(void *data, size_t number, size_t item)
 	unit->nr_entries = worker->entry_names.len - unit->first_entry;
 	unit->nr_spans = worker->spans.len - unit->first_span;
 	unit->is_done = true;
+	if (unit->raw.place.file == MAIN_FILE && !unit->raw.place.in_types_section)
+		debuginfo__pass_over(scan->debuginfo, &worker->passed, unit->raw.place.offset);
 	return TAKE(err);
 }
 
@@ -93,16 +96,11 @@ static struct error *scan__run(struct scan *scan)
 static struct error *scan__merge_names(struct scan *scan)
 {
 	struct name_set *all = &scan->workers[0].names;
-	uint32_t unused;
 
-	/* The table needs its NO_NAME even when there are no others. */
-	TRY(name_set__add(all, (struct index_name){}, "", &unused));
-	array__for_each(worker, scan->workers + 1, MAX_WORKERS - 1) {
+	/* Merging also gives the set its NO_NAME, which a table needs even when it has no others.
+	 */
+	array__for_each(worker, scan->workers + 1, MAX_WORKERS - 1)
 		TRY(name_set__merge(all, &worker->names, &worker->renumbered));
-		name_set__cleanup(&worker->names);
-	}
-	vec__for_each(name, &all->names)
-		name->next = name->end = 0;
 	return NULL;
 }
 
@@ -110,13 +108,17 @@ static struct error *scan__count(const struct scan *scan, struct index_counts *r
 {
 	const struct name_set *names = &scan->workers[0].names;
 	uint64_t entries = 0, spans = 0, damaged = 0;
+	const struct debuginfo *debuginfo = scan->debuginfo;
+	bool stand_alone = scan->part != INDEX_FILES && !debuginfo->main.alt &&
+			   !debuginfo->splits.len && !scan->signatures.len;
 
 	array__for_each(worker, scan->workers, MAX_WORKERS) {
 		entries += worker->entry_names.len;
 		spans += worker->spans.len;
 		damaged += worker->nr_damaged;
+		stand_alone &= !worker->met_far_references;
 	}
-	if (entries > UINT32_MAX || spans > UINT32_MAX)
+	if (entries > UINT32_MAX || spans > UINT32_MAX || names->string_bytes >= UINT32_MAX)
 		return error__new(ERR_LIMIT, "%s has too many entries to index",
 				  scan->debuginfo->file->path);
 	*ret = (struct index_counts){ .units = scan->units.len,
@@ -125,8 +127,9 @@ static struct error *scan__count(const struct scan *scan, struct index_counts *r
 				      .entries = entries,
 				      .dies = scan->part == INDEX_FILES ? 0 : entries,
 				      .spans = spans,
-				      .string_bytes = names->strings.len,
-				      .damaged = damaged };
+				      .string_bytes = names->string_bytes + 1,
+				      .damaged = damaged,
+				      .units_stand_alone = stand_alone };
 	return NULL;
 }
 
@@ -137,8 +140,7 @@ static void scan__copy_results(const struct scan *scan, struct index_table *tabl
 	struct index_span *span = table->spans;
 	uint32_t entry = 0;
 
-	memcpy(table->names, names->names.items, names->names.len * sizeof(*table->names));
-	memcpy(table->strings, names->strings.text, names->strings.len);
+	name_set__export(names, table);
 	vec__for_each(unit, &scan->units) {
 		const struct scan_worker *worker = &scan->workers[unit->worker];
 
@@ -155,7 +157,7 @@ static void scan__copy_results(const struct scan *scan, struct index_table *tabl
 			uint32_t name = worker->entry_names.items[unit->first_entry + i];
 
 			table->entry_names[entry++] =
-				worker->renumbered ? worker->renumbered[name] : name;
+				unit->worker ? worker->renumbered.items[name] : name;
 		}
 	}
 }

@@ -6,12 +6,10 @@
 
 #include "lib/path.h"
 
-static struct bytes *debug_sections__slot(struct debug_sections *sections, const char *name)
+void debug_sections__list(struct debug_sections *sections,
+			  struct named_section ret[NR_DEBUG_SECTIONS])
 {
-	const struct {
-		const char *name;
-		struct bytes *bytes;
-	} slots[] = {
+	const struct named_section all[NR_DEBUG_SECTIONS] = {
 		{ "info", &sections->info },
 		{ "types", &sections->types },
 		{ "abbrev", &sections->abbrev },
@@ -26,8 +24,21 @@ static struct bytes *debug_sections__slot(struct debug_sections *sections, const
 		{ "loclists", &sections->loclists },
 		{ "sup", &sections->sup },
 	};
+
+	memcpy(ret, all, sizeof(all));
+}
+
+bool debug_sections__hold(const struct debug_sections *sections, const Dwarf_Die *die)
+{
+	return bytes__hold(sections->info, die->addr) || bytes__hold(sections->types, die->addr);
+}
+
+static struct bytes *debug_sections__slot(struct debug_sections *sections, const char *name)
+{
+	struct named_section slots[NR_DEBUG_SECTIONS];
 	size_t len;
 
+	debug_sections__list(sections, slots);
 	if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
 		return NULL;
 	name = strchr(name, '_') + 1;

@@ -15,6 +15,18 @@ struct debug_sections {
 	const struct debug_sections *alt; /* the dwz file's, or NULL */
 };
 
+#define NR_DEBUG_SECTIONS 13
+
+struct named_section {
+	const char *name; /* without ".debug_" */
+	struct bytes *bytes;
+};
+
+/* .debug_info comes first. */
+void debug_sections__list(struct debug_sections *sections,
+			  struct named_section ret[NR_DEBUG_SECTIONS]);
+/* Whether @die lies in this file. */
+bool debug_sections__hold(const struct debug_sections *sections, const Dwarf_Die *die);
 void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret);
 
 /* Where the contributions of the unit @cu start in a .dwp. All 0 in any other file. */

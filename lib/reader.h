@@ -22,6 +22,11 @@ static inline struct bytes bytes__from(struct bytes bytes, size_t offset)
 				     (struct bytes){};
 }
 
+static inline bool bytes__hold(struct bytes bytes, const void *pointer)
+{
+	return (uintptr_t)pointer - (uintptr_t)bytes.data < bytes.size;
+}
+
 struct reader {
 	const uint8_t *pos;
 	const uint8_t *end;
@@ -104,6 +109,8 @@ static inline uint64_t reader__leb128(struct reader *reader, bool is_signed)
 
 static inline uint64_t reader__uleb(struct reader *reader)
 {
+	if (__builtin_expect(reader->pos != reader->end && *reader->pos < 0x80, true))
+		return *reader->pos++;
 	return reader__leb128(reader, false);
 }
 

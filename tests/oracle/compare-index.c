@@ -306,7 +306,7 @@ static struct error *oracle__check_files(struct oracle *oracle, struct unit *uni
 	TRY(index__find_units(oracle->debuginfo, dwarf_filesrc(files, nr_files - 1, NULL, NULL),
 			      &found));
 	vec__for_each(other, &found) {
-		if (*other == unit)
+		if (die_equal(&(*other)->die, &unit->die))
 			return NULL;
 	}
 	return differs(&unit->die, "a unit is not found by its file");

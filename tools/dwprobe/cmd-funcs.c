@@ -112,10 +112,10 @@ static struct error *function_listing__add_matches(struct function_listing *list
 	return function_listing__add_symbols(listing, glob);
 }
 
-static struct error *function_listing__search(struct function_listing *listing, struct cli *cli)
+static struct error *function_listing__search(struct function_listing *listing, struct cli *cli,
+					      const char *glob)
 {
 	SCOPED(error) struct error *err = NULL;
-	const char *glob = cli->operands.len ? cli->operands.items[0] : "*";
 	size_t known = listing->rows.len;
 
 	debuginfo__delete(TAKE(listing->debuginfo));
@@ -211,13 +211,15 @@ static struct error *run_funcs(struct cli *cli, void *options)
 {
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(function_listing) struct function_listing listing = { .options = options };
+	const char *glob = cli->operands.len ? cli->operands.items[0] : "*";
 
 	TRY(target__new(&cli->target, &target));
-	for (; listing.options->all || !listing.rows.len; listing.binary_number++) {
-		TRY(target__dso(target, listing.binary_number, &listing.dso));
+	for (size_t cursor = 0; listing.options->all || !listing.rows.len;
+	     listing.binary_number++) {
+		TRY(target__next_holding(target, glob, &cursor, &listing.dso));
 		if (!listing.dso)
 			break;
-		TRY(function_listing__search(&listing, cli));
+		TRY(function_listing__search(&listing, cli, glob));
 	}
 	function_listing__merge(&listing);
 	if (cli->format == OUTPUT_JSON)

@@ -1,0 +1,68 @@
+#include "dwarf/symbolizer.h"
+
+#include "dwarf/index.h"
+#include "dwarf/line.h"
+
+void symbolizer__cleanup(struct symbolizer *symbolizer)
+{
+	hashmap__cleanup(&symbolizer->bodies);
+	arena__cleanup(&symbolizer->arena);
+}
+
+static struct error *frame_at_line(struct unit *unit, struct elf_addr addr,
+				   struct source_frame *ret)
+{
+	const struct line_table *table;
+	const struct line_row *row;
+
+	TRY(unit__lines(unit, &table));
+	row = line_table__row_at(table, addr);
+	*ret = (struct source_frame){ .line = row ? row->line : 0,
+				      .column = row ? row->column : 0 };
+	return row ? unit__file(unit, row->file, &ret->file) : NULL;
+}
+
+/* Assembly often has lines, but no functions. */
+static struct error *symbolizer__add_bare_line(struct symbolizer *symbolizer, struct elf_addr addr,
+					       struct source_frames *frames)
+{
+	struct source_frame frame;
+	struct unit *unit;
+	Dwarf_Die root;
+
+	if (!debuginfo__is_live_code(symbolizer->debuginfo, addr) ||
+	    !dwarf_addrdie(debuginfo__dwarf(symbolizer->debuginfo), addr.v, &root))
+		return NULL;
+	TRY(debuginfo__unit_of(symbolizer->debuginfo, &root, &unit));
+	TRY(frame_at_line(unit, addr, &frame));
+	return frame.file ? vec__push(frames, frame) : NULL;
+}
+
+struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_addr addr,
+				    struct source_frames *frames)
+{
+	SCOPED(vec) struct die_list bodies = {};
+	struct instance *body, *instance;
+	struct source_frame frame;
+
+	frames->len = 0;
+	TRY(index__bodies_at(symbolizer->debuginfo, addr, &bodies));
+	if (!bodies.len)
+		return symbolizer__add_bare_line(symbolizer, addr, frames);
+	/* Of functions that were folded into one, the last is the one whose rows come last. */
+	body = hashmap__get(&symbolizer->bodies, (uintptr_t)vec__last(&bodies)->addr);
+	if (!body) {
+		TRY(instance__new(symbolizer->debuginfo, vec__last(&bodies), &symbolizer->arena,
+				  &body));
+		TRY(hashmap__set(&symbolizer->bodies, (uintptr_t)body->scope.die.addr, body));
+	}
+	TRY(instance__at(body, addr, &instance));
+	TRY(frame_at_line(body->unit, addr, &frame));
+	for (; instance; instance = instance->caller) {
+		frame.function = instance->name;
+		TRY(vec__push(frames, frame));
+		frame = (struct source_frame){ NULL, instance->call_file, instance->call_line,
+					       instance->call_column };
+	}
+	return NULL;
+}

@@ -1,0 +1,29 @@
+/* From an address to the source: the line, and the inlined calls that led there. */
+#pragma once
+
+#include "dwarf/instance.h"
+#include "lib/hashmap.h"
+
+struct source_frame {
+	const char *function; /* NULL if only the line is known */
+	const char *file;     /* NULL if unknown */
+	uint32_t line, column;
+};
+
+/* The innermost first; the last is the function that has the symbol. */
+struct source_frames {
+	VEC_FIELDS(struct source_frame);
+};
+
+/* Keeps what it has read, so that many addresses cost little. Start with only `debuginfo` set. */
+struct symbolizer {
+	struct debuginfo *debuginfo;
+	struct arena arena;
+	struct hashmap bodies; /* the address of a DIE to its instance */
+};
+
+/* Replaces @frames, which ends up empty if DWARF says nothing of @addr. */
+struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_addr addr,
+				    struct source_frames *frames);
+/* Leaves the debuginfo alone. */
+void symbolizer__cleanup(struct symbolizer *symbolizer);
