@@ -2,15 +2,10 @@
 #pragma once
 
 #include "dwarf/instance.h"
+#include "dwarf/source-frame.h"
 #include "lib/hashmap.h"
 
-struct source_frame {
-	const char *function; /* NULL if only the line is known */
-	const char *file;     /* NULL if unknown */
-	uint32_t line, column;
-};
-
-/* The innermost first; the last is the function that has the symbol. */
+/* The innermost first; the last is the function that has the symbol, or NULL. */
 struct source_frames {
 	VEC_FIELDS(struct source_frame);
 };

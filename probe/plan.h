@@ -5,6 +5,7 @@
 #pragma once
 
 #include "dwarf/expr.h"
+#include "dwarf/source-frame.h"
 #include "dwarf/type.h"
 #include "dwarf/unavailable.h"
 #include "probe/format.h"
@@ -35,12 +36,6 @@ enum site_role {
 	ROLE_EXIT,
 	ROLE_BLOCK,
 	ROLE_COMPANION, /* only saves entry values; see plan_site.body_entry */
-};
-
-struct source_frame {
-	const char *function;
-	const char *file; /* NULL if unknown */
-	uint32_t line;
 };
 
 struct plan_site {
