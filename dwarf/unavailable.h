@@ -3,23 +3,26 @@
 
 #include "lib/macros.h"
 
-#define UNAVAILABLE_REASONS(X)                                                                    \
-	X(OPTIMIZED_OUT, "optimized-out", "the compiler kept no copy of it here")                 \
-	X(NOT_IN_SCOPE, "not-in-scope", "it is not declared here")                                \
-	X(AMBIGUOUS, "ambiguous", "the name could mean more than one variable here")              \
-	X(UNINITIALIZED, "uninitialized", "it has no value yet")                                  \
-	X(NO_FRAME, "no-frame", "its stack slot is not set up here")                              \
-	X(DISPLACED, "displaced", "the probe had to move to an instruction that does not see it") \
-	X(VECTOR_REGISTER, "vector-register", "it is in a register that probes cannot read")      \
-	X(IMPLICIT_POINTER, "implicit-pointer", "it points at an object that has no address")     \
-	X(NO_ADDRESS, "no-address", "it is not in memory here")                                   \
-	X(CALLER_ONLY, "caller-only", "only the caller knows it")                                 \
-	X(THREAD_LOCAL, "thread-local",                                                           \
-	  "it is in per-thread or per-CPU storage that cannot be located")                        \
-	X(NO_RETVAL, "no-return-value", "the result is not known at this exit")                   \
-	X(UNSUPPORTED, "unsupported-location", "its DWARF location cannot be evaluated")          \
-	X(NEEDS_BPF, "needs-bpf", "tracefs cannot compute it")                                    \
-	X(TOO_LONG, "too-long", "it exceeds a tracefs limit")                                     \
+#define UNAVAILABLE_REASONS(X)                                                                     \
+	X(OPTIMIZED_OUT, "optimized-out", "the compiler kept no copy of it here")                  \
+	X(NOT_IN_SCOPE, "not-in-scope", "it is not declared here")                                 \
+	X(AMBIGUOUS, "ambiguous", "the name could mean more than one variable here")               \
+	X(UNINITIALIZED, "uninitialized", "it has no value yet")                                   \
+	X(NO_FRAME, "no-frame", "its stack slot is not set up here")                               \
+	X(DISPLACED, "displaced", "the probe had to move to an instruction that does not see it")  \
+	X(VECTOR_REGISTER, "vector-register", "it is in a register that probes cannot read")       \
+	X(IMPLICIT_POINTER, "implicit-pointer", "it points at an object that has no address")      \
+	X(NO_ADDRESS, "no-address", "it is not in memory here")                                    \
+	X(CALLER_ONLY, "caller-only", "only the caller knows it")                                  \
+	X(THREAD_LOCAL, "thread-local",                                                            \
+	  "it is in per-thread or per-CPU storage that cannot be located")                         \
+	X(NO_RETVAL, "no-return-value", "the result is not known at this exit")                    \
+	X(UNSUPPORTED, "unsupported-location", "its DWARF location cannot be evaluated")           \
+	X(NEEDS_BPF, "needs-bpf", "tracefs cannot compute it")                                     \
+	X(TOO_LONG, "too-long", "it exceeds a tracefs limit")                                      \
+	X(NOT_LOADED, "module-not-loaded", "its address is known only while its module is loaded") \
+	X(TOO_LARGE, "too-large", "it is too large to record")                                     \
+	X(ENTRY_NOT_SEEN, "entry-not-seen", "the start of this call was not seen")                 \
 	X(FAULT, "fault", "the memory could not be read")
 
 enum unavailable {

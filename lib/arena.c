@@ -83,6 +83,16 @@ char *arena__printf(struct arena *arena, const char *fmt, ...)
 	return copy;
 }
 
+void arena__reset(struct arena *arena)
+{
+	if (arena->next && !arena->chunks->next) {
+		arena->next = (char *)arena->chunks->data;
+		arena->left = CHUNK_SIZE;
+	} else {
+		arena__cleanup(arena);
+	}
+}
+
 void arena__cleanup(struct arena *arena)
 {
 	while (arena->chunks) {

@@ -1,7 +1,9 @@
 #include "lib/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "lib/hashmap.h"
 
@@ -48,6 +50,25 @@ struct error *file__read(const char *path, size_t limit, struct strbuf *buf)
 	if (got < 0)
 		return error__system(errno, "cannot read %s", path);
 	return strbuf__check(buf);
+}
+
+struct error *file__list_dir(struct arena *arena, const char *path, struct string_list *names)
+{
+	DIR *dir = opendir(path);
+	struct error *err = NULL;
+
+	if (!dir)
+		return errno == ENOENT ? NULL : error__system(errno, "cannot list %s", path);
+	for (const struct dirent *entry; !err && (entry = readdir(dir));) {
+		const char *name;
+
+		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+			continue;
+		name = arena__strdup(arena, entry->d_name);
+		err = name ? vec__push(names, name) : error__no_memory();
+	}
+	closedir(dir);
+	return err;
 }
 
 bool file__is_regular(const char *path)

@@ -4,11 +4,14 @@
 #include <sys/stat.h>
 
 #include "lib/strbuf.h"
+#include "lib/vec.h"
 
 /* Opens a regular file for reading. @status may be NULL. */
 struct error *file__open(const char *path, struct stat *status, int *ret);
 /* Appends a regular file, also one in /proc or /sys. ERR_LIMIT past @limit bytes. */
 struct error *file__read(const char *path, size_t limit, struct strbuf *buf);
+/* Appends the names in a folder, which live in @arena. A missing folder is empty. */
+struct error *file__list_dir(struct arena *arena, const char *path, struct string_list *names);
 bool file__is_regular(const char *path);
 /* Whether @err only says that a path leads nowhere. */
 bool file__is_missing(const struct error *err);

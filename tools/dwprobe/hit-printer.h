@@ -1,0 +1,31 @@
+/* Hits as lines of text or JSON. */
+#pragma once
+
+#include "tools/dwprobe/cli.h"
+#include "trace/stack.h"
+
+/* Must not move once it is set up. */
+struct hit_printer {
+	struct strbuf output;
+	bool json;
+	bool shows_stack;
+	struct hashmap sites; /* what stays the same in a site's lines, by its number */
+	struct places places;
+	struct stack_walker walker;
+	struct strbuf scratch;
+	struct arena arena;
+};
+
+/* Fills a zeroed one. */
+struct error *hit_printer__init(struct hit_printer *printer, const struct cli *cli,
+				const struct plan *plan, bool shows_stack);
+/* These two suit struct consumer. */
+struct error *hit_printer__add(void *printer, const struct hit *hit);
+struct error *hit_printer__end_batch(void *printer);
+/* Also serves SCOPED(hit_printer). */
+void hit_printer__cleanup(struct hit_printer *printer);
+
+/* Appends the "site" object of a hit. */
+void site__format_json(const struct plan_site *site, struct strbuf *out);
+/* Appends "file:line", and for an inlined copy where it was called. The text is not escaped. */
+void site__format_source(const struct plan_site *site, struct strbuf *out);

@@ -1,0 +1,173 @@
+#include "tools/dwprobe/tracing.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "tools/dwprobe/signals.h"
+#include "trace/session.h"
+
+#define FLUSH_SIZE (64 << 10)
+#define MAX_BUFFER_KB (1u << 20)
+/* How long a reader may stall once we have been told to stop. */
+#define READER_PATIENCE_MS 1000
+
+static const char *const backend_names[] = {
+	[BACKEND_AUTO] = "auto",
+	[BACKEND_TRACEFS] = "tracefs",
+	[BACKEND_BPF] = "bpf",
+	NULL,
+};
+
+const struct cli_option tracing_options[] = {
+	OPT_CHOICE(struct tracing, backend, "backend", backend_names,
+		   "how to record; auto takes BPF where the kernel allows it"),
+	OPT_SECONDS(struct tracing, seconds, 0, "duration", "TIME",
+		    "stop after this long: 10, 0.5, 200ms, 5m"),
+	OPT_COUNT(struct tracing, buffer_kb, 0, "buffer-size", "KB",
+		  "room in the kernel for hits that wait to be read (default 16384)"),
+	{},
+};
+
+struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
+				  struct tracer_options options, struct tracer **ret)
+{
+	if (cli->child && cli->target.pid)
+		return error__new(ERR_USAGE,
+				  "trace either a process with -p, or a command after --");
+	if (tracing->buffer_kb > MAX_BUFFER_KB)
+		return error__new(ERR_USAGE, "--buffer-size is at most %u", MAX_BUFFER_KB);
+	options.backend = tracing->backend;
+	options.buffer_size = tracing->buffer_kb * 1024;
+	options.scope = cli->target.pid ? SCOPE_PROCESS : SCOPE_SYSTEM;
+	options.scope = cli->child ? SCOPE_FAMILY : options.scope;
+	options.reporter = cli__reporter(cli);
+	return tracer__new(plan, &options, ret);
+}
+
+struct run {
+	struct cli *cli;
+	const struct consumer *consumer;
+	const struct tracer *tracer;
+	int signal_fd;
+	bool can_block; /* the output is a pipe, a socket or a terminal */
+	bool output_ended;
+};
+
+/* A reader that has stalled must not keep the probes in place after a signal. */
+static bool run__wait_for_reader(const struct run *run)
+{
+	struct pollfd fds[] = { { .fd = run->cli->out_fd, .events = POLLOUT },
+				{ .fd = run->signal_fd, .events = POLLIN } };
+
+	poll(fds, ARRAY_SIZE(fds), -1);
+	return fds[0].revents || !fds[1].revents || poll(fds, 1, READER_PATIENCE_MS) > 0;
+}
+
+/* Whole lines where they fit, so that they do not mix with what the command prints. */
+static size_t next_write_size(const char *text, size_t len)
+{
+	const char *last_newline = len > PIPE_BUF ? memrchr(text, '\n', PIPE_BUF) : NULL;
+
+	return last_newline ? (size_t)(last_newline + 1 - text) : MIN(len, PIPE_BUF);
+}
+
+static struct error *run__flush(struct run *run)
+{
+	struct strbuf *output = run->consumer->output;
+
+	if (!output)
+		return NULL;
+	TRY(strbuf__check(output));
+	for (size_t done = 0, size; done < output->len && !run->output_ended; done += size) {
+		size = output->len - done;
+		if (run->can_block)
+			size = next_write_size(output->text + done, size);
+		run->output_ended = (run->can_block && !run__wait_for_reader(run)) ||
+				    fwrite(output->text + done, 1, size, run->cli->out) != size ||
+				    fflush(run->cli->out);
+	}
+	strbuf__truncate(output, 0);
+	return NULL;
+}
+
+static struct error *run__take_hit(void *data, const struct hit *hit)
+{
+	struct run *run = data;
+	const struct consumer *consumer = run->consumer;
+
+	if (run->output_ended)
+		return NULL;
+	TRY(consumer->sink.hit(consumer->sink.data, hit));
+	return consumer->output && consumer->output->len >= FLUSH_SIZE ? run__flush(run) : NULL;
+}
+
+static struct error *run__end_batch(void *data, bool *done)
+{
+	struct run *run = data;
+
+	if (run->consumer->batch_done)
+		TRY(run->consumer->batch_done(run->consumer->sink.data));
+	TRY(run__flush(run));
+	*done |= run->output_ended;
+	return NULL;
+}
+
+static void run__announce(void *data)
+{
+	const struct run *run = data;
+	size_t nr_sites = tracer__nr_sites(run->tracer);
+
+	cli__note(run->cli, "tracing %zu site%s with %s%s", nr_sites, plural(nr_sites),
+		  backend_names[tracer__backend(run->tracer)],
+		  run->cli->child ? "" : "; Ctrl-C ends it");
+}
+
+static void report_losses(struct cli *cli, const struct tracer *tracer, uint64_t nr_hits)
+{
+	struct tracer_losses losses = tracer__losses(tracer);
+	SCOPED(strbuf) struct strbuf text = {};
+
+	strbuf__printf(&text, "%" PRIu64 " hit%s, %" PRIu64 " lost, ", nr_hits, plural(nr_hits),
+		       losses.lost);
+	if (losses.missed_is_known || losses.missed)
+		strbuf__printf(&text, "%s%" PRIu64 " missed",
+			       losses.missed_is_known ? "" : "at least ", losses.missed);
+	else
+		strbuf__puts(&text, "missed: unknown");
+	if (losses.lost)
+		strbuf__puts(&text, "; to lose fewer, raise --buffer-size or narrow the probes");
+	if (losses.lost || losses.missed)
+		cli__warn(cli, "%s", strbuf__text(&text));
+	else
+		cli__note(cli, "%s", strbuf__text(&text));
+}
+
+struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
+			   const struct consumer *consumer)
+{
+	struct run run = { .cli = cli, .consumer = consumer, .tracer = tracer };
+	struct session_options options = {
+		.command = cli->child,
+		.pid = cli->target.pid,
+		.seconds = tracing->seconds,
+		.max_hits = consumer->max_hits,
+		.output_fd = cli->out_fd,
+		.sink = { run__take_hit, &run },
+		.started = run__announce,
+		.batch_done = run__end_batch,
+		.reporter = cli__reporter(cli),
+	};
+	SCOPED(fd) int signal_fd = -1;
+	struct session_result result;
+	struct stat output;
+
+	run.can_block = fstat(cli->out_fd, &output) || !S_ISREG(output.st_mode);
+	TRY(signals__hold(&signal_fd));
+	options.stop_fd = run.signal_fd = signal_fd;
+	TRY(session__run(tracer, &options, &result));
+	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
+	cli->status = result.exit_status;
+	return NULL;
+}

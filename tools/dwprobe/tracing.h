@@ -1,0 +1,37 @@
+/*
+ * What every command that traces shares: its options, the scope that -p or "-- CMD" gives, signals,
+ * streamed output, the report of losses, and the exit status.
+ *
+ *	TRY(tracing__new_tracer(cli, &options->tracing, plan, (struct tracer_options){}, &tracer));
+ *	TRY(request__review(&options->request, cli, plan, NULL));
+ *	TRY(tracing__run(cli, &options->tracing, tracer, &consumer));
+ */
+#pragma once
+
+#include "tools/dwprobe/cli.h"
+#include "trace/tracer.h"
+
+struct tracing {
+	enum tracer_backend backend;
+	double seconds;
+	uint64_t buffer_kb;
+};
+
+/* OPT_GROUP(struct my_options, tracing, tracing_options, "Tracing") */
+extern const struct cli_option tracing_options[];
+
+/* Sets the backend, buffer, scope and reporter in @options. */
+struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
+				  struct tracer_options options, struct tracer **ret);
+
+struct consumer {
+	struct hit_sink sink; /* unused if the tracer only counts */
+	/* What the sink appends here is sent to cli->out as the run goes on. May be NULL. */
+	struct strbuf *output;
+	struct error *(*batch_done)(void *data); /* gets sink.data; may be NULL */
+	uint64_t max_hits;			 /* 0: no limit */
+};
+
+/* Afterwards the tracer has its counts and losses, and cli->status is the command's. */
+struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
+			   const struct consumer *consumer);

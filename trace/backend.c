@@ -1,0 +1,74 @@
+/* What both backends need. */
+#include "trace/backend.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "probe/emit-tracefs.h"
+#include "trace/tracefs.h"
+
+/* Calls that can be inside one kretprobe at once. The default of 10 misses hits on any server. */
+#define MAX_ACTIVE "1024"
+
+struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site,
+				 const struct hit_value *results, const struct condition *test,
+				 struct hit *hit, const struct hit_sink *sink)
+{
+	hit->probe = site->probe;
+	hit->site = site->site;
+	hit->site_number = site->number;
+	TRY(traced_site__assemble(site, results, &job->scratch, hit));
+	if (!condition__holds(test, hit))
+		return NULL;
+	site->count++;
+	return job->options.count_only ? NULL : sink->hit(sink->data, hit);
+}
+
+struct error *trace_job__define(const struct trace_job *job, const struct point *point,
+				const char *group, const char *name, const char *args)
+{
+	const char *kind = point__is_user(point) ? "r" : "r" MAX_ACTIVE;
+	SCOPED(strbuf) struct strbuf line = {};
+
+	strbuf__printf(&line, "%s:%s/%s ", point->place->is_return_probe ? kind : "p", group, name);
+	TRY(tracefs_place__format(point->binary, point->place,
+				  running_files__path(&job->files, point->binary), &line));
+	strbuf__puts(&line, args);
+	TRY(strbuf__check(&line));
+	return tracefs__define(point__is_user(point), line.text);
+}
+
+struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
+					   bool (*can_guard)(const void *data,
+							     const struct plan_probe *probe,
+							     const struct plan_site *site),
+					   const void *data)
+{
+	size_t kept = 0;
+
+	vec__for_each(site, &probe->sites) {
+		if (!site->guard || can_guard(data, probe, site)) {
+			probe->sites.items[kept++] = *site;
+			continue;
+		}
+		site->reason = REFUSAL_NEEDS_BPF;
+		TRY(vec__push(&probe->skipped, *site));
+	}
+	probe->sites.len = kept;
+	return NULL;
+}
+
+bool plan__probes_in(const struct plan *plan, bool is_user)
+{
+	vec__for_each(probe, &plan->probes)
+		if ((probe->binary->kind == DSO_USER) == is_user)
+			return true;
+	return false;
+}
+
+struct error *check_cancelled(int cancel_fd)
+{
+	struct pollfd cancel = { .fd = cancel_fd, .events = POLLIN };
+
+	return poll(&cancel, 1, 0) > 0 ? error__system(ECANCELED, "placing the probes") : NULL;
+}

@@ -1,0 +1,67 @@
+/* What the tracer asks of tracefs and of BPF. */
+#pragma once
+
+#include "trace/layout.h"
+#include "trace/record-queue.h"
+#include "trace/running.h"
+#include "trace/tracer.h"
+
+/* What a backend works on. */
+struct trace_job {
+	struct plan *plan;
+	struct tracer_options options;
+	struct layout layout;
+	struct running_files files;
+	struct arena scratch; /* emptied after each hit */
+};
+
+struct backend {
+	const struct backend_ops *ops;
+	int fd; /* see tracer__fd() */
+};
+
+struct backend_ops {
+	/* Fills job->layout, and marks in the plan what cannot be done. */
+	struct error *(*create)(struct trace_job *job, struct backend **ret);
+	void (*destroy)(struct backend *backend);
+	struct error *(*attach)(struct backend *backend, int cancel_fd);
+	struct error *(*start)(struct backend *backend, pid_t pid);
+	/* Moves a bounded batch to @queue. If more waits, lowers *complete_to to where it stopped.
+	 */
+	struct error *(*collect)(struct backend *backend, struct record_queue *queue,
+				 uint64_t *complete_to);
+	/* Calls trace_job__deliver() for each hit in @record. */
+	struct error *(*decode)(struct backend *backend, const struct record *record,
+				const struct hit_sink *sink);
+	/* Once it returns, nothing more is recorded. */
+	struct error *(*stop)(struct backend *backend);
+	/* After the last record. Also sets the sites' counts, if the kernel kept them. */
+	struct error *(*tally)(struct backend *backend, struct tracer_losses *losses);
+};
+
+extern const struct backend_ops tracefs_backend, bpf_backend;
+
+/* NULL if this kernel lets us run BPF programs on the plan's probes. */
+struct error *bpf_backend__check(const struct plan *plan);
+
+/* @hit has its task and time; @results has one for each capture. @test is still to be applied. */
+struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site,
+				 const struct hit_value *results, const struct condition *test,
+				 struct hit *hit, const struct hit_sink *sink);
+
+/* Adds @point to a tracefs event. @args is empty, or starts with a blank. */
+struct error *trace_job__define(const struct trace_job *job, const struct point *point,
+				const char *group, const char *name, const char *args);
+
+/* Moves the guarded sites that @can_guard refuses to the skipped ones. */
+struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
+					   bool (*can_guard)(const void *data,
+							     const struct plan_probe *probe,
+							     const struct plan_site *site),
+					   const void *data);
+
+/* Whether @plan probes any user binary or, without @is_user, the kernel or a module. */
+bool plan__probes_in(const struct plan *plan, bool is_user);
+
+/* An error once @cancel_fd is readable. */
+struct error *check_cancelled(int cancel_fd);

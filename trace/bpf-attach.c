@@ -1,0 +1,181 @@
+#include "trace/bpf-attach.h"
+
+#include <bpf/bpf.h>
+#include <sched.h>
+#include <stdio.h>
+
+#include "lib/file.h"
+#include "probe/emit-tracefs.h"
+#include "trace/perf-event.h"
+
+/* In the config of the kprobe and uprobe PMUs. */
+#define PMU_RETURN_PROBE 1
+#define PMU_SEMAPHORE_SHIFT 32
+
+struct attachment {
+	int link_fd, event_fd;
+	const struct program *program; /* NULL for a hook */
+	bool in_tracefs;
+};
+
+/* struct bpf_link_info for a kprobe. The kernel fills in all of it from Linux 6.7. */
+struct kprobe_link_info {
+	uint32_t link_type, id, prog_id, padding;
+	uint32_t event_type, more_padding;
+	uint64_t name;
+	uint32_t name_len, offset;
+	uint64_t addr, missed;
+};
+
+/* Whichever CPU it names, an event's program runs on all. */
+static struct error *open_event(struct perf_event_attr attr, int *ret)
+{
+	struct error *err = perf_event__open(attr, -1, MAX(sched_getcpu(), 0), ret);
+
+	return err ? explain_arming_failure(err) : NULL;
+}
+
+static struct error *pmu_type(bool is_user, uint32_t *ret)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	SCOPED(error)
+	struct error *err = file__read(is_user ? "/sys/bus/event_source/devices/uprobe/type" :
+						 "/sys/bus/event_source/devices/kprobe/type",
+				       64, &text);
+
+	if (err)
+		return error__new(ERR_UNSUPPORTED, "this kernel offers no %cprobes (%s)",
+				  is_user ? 'u' : 'k', err->message);
+	*ret = strtoul(strbuf__text(&text), NULL, 10);
+	return NULL;
+}
+
+/* Such a probe has no name, and goes with its descriptor however we end. */
+static struct error *open_own_probe(const struct trace_job *job, const struct point *point,
+				    int *ret)
+{
+	const struct plan_site *place = point->place;
+	struct perf_event_attr attr = { .config = place->is_return_probe ? PMU_RETURN_PROBE : 0 };
+	SCOPED(strbuf) struct strbuf name = {};
+	struct error *err;
+
+	TRY(pmu_type(point__is_user(point), &attr.type));
+	if (point__is_user(point)) {
+		strbuf__puts(&name, running_files__path(&job->files, point->binary));
+		attr.config |= place->semaphore.v << PMU_SEMAPHORE_SHIFT;
+		attr.config2 = place->file_off.v;
+	} else {
+		TRY(tracefs_place__format(point->binary, place, NULL, &name));
+		strbuf__truncate(&name, strcspn(strbuf__text(&name), "+"));
+		attr.config2 = place->anchor.offset;
+	}
+	TRY(strbuf__check(&name));
+	attr.config1 = (uintptr_t)name.text;
+	err = open_event(attr, ret);
+	return err ? error__wrap(
+			     err, "probing %s+%llu", place->symbol ?: point->binary->name,
+			     (unsigned long long)(place->symbol ? place->offset : place->addr.v)) :
+		     NULL;
+}
+
+static struct error *open_tracefs_event(struct attachments *all, const struct trace_job *job,
+					const struct program *program, int cancel_fd, int *ret)
+{
+	char name[TRACEFS_MAX_NAME + 1];
+	uint64_t id;
+
+	if (!*all->lease.name)
+		TRY(lease__take(&all->lease));
+	snprintf(name, sizeof(name), "%s_%zu", all->lease.name, all->items.len);
+	vec__for_each(entry, &program->points) {
+		TRY(check_cancelled(cancel_fd));
+		TRY(trace_job__define(job, entry->point, all->lease.name, name, ""));
+	}
+	TRY(tracefs__event_id(all->lease.name, name, &id));
+	return open_event((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id },
+			  ret);
+}
+
+/* Only tracefs has events with several sites, waits for modules, and takes a kretprobe's capacity.
+ */
+static bool prefers_tracefs(const struct program *program)
+{
+	const struct point *point = program__first_point(program);
+
+	if (program->points.len > 1)
+		return true;
+	if (point__is_user(point) || point__dies_with_module(point))
+		return false;
+	return point->place->is_return_probe || point->binary->kind == DSO_MODULE;
+}
+
+struct error *attachments__add(struct attachments *all, const struct trace_job *job,
+			       const struct program *program, bool has_tracefs, int cancel_fd)
+{
+	struct attachment *added;
+
+	TRY(check_cancelled(cancel_fd));
+	TRY(vec__push(&all->items, (struct attachment){ -1, -1, program,
+							has_tracefs && prefers_tracefs(program) }));
+	added = vec__last(&all->items);
+	if (added->in_tracefs)
+		TRY(open_tracefs_event(all, job, program, cancel_fd, &added->event_fd));
+	else
+		TRY(open_own_probe(job, program__first_point(program), &added->event_fd));
+	added->link_fd = bpf_link_create(program->fd, added->event_fd, BPF_PERF_EVENT, NULL);
+	return added->link_fd < 0 ? error__system(-added->link_fd, "cannot attach a BPF program") :
+				    NULL;
+}
+
+struct error *attachments__add_hook(struct attachments *all, const char *tracepoint, int program_fd)
+{
+	SCOPED(fd) int program = program_fd;
+	struct attachment *added;
+
+	TRY(vec__push(&all->items, (struct attachment){ .link_fd = -1, .event_fd = -1 }));
+	added = vec__last(&all->items);
+	added->link_fd = bpf_raw_tracepoint_open(tracepoint, program);
+	return added->link_fd < 0 ?
+		       error__system(-added->link_fd, "cannot attach to %s", tracepoint) :
+		       NULL;
+}
+
+/* A kprobe's program is skipped while another runs on its CPU, which older kernels do not count. */
+static void attachment__add_misses(const struct attachment *attachment,
+				   struct tracer_losses *losses)
+{
+	struct kprobe_link_info link = {};
+	struct bpf_prog_info program = {};
+	uint32_t link_size = sizeof(link), program_size = sizeof(program);
+
+	if (bpf_obj_get_info_by_fd(attachment->link_fd, &link, &link_size) ||
+	    bpf_obj_get_info_by_fd(attachment->program->fd, &program, &program_size) ||
+	    link_size < sizeof(link) || !link.event_type)
+		losses->missed_is_known = false;
+	losses->missed += program.recursion_misses + (attachment->in_tracefs ? 0 : link.missed);
+}
+
+struct error *attachments__add_misses(const struct attachments *all, struct tracer_losses *losses)
+{
+	bool has_kprobe_event = false;
+
+	vec__for_each(attachment, &all->items) {
+		if (!attachment->program ||
+		    point__is_user(program__first_point(attachment->program)))
+			continue;
+		attachment__add_misses(attachment, losses);
+		has_kprobe_event |= attachment->in_tracefs;
+	}
+	return has_kprobe_event ? tracefs__add_kprobe_misses(all->lease.name, &losses->missed) :
+				  NULL;
+}
+
+void attachments__remove(struct attachments *all, const struct reporter *reporter)
+{
+	vec__for_each(attachment, &all->items) {
+		fd__cleanup(&attachment->link_fd);
+		fd__cleanup(&attachment->event_fd);
+	}
+	vec__cleanup(&all->items);
+	lease__release(&all->lease, reporter);
+}

@@ -1,0 +1,452 @@
+#include "trace/bpf-expr.h"
+
+/* The callers of this file may have pushed one value. */
+#define MAX_DEPTH (NR_SPILLS - 2)
+#define SMALLEST_PAGE 4096
+
+struct check {
+	const struct bpf_env *env;
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+};
+
+static enum unavailable check__node(const struct check *check, const struct expr *expr)
+{
+	const struct plan_binary *binary = check->probe->binary;
+
+	switch (expr->kind) {
+	case EXPR_REG:
+		return arch__reg(binary->arch, expr->reg) ? UNAVAIL_NONE : UNAVAIL_VECTOR_REGISTER;
+	case EXPR_ADDR:
+		return binary->kind != DSO_MODULE || hashmap__get(&check->env->module_addresses,
+								  (uintptr_t)expr) ?
+			       UNAVAIL_NONE :
+			       UNAVAIL_NOT_LOADED;
+	case EXPR_TLS:
+		return binary->kind == DSO_USER && check->env->thread_pointer_offset >= 0 ?
+			       UNAVAIL_NONE :
+			       UNAVAIL_THREAD_LOCAL;
+	case EXPR_ENTRY:
+		return check->site->frame && !expr__contains(check->site->frame, EXPR_ENTRY) &&
+				       !expr__contains(expr->entry, EXPR_ENTRY) ?
+			       UNAVAIL_NONE :
+			       UNAVAIL_CALLER_ONLY;
+	case EXPR_CONST:
+	case EXPR_LOAD:
+	case EXPR_ARITH:
+	case EXPR_BITS:
+	case EXPR_COND:
+	case EXPR_PIECES:
+	case EXPR_COMM:
+	case EXPR_TEXT:
+		break;
+	}
+	return UNAVAIL_NONE;
+}
+
+static enum unavailable check__tree(const struct check *check, const struct expr *expr, int depth)
+{
+	enum unavailable missing =
+		depth > MAX_DEPTH ? UNAVAIL_UNSUPPORTED : check__node(check, expr);
+	const struct expr *operand;
+
+	if (!missing && expr->kind == EXPR_ENTRY)
+		missing = check__tree(check, check->site->frame, depth);
+	for (size_t i = 0; !missing && (operand = expr__operand(expr, i)); i++)
+		missing = check__tree(
+			check, operand,
+			depth + (expr->kind == EXPR_PIECES || (expr->kind == EXPR_ARITH && i)));
+	return missing;
+}
+
+enum unavailable bpf_expr__check(const struct bpf_env *env, const struct plan_probe *probe,
+				 const struct plan_site *site, const struct expr *expr)
+{
+	return check__tree(&(struct check){ env, probe, site }, expr, 0);
+}
+
+void failure__place(struct failure *failure, struct assembler *as)
+{
+	asm__place(as, &failure->fault);
+	asm__place(as, &failure->entry_not_seen);
+}
+
+void compile__push(struct compiler *compiler)
+{
+	asm__store(compiler->as, BPF_DW, FP, SLOT_SPILLS - 8 * compiler->nr_spills++, R0);
+}
+
+void compile__pop(struct compiler *compiler, enum bpf_register dst)
+{
+	asm__load(compiler->as, BPF_DW, dst, FP, SLOT_SPILLS - 8 * --compiler->nr_spills);
+}
+
+void compile__extend(struct compiler *compiler, unsigned int width, bool is_signed)
+{
+	if (!width) {
+		asm__set(compiler->as, R0, 0);
+	} else if (width < 64) {
+		asm__op_imm(compiler->as, BPF_LSH, R0, (int32_t)(64 - width));
+		asm__op_imm(compiler->as, is_signed ? BPF_ARSH : BPF_RSH, R0,
+			    (int32_t)(64 - width));
+	}
+}
+
+static void add_constant(struct assembler *as, uint64_t constant)
+{
+	if (!constant)
+		return;
+	asm__set(as, R1, constant);
+	asm__op(as, BPF_ADD, R0, R1);
+}
+
+static bool in_user_binary(const struct compiler *compiler)
+{
+	return compiler->probe->binary->kind == DSO_USER;
+}
+
+/* Reads from the address in R0. */
+static void emit_read(struct assembler *as, enum bpf_func_id helper, enum bpf_register base,
+		      int offset, int size)
+{
+	asm__op(as, BPF_MOV, R3, R0);
+	asm__address(as, R1, base, offset);
+	asm__set(as, R2, size);
+	asm__call(as, helper);
+}
+
+/*
+ * A uprobe may sleep, which lets it read a page that the program has not touched yet. In the
+ * kernel, an address not marked as a user one is judged by its range, as tracefs does.
+ */
+static void compile__read(struct compiler *compiler, const struct expr *load,
+			  enum bpf_register base, int offset, int size, struct failure *failure)
+{
+	enum bpf_func_id in_kernel =
+		load->load.user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read;
+
+	compile__number(compiler, load->load.base, failure);
+	add_constant(compiler->as, load->load.offset);
+	if (size < 8)
+		asm__store_imm(compiler->as, BPF_DW, base, offset, 0);
+	emit_read(compiler->as, in_user_binary(compiler) ? BPF_FUNC_copy_from_user : in_kernel,
+		  base, offset, size);
+	asm__jump_if_imm(compiler->as, BPF_JNE, R0, 0, &failure->fault);
+}
+
+void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
+		     int offset, struct failure *failure)
+{
+	compile__read(compiler, load, base, offset, (int)load->load.size, failure);
+}
+
+void compile__string(struct compiler *compiler, const struct expr *address, bool user,
+		     enum bpf_register base, int offset, int size, struct failure *failure)
+{
+	enum bpf_func_id helper = user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user_str :
+								     BPF_FUNC_probe_read_str;
+	int nr_pages = in_user_binary(compiler) ? (size - 2) / SMALLEST_PAGE + 2 : 0;
+	struct assembler *as = compiler->as;
+	struct label done = {};
+
+	compile__number(compiler, address, failure);
+	asm__op(as, BPF_MOV, R8, R0);
+	/* No string helper can wait for a page, so touch one more of them before each retry. */
+	for (int page = 0; page <= nr_pages; page++) {
+		asm__op(as, BPF_MOV, R0, R8);
+		emit_read(as, helper, base, offset, size);
+		asm__jump_if_imm(as, BPF_JSGT, R0, 0, &done);
+		if (page == nr_pages)
+			break;
+		asm__address(as, R0, R8, page * SMALLEST_PAGE);
+		emit_read(as, BPF_FUNC_copy_from_user, FP, SLOT_WORD, 1);
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
+	}
+	asm__jump(as, &failure->fault);
+	asm__place(as, &done);
+}
+
+static void load_register(struct assembler *as, const struct arch *arch, unsigned int number)
+{
+	asm__load(as, BPF_DW, R0, CONTEXT, (int)arch__reg(arch, number)->pt_regs_offset);
+}
+
+void compile__probe_address(struct assembler *as, const struct arch *arch, bool is_return_probe)
+{
+	if (is_return_probe) {
+		asm__op(as, BPF_MOV, R1, CONTEXT);
+		asm__call(as, BPF_FUNC_get_func_ip);
+	} else {
+		load_register(as, arch, arch->pc);
+	}
+}
+
+static void compile__saved_key(struct compiler *compiler, ssize_t index, struct failure *failure)
+{
+	struct assembler *as = compiler->as;
+
+	compile__number(compiler, compiler->site->frame, failure);
+	asm__store(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, frame), R0);
+	asm__call(as, BPF_FUNC_get_current_pid_tgid);
+	asm__store(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, thread), R0);
+	asm__store_imm(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, index),
+		       (int32_t)index);
+}
+
+static void call_on_saved(const struct compiler *compiler, enum bpf_func_id helper)
+{
+	asm__map(compiler->as, R1, compiler->env->saved_fd);
+	asm__address(compiler->as, R2, FP, SLOT_KEY);
+	asm__call(compiler->as, helper);
+}
+
+static void compile__entry(struct compiler *compiler, const struct expr *operand,
+			   struct failure *failure)
+{
+	compile__saved_key(
+		compiler,
+		bpf_env__saved_index(compiler->env, compiler->probe, compiler->site, operand),
+		failure);
+	call_on_saved(compiler, BPF_FUNC_map_lookup_elem);
+	asm__jump_if_imm(compiler->as, BPF_JEQ, R0, 0, &failure->entry_not_seen);
+	asm__load(compiler->as, BPF_DW, R0, R0, 0);
+}
+
+static void compile__save(struct compiler *compiler, const struct saved_value *saved)
+{
+	struct assembler *as = compiler->as;
+	struct failure no_key = {}, no_value = {};
+
+	compile__saved_key(compiler, saved - compiler->env->saved.items, &no_key);
+	compile__number(compiler, saved->operand, &no_value);
+	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
+	asm__address(as, R3, FP, SLOT_WORD);
+	asm__set(as, R4, BPF_ANY);
+	call_on_saved(compiler, BPF_FUNC_map_update_elem);
+	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &no_key.fault);
+	/* What an earlier call left at this frame must not pass for this call's. */
+	failure__place(&no_value, as);
+	call_on_saved(compiler, BPF_FUNC_map_delete_elem);
+	failure__place(&no_key, as);
+}
+
+void compile__companion(struct compiler *compiler)
+{
+	const struct plan_site *site = compiler->site;
+	const struct bpf_env *env = compiler->env;
+
+	if (!site->frame || expr__contains(site->frame, EXPR_ENTRY) ||
+	    bpf_expr__check(env, compiler->probe, site, site->frame))
+		return;
+	vec__for_each(saved, &env->saved)
+		if (saved->probe == compiler->probe && saved->body_entry.v == site->addr.v &&
+		    !expr__contains(saved->operand, EXPR_ENTRY) &&
+		    !bpf_expr__check(env, compiler->probe, site, saved->operand))
+			compile__save(compiler, saved);
+}
+
+static void compile__address(struct compiler *compiler, const struct expr *expr,
+			     struct failure *failure)
+{
+	const struct run_addr *known =
+		hashmap__get(&compiler->env->module_addresses, (uintptr_t)expr);
+	const struct plan_site *site = compiler->site;
+	struct assembler *as = compiler->as;
+
+	if (compiler->probe->binary->kind == DSO_MODULE && known) {
+		asm__set(as, R0, known->v);
+	} else if (site__is_uretprobe(compiler->probe, site)) {
+		compile__entry(compiler, expr, failure);
+	} else {
+		/* A kretprobe may report its function's start from before the site. */
+		compile__probe_address(as, compiler->probe->binary->arch, site->is_return_probe);
+		add_constant(as, PROBE_ADDRESS_SLACK - site->addr.v);
+		asm__op_imm(as, BPF_AND, R0, (int32_t)LOAD_BIAS_MASK);
+		add_constant(as, expr->addr.addr.v);
+	}
+}
+
+static void compile__thread_local(struct compiler *compiler, const struct expr *expr,
+				  struct failure *failure)
+{
+	struct assembler *as = compiler->as;
+
+	asm__call(as, BPF_FUNC_get_current_task);
+	add_constant(as, compiler->env->thread_pointer_offset);
+	emit_read(as, BPF_FUNC_probe_read_kernel, FP, SLOT_WORD, sizeof(uint64_t));
+	asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
+	asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
+	add_constant(as, expr->constant);
+}
+
+/* Negates @value where @sign is all ones, and leaves it where @sign is 0. */
+static void apply_sign(struct assembler *as, enum bpf_register value, enum bpf_register sign)
+{
+	asm__op(as, BPF_XOR, value, sign);
+	asm__op(as, BPF_SUB, value, sign);
+}
+
+/* Before Linux 6.6, BPF divides only unsigned numbers. */
+static void emit_signed_division(struct assembler *as, int op)
+{
+	asm__op(as, BPF_MOV, R2, R0);
+	asm__op_imm(as, BPF_ARSH, R2, 63);
+	asm__op(as, BPF_MOV, R3, R1);
+	asm__op_imm(as, BPF_ARSH, R3, 63);
+	apply_sign(as, R0, R2);
+	apply_sign(as, R1, R3);
+	asm__op(as, op, R0, R1);
+	if (op == BPF_DIV)
+		asm__op(as, BPF_XOR, R2, R3);
+	apply_sign(as, R0, R2);
+}
+
+static void emit_comparison(struct assembler *as, int test)
+{
+	struct label done = {};
+
+	asm__op(as, BPF_MOV, R2, R0);
+	asm__set(as, R0, 1);
+	asm__jump_if(as, test, R2, R1, &done);
+	asm__set(as, R0, 0);
+	asm__place(as, &done);
+}
+
+/* R0 = R0 op R1 */
+static void emit_arith(struct assembler *as, enum arith_op op)
+{
+	static const int codes[] = {
+		[OP_ADD] = BPF_ADD,  [OP_SUB] = BPF_SUB,  [OP_MUL] = BPF_MUL,  [OP_SDIV] = BPF_DIV,
+		[OP_UDIV] = BPF_DIV, [OP_SMOD] = BPF_MOD, [OP_UMOD] = BPF_MOD, [OP_AND] = BPF_AND,
+		[OP_OR] = BPF_OR,    [OP_XOR] = BPF_XOR,  [OP_SHL] = BPF_LSH,  [OP_SHR] = BPF_RSH,
+		[OP_SAR] = BPF_ARSH, [OP_EQ] = BPF_JEQ,	  [OP_NE] = BPF_JNE,   [OP_SLT] = BPF_JSLT,
+		[OP_SLE] = BPF_JSLE, [OP_ULT] = BPF_JLT,  [OP_ULE] = BPF_JLE,
+	};
+
+	switch (op) {
+	case OP_SHL:
+	case OP_SHR:
+	case OP_SAR:
+		asm__op_imm(as, BPF_AND, R1, 63);
+		FALLTHROUGH;
+	case OP_ADD:
+	case OP_SUB:
+	case OP_MUL:
+	case OP_UDIV:
+	case OP_UMOD:
+	case OP_AND:
+	case OP_OR:
+	case OP_XOR:
+		asm__op(as, codes[op], R0, R1);
+		break;
+	case OP_SDIV:
+	case OP_SMOD:
+		emit_signed_division(as, codes[op]);
+		break;
+	case OP_EQ:
+	case OP_NE:
+	case OP_SLT:
+	case OP_SLE:
+	case OP_ULT:
+	case OP_ULE:
+		emit_comparison(as, codes[op]);
+		break;
+	}
+}
+
+static void compile__arith(struct compiler *compiler, const struct expr *expr,
+			   struct failure *failure)
+{
+	compile__number(compiler, expr->arith.left, failure);
+	if (expr->arith.right->kind == EXPR_CONST) {
+		asm__set(compiler->as, R1, expr->arith.right->constant);
+	} else {
+		compile__push(compiler);
+		compile__number(compiler, expr->arith.right, failure);
+		asm__op(compiler->as, BPF_MOV, R1, R0);
+		compile__pop(compiler, R0);
+	}
+	emit_arith(compiler->as, expr->arith.op);
+}
+
+static void compile__cond(struct compiler *compiler, const struct expr *expr,
+			  struct failure *failure)
+{
+	struct label otherwise = {}, done = {};
+
+	compile__number(compiler, expr->cond.test, failure);
+	asm__jump_if_imm(compiler->as, BPF_JEQ, R0, 0, &otherwise);
+	compile__number(compiler, expr->cond.then, failure);
+	asm__jump(compiler->as, &done);
+	asm__place(compiler->as, &otherwise);
+	compile__number(compiler, expr->cond.otherwise, failure);
+	asm__place(compiler->as, &done);
+}
+
+static void compile__pieces(struct compiler *compiler, const struct expr *expr,
+			    struct failure *failure)
+{
+	uint64_t start = 0;
+
+	asm__set(compiler->as, R0, 0);
+	array__for_each(piece, expr->pieces.items, expr->pieces.len) {
+		if (start >= 64)
+			break;
+		if (!piece->value) {
+			asm__jump(compiler->as, &failure->fault);
+			break;
+		}
+		compile__push(compiler);
+		compile__number(compiler, piece->value, failure);
+		compile__extend(compiler, piece->bits, false);
+		asm__op_imm(compiler->as, BPF_LSH, R0, (int32_t)start);
+		compile__pop(compiler, R1);
+		asm__op(compiler->as, BPF_OR, R0, R1);
+		start += piece->bits;
+	}
+}
+
+void compile__number(struct compiler *compiler, const struct expr *expr, struct failure *failure)
+{
+	struct assembler *as = compiler->as;
+
+	switch (expr->kind) {
+	case EXPR_REG:
+		load_register(as, compiler->probe->binary->arch, expr->reg);
+		break;
+	case EXPR_CONST:
+		asm__set(as, R0, expr->constant);
+		break;
+	case EXPR_ADDR:
+		compile__address(compiler, expr, failure);
+		break;
+	case EXPR_TLS:
+		compile__thread_local(compiler, expr, failure);
+		break;
+	case EXPR_LOAD:
+		compile__read(compiler, expr, FP, SLOT_WORD, (int)MIN(expr->load.size, 8), failure);
+		asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
+		break;
+	case EXPR_ARITH:
+		compile__arith(compiler, expr, failure);
+		break;
+	case EXPR_BITS:
+		compile__number(compiler, expr->bits.from, failure);
+		asm__op_imm(as, BPF_RSH, R0, expr->bits.offset % 64);
+		compile__extend(compiler, expr->bits.width, expr->bits.is_signed);
+		break;
+	case EXPR_COND:
+		compile__cond(compiler, expr, failure);
+		break;
+	case EXPR_PIECES:
+		compile__pieces(compiler, expr, failure);
+		break;
+	case EXPR_ENTRY:
+		compile__entry(compiler, expr->entry, failure);
+		break;
+	case EXPR_COMM: /* these are no numbers */
+	case EXPR_TEXT:
+		asm__jump(as, &failure->fault);
+		break;
+	}
+}

@@ -1,0 +1,56 @@
+/* One firing of a site, with its values. A hit and all that it points at last for one callback. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "probe/plan.h"
+
+#define COMM_SIZE 16
+
+struct hit_value {
+	enum unavailable unavailable;
+	bool unverified; /* nothing proves that the memory could be read */
+	bool truncated;	 /* a string that goes on */
+	/* The object's bytes, as many as its format says; or a string, without its NUL. */
+	struct bytes data;
+	const struct hit_value *items; /* instead of @data, for an array of strings */
+};
+
+/* A user thread as the probe found it: what unwinding starts from. */
+struct thread_snapshot {
+	const struct hit_value *regs; /* one for each of arch->regs */
+	struct bytes stack;	      /* from the stack pointer up */
+};
+
+struct hit {
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+	size_t site_number; /* counts the sites of all the plan's probes, in order, from 0 */
+	uint64_t time_ns;   /* CLOCK_MONOTONIC */
+	pid_t pid, tid;
+	unsigned int cpu;
+	char comm[COMM_SIZE];
+	const struct hit_value *values; /* one for each of site->args */
+
+	/* With tracer_options.stack, one of these. */
+	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
+	struct thread_snapshot snapshot;
+};
+
+/* The first eight bytes or fewer, zero-extended. */
+static inline uint64_t hit_value__number(const struct hit_value *value)
+{
+	uint64_t number = 0;
+
+	if (value->data.size)
+		memcpy(&number, value->data.data, MIN(value->data.size, sizeof(number)));
+	return number;
+}
+
+/* Enums are recorded in hex whatever their sign, so their type decides. */
+static inline bool plan_arg__is_signed(const struct plan_arg *arg)
+{
+	return arg->format.kind == FORMAT_SIGNED ||
+	       (arg->format.kind == FORMAT_HEX && arg->type && arg->type->kind == TYPE_ENUM &&
+		arg->type->is_signed);
+}

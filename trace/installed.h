@@ -1,0 +1,45 @@
+/* The kprobe and uprobe events that tracefs holds now, whoever added them. */
+#pragma once
+
+#include "lib/strbuf.h"
+#include "lib/vec.h"
+
+struct installed_site {
+	const char *definition; /* the whole line */
+	const char *module;	/* or NULL */
+	const char *base;	/* a uprobe's path, or a kprobe's symbol; NULL for a raw address */
+	uint64_t offset;	/* from the base */
+	const char *args;	/* "NAME=FETCH ...", or "" */
+};
+
+struct installed_event {
+	const char *group, *name;
+	bool is_user;
+	bool is_return;
+	VEC(struct installed_site) sites;
+};
+
+struct installed {
+	VEC(struct installed_event) events;
+	struct arena arena;
+};
+
+/* Fills a zeroed one. */
+struct error *installed__read(struct installed *installed);
+/* Adds the lines of kprobe_events or uprobe_events. */
+struct error *installed__parse(struct installed *installed, const char *text, bool is_user);
+/* Also serves SCOPED(installed). */
+void installed__cleanup(struct installed *installed);
+
+/* @pattern is GROUP:GLOB or GROUP/GLOB, or a glob on the name alone. The group may be a glob too.
+ */
+bool installed_event__matches(const struct installed_event *event, const char *pattern);
+
+struct event_selection {
+	VEC_FIELDS(const struct installed_event *);
+};
+
+/* Appends the lasting events that match any of @patterns, or all if there is none. */
+struct error *installed__select(const struct installed *installed,
+				const struct string_list *patterns,
+				struct event_selection *selection);

@@ -1,0 +1,29 @@
+/* One run of a tracer: start the command, deliver hits, and stop when something says so. */
+#pragma once
+
+#include "trace/tracer.h"
+
+struct session_options {
+	char **command; /* ends with NULL; needs a tracer with SCOPE_FAMILY */
+	pid_t pid;	/* needs one with SCOPE_PROCESS */
+	double seconds; /* 0: no limit */
+	uint64_t max_hits;
+	int stop_fd;   /* ends the run once it is readable; or -1 */
+	int output_fd; /* ends the run once its reader has left; or -1 */
+	struct hit_sink sink;
+	/* These get sink.data, and may be NULL. Setting *done ends the run. */
+	void (*started)(void *data);
+	struct error *(*batch_done)(void *data, bool *done);
+	struct reporter reporter;
+};
+
+struct session_result {
+	uint64_t nr_hits; /* that were delivered */
+	/* The command's, as a shell gives it. 0 if the run ended first: it was then sent SIGTERM.
+	 */
+	int exit_status;
+};
+
+/* Attaches, starts, reads and stops @tracer. The run also ends when the traced process does. */
+struct error *session__run(struct tracer *tracer, const struct session_options *options,
+			   struct session_result *ret);

@@ -1,0 +1,29 @@
+/* Threads and processes, as tracefs knows them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/hashmap.h"
+
+/* The kernel's own IDs are those of the first PID namespace. */
+struct pid_namespace {
+	uint64_t device, inode;
+	bool is_first;
+};
+
+/* A @pid of 0 is this process. */
+struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret);
+
+/* Limits @instance to the threads of @pid, and to those that they start. */
+struct error *tasks__select(const char *instance, pid_t pid);
+
+/* Which process a thread belongs to: a tracefs record names only the thread. Starts zeroed. */
+struct thread_table {
+	struct hashmap processes;
+	uint64_t filled_at_ns;
+};
+
+/* Gives @tid itself where nothing is known. @time_ns is that of the hit. */
+struct error *thread_table__process(struct thread_table *table, pid_t tid, uint64_t time_ns,
+				    pid_t *ret);
+void thread_table__cleanup(struct thread_table *table);

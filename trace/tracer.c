@@ -1,0 +1,193 @@
+#include "trace/tracer.h"
+
+#include "lib/clock.h"
+#include "trace/backend.h"
+#include "trace/lease.h"
+
+/* How long a CPU may take from stamping a record to publishing it, without upsetting the order. */
+#define SETTLE_NS (50 * NS_PER_MS)
+#define INTERVAL_MS 20
+
+struct tracer {
+	struct trace_job job;
+	struct backend *backend;
+	struct record_queue queue;
+	/* All that is older than a record seen a while ago has arrived by now. */
+	uint64_t seen_time_ns, seen_at_ns;
+	bool has_backlog;
+	struct tracer_losses losses;
+};
+
+static bool has_raw_only_value(const struct plan *plan)
+{
+	vec__for_each(probe, &plan->probes)
+		vec__for_each(site, &probe->sites)
+			array__for_each(arg, site->args, site->nr_args)
+				if (arg->raw && !arg->value)
+					return true;
+	return false;
+}
+
+static struct error *choose_backend(struct trace_job *job)
+{
+	struct tracer_options *options = &job->options;
+	SCOPED(error) struct error *no_bpf = NULL;
+
+	if (options->backend == BACKEND_BPF)
+		return bpf_backend__check(job->plan);
+	if (options->backend == BACKEND_TRACEFS)
+		return NULL;
+	no_bpf = has_raw_only_value(job->plan) ?
+			 error__new(ERR_UNSUPPORTED, "a raw fetch has no BPF form") :
+			 bpf_backend__check(job->plan);
+	options->backend = no_bpf ? BACKEND_TRACEFS : BACKEND_BPF;
+	if (!no_bpf)
+		return NULL;
+	TRY(tracefs__check_access());
+	reporter__note(
+		&options->reporter,
+		"using tracefs, which cannot read entry values, thread-locals or computed addresses (%s)",
+		no_bpf->message);
+	return NULL;
+}
+
+struct error *tracer__new(struct plan *plan, const struct tracer_options *options,
+			  struct tracer **ret)
+{
+	SCOPED(tracer) struct tracer *tracer = calloc(1, sizeof(*tracer));
+	const struct backend_ops *ops;
+
+	TRY_ALLOC(tracer);
+	tracer->job.plan = plan;
+	tracer->job.options = *options;
+	if (options->filter)
+		TRY(filter__check(options->filter, plan));
+	TRY(running_files__open(&tracer->job.files, plan, &options->reporter));
+	TRY(choose_backend(&tracer->job));
+	ops = tracer__backend(tracer) == BACKEND_BPF ? &bpf_backend : &tracefs_backend;
+	TRY(ops->create(&tracer->job, &tracer->backend));
+	*ret = TAKE(tracer);
+	return NULL;
+}
+
+void tracer__delete(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	if (tracer->backend)
+		tracer->backend->ops->destroy(tracer->backend);
+	record_queue__cleanup(&tracer->queue);
+	layout__cleanup(&tracer->job.layout);
+	running_files__cleanup(&tracer->job.files);
+	arena__cleanup(&tracer->job.scratch);
+	free(tracer);
+}
+
+enum tracer_backend tracer__backend(const struct tracer *tracer)
+{
+	return tracer->job.options.backend;
+}
+
+struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
+{
+	lease__sweep(&tracer->job.options.reporter);
+	return tracer->backend->ops->attach(tracer->backend, cancel_fd);
+}
+
+struct error *tracer__start(struct tracer *tracer, pid_t pid)
+{
+	return tracer->backend->ops->start(tracer->backend, pid);
+}
+
+int tracer__fd(const struct tracer *tracer)
+{
+	return tracer->backend->fd;
+}
+
+int tracer__timeout_ms(const struct tracer *tracer)
+{
+	return tracer->has_backlog ? 0 : INTERVAL_MS;
+}
+
+struct delivery {
+	struct tracer *tracer;
+	const struct hit_sink *sink;
+};
+
+static struct error *deliver_record(void *data, const struct record *record)
+{
+	const struct delivery *delivery = data;
+	struct backend *backend = delivery->tracer->backend;
+
+	arena__reset(&delivery->tracer->job.scratch);
+	return backend->ops->decode(backend, record, delivery->sink);
+}
+
+static struct error *tracer__deliver(struct tracer *tracer, uint64_t time_ns,
+				     const struct hit_sink *sink)
+{
+	struct delivery delivery = { tracer, sink };
+
+	if (tracer->queue.records.len)
+		TRY(running_files__recheck_modules(tracer->job.plan));
+	return record_queue__drain(&tracer->queue, time_ns, deliver_record, &delivery);
+}
+
+struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink)
+{
+	uint64_t complete_to = UINT64_MAX, now = clock__now_ns(), settled;
+
+	TRY(tracer->backend->ops->collect(tracer->backend, &tracer->queue, &complete_to));
+	tracer->has_backlog = complete_to != UINT64_MAX;
+	/* With a backlog, what has been read is old already. */
+	if (tracer->has_backlog)
+		return tracer__deliver(tracer, complete_to - MIN(complete_to, SETTLE_NS), sink);
+	if (now < tracer->seen_at_ns + SETTLE_NS)
+		return NULL;
+	settled = tracer->seen_time_ns;
+	tracer->seen_time_ns = tracer->queue.newest;
+	tracer->seen_at_ns = clock__now_ns();
+	return tracer__deliver(tracer, settled, sink);
+}
+
+struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)
+{
+	struct backend *backend = tracer->backend;
+	uint64_t complete_to;
+
+	TRY(backend->ops->stop(backend));
+	do {
+		complete_to = UINT64_MAX;
+		TRY(backend->ops->collect(backend, &tracer->queue, &complete_to));
+		TRY(tracer__deliver(tracer, complete_to - MIN(complete_to, SETTLE_NS), sink));
+	} while (complete_to != UINT64_MAX);
+	return backend->ops->tally(backend, &tracer->losses);
+}
+
+uint64_t tracer__count(const struct tracer *tracer, size_t site_number)
+{
+	return tracer->job.layout.sites[site_number].count;
+}
+
+struct tracer_losses tracer__losses(const struct tracer *tracer)
+{
+	return tracer->losses;
+}
+
+uint64_t tracer__total(const struct tracer *tracer)
+{
+	uint64_t total = 0;
+
+	array__for_each(site, tracer->job.layout.sites, tracer->job.layout.nr_sites)
+		total += site->count;
+	return total;
+}
+
+size_t tracer__nr_sites(const struct tracer *tracer)
+{
+	size_t count = 0;
+
+	array__for_each(site, tracer->job.layout.sites, tracer->job.layout.nr_sites)
+		count += site->site->role != ROLE_COMPANION;
+	return count;
+}

@@ -1,0 +1,78 @@
+/*
+ * Places a plan's probes for as long as it lives, and delivers their hits or counts them.
+ * session__run() takes a tracer from attach to stop; see trace/session.h.
+ */
+#pragma once
+
+#include "lib/reporter.h"
+#include "trace/filter.h"
+#include "trace/hit.h"
+
+enum tracer_backend {
+	BACKEND_AUTO,
+	BACKEND_TRACEFS,
+	BACKEND_BPF,
+};
+
+/* Whose hits count. The tracer's own never do. */
+enum tracer_scope {
+	SCOPE_SYSTEM,
+	SCOPE_PROCESS, /* the threads of one process */
+	SCOPE_FAMILY,  /* a process and the children that it has from now on */
+};
+
+struct tracer_options {
+	enum tracer_backend backend;
+	enum tracer_scope scope;
+	const struct filter *filter; /* must outlive the tracer */
+	bool count_only;	     /* no hit is delivered; see tracer__count() */
+	bool stack;
+	size_t buffer_size; /* in bytes; 0 for the default */
+	struct reporter reporter;
+};
+
+struct hit_sink {
+	struct error *(*hit)(void *data, const struct hit *hit);
+	void *data;
+};
+
+struct tracer_losses {
+	uint64_t lost;	 /* the buffer was full */
+	uint64_t missed; /* the kernel did not run the probe */
+	bool missed_is_known;
+};
+
+struct tracer;
+
+/*
+ * Chooses the backend and prepares everything, but places no probe. What the backend cannot do is
+ * marked in @plan: values become unavailable, and sites skipped. The plan must outlive the tracer.
+ */
+struct error *tracer__new(struct plan *plan, const struct tracer_options *options,
+			  struct tracer **ret);
+/* Removes every probe. */
+void tracer__delete(struct tracer *tracer);
+DEFINE_SCOPED(tracer)
+
+enum tracer_backend tracer__backend(const struct tracer *tracer);
+/* Without the companions. */
+size_t tracer__nr_sites(const struct tracer *tracer);
+
+/* Places the probes, which record nothing yet. Gives up once @cancel_fd (or -1) is readable. */
+struct error *tracer__attach(struct tracer *tracer, int cancel_fd);
+/* @pid is the process of the scope. */
+struct error *tracer__start(struct tracer *tracer, pid_t pid);
+
+/* Read again when this descriptor, which may be -1, is readable, or when this time has passed. */
+int tracer__fd(const struct tracer *tracer);
+int tracer__timeout_ms(const struct tracer *tracer);
+
+/* Delivers hits in time order. The newest wait for a later call, in case older ones turn up. */
+struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink);
+/* Ends recording at every site at once, and delivers the remaining hits. */
+struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink);
+
+/* After tracer__stop(). Sites are numbered as in struct hit. */
+uint64_t tracer__total(const struct tracer *tracer);
+uint64_t tracer__count(const struct tracer *tracer, size_t site_number);
+struct tracer_losses tracer__losses(const struct tracer *tracer);

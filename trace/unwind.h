@@ -1,0 +1,24 @@
+/* Steps from a frame to its caller's by call frame information, so frame pointers are not needed.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "trace/hit.h"
+
+#define UNWIND_REGS 64
+
+struct unwinder {
+	const struct arch *arch;
+	struct bytes stack;
+	struct run_addr stack_start;
+	uint64_t regs[UNWIND_REGS];
+	uint64_t known; /* a bit for each register */
+	struct run_addr pc;
+	bool after_call; /* @pc is a return address */
+};
+
+void unwinder__init(struct unwinder *unwinder, const struct arch *arch,
+		    const struct thread_snapshot *snapshot);
+/* @addr is the frame's link-time address. False at the outermost frame, or where the trail ends. */
+bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr);
