@@ -13,6 +13,7 @@
 #define MAX_INFLATED_SIZE (UINT64_C(1) << 35)
 /* A smaller section inflates in about the time that loading it from the cache takes. */
 #define MIN_CACHED_SIZE (32 << 10)
+#define MIN_REPORTED_SIZE (16 << 20)
 
 struct inflated_section {
 	Elf_Scn *scn;
@@ -133,7 +134,7 @@ static struct error *inflated__run_section(void *data, size_t worker, size_t ite
 	struct cache_key key;
 	void *contents;
 
-	if (worker == 0)
+	if (worker == 0 && inflated->total >= MIN_REPORTED_SIZE)
 		reporter__progress(&inflated->options->reporter, "Inflating DWARF", inflated->done,
 				   inflated->total);
 	if (!section->contents.size)

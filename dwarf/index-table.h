@@ -9,7 +9,7 @@
 #include "lib/strbuf.h"
 
 /* Raise this whenever the layout, or what the scanner puts in it, changes. */
-#define INDEX_VERSION 2
+#define INDEX_VERSION 3
 
 /* Each part is built, or mapped, when a query first needs it. */
 enum index_part {

@@ -101,6 +101,7 @@ struct scan {
 	VEC(struct scan_unit) units;
 	VEC(struct scan_unit *) by_address;
 	VEC(struct scan_unit *) pending;
+	size_t next_report;	   /* the pending unit at which to show progress */
 	struct hashmap signatures; /* to the type's DIE */
 	pthread_mutex_t dso_lock;
 	struct scan_worker workers[MAX_WORKERS];

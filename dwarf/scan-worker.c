@@ -2,6 +2,7 @@
 #include "dso/symtab.h"
 #include "dwarf/scan-internal.h"
 
+#define MAX_FUNCTION_GAP 128
 #define MIN_MEMOS 512
 #define FILE_MEMOS 8192
 
@@ -60,8 +61,11 @@ static struct error *scan_worker__find_ghosts(struct scan_worker *worker,
 	worker->ghosts_end = 0;
 	TRY(raw_unit__ranges(&worker->unit.raw, root, &worker->unit_ranges));
 	vec__for_each(range, &worker->unit_ranges) {
-		if (!debuginfo__is_live_code(worker->scan->debuginfo, range->start) &&
-		    !range->start.v)
+		/* gcc lists each function of a named section on its own, so they form a chain. */
+		if (range->start.v ?
+			    worker->ghosts_end &&
+				    range->start.v < worker->ghosts_end + MAX_FUNCTION_GAP :
+			    !debuginfo__is_live_code(worker->scan->debuginfo, range->start))
 			worker->ghosts_end = MAX(worker->ghosts_end, range->end.v);
 	}
 	return NULL;

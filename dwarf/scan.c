@@ -8,6 +8,8 @@
 
 /* With less DWARF than this, a thread costs more than it saves. */
 #define BYTES_PER_WORKER (256 << 10)
+#define MIN_REPORTED_BYTES (16 << 20)
+#define PROGRESS_STEPS 25
 
 static void scan_worker__cleanup(struct scan_worker *worker)
 {
@@ -53,9 +55,11 @@ static struct error *scan__run_unit(void *data, size_t number, size_t item)
 	struct scan_unit *unit = scan->pending.items[item];
 	SCOPED(error) struct error *err = NULL;
 
-	if (number == 0)
+	if (number == 0 && item >= scan->next_report) {
 		reporter__progress(debuginfo__reporter(scan->debuginfo), "Indexing DWARF", item,
 				   scan->pending.len);
+		scan->next_report = item + scan->pending.len / PROGRESS_STEPS;
+	}
 	worker->scan = scan;
 	unit->worker = number;
 	unit->first_entry = worker->entry_names.len;
@@ -85,6 +89,7 @@ static struct error *scan__run(struct scan *scan)
 			TRY(vec__push(&scan->pending, unit));
 			bytes += unit->raw.data.size;
 		}
+		scan->next_report = bytes < MIN_REPORTED_BYTES ? SIZE_MAX : 0;
 		TRY(parallel__run(
 			parallel__nr_workers(MIN(scan->pending.len, bytes / BYTES_PER_WORKER)),
 			scan->pending.len, scan__run_unit, scan));

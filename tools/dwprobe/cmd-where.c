@@ -238,7 +238,8 @@ static struct error *where__symbol(struct where *where, const char *query)
 	TRY_ALLOC(name);
 	module = ends_with(name, "]") ? strstr(name, " [") : NULL;
 	if (module) {
-		*strrchr(module, ']') = *module = '\0';
+		*strrchr(module, ']') = '\0';
+		*module = '\0';
 		module += strlen(" [");
 	}
 	plus = strrchr(name, '+');
