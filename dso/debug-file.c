@@ -12,15 +12,30 @@ struct alt_link {
 	const char *refused; /* why the last file that exists was not used */
 };
 
+/* Reads DWARF 5's form of the link, which both files have: a name, and a checksum as their ID. */
+static struct error *read_sup_link(struct dso *dso, const struct elf_file *file,
+				   struct alt_link *link)
+{
+	struct reader reader = reader__at(elf_file__section(file, ".debug_sup"), 0);
+
+	reader__bytes(&reader, 3); /* its version, and which of the two files this is */
+	link->name = reader__string(&reader);
+	return build_id__format(&dso->arena, reader__bytes(&reader, reader__uleb(&reader)),
+				&link->build_id);
+}
+
 static struct error *try_alt(struct dso *dso, const char *path, struct alt_link *link)
 {
 	SCOPED(elf_file) struct elf_file *file = NULL;
 	SCOPED(error) struct error *err = NULL;
+	struct alt_link own = {};
 
 	if (link->file)
 		return NULL;
 	err = elf_file__open(&dso->target->descriptors, path, &file);
-	if (!err && (!file->build_id || strcmp(file->build_id, link->build_id)))
+	if (!err)
+		TRY(read_sup_link(dso, file, &own));
+	if (!err && strcmp(own.build_id ?: file->build_id ?: "", link->build_id))
 		err = error__new(ERR_MISMATCH, "%s is from another build", path);
 	if (err && !file__is_missing(err))
 		TRY_ALLOC(link->refused = arena__strdup(&dso->arena, err->message));
@@ -75,11 +90,15 @@ static struct error *open_alt(struct dso *dso, struct elf_file **ret)
 		reader__at(elf_file__section(dso->dwarf_file, ".gnu_debugaltlink"), 0);
 	struct alt_link link = {};
 
-	if (!reader__left(&reader))
+	if (reader__left(&reader)) {
+		link.name = reader__string(&reader);
+		TRY(build_id__format(&dso->arena, reader__bytes(&reader, reader__left(&reader)),
+				     &link.build_id));
+	} else if (elf_file__section(dso->dwarf_file, ".debug_sup").size) {
+		TRY(read_sup_link(dso, dso->dwarf_file, &link));
+	} else {
 		return NULL;
-	link.name = reader__string(&reader);
-	TRY(build_id__format(&dso->arena, reader__bytes(&reader, reader__left(&reader)),
-			     &link.build_id));
+	}
 	if (!link.build_id)
 		return error__new(ERR_CORRUPT, "%s has a damaged link to its dwz file",
 				  dso->dwarf_file->path);

@@ -52,11 +52,10 @@ static bool inflate_bytes(uint32_t format, struct bytes in, void *out, size_t si
 	return done;
 }
 
-/* libdw reads a section's converted data, and libdwfl relocates its raw data. */
-static bool replace_contents(Elf_Scn *scn, struct bytes contents)
+/* libdw 0.188 reads a section's converted data; later ones, and libdwfl, its raw data. */
+bool elf_section__replace(Elf_Scn *scn, struct bytes contents)
 {
 	Elf_Data *views[] = { elf_getdata(scn, NULL), elf_rawdata(scn, NULL) };
-	Elf64_Shdr *header = elf64_getshdr(scn);
 
 	array__for_each(view, views, ARRAY_SIZE(views)) {
 		if (!*view)
@@ -65,8 +64,6 @@ static bool replace_contents(Elf_Scn *scn, struct bytes contents)
 		(*view)->d_size = contents.size;
 		(*view)->d_type = ELF_T_BYTE;
 	}
-	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	header->sh_size = contents.size;
 	return true;
 }
 
@@ -202,9 +199,13 @@ struct error *elf_file__inflate(struct elf_file *file, const struct target_optio
 	reporter__progress(&options->reporter, NULL, 0, 0);
 	TRY(err);
 	vec__for_each(section, &inflated->sections) {
-		if (!replace_contents(section->scn, section->contents))
+		Elf64_Shdr *header = elf64_getshdr(section->scn);
+
+		if (!elf_section__replace(section->scn, section->contents))
 			return inflated__fail(inflated, section,
 					      error__new(ERR_CORRUPT, "%s", elf_errmsg(-1)));
+		header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+		header->sh_size = section->contents.size;
 	}
 	return NULL;
 }

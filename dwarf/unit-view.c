@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "dso/inflate.h"
+
 #define MAX_SECTIONS 16
 #define NAMES_SECTION 1
 #define INFO_SECTION 2
@@ -53,14 +55,12 @@ Dwarf *unit_view__new(struct view_image *image, uint64_t unit_offset)
 	Dwarf *view = NULL;
 
 	for (size_t i = INFO_SECTION; is_whole && i < image->header.e_shnum; i++) {
-		Elf_Data *data = elf_getdata(elf_getscn(elf, i), NULL);
+		struct bytes contents = image->contents[i];
 		uint64_t skipped = i == INFO_SECTION ? unit_offset : 0;
 
-		is_whole = data;
-		if (data) {
-			data->d_buf = (void *)(image->contents[i].data + skipped);
-			data->d_size = image->contents[i].size - skipped;
-		}
+		is_whole = elf_section__replace(
+			elf_getscn(elf, i),
+			(struct bytes){ contents.data + skipped, contents.size - skipped });
 	}
 	if (is_whole)
 		view = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
