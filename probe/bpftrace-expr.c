@@ -37,7 +37,7 @@ unsigned int bpftrace__assign(struct bpftrace_writer *writer, const char *fmt, .
 
 void bpftrace__check_pointer(struct bpftrace_writer *writer, unsigned int address)
 {
-	bpftrace__line(writer, "$v%u |= (uint64)($v%u < 4096);", writer->failed, address);
+	bpftrace__line(writer, "$v%u |= (uint64)($v%u >> 12 == 0);", writer->failed, address);
 	writer->may_fail = true;
 }
 
@@ -92,12 +92,40 @@ bool bpftrace__can_compute(const struct bpftrace_writer *writer, const struct ex
 static unsigned int compute_register(struct bpftrace_writer *writer, unsigned int number)
 {
 	const struct arch *arch = writer->probe->binary->arch;
-	const char *name = arch__reg(arch, number)->name;
+	const struct arch_reg *reg = arch__reg(arch, number);
 
-	/* bpftrace calls arm64's xN "rN". */
-	if (arch->elf_machine == EM_AARCH64 && name[0] == 'x')
-		return bpftrace__assign(writer, "reg(\"r%s\")", name + 1);
-	return bpftrace__assign(writer, "reg(\"%s\")", name);
+	writer->registers |= 1ULL << (reg - arch->regs);
+	return bpftrace__assign(writer, "$%s", reg->name);
+}
+
+void bpftrace__open_block(struct bpftrace_writer *writer)
+{
+	strbuf__puts(writer->out, "\n{\n");
+	writer->block_start = writer->out->len;
+	writer->registers = 0;
+	writer->nr_variables = 0;
+	writer->depth = 1;
+}
+
+/* Each register is read once, first: bpftrace 0.17 compiles a second read to code that cannot load.
+ */
+void bpftrace__close_block(struct bpftrace_writer *writer)
+{
+	const struct arch *arch = writer->probe->binary->arch;
+	SCOPED(strbuf) struct strbuf body = {};
+
+	strbuf__puts(&body, strbuf__text(writer->out) + writer->block_start);
+	strbuf__truncate(writer->out, writer->block_start);
+	array__for_each(reg, arch->regs, arch->nr_regs) {
+		/* bpftrace calls arm64's xN "rN". */
+		bool renamed = arch->elf_machine == EM_AARCH64 && reg->name[0] == 'x';
+
+		if (writer->registers >> (reg - arch->regs) & 1)
+			bpftrace__line(writer, "$%s = reg(\"%s%s\");", reg->name,
+				       renamed ? "r" : "", reg->name + renamed);
+	}
+	strbuf__printf(writer->out, "%s}\n", strbuf__text(&body));
+	writer->out->failed |= body.failed;
 }
 
 static unsigned int compute_sum(struct bpftrace_writer *writer, unsigned int base, uint64_t offset)
@@ -127,14 +155,19 @@ static unsigned int compute_load(struct bpftrace_writer *writer, const struct ex
 	const char *space = bpftrace__address_space(writer, expr->load.user);
 	unsigned int base = bpftrace__compute(writer, expr->load.base), result = 0, done = 0;
 
+	base = compute_sum(writer, base, expr->load.offset);
 	bpftrace__check_pointer(writer, base);
 	for (unsigned int size = 8; size; size /= 2) {
 		unsigned int part;
 
 		if (!(expr->load.size & size))
 			continue;
-		part = compute_sum(writer, base, (uint64_t)expr->load.offset + done);
+		part = compute_sum(writer, base, done);
 		part = bpftrace__assign(writer, "*%s((uint%u *)$v%u)", space, size * 8, part);
+		/* bpftrace 0.17 extends the sign of what it reads, whatever the type. */
+		if (size < 8)
+			part = bpftrace__assign(writer, "$v%u & 0x%llx", part,
+						(1ULL << size * 8) - 1);
 		result = done ? bpftrace__assign(writer, "$v%u | ($v%u << %u)", result, part,
 						 done * 8) :
 				part;

@@ -15,12 +15,18 @@ struct bpftrace_writer {
 	struct strbuf *out;
 	const struct plan_probe *probe;
 	const struct plan_site *site;
-	unsigned int depth;	   /* of blocks */
+	size_t block_start; /* in @out */
+	uint64_t registers; /* that the block reads, by their index in the architecture's table */
+	unsigned int depth; /* of blocks */
 	unsigned int nr_variables; /* in this site's block */
 	unsigned int failed;	   /* the variable that is set when a value turns out unknown */
 	bool may_fail;
 	VEC(struct saved_value) saved;
 };
+
+/* The braces around a site's statements. */
+void bpftrace__open_block(struct bpftrace_writer *writer);
+void bpftrace__close_block(struct bpftrace_writer *writer);
 
 /* Whether a script can compute @expr, as a number, at the writer's site. */
 bool bpftrace__can_compute(const struct bpftrace_writer *writer, const struct expr *expr);

@@ -11,11 +11,8 @@
 #define STRING_COST 128
 #define NUMBER_COST 16
 
-static const char preamble[] =
-	"// Made by dwprobe, for these builds only. Run it with: bpftrace --unsafe -kk SCRIPT\n"
-	"// --unsafe lets bpftrace take offsets that it cannot check; dwprobe has checked them.\n"
-	"// A read through NULL shows as (unknown). Any other that fails gives 0, and -kk warns of it.\n"
-	"// bpftrace cuts strings at 63 bytes.\n";
+/* No program that is linked for a fixed address starts lower. */
+#define LOWEST_FIXED_BASE 0x200000
 
 /* What shows one value: printf's conversion, and the arguments for it. */
 struct field {
@@ -81,6 +78,19 @@ static struct error *write_kernel_place(struct bpftrace_writer *writer)
 	return NULL;
 }
 
+/*
+ * bpftrace takes a uprobe's number for an address if a symbol covers it. Otherwise it fails or,
+ * with
+ * --unsafe, takes it for a file offset. This tells whether the file offset is right either way.
+ */
+static bool file_offset_serves(const struct plan_site *site)
+{
+	uint64_t base = site->addr.v - site->file_off.v;
+
+	return !base ||
+	       (base >= LOWEST_FIXED_BASE && site->addr.v > base && site->file_off.v < base);
+}
+
 static struct error *write_user_place(struct bpftrace_writer *writer)
 {
 	const char *path = writer->probe->binary->path;
@@ -96,18 +106,17 @@ static struct error *write_user_place(struct bpftrace_writer *writer)
 				   writer->probe->spec),
 			"use bpftrace's own usdt probes, or 'dwprobe trace'");
 	strbuf__printf(writer->out, "\n%s:\"%s\":0x%" PRIx64,
-		       site->is_return_probe ? "uretprobe" : "uprobe", path, site->addr.v);
+		       site->is_return_probe ? "uretprobe" : "uprobe", path,
+		       file_offset_serves(site) ? site->file_off.v : site->addr.v);
 	return NULL;
 }
 
 static struct error *open_site(struct bpftrace_writer *writer, const struct plan_site *site)
 {
 	writer->site = site;
-	writer->nr_variables = 0;
-	writer->depth = 1;
 	TRY(writer->probe->binary->kind == DSO_USER ? write_user_place(writer) :
 						      write_kernel_place(writer));
-	strbuf__puts(writer->out, "\n{\n");
+	bpftrace__open_block(writer);
 	return NULL;
 }
 
@@ -314,7 +323,7 @@ static struct error *script__site(struct script *script, const struct plan_site 
 	}
 	TRY(script__fields(script, &fields));
 	print_hit(writer, &fields);
-	strbuf__puts(writer->out, "}\n");
+	bpftrace__close_block(writer);
 	return NULL;
 }
 
@@ -349,7 +358,8 @@ static struct error *script__companion(struct script *script, const struct plan_
 		bpftrace__line(writer, "@known%zu[tid, $v%u] = (uint64)($v%u == 0);", slot, frame,
 			       writer->failed);
 	}
-	strbuf__puts(writer->out, frame ? "}\n" : "");
+	if (frame)
+		bpftrace__close_block(writer);
 	return NULL;
 }
 
@@ -362,6 +372,7 @@ static void write_comment(struct strbuf *out, const char *text)
 static struct error *script__probe(struct script *script, const struct plan_probe *probe)
 {
 	struct strbuf *out = script->writer.out;
+	SCOPED(strbuf) struct strbuf sites = {};
 
 	script->writer.probe = probe;
 	strbuf__puts(out, "\n//");
@@ -369,15 +380,55 @@ static struct error *script__probe(struct script *script, const struct plan_prob
 	strbuf__puts(out, " -- in");
 	write_comment(out, probe->binary->name);
 	strbuf__printf(out, ", build ID %s\n", probe->binary->build_id ?: "none");
+	/* The sites tell what the companions must save, but bpftrace wants a map set before it is
+	 * read. */
+	script->writer.out = &sites;
 	vec__for_each(site, &probe->sites) {
 		if (site->role != ROLE_COMPANION)
 			TRY(script__site(script, site));
 	}
+	script->writer.out = out;
 	vec__for_each(site, &probe->sites) {
 		if (site->role == ROLE_COMPANION)
 			TRY(script__companion(script, site));
 	}
-	return NULL;
+	strbuf__puts(out, strbuf__text(&sites));
+	return strbuf__check(&sites);
+}
+
+static void write_preamble(const struct plan *plan, const struct reporter *reporter,
+			   struct strbuf *out)
+{
+	bool has_uprobes = false, takes_unsafe = true, needs_disassembler = false;
+
+	vec__for_each(probe, &plan->probes) {
+		array__for_each(site, probe->sites.items,
+				probe->binary->kind == DSO_USER ? probe->sites.len : 0) {
+			has_uprobes = true;
+			takes_unsafe &= file_offset_serves(site);
+			needs_disassembler |= site->offset && (!file_offset_serves(site) ||
+							       site->addr.v == site->file_off.v);
+		}
+	}
+	strbuf__printf(
+		out,
+		"// Made by dwprobe, for these builds only. Run it with: bpftrace %s-kk SCRIPT\n",
+		has_uprobes && takes_unsafe ? "--unsafe " : "");
+	if (has_uprobes)
+		strbuf__puts(
+			out,
+			takes_unsafe ?
+				"// --unsafe lets bpftrace take offsets that it cannot check; dwprobe has checked them.\n" :
+				"// Do not add --unsafe: in a stripped file, it would put these probes in wrong places.\n");
+	strbuf__puts(
+		out,
+		"// A read through NULL shows as (unknown). Any other that fails gives 0, and -kk warns of it.\n"
+		"// bpftrace cuts strings at 63 bytes.\n");
+	if (needs_disassembler)
+		reporter__note(
+			reporter,
+			"a bpftrace built without libbfd, as Debian's is, refuses these sites inside functions%s",
+			takes_unsafe ? " unless the program is stripped" : "");
 }
 
 struct error *plan__format_bpftrace(const struct plan *plan, const struct reporter *reporter,
@@ -385,7 +436,7 @@ struct error *plan__format_bpftrace(const struct plan *plan, const struct report
 {
 	SCOPED(script) struct script script = { .writer.out = out, .reporter = reporter };
 
-	strbuf__puts(out, preamble);
+	write_preamble(plan, reporter, out);
 	vec__for_each(probe, &plan->probes)
 		TRY(script__probe(&script, probe));
 	/* bpftrace prints every map that is left at the end. */

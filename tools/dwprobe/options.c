@@ -11,7 +11,7 @@
 
 /* getopt_long() answers with a letter, or with this plus the option's index. */
 #define FIRST_LONG_KEY 256
-#define HELP_COLUMN 26
+#define HELP_COLUMN 28
 
 struct error *option_set__add(struct option_set *set, const struct cli_option *table, void *values,
 			      const char *heading)

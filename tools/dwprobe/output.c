@@ -1,9 +1,11 @@
 #include "tools/dwprobe/output.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
+
+#include "lib/file.h"
 
 static void output__start(struct output *output)
 {
@@ -33,10 +35,24 @@ static ssize_t output__write(void *cookie, const char *data, size_t size)
 	return (ssize_t)done;
 }
 
+/* "-o prog" for "-x prog" is one slip away, and no result is worth a binary. */
+static bool is_elf_file(const char *path)
+{
+	SCOPED(fd) int fd = -1;
+	SCOPED(error) struct error *err = file__open(path, NULL, &fd);
+	char magic[SELFMAG];
+
+	return !err && pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 static struct error *output__open_file(struct output *output, const char *path)
 {
 	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
+	struct stat st;
 
+	/* Files in tracefs have no size, and reading one can block or consume it. */
+	if (!stat(path, &st) && st.st_size && is_elf_file(path))
+		return error__new(ERR_EXISTS, "-o would overwrite the ELF file %s", path);
 	output->path = path;
 	output->fd = open(path, flags | O_EXCL, 0666);
 	output->created = output->fd >= 0;
