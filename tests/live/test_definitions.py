@@ -1,0 +1,194 @@
+"""What `def` prints, given to the kernel and to bpftrace, and plans used without debuginfo."""
+
+import json
+import re
+
+import pytest
+
+from harness.command import quote, run
+from harness.programs import line_of
+
+SOURCE = "plans/parcels.c"
+MEMBERS = "parcel->label:string parcel->zone parcel->grams size=parcel->size:s16[3] dock shipped"
+
+
+@pytest.fixture(scope="module")
+def prog(programs):
+    return programs.compile(SOURCE)
+
+
+def record(guest, group, definitions, workload):
+    """Loads the lines as they are, and gives the fields of each hit."""
+    lines = quote("printf", "%s\\n", *definitions)
+    script = f"""
+        set -e
+        cd $TRACEFS
+        mkdir instances/{group}
+        trap 'rmdir instances/{group}; echo -:{group}/ >>dynamic_events' EXIT
+        {lines} >>dynamic_events
+        echo 1 >instances/{group}/events/{group}/enable
+        {workload}
+        echo 0 >instances/{group}/events/{group}/enable
+        grep -v '^#' instances/{group}/trace
+    """
+    return [line.split(") ", 1)[1] for line in guest.run(script).lines]
+
+
+def test_fetches_give_the_programs_values(dwprobe, each_guest, prog):
+    specs = [
+        f"fetches:ship=ship {MEMBERS}",
+        'fetches:raw=pair n=\\-5:s8 t=\\"hi" c=$comm low=%di:b4@0/8 half=left:s16',
+        "fetches:left=ship%return r=$retval",
+    ]
+    assert record(each_guest, "fetches", dwprobe("def", "-x", prog, *specs).lines, prog) == [
+        'label="books" zone=5 grams=3000 size={1,-2,3} dock=7 shipped=40',
+        "r=-7",
+        'label="tea" zone=2 grams=30 size={4,5,6} dock=9 shipped=46',
+        "r=-9",
+        'n=-5 t="hi" c="prog" low=15 half=-17',
+        'n=-5 t="hi" c="prog" low=9 half=9',
+        'n=-5 t="hi" c="prog" low=0 half=0',
+    ]
+
+
+def test_bootconfig_definitions_load(dwprobe, guest):
+    specs = ["__x64_sys_getsid id=regs->di:s32", "__x64_sys_getsid%return r=$retval"]
+    lines = dwprobe("def", "-k", guest.kernel.vmlinux, "--format=bootconfig", *specs).lines
+    definitions = [
+        f"p:boot/{line.split('.')[3]} {value}"
+        for line in lines
+        for value in re.findall(r"'(.*?)'", line)
+    ]
+    hits = record(guest, "boot", definitions, "perl -e 'syscall(124, 999999)'")
+    assert hits == ["id=999999", "r=-3"]
+
+
+def bpftrace(dwprobe, guest, folder, args, workload):
+    dwprobe("def", "--format=bpftrace", "-o", folder / "script.bt", *args)
+    result = guest.run(quote("bpftrace", "--unsafe", "-kk", folder / "script.bt", "-c", workload))
+    return re.findall(r"^probe\w*:(\w+) \S+ (.*)", result.stdout, re.M)
+
+
+def test_bpftrace_shows_the_same_values_and_more(dwprobe, guest, programs, tmp_path):
+    # Debian's bpftrace reaches inside the functions of this, or of a stripped program.
+    prog = programs.compile(SOURCE, flags="-O2 -no-pie -fno-pie")
+    specs = [
+        f"ship {MEMBERS}",
+        "more=ship:3 parcel->delay next=parcel->next->grams:u clerk parcel->price",
+        "weigh grams",
+        "wide=ship both=+12(%di):u32 odd=+14(%di):u16",
+        "ship%return r=$retval",
+        f"gone=parcels.c:{line_of(SOURCE, 'the ticket is gone')} ticket",
+    ]
+    hits = bpftrace(dwprobe, guest, tmp_path, ["-x", prog, *specs], prog)
+    assert sorted(hits) == sorted(
+        [
+            ("ship", 'label="books" zone=0x5 grams=0xbb8 size={1,-2,3} dock=7 shipped=40'),
+            ("ship", 'label="tea" zone=0x2 grams=0x1e size={4,5,6} dock=9 shipped=46'),
+            ("more", "delay=-3 next=30 clerk=6 price=(unavailable)"),
+            ("more", "delay=7 next=(unknown) clerk=6 price=(unavailable)"),
+            *[("weigh", f"grams={grams}") for grams in (3000, 30, 108, 5)],
+            ("ship__return", "r=-7"),
+            ("ship__return", "r=-9"),
+            ("gone", "ticket=77"),
+            ("wide", f"both={0xfffe0001} odd={0xfffe}"),
+            ("wide", f"both={0x50004} odd=5"),
+        ]
+    )
+
+
+def truncated_quotient(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
+
+
+WORD = 2**64
+OPERATIONS = {
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "sdiv": truncated_quotient,
+    "smod": lambda a, b: a - truncated_quotient(a, b) * b,
+    "udiv": lambda a, b: a % WORD // (b % WORD) if b else 0,
+    "umod": lambda a, b: a % WORD % (b % WORD) if b else a,
+    "shl": lambda a, b: a << b % 64,
+    "shr": lambda a, b: a % WORD >> b % 64,
+    "sar": lambda a, b: a >> b % 64,
+    "slt": lambda a, b: a < b,
+    "ule": lambda a, b: a % WORD <= b % WORD,
+}
+
+
+def test_bpftrace_computes_as_the_format_says(dwprobe, guest, prog, tmp_path):
+    plan = dwprobe("def", "-x", prog, "--format=json", "pair left right").json()
+    (site,) = plan["probes"][0]["sites"]
+    left, right = (arg["value"] for arg in site["args"])
+    values = {op: {"kind": "arith", "op": op, "left": left, "right": right} for op in OPERATIONS}
+    values["least"] = {"kind": "cond", "test": values["slt"], "then": left, "else": right}
+    site["args"] = [
+        {"name": name, "format": "u64", "value": value} for name, value in values.items()
+    ]
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    bare = tmp_path / "bare"
+    run("strip", "-o", bare, prog)
+    hits = bpftrace(dwprobe, guest, tmp_path, ["--plan", tmp_path / "plan.json", "-x", bare], bare)
+    assert sorted(fields for _, fields in hits) == sorted(
+        " ".join(
+            f"{name}={apply(a, b) % WORD}" for name, apply in (OPERATIONS | {"least": min}).items()
+        )
+        for a, b in [(-17, 5), (9, 0), (-(2**63), -1)]
+    )
+
+
+def test_bpftrace_in_the_kernel(dwprobe, guest, tmp_path):
+    spec = "vfs_read:3 count name=file->f_path.dentry->d_name.name:string init=init_task.pid"
+    args = ["-k", guest.kernel.vmlinux, spec]
+    hits = bpftrace(dwprobe, guest, tmp_path, args, "/usr/bin/head -c 77 /etc/passwd")
+    assert ("vfs_read_L3", 'count=0x4d name="passwd" init=0') in hits
+
+
+def traced(guest, plan, *words):
+    command = quote(
+        "dwprobe", "trace", "--format=json", "-o", "/tmp/planned", "--plan", plan, *words
+    )
+    return [hit["args"] for hit in guest.run(f"{command} >&2 && cat /tmp/planned").json_lines()]
+
+
+@pytest.mark.parametrize("backend", ["tracefs", "bpf"])
+def test_a_plan_traces_a_stripped_program(dwprobe, guest, prog, tmp_path, backend):
+    plan, bare = tmp_path / "plan.json", tmp_path / "bare"
+    dwprobe(
+        "def", "-x", prog, "--format=json", "-o", plan, "ship parcel->label:string parcel->service"
+    )
+    run("strip", "-o", bare, prog)
+    assert traced(guest, plan, f"--backend={backend}", "-x", bare, "--", bare) == [
+        {"label": "books", "service": -1},
+        {"label": "tea", "service": 4},
+    ]
+
+
+def test_a_plan_traces_a_kernel_that_has_no_debuginfo(dwprobe, guest, tmp_path):
+    plan = tmp_path / "plan.json"
+    spec = "vfs_read:3 count:u name=file->f_path.dentry->d_name.name:string"
+    dwprobe("def", "-k", guest.kernel.vmlinux, "--format=json", "-o", plan, spec)
+    guest.run(quote("dwprobe", "def", spec), status=1)
+    assert {"count": 77, "name": "passwd"} in traced(
+        guest, plan, "--", "head", "-c77", "/etc/passwd"
+    )
+
+
+def test_a_wrong_plan_installs_nothing(dwprobe, guest, kernel61, tmp_path):
+    def plan_for(kernel):
+        return dwprobe("def", "-k", kernel.vmlinux, "--format=json", "vfs_read", "vfs_write").json()
+
+    moved = plan_for(guest.kernel)
+    moved["probes"][1]["sites"][0]["anchor"]["symbol"] = "vfs_open"
+    before = guest.run("cat $TRACEFS/dynamic_events").stdout
+    for name, plan, message in [
+        ("old", plan_for(kernel61), "build ID"),
+        ("moved", moved, "anchor"),
+    ]:
+        (tmp_path / name).write_text(json.dumps(plan))
+        assert (
+            message
+            in guest.run(quote("dwprobe", "add", "--plan", tmp_path / name), status=1).stderr
+        )
+    assert guest.run("cat $TRACEFS/dynamic_events").stdout == before
