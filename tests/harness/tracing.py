@@ -1,0 +1,56 @@
+"""Runs `dwprobe trace` in a guest."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .command import quote
+from .guest import Guest
+
+BACKENDS = ["tracefs", "bpf"]
+
+# For scripts: `start NAME ARGUMENT...` returns once the run records, with its ID in $tracer, its
+# hits going to /tmp/NAME and its messages to /tmp/NAME.err. `state` shows all that tracefs holds.
+SHELL_HELPERS = r"""
+await() { for _ in $(seq 2400); do grep -qs "$1" "$2" && return; sleep 0.05; done; exit 124; }
+start() {
+    rm -f "/tmp/$1" "/tmp/$1.err"
+    dwprobe trace --format=json "${@:2}" >"/tmp/$1" 2>"/tmp/$1.err" & tracer=$!
+    await 'tracing [0-9]\|error' "/tmp/$1.err"
+}
+state() { cat $TRACEFS/dynamic_events; ls $TRACEFS/instances; }
+"""
+
+
+@dataclass(frozen=True)
+class Trace:
+    hits: list[dict[str, Any]]
+    stderr: str
+
+    @property
+    def args(self) -> list[dict[str, Any]]:
+        return [hit["args"] for hit in self.hits]
+
+    def values(self, name: str) -> list[Any]:
+        return [args[name] for args in self.args]
+
+    @property
+    def lost(self) -> int:
+        (number,) = re.findall(r"(\d+) lost", self.stderr)
+        return int(number)
+
+
+def trace(guest: Guest, *args: object, status: int = 0, cwd: Path | None = None) -> Trace:
+    """The hits of one run, which must leave tracefs as it found it."""
+    command = quote("dwprobe", "trace", "--format=json", "-o", "/dev/fd/3", *args)
+    result = guest.run(
+        f"""{SHELL_HELPERS}
+        before=$(state)
+        {command} 3>&1 >&2; status=$?
+        [ "$(state)" = "$before" ] || {{ echo "left behind: $(state)" >&2; exit 99; }}
+        exit $status""",
+        status=status, cwd=cwd,
+    )
+    return Trace([json.loads(line) for line in result.stdout.split("\n") if line], result.stderr)
