@@ -155,7 +155,8 @@ void compile__string(struct compiler *compiler, const struct expr *address, bool
 	for (int page = 0; page <= nr_pages; page++) {
 		asm__op(as, BPF_MOV, R0, R8);
 		emit_read(as, helper, base, offset, size);
-		asm__jump_if_imm(as, BPF_JSGT, R0, 0, &done);
+		/* An empty user string gives 0, not 1. */
+		asm__jump_if_imm(as, BPF_JSGE, R0, 0, &done);
 		if (page == nr_pages)
 			break;
 		asm__address(as, R0, R8, page * SMALLEST_PAGE);

@@ -39,7 +39,7 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 /* Copies what a load reads to @base + @offset. */
 void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
 		     int offset, struct failure *failure);
-/* The same for the string at @address. R0 is then the number of bytes, with the NUL. */
+/* The same for the string at @address. R0 is then @size if it took all the room. */
 void compile__string(struct compiler *compiler, const struct expr *address, bool user,
 		     enum bpf_register base, int offset, int size, struct failure *failure);
 /* Keeps R0 while something else is compiled, and then brings it to @dst. */
