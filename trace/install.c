@@ -86,15 +86,17 @@ static struct error *vet_uprobes(const struct tracefs_event *event)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .disabled = 1 };
 	SCOPED(fd) int fd = -1;
-	struct error *err;
+	SCOPED(error) struct error *err = NULL;
 	uint64_t id;
 
 	TRY(tracefs__event_id(event->group, event->name, &id));
 	attr.config = id;
 	err = perf_event__open(attr, 0, -1, &fd);
-	return err ? error__wrap(explain_arming_failure(err), "trying %s:%s", event->group,
-				 event->name) :
-		     NULL;
+	/* A container may forbid perf events. The finder has applied the same rules offline. */
+	if (!err || err->errnum == EPERM || err->errnum == EACCES || err->errnum == ENOSYS)
+		return NULL;
+	return error__wrap(explain_arming_failure(TAKE(err)), "trying %s:%s", event->group,
+			   event->name);
 }
 
 static struct error *define_event(const struct tracefs_event *event, int cancel_fd, bool *exists)

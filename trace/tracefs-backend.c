@@ -377,7 +377,10 @@ static struct error *decode(struct backend *backend, const struct record *record
 
 static struct error *stop(struct backend *backend)
 {
-	return tracefs_tracer__set(tracefs_tracer__of(backend), "tracing_on", "0");
+	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
+
+	tracefs_buffers__expect_no_more(tracer->buffers);
+	return tracefs_tracer__set(tracer, "tracing_on", "0");
 }
 
 static struct error *tally(struct backend *backend, struct tracer_losses *losses)

@@ -21,6 +21,7 @@ struct cpu_buffer {
 struct tracefs_buffers {
 	const char *instance;
 	unsigned int stack_type;
+	bool has_ended;
 	VEC(struct cpu_buffer) cpus;
 	int epoll_fd;
 	struct kbuffer *parser;
@@ -135,8 +136,11 @@ static struct error *tracefs_buffers__collect_cpu(struct tracefs_buffers *buffer
 		if (len < 0 && errno != EAGAIN && errno != ENODEV)
 			return error__system(errno, "reading the trace buffer of CPU %u",
 					     buffer->cpu);
+		/* A stack that is still being written gets until the next batch. */
 		if (len <= 0)
-			return pages ? NULL : cpu_buffer__release(buffer, (struct bytes){}, queue);
+			return pages && !buffers->has_ended ?
+				       NULL :
+				       cpu_buffer__release(buffer, (struct bytes){}, queue);
 		if (kbuffer_load_subbuffer(parser, buffers->page) < 0)
 			return error__new(ERR_CORRUPT, "the trace buffer holds a damaged page");
 		for (const uint8_t *data = kbuffer_read_event(parser, &time_ns); data;
@@ -153,12 +157,14 @@ static struct error *tracefs_buffers__collect_cpu(struct tracefs_buffers *buffer
 struct error *tracefs_buffers__collect(struct tracefs_buffers *buffers, struct record_queue *queue,
 				       uint64_t *complete_to)
 {
-	vec__for_each(buffer, &buffers->cpus) {
+	vec__for_each(buffer, &buffers->cpus)
 		TRY(tracefs_buffers__collect_cpu(buffers, buffer, queue, complete_to));
-		if (buffer->held.len)
-			*complete_to = MIN(*complete_to, buffer->held_time_ns);
-	}
 	return NULL;
+}
+
+void tracefs_buffers__expect_no_more(struct tracefs_buffers *buffers)
+{
+	buffers->has_ended = true;
 }
 
 struct error *tracefs_buffers__lost(const struct tracefs_buffers *buffers, uint64_t *ret)

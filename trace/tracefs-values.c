@@ -27,7 +27,8 @@ static bool proves_itself(const struct field_values *values, const struct leaf *
 			  const struct expr *load)
 {
 	return point__is_user(values->fields->point) && !is_all_zero(values->items[leaf->value]) &&
-	       (load->load.base->kind != EXPR_LOAD || leaf->base_witness >= 0);
+	       (load->load.base->kind != EXPR_LOAD ||
+		(leaf->base_witness >= 0 && values->items[leaf->base_witness].size));
 }
 
 /* @load is NULL for a leaf that is not an expression. */
@@ -43,10 +44,13 @@ static struct bytes evaluation__leaf(struct evaluation *evaluation, const void *
 		return (struct bytes){};
 	}
 	witness = leaf->witness >= 0 ? leaf->witness : leaf->base_witness;
+	/* A witness also faults if no NUL follows the value. */
+	if (!leaf->needs_proof || (load && proves_itself(values, leaf, load)))
+		return values->items[leaf->value];
 	if (witness >= 0 && !values->items[witness].size)
 		evaluation->result.unavailable = UNAVAIL_FAULT;
-	else if (leaf->needs_proof && leaf->witness < 0)
-		evaluation->result.unverified |= !load || !proves_itself(values, leaf, load);
+	else if (leaf->witness < 0)
+		evaluation->result.unverified = true;
 	return values->items[leaf->value];
 }
 

@@ -11,7 +11,7 @@
 #include "lib/file.h"
 
 #define CANNOT_EXECUTE 126
-#define SPINS_PER_CHECK (1u << 30)
+#define SPINS_PER_CHECK (1u << 26)
 #define EXIT_PATIENCE_MS 3000
 
 /* Shared with the child. A pipe would do, but its read() would show in the trace. */
@@ -89,6 +89,16 @@ void workload__delete(struct workload *workload)
 	free(workload);
 }
 
+/* Lets a sibling thread, or another virtual CPU, get on. */
+static void relax_cpu(void)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("pause");
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
+}
+
 static _Noreturn void workload__run(const struct workload *workload, pid_t parent)
 {
 	const char *path = strbuf__text(&workload->path);
@@ -99,9 +109,11 @@ static _Noreturn void workload__run(const struct workload *workload, pid_t paren
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
 	workload->gate->is_waiting = true;
-	for (unsigned int spins = 1; !workload->gate->is_open; spins++)
+	for (unsigned int spins = 1; !workload->gate->is_open; spins++) {
 		if (spins % SPINS_PER_CHECK == 0 && getppid() != parent)
 			_exit(CANNOT_EXECUTE);
+		relax_cpu();
+	}
 	execve(path, workload->argv, environ);
 	/* This one also runs a script that has no #! line. */
 	if (errno == ENOEXEC)

@@ -19,9 +19,9 @@ struct hit_printer {
 /* Fills a zeroed one. */
 struct error *hit_printer__init(struct hit_printer *printer, const struct cli *cli,
 				const struct plan *plan, bool shows_stack);
-/* These two suit struct consumer. */
-struct error *hit_printer__add(void *printer, const struct hit *hit);
-struct error *hit_printer__end_batch(void *printer);
+/* These two suit struct consumer; @data is the printer. */
+struct error *hit_printer__add(void *data, const struct hit *hit);
+struct error *hit_printer__end_batch(void *data);
 /* Also serves SCOPED(hit_printer). */
 void hit_printer__cleanup(struct hit_printer *printer);
 
