@@ -17,6 +17,7 @@
 	X(JOIN, "shared-address",                                                              \
 	  "it has no instruction of its own, and other paths join at its address")             \
 	X(UNPAIRED, "unpaired", "the exits of this copy cannot be paired with its entry")      \
+	X(NEVER_RETURNS, "never-returns", "it never returns")                                  \
 	X(NEEDS_BPF, "needs-bpf",                                                              \
 	  "only some hits at this address count, and telling them apart needs BPF")            \
 	X(NOTRACE, "notrace", "the kernel does not probe functions that ftrace cannot see")    \

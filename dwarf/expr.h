@@ -24,14 +24,15 @@ enum expr_kind {
 };
 
 /* Division by zero gives 0 and its remainder the dividend. Shift counts are taken modulo 64. */
-#define ARITH_OPS(X)                                                                               \
-	X(ADD, "add", "+")                                                                         \
-	X(SUB, "sub", "-") X(MUL, "mul", "*") X(SDIV, "sdiv", "/") X(UDIV, "udiv", "/u")           \
-		X(SMOD, "smod", "%") X(UMOD, "umod", "%u") X(AND, "and", "&") X(OR, "or", "|")     \
-			X(XOR, "xor", "^") X(SHL, "shl", "<<") X(SHR, "shr", ">>u")                \
-				X(SAR, "sar", ">>") X(EQ, "eq", "==") X(NE, "ne", "!=")            \
-					X(SLT, "slt", "<") X(SLE, "sle", "<=") X(ULT, "ult", "<u") \
-						X(ULE, "ule", "<=u")
+/* clang-format off */
+#define ARITH_OPS(X) \
+	X(ADD, "add", "+") X(SUB, "sub", "-") X(MUL, "mul", "*") \
+	X(SDIV, "sdiv", "/") X(UDIV, "udiv", "/u") X(SMOD, "smod", "%") X(UMOD, "umod", "%u") \
+	X(AND, "and", "&") X(OR, "or", "|") X(XOR, "xor", "^") \
+	X(SHL, "shl", "<<") X(SHR, "shr", ">>u") X(SAR, "sar", ">>") \
+	X(EQ, "eq", "==") X(NE, "ne", "!=") \
+	X(SLT, "slt", "<") X(SLE, "sle", "<=") X(ULT, "ult", "<u") X(ULE, "ule", "<=u")
+/* clang-format on */
 
 enum arith_op {
 #define X(id, name, sign) OP_##id,

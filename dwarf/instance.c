@@ -279,3 +279,15 @@ bool instance__has_code(const struct instance *instance)
 	}
 	return false;
 }
+
+bool unit__is_c(const struct unit *unit)
+{
+	/* The last is C17, which the oldest supported dwarf.h lacks. */
+	static const int dialects[] = { DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, 0x2c };
+
+	array__for_each(dialect, dialects, ARRAY_SIZE(dialects)) {
+		if (unit->language == *dialect)
+			return true;
+	}
+	return false;
+}

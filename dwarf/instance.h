@@ -73,3 +73,4 @@ bool scope__touches(const struct scope *scope, struct elf_addr addr);
 struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret);
 /* Units can spell one file differently, so a path that ends in the other is the same. */
 bool same_source_file(const char *a, const char *b);
+bool unit__is_c(const struct unit *unit);

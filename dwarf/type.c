@@ -10,8 +10,9 @@
 
 struct error *type__fill(struct type *type)
 {
-	if (type->source)
-		TRY(type->source->fill(type->source, type));
+	if (!type->source)
+		return NULL;
+	TRY(type->source->fill(type->source, type));
 	type->source = NULL;
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "dwarf/variable.h"
 
 #include "dwarf/index.h"
+#include "dwarf/loclist.h"
 #include "dwarf/opcode.h"
 
 struct variable *variable_list__find(const struct variable_list *list, const char *name)
@@ -10,6 +11,14 @@ struct variable *variable_list__find(const struct variable_list *list, const cha
 			return variable;
 	}
 	return NULL;
+}
+
+bool variable__has_location_list(struct variable *variable)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_attr(&variable->die, DW_AT_location, &attribute) &&
+	       attribute__is_loclist(&attribute);
 }
 
 static bool die_has_static_location(Dwarf_Die *die)
@@ -105,7 +114,7 @@ static struct error *scope__variables(struct scope *scope, struct variable_list 
 
 static bool variable__is_declared_by(const struct variable *variable, uint32_t line)
 {
-	return variable->kind == VARIABLE_PARAMETER || !line || variable->decl_line <= line;
+	return variable->kind != VARIABLE_LOCAL || !line || variable->decl_line <= line;
 }
 
 /* Inner variables replace the outer ones that they hide. */
@@ -146,6 +155,11 @@ static struct error *scope__add_visible(struct scope *scope, const struct lexica
 struct error *variables__visible(const struct lexical_point *point, struct variable_list *list)
 {
 	return scope__add_visible(&point->instance->scope, point, true, list);
+}
+
+struct error *variables__outermost(struct instance *instance, struct variable_list *list)
+{
+	return scope__variables(&instance->scope, list);
 }
 
 struct error *variables__declared(struct instance *instance, struct variable_list *list)

@@ -30,6 +30,8 @@ struct lexical_point {
 
 /* Appends the parameters and locals that can be named at @point: parameters first, in order. */
 struct error *variables__visible(const struct lexical_point *point, struct variable_list *list);
+/* The same, leaving out every inner block. */
+struct error *variables__outermost(struct instance *instance, struct variable_list *list);
 /* Appends every parameter and local of @instance's function, whatever its block. */
 struct error *variables__declared(struct instance *instance, struct variable_list *list);
 /* Appends the variables that @instance's unit defines or declares outside functions. */
@@ -41,3 +43,5 @@ struct error *variables__find_global(struct debuginfo *debuginfo, struct instanc
 				     const char *name, struct variable *ret, bool *found);
 
 struct variable *variable_list__find(const struct variable_list *list, const char *name);
+/* Otherwise one location is claimed for its whole scope, even where it holds nothing yet. */
+bool variable__has_location_list(struct variable *variable);

@@ -9,6 +9,7 @@ struct finder_options {
 	const char *in_caller; /* a glob on any frame of the inline chain */
 	bool no_inlines;
 	bool return_at_exits; /* never use a kretprobe or uretprobe */
+	bool with_globals;    /* $vars also takes the variables of the unit */
 	bool for_report;      /* keep going where no site can be probed, or has a requested value */
 };
 

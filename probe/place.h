@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/loclist.h"
+#include "dwarf/parameter.h"
 #include "probe/body.h"
 #include "probe/plan.h"
 
@@ -30,6 +31,13 @@ struct place {
 	bool is_return_probe;
 	bool has_retval;
 	enum refusal reason;
+
+	/* Where there is no DWARF, what is known instead; it lives as long as the image. */
+	const struct parameter *parameters;
+	size_t nr_parameters;
+	struct type *result;
+	struct file_off semaphore;
+
 	const char *caveat; /* lives as long as the image */
 };
 

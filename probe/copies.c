@@ -1,0 +1,220 @@
+#include "probe/copies.h"
+
+#include "dso/code-callee.h"
+#include "dwarf/index.h"
+#include "lib/path.h"
+#include "probe/entries.h"
+
+struct search {
+	struct image *image;
+	const char *function;
+	struct symbol_list symbols;
+	struct hashmap entries; /* the bodies that are accounted for */
+	struct found_copies *list;
+};
+
+static void search__cleanup(struct search *search)
+{
+	vec__cleanup(&search->symbols);
+	hashmap__cleanup(&search->entries);
+}
+
+/* An alias has no description of its own, but a folded function has. */
+static struct error *copy__find_folded(struct copy *copy)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+	struct image *image = copy->body->image;
+
+	if (dso__kind(image->dso) != DSO_USER || !copy->body->instance ||
+	    !body__is_live(copy->body))
+		return NULL;
+	TRY(dso__symbols_starting_at(image->dso, copy->body->entry, &symbols));
+	array__for_each(symbol, symbols.items, symbols.len > 1 ? symbols.len : 0) {
+		SCOPED(vec) struct copy_list others = {};
+
+		TRY(index__find_functions(image->debuginfo, symbol->name, &others));
+		vec__for_each(other, &others) {
+			struct body *body;
+
+			if (!die_equal(&other->die, &other->body))
+				continue;
+			TRY(image__body_of(image, &other->body, &body));
+			if ((body->entry.v == copy->body->entry.v || !body__is_live(body)) &&
+			    strcmp(body->instance->name, copy->body->instance->name) != 0)
+				copy->shared_with = strcmp(body->instance->name, copy->name) ?
+							    body->instance->name :
+							    copy->body->instance->name;
+		}
+	}
+	return NULL;
+}
+
+static bool search__is_resolver(const struct search *search, const struct body *body)
+{
+	vec__for_each(symbol, &search->symbols) {
+		if (symbol->kind == SYMBOL_IFUNC && symbol->addr.v == body->entry.v)
+			return true;
+	}
+	return false;
+}
+
+static struct error *search__add_described(struct search *search, struct function_copy *found)
+{
+	struct copy copy = {};
+	struct body *known;
+
+	TRY(image__body_of(search->image, &found->body, &copy.body));
+	TRY(instance__find(copy.body->instance, &found->die, &copy.instance));
+	copy.name = copy.instance->name;
+	copy.start = copy.instance->entry;
+	if (body__is_live(copy.body)) {
+		/* Linkers point the DWARF of a dropped duplicate at the code that they kept. */
+		known = hashmap__get(&search->entries, copy.body->entry.v);
+		if ((known && known != copy.body) || search__is_resolver(search, copy.body))
+			return NULL;
+		TRY(hashmap__set(&search->entries, copy.body->entry.v, copy.body));
+	}
+	TRY(instance__continues_call(copy.body, copy.instance, &copy.continues_call));
+	TRY(copy__find_folded(&copy));
+	return vec__push(search->list, copy);
+}
+
+static struct error *search__add_address(struct search *search, const char *name,
+					 struct elf_addr addr, struct hashmap *starts)
+{
+	struct copy copy = { .name = name, .start = addr };
+	bool is_piece = cold_part__stem(name) || strstr(name, ".part.");
+
+	if (hashmap__get(starts, addr.v))
+		return NULL;
+	TRY(image__body_at(search->image, addr, &copy.body));
+	TRY(hashmap__set(starts, addr.v, copy.body));
+	copy.instance = copy.body->instance;
+	copy.continues_call = is_piece && !strchr(search->function, '.');
+	TRY(copy__find_folded(&copy));
+	return vec__push(search->list, copy);
+}
+
+/* Aliases, other versions, the bodies behind an IFUNC, and code that has no DWARF. */
+static struct error *search__add_symbols(struct search *search)
+{
+	SCOPED(hashmap) struct hashmap starts = {};
+
+	vec__for_each(copy, search->list) {
+		if (!copy->instance->caller)
+			TRY(hashmap__set(&starts, copy->start.v, copy->body));
+	}
+	vec__for_each(symbol, &search->symbols) {
+		SCOPED(vec) struct addr_list targets = {};
+
+		if (symbol->kind == SYMBOL_FUNCTION)
+			TRY(vec__push(&targets, symbol->addr));
+		if (symbol->kind == SYMBOL_IFUNC) {
+			TRY(code__ifunc_targets(search->image->dso, symbol->addr, &targets));
+			if (!targets.len && strcmp(symbol->name, search->function) == 0)
+				return error__new(
+					ERR_REFUSED,
+					"%s is an indirect function, and its resolver does not show which code it chooses",
+					symbol->name);
+		}
+		vec__for_each(target, &targets)
+			TRY(search__add_address(search, symbol->name, *target, &starts));
+	}
+	return NULL;
+}
+
+static struct error *search__find_symbols(struct search *search, bool has_described)
+{
+	static const char *const clones[] = { "isra", "constprop", "lto_priv", "llvm" };
+	struct dso *dso = search->image->dso;
+	bool is_glob = strpbrk(search->function, "*?[");
+
+	if (is_glob)
+		TRY(dso__functions_matching(dso, search->function, &search->symbols));
+	else
+		TRY(dso__symbols_named(dso, search->function, &search->symbols));
+	if (has_described && !is_glob)
+		return NULL;
+	array__for_each(clone, clones, is_glob ? 0 : ARRAY_SIZE(clones)) {
+		SCOPED(strbuf) struct strbuf glob = {};
+
+		strbuf__printf(&glob, "%s.%s.*", search->function, *clone);
+		TRY(strbuf__check(&glob) ?:
+					   dso__functions_matching(dso, glob.text, &search->symbols));
+	}
+	if (dso__kind(dso) == DSO_USER && (is_glob || !search->symbols.len))
+		TRY(index__find_mangled_symbols(dso, search->function, &search->symbols));
+	return NULL;
+}
+
+static struct error *search__not_found(const struct search *search)
+{
+	struct suggestions suggestions = { .wanted = search->function };
+	SCOPED(vec) struct symbol_list symbols = {};
+	struct image *image = search->image;
+	struct error *err;
+
+	if (image->debuginfo)
+		TRY(index__suggest_functions(image->debuginfo, &suggestions));
+	TRY(dso__functions_matching(image->dso, "*", &symbols));
+	vec__for_each(symbol, &symbols)
+		suggestions__offer(&suggestions, symbol->name);
+	err = error__new(ERR_NOT_FOUND, "no function '%s' in %s", search->function,
+			 dso__name(image->dso));
+	if (search->symbols.len)
+		return error__hint(err, "that name is %s",
+				   search->symbols.items->kind == SYMBOL_UNDEFINED ?
+					   "defined in another binary" :
+					   "a variable's");
+	err = suggestions__hint(&suggestions, err);
+	if (image->debuginfo)
+		return err;
+	err = error__hint(err, "inlined functions can only be found with DWARF: %s",
+			  image->no_dwarf->message);
+	return image->no_dwarf->hint ? error__hint(err, "%s", image->no_dwarf->hint) : err;
+}
+
+static struct error *found_copies__keep_file(struct found_copies *list, const char *function,
+					     const char *file)
+{
+	const char *elsewhere = NULL;
+	size_t kept = 0;
+
+	vec__for_each(copy, list) {
+		const struct instance *instance = copy->instance;
+
+		if (!instance || !instance->decl_file)
+			continue;
+		if (unit__file_matches(instance->unit, instance->decl_file, file))
+			list->items[kept++] = *copy;
+		else
+			elsewhere = instance->decl_file;
+	}
+	list->len = kept;
+	if (kept)
+		return NULL;
+	return error__hint(
+		error__new(ERR_NOT_FOUND, "no function '%s' is defined in %s", function, file),
+		"it is defined in %s; to choose its copies by their caller, use --in CALLER",
+		elsewhere ?: "code without DWARF");
+}
+
+struct error *copies__find(struct image *image, const char *function, const char *file,
+			   struct found_copies *list)
+{
+	SCOPED(search)
+	struct search search = { .image = image, .function = function, .list = list };
+	SCOPED(vec) struct copy_list described = {};
+
+	if (file)
+		TRY(image__need_dwarf(image, "choosing a function by its file"));
+	if (image->debuginfo)
+		TRY(index__find_functions(image->debuginfo, function, &described));
+	TRY(search__find_symbols(&search, described.len));
+	vec__for_each(found, &described)
+		TRY(search__add_described(&search, found));
+	TRY(search__add_symbols(&search));
+	if (!list->len)
+		return search__not_found(&search);
+	return file ? found_copies__keep_file(list, function, file) : NULL;
+}

@@ -1,0 +1,134 @@
+#include "probe/displace.h"
+
+struct inputs {
+	uint64_t regs;
+	bool memory;
+};
+
+static void expr__add_inputs(const struct expr *expr, struct inputs *inputs)
+{
+	const struct expr *operand;
+
+	inputs->regs |= expr->kind == EXPR_REG ? REG_BIT(expr->reg) : 0;
+	inputs->memory |= expr->kind == EXPR_LOAD;
+	for (size_t i = 0; expr->kind != EXPR_ENTRY && (operand = expr__operand(expr, i)); i++)
+		expr__add_inputs(operand, inputs);
+}
+
+static const struct expr *expr__replace(struct arena *arena, const struct expr *expr,
+					unsigned int reg, const struct expr *with)
+{
+	const struct expr *operands[3] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(operands) && expr__operand(expr, i); i++)
+		operands[i] = expr__replace(arena, expr__operand(expr, i), reg, with);
+	switch (expr->kind) {
+	case EXPR_REG:
+		return expr->reg == reg ? with : expr;
+	case EXPR_LOAD:
+		return expr__load(arena, expr__add(arena, operands[0], expr->load.offset),
+				  expr->load.size, expr->load.user);
+	case EXPR_ARITH:
+		return expr__arith(arena, expr->arith.op, operands[0], operands[1]);
+	case EXPR_BITS:
+		return expr__bits(arena, operands[0], expr->bits.offset, expr->bits.width,
+				  expr->bits.is_signed);
+	case EXPR_COND:
+		return expr__cond(arena, operands[0], operands[1], operands[2]);
+	default:
+		return expr;
+	}
+}
+
+static const struct expr *operand__expr(const struct operand *operand, bool is_signed,
+					struct arena *arena)
+{
+	if (operand->kind == OPERAND_CONST)
+		return expr__const(arena, operand->value);
+	if (operand->kind != OPERAND_REG)
+		return NULL;
+	return expr__bits(arena, expr__reg(arena, operand->reg), 0, operand->size * 8, is_signed);
+}
+
+/* What the instruction puts in its result register, if that is simple to say. */
+static const struct expr *operation__result(const struct operation *op, struct arena *arena)
+{
+	const struct expr *result = NULL;
+
+	if (op->result.kind != OPERAND_REG || op->result.size < sizeof(uint32_t))
+		return NULL;
+	if (op->kind == OPERATION_MOVE || op->kind == OPERATION_MOVE_SIGNED)
+		result = operand__expr(&op->left, op->kind == OPERATION_MOVE_SIGNED, arena);
+	else if (op->kind == OPERATION_ADDRESS && op->left.kind == OPERAND_MEMORY &&
+		 op->left.reg != NO_REG && op->left.index == NO_REG)
+		result = expr__add(arena, expr__reg(arena, op->left.reg), (int64_t)op->left.value);
+	else if (op->kind == OPERATION_ADD || op->kind == OPERATION_SUBTRACT)
+		result = expr__arith(arena, op->kind == OPERATION_ADD ? OP_ADD : OP_SUB,
+				     operand__expr(&op->left, false, arena),
+				     operand__expr(&op->right, false, arena));
+	return expr__bits(arena, result, 0, op->result.size * 8, false);
+}
+
+struct error *expr__carry(const struct expr **expr, const struct code *code,
+			  const struct insn *insn, enum direction direction, struct arena *arena)
+{
+	struct inputs inputs = {};
+	struct insn_effects effects;
+	const struct expr *result;
+	struct operation op;
+	uint64_t clobbered;
+
+	TRY(code__effects(code, insn, &effects));
+	expr__add_inputs(*expr, &inputs);
+	clobbered = inputs.regs & (effects.regs_written | REG_BIT(dso__arch(code->dso)->pc));
+	if (inputs.memory && effects.writes_memory) {
+		*expr = NULL;
+	} else if (clobbered) {
+		TRY(insn__operation(code->dso, insn, &op));
+		result = direction == BACKWARDS && (*expr)->kind != EXPR_PIECES ?
+				 operation__result(&op, arena) :
+				 NULL;
+		*expr = result && clobbered == REG_BIT(op.result.reg) ?
+				expr__replace(arena, *expr, op.result.reg, result) :
+				NULL;
+	}
+	return NULL;
+}
+
+struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
+			      const struct insn *insn, enum direction direction,
+			      struct arena *arena, bool *lost)
+{
+	struct insn_effects effects;
+
+	if (!arg->value || arg->value->kind == EXPR_COMM || arg->value->kind == EXPR_TEXT)
+		return NULL;
+	arg->raw = NULL;
+	TRY(code__effects(code, insn, &effects));
+	if (effects.writes_memory && value_format__is_string(arg->format))
+		arg->value = NULL;
+	else
+		TRY(expr__carry(&arg->value, code, insn, direction, arena));
+	if (!arg->value) {
+		arg->unavailable = UNAVAIL_DISPLACED;
+		*lost = true;
+	}
+	return NULL;
+}
+
+const struct expr *branch__guard(const struct code *code, const struct insn *insn, bool taken,
+				 struct arena *arena)
+{
+	const struct expr *reg, *any, *parity = expr__const(arena, 0);
+	struct branch_test test;
+
+	if (!code__branch_test(code, insn, &test))
+		return NULL;
+	reg = expr__reg(arena, test.reg);
+	any = expr__arith(arena, OP_AND, reg, expr__const(arena, test.any));
+	for (uint64_t left = test.odd; left; left &= left - 1)
+		parity = expr__arith(arena, OP_XOR, parity,
+				     expr__bits(arena, reg, __builtin_ctzll(left), 1, false));
+	return expr__arith(arena, taken != test.negated ? OP_NE : OP_EQ,
+			   expr__arith(arena, OP_OR, any, parity), expr__const(arena, 0));
+}

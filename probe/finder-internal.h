@@ -1,0 +1,22 @@
+/* What the finder's files share. */
+#pragma once
+
+#include "probe/points.h"
+
+struct finder {
+	struct target *target;
+	struct hashmap images; /* by dso */
+	struct hashmap instance_numbers;
+};
+
+/*
+ * Calls @search on each binary that may hold @name, in the target's order, until one does not give
+ * ERR_NOT_FOUND; in a process, on all of them. If none has it, the first error is returned.
+ */
+typedef struct error *image_searcher(struct image *image, void *data);
+struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,
+			     void *data);
+
+/* Fails if no probe from @first on has a site, or no site a value that was asked for by name. */
+struct error *point_search__check(const struct point_search *search, const struct plan *plan,
+				  size_t first);

@@ -1,0 +1,221 @@
+#include "probe/finder-internal.h"
+#include "probe/naming.h"
+#include "probe/site.h"
+
+struct error *finder__new(struct target *target, struct finder **ret)
+{
+	struct finder *finder = calloc(1, sizeof(*finder));
+
+	TRY_ALLOC(finder);
+	finder->target = target;
+	*ret = finder;
+	return NULL;
+}
+
+void finder__delete(struct finder *finder)
+{
+	if (!finder)
+		return;
+	hashmap__for_each(entry, &finder->images)
+		image__delete(entry->value);
+	hashmap__cleanup(&finder->images);
+	hashmap__cleanup(&finder->instance_numbers);
+	free(finder);
+}
+
+static struct error *finder__image(struct finder *finder, struct dso *dso, struct image **ret)
+{
+	SCOPED(image) struct image *image = NULL;
+
+	*ret = hashmap__get(&finder->images, (uintptr_t)dso);
+	if (*ret)
+		return NULL;
+	TRY(image__new(dso, &image));
+	TRY(hashmap__set(&finder->images, (uintptr_t)dso, image));
+	*ret = TAKE(image);
+	return NULL;
+}
+
+struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,
+			     void *data)
+{
+	bool wants_all = target__options(finder->target)->pid, found = false;
+	SCOPED(error) struct error *first_miss = NULL;
+	struct image *image;
+	size_t cursor = 0;
+	struct dso *dso;
+
+	do {
+		SCOPED(error) struct error *err = NULL;
+
+		TRY(target__next_holding(finder->target, name, &cursor, &dso));
+		if (!dso)
+			break;
+		err = finder__image(finder, dso, &image) ?: search(image, data);
+		if (err && err->kind != ERR_NOT_FOUND &&
+		    !(wants_all && err->kind == ERR_NO_DEBUGINFO))
+			return TAKE(err);
+		found |= !err;
+		first_miss = first_miss ?: TAKE(err);
+	} while (name && (wants_all || !found));
+	return found		? NULL :
+	       TAKE(first_miss) ?:
+				  error__new(ERR_NOT_FOUND, "no binary holds '%s'", name);
+}
+
+struct resolution {
+	struct finder *finder;
+	const struct probe_spec *spec;
+	const struct finder_options *options;
+	struct plan *plan;
+};
+
+static struct error *plan__binary(struct plan *plan, const struct dso *dso,
+				  const struct plan_binary **ret)
+{
+	struct plan_binary *binary;
+
+	*ret = plan->target && strcmp(plan->target->path, dso__path(dso)) == 0 ? plan->target :
+										 NULL;
+	for (size_t i = plan->probes.len; !*ret && i-- > 0;) {
+		if (strcmp(plan->probes.items[i].binary->path, dso__path(dso)) == 0)
+			*ret = plan->probes.items[i].binary;
+	}
+	if (*ret)
+		return NULL;
+	TRY_ALLOC(binary = arena__new(&plan->arena, struct plan_binary));
+	*binary = (struct plan_binary){ .kind = dso__kind(dso), .arch = dso__arch(dso) };
+	TRY_ALLOC(binary->path = arena__strdup(&plan->arena, dso__path(dso)));
+	TRY_ALLOC(binary->name = arena__strdup(&plan->arena, dso__name(dso)));
+	if (dso__build_id(dso))
+		TRY_ALLOC(binary->build_id = arena__strdup(&plan->arena, dso__build_id(dso)));
+	*ret = binary;
+	return NULL;
+}
+
+static struct error *plan_probe__add_note(struct plan_probe *probe, struct arena *arena,
+					  const char *note)
+{
+	TRY_ALLOC(note = arena__strdup(arena, note));
+	return vec__push(&probe->notes, note);
+}
+
+static struct error *resolution__add_probe(struct resolution *resolution,
+					   const struct point_search *search,
+					   const struct place *place)
+{
+	struct arena *arena = &resolution->plan->arena;
+	struct dso *dso = search->image->dso;
+	struct plan_probe probe = {};
+
+	TRY(plan__binary(resolution->plan, dso, &probe.binary));
+	TRY_ALLOC(probe.spec = arena__strdup(arena, resolution->spec->text));
+	TRY_ALLOC(probe.group = naming__group(arena, resolution->spec, dso));
+	TRY_ALLOC(probe.event = naming__event(arena, resolution->spec, place));
+	return vec__push(&resolution->plan->probes, probe);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct plan_site *a = left, *b = right;
+
+	return COMPARE(a->addr.v, b->addr.v)		       ?:
+		       COMPARE(b->role, a->role)	       ?:
+		       COMPARE(a->instance, b->instance)       ?:
+		       COMPARE(a->source.line, b->source.line) ?:
+		       COMPARE(a->moved_from.v, b->moved_from.v);
+}
+
+static void plan_probe__sort(struct plan_probe *probe)
+{
+	size_t kept = 0;
+
+	vec__sort(&probe->sites, compare_sites);
+	vec__sort(&probe->skipped, compare_sites);
+	/* Each site that needs a companion has brought its own. */
+	vec__for_each(site, &probe->sites) {
+		if (!kept || site->role != ROLE_COMPANION ||
+		    compare_sites(site, &probe->sites.items[kept - 1]) != 0)
+			probe->sites.items[kept++] = *site;
+	}
+	probe->sites.len = kept;
+}
+
+static int compare_by_function(const void *left, const void *right)
+{
+	const struct place *a = *(const struct place *const *)left,
+			   *b = *(const struct place *const *)right;
+
+	return strcmp(a->function ?: "", b->function ?: "") ?: COMPARE(a, b);
+}
+
+static struct error *resolution__add_sites(struct resolution *resolution,
+					   const struct point_search *search,
+					   struct arguments *arguments)
+{
+	struct site_builder builder = { &resolution->plan->arena, arguments,
+					&resolution->finder->instance_numbers };
+	bool per_function = point__is_glob(&resolution->spec->point) && !resolution->spec->event;
+	SCOPED(vec) VEC(const struct place *) order = {};
+	struct plan *plan = resolution->plan;
+
+	vec__for_each(place, &search->places)
+		TRY(vec__push(&order, place));
+	if (per_function)
+		vec__sort(&order, compare_by_function);
+	vec__for_each(place, &order) {
+		if (place == order.items ||
+		    (per_function &&
+		     strcmp(place[0]->function ?: "", place[-1]->function ?: "") != 0))
+			TRY(resolution__add_probe(resolution, search, *place));
+		TRY(site_builder__add(&builder, *place, vec__last(&plan->probes)));
+	}
+	vec__for_each(note, &search->notes)
+		TRY(plan_probe__add_note(vec__last(&plan->probes), &plan->arena, *note));
+	return NULL;
+}
+
+static struct error *resolution__search(struct image *image, void *data)
+{
+	struct resolution *resolution = data;
+	SCOPED(point_search)
+	struct point_search search = { .image = image,
+				       .spec = resolution->spec,
+				       .options = resolution->options };
+	SCOPED(arguments) struct arguments arguments = {};
+	SCOPED(error) struct error *unknown = NULL;
+	struct plan *plan = resolution->plan;
+	size_t first = plan->probes.len;
+
+	TRY(point_search__run(&search));
+	TRY(arguments__init(&arguments, resolution->spec, &plan->arena));
+	arguments.with_globals = resolution->options->with_globals;
+	TRY(resolution__add_sites(resolution, &search, &arguments));
+	array__for_each(probe, plan->probes.items + first, plan->probes.len - first)
+		plan_probe__sort(probe);
+	unknown = arguments__check(&arguments);
+	if (!resolution->options->for_report)
+		return TAKE(unknown) ?: point_search__check(&search, plan, first);
+	if (unknown)
+		TRY(plan_probe__add_note(&plan->probes.items[first], &plan->arena,
+					 unknown->message));
+	if (unknown && unknown->hint)
+		TRY(plan_probe__add_note(&plan->probes.items[first], &plan->arena, unknown->hint));
+	return NULL;
+}
+
+struct error *finder__resolve(struct finder *finder, const struct probe_spec *spec,
+			      const struct finder_options *options, struct plan *plan)
+{
+	struct resolution resolution = { finder, spec, options, plan };
+	size_t before = plan->probes.len;
+	struct error *err;
+
+	err = finder__search(finder, spec->point.function ?: spec->point.file, resolution__search,
+			     &resolution);
+	if (err)
+		plan__truncate(plan, before);
+	else if (!plan->target)
+		plan->target = plan->probes.items[before].binary;
+	return err;
+}

@@ -1,0 +1,300 @@
+/* Points that come down to lines: FUNC:N, FILE:N, labels and lazy patterns. */
+#include <inttypes.h>
+
+#include "lib/suggest.h"
+#include "probe/points.h"
+#include "probe/source.h"
+
+/* How far to look for lines that work, at first and at most. */
+#define NEAR_LINES 8
+#define FAR_LINES 512
+
+/* Lines @first to @last, counted as the spec counts them. */
+static struct error *point_search__lines(struct point_search *search, uint32_t first, uint32_t last,
+					 struct place_list *list)
+{
+	const struct probe_point *point = &search->spec->point;
+
+	if (!point->function)
+		return statements__find_in_file(
+			search->image, &(struct line_filter){ point->file, first, last, NULL },
+			list);
+	vec__for_each(copy, &search->copies) {
+		uint64_t base = copy->instance ? copy->instance->decl_line : 0;
+		struct line_filter filter = { NULL, MIN(base + first, UINT32_MAX),
+					      MIN(base + last, UINT32_MAX), NULL };
+
+		if (copy->instance && !(search->options->no_inlines && copy->instance->caller))
+			TRY(statements__find(copy->body, copy->instance, &filter, list));
+	}
+	return NULL;
+}
+
+static uint32_t place__typed_line(const struct place *place, const struct probe_point *point)
+{
+	return point->function ? place->line - place->instance->decl_line : place->line;
+}
+
+static struct error *point_search__hint_nearest(struct point_search *search, struct error *err)
+{
+	const struct probe_point *point = &search->spec->point;
+	const char *name = point->function ?: point->file;
+	int64_t before = -1, after = -1;
+
+	for (uint32_t reach = NEAR_LINES; reach <= FAR_LINES && (before < 0 || after < 0);
+	     reach *= 8) {
+		SCOPED(vec) struct place_list places = {};
+
+		error__delete(point_search__lines(search, point->line - MIN(reach, point->line),
+						  MIN((uint64_t)point->line + reach, UINT32_MAX),
+						  &places));
+		vec__for_each(place, &places) {
+			uint32_t line = place__typed_line(place, point);
+
+			if (!place->reason && line < point->line)
+				before = MAX(before, line);
+			if (!place->reason && line > point->line && (after < 0 || line < after))
+				after = line;
+		}
+	}
+	if (before >= 0 && after >= 0)
+		return error__hint(err,
+				   "the nearest lines that can be probed are %s:%" PRId64
+				   " and %s:%" PRId64,
+				   name, before, name, after);
+	if (before >= 0 || after >= 0)
+		return error__hint(err, "the nearest line that can be probed is %s:%" PRId64, name,
+				   MAX(before, after));
+	return error__hint(err, "`dwprobe lines %s` shows the lines that can be probed", name);
+}
+
+static struct error *point_search__explain_line(struct point_search *search)
+{
+	SCOPED(vec) struct source_file_list files = {};
+	const struct probe_point *point = &search->spec->point;
+	const char *cause =
+		search->places.len ?
+			refusal__describe(search->places.items->reason) :
+			"it holds no statement, or the compiler removed it or merged it with another";
+	struct error *err;
+
+	if (!point->function) {
+		err = source_files__find(search->image->debuginfo, point->file, &files);
+		if (err)
+			return error__at(err, search->spec->text, point->file_span);
+	}
+	err = error__new(search->places.len ? ERR_REFUSED : ERR_NOT_FOUND,
+			 "line %" PRIu32 " of %s has no code of its own: %s", point->line,
+			 point->function ?: point->file, cause);
+	return point_search__hint_nearest(search, err);
+}
+
+static bool place_list__has_usable(const struct place_list *list)
+{
+	vec__for_each(place, list) {
+		if (!place->reason)
+			return true;
+	}
+	return false;
+}
+
+static struct error *point_search__note_absent(struct point_search *search)
+{
+	SCOPED(hashmap) struct hashmap present = {};
+	size_t nr_copies = 0;
+	const char *note;
+
+	vec__for_each(place, &search->places)
+		TRY(hashmap__set(&present, (uintptr_t)place->instance, place));
+	vec__for_each(copy, &search->copies)
+		nr_copies += body__is_live(copy->body) && !copy->continues_call;
+	if (present.len >= nr_copies || search->options->in_caller || search->options->no_inlines)
+		return NULL;
+	TRY_ALLOC(note = arena__printf(&search->image->arena,
+				       "%zu of the %zu copies of %s have no code for this line",
+				       nr_copies - present.len, nr_copies,
+				       search->spec->point.function));
+	return vec__push(&search->notes, note);
+}
+
+struct error *point_search__line(struct point_search *search)
+{
+	uint32_t line = search->spec->point.line;
+
+	TRY(image__need_dwarf(search->image, "probing a line"));
+	TRY(point_search__lines(search, line, line, &search->places));
+	if (!search->places.len ||
+	    (!place_list__has_usable(&search->places) && !search->options->for_report))
+		return point_search__explain_line(search);
+	return point_search__note_absent(search);
+}
+
+/* With markers the label's line has rows, and in every duplicate of the code; its DIE has one
+ * address. */
+static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *label,
+				      struct place_list *list)
+{
+	uint32_t line = die_number(label, DW_AT_decl_line, 0);
+	struct row_span rows;
+	size_t before = list->len;
+	struct elf_addr addr;
+	struct place place;
+
+	TRY(body__read_lines(copy->body));
+	if (copy->body->has_markers)
+		TRY(statements__find(copy->body, copy->instance,
+				     &(struct line_filter){ NULL, line, line, NULL }, list));
+	if (list->len > before || dwarf_lowpc(label, &addr.v) != 0)
+		return NULL;
+	TRY(place__init(&place, copy->body, copy->instance, ROLE_LINE, addr));
+	rows = body__rows_at(copy->body, addr);
+	for (size_t i = rows.len; i-- > 0;) {
+		if (rows.rows[i].is_stmt && rows.rows[i].line >= line)
+			place.point.view = place.point.last_view = rows.rows[i].view;
+	}
+	place.line = line;
+	place.has_own_line = true;
+	return vec__push(list, place);
+}
+
+static enum die_step offer_label(Dwarf_Die *die, void *suggestions)
+{
+	if (dwarf_tag(die) == DW_TAG_label && dwarf_diename(die))
+		suggestions__offer(suggestions, dwarf_diename(die));
+	return dwarf_tag(die) == DW_TAG_lexical_block ? DIE_ENTER : DIE_SKIP;
+}
+
+struct error *point_search__label(struct point_search *search)
+{
+	const struct probe_point *point = &search->spec->point;
+	struct suggestions suggestions = { .wanted = point->label };
+	bool is_declared = false;
+
+	TRY(image__need_dwarf(search->image, "probing a label"));
+	vec__for_each(copy, &search->copies) {
+		Dwarf_Die label;
+		bool found;
+
+		if (!copy->instance || !body__is_live(copy->body))
+			continue;
+		TRY(die_find_label(&copy->instance->scope.die, point->label, &label, &found));
+		if (!found)
+			TRY(die_find_label(&copy->instance->origin, point->label, &label, &found));
+		if (found)
+			TRY(copy__find_label(copy, &label, &search->places));
+		else
+			TRY(die_find_child(&copy->instance->origin, offer_label, &suggestions, NULL,
+					   NULL));
+		is_declared |= found;
+	}
+	if (search->places.len)
+		return NULL;
+	if (is_declared)
+		return error__hint(
+			error__new(ERR_NOT_FOUND, "the compiler left no code at the label '%s'",
+				   point->label),
+			"`dwprobe lines %s` shows the lines that can be probed", point->function);
+	return suggestions__hint(&suggestions, error__new(ERR_NOT_FOUND, "no label '%s' in %s",
+							  point->label, point->function));
+}
+
+/* The lines of one file that match a pattern, within one function or anywhere. */
+struct matches {
+	struct source_file file;
+	const struct instance *function; /* or NULL */
+	struct line_filter filter;
+	size_t count;
+};
+
+static struct error *matches__find(struct matches *matches, struct point_search *search)
+{
+	SCOPED(vec) struct string_list lines = {};
+	SCOPED(arena) struct arena text = {};
+	struct line_filter *filter = &matches->filter;
+	bool *wanted;
+
+	TRY(source_file__read(&matches->file, &text, &lines));
+	filter->first = matches->function ? MAX(matches->function->decl_line, 1) : 1;
+	filter->last = matches->function ? source__function_end(&lines, filter->first) : lines.len;
+	TRY_ALLOC(filter->wanted = wanted =
+			  arena__array(&search->image->arena, bool, lines.len + 1));
+	for (uint32_t line = filter->first; line <= filter->last; line++) {
+		wanted[line - filter->first] =
+			lazy_pattern__matches(search->spec->point.pattern, lines.items[line - 1]);
+		matches->count += wanted[line - filter->first];
+	}
+	return NULL;
+}
+
+/* A matching line that has no code anywhere is reported too. */
+static struct error *matches__add_codeless(const struct matches *matches, size_t first,
+					   struct place_list *list)
+{
+	SCOPED(hashmap) struct hashmap present = {};
+
+	array__for_each(place, list->items + first, list->len - first)
+		TRY(hashmap__set(&present, place->line, list));
+	for (uint32_t line = matches->filter.first; line <= matches->filter.last; line++) {
+		struct place place = { .role = ROLE_LINE,
+				       .file = matches->file.path,
+				       .line = line,
+				       .reason = REFUSAL_NO_CODE };
+
+		place.function = matches->function ? matches->function->name : NULL;
+		if (line_filter__has(&matches->filter, line) && !hashmap__get(&present, line))
+			TRY(vec__push(list, place));
+	}
+	return NULL;
+}
+
+static struct error *point_search__pattern_in_function(struct point_search *search,
+						       const struct instance *function, bool *done)
+{
+	struct matches matches = { .file = { function->decl_file, function->unit },
+				   .function = function };
+	size_t first = search->places.len;
+
+	TRY(matches__find(&matches, search));
+	vec__for_each(copy, &search->copies) {
+		if (!copy->instance || !instance__same_function(copy->instance, function))
+			continue;
+		done[copy - search->copies.items] = true;
+		if (matches.count && !(search->options->no_inlines && copy->instance->caller))
+			TRY(statements__find(copy->body, copy->instance, &matches.filter,
+					     &search->places));
+	}
+	return matches__add_codeless(&matches, first, &search->places);
+}
+
+struct error *point_search__pattern(struct point_search *search)
+{
+	SCOPED(heap) bool *done = calloc(search->copies.len + 1, sizeof(*done));
+	SCOPED(vec) struct source_file_list files = {};
+	const struct probe_point *point = &search->spec->point;
+
+	TRY_ALLOC(done);
+	TRY(image__need_dwarf(search->image, "matching lines"));
+	vec__for_each(copy, &search->copies) {
+		if (!done[copy - search->copies.items] && copy->instance &&
+		    copy->instance->decl_file)
+			TRY(point_search__pattern_in_function(search, copy->instance, done));
+	}
+	if (!point->function)
+		TRY(source_files__find(search->image->debuginfo, point->file, &files));
+	vec__for_each(file, &files) {
+		struct matches matches = { .file = *file, .filter.file = file->path };
+		size_t first = search->places.len;
+
+		TRY(matches__find(&matches, search));
+		if (matches.count)
+			TRY(statements__find_in_file(search->image, &matches.filter,
+						     &search->places));
+		TRY(matches__add_codeless(&matches, first, &search->places));
+	}
+	if (search->places.len)
+		return NULL;
+	return error__hint(
+		error__new(ERR_NOT_FOUND, "no line of %s matches '%s'",
+			   point->function ?: point->file, point->pattern),
+		"a pattern must match the whole line, blanks aside; put * at its ends to match a part");
+}

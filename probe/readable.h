@@ -1,0 +1,18 @@
+/* The lines on which a value can be read. */
+#pragma once
+
+#include "probe/place.h"
+#include "probe/spec.h"
+
+struct line_list {
+	VEC_FIELDS(uint32_t);
+};
+
+/* Sets @all to the lines that @place's copy can be probed on, and @readable to those that have
+ * @arg. */
+struct error *readable__find(const struct place *place, const struct probe_spec *spec,
+			     const struct spec_arg *arg, struct line_list *all,
+			     struct line_list *readable);
+/* Appends "12-15, 20". A run takes in the lines that are not in @all. */
+void readable__format(const struct line_list *all, const struct line_list *readable,
+		      struct strbuf *out);

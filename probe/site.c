@@ -1,0 +1,319 @@
+#include "probe/site.h"
+
+#include "probe/displace.h"
+#include "probe/safety.h"
+
+/* How many instructions away a probe may stand from one that is refused. */
+#define MAX_MOVE 6
+
+/* A site under construction, and the instruction that it is on. */
+struct draft {
+	struct site_builder *builder;
+	struct place place;
+	const struct code *code;
+	const struct insn *insn;
+	struct plan_site site;
+};
+
+static size_t site__count_missing(const struct plan_site *site, enum unavailable reason)
+{
+	size_t count = 0;
+
+	array__for_each(arg, site->args, site->nr_args) {
+		count += arg->unavailable == reason;
+		if (arg->value && arg->value->kind == EXPR_PIECES)
+			count += !expr__operand(arg->value, arg->value->pieces.len - 1);
+	}
+	return count;
+}
+
+/* Goes only as far into the prologue as the values need. */
+static struct error *draft__find_values(struct draft *draft)
+{
+	struct arguments *arguments = draft->builder->arguments;
+	struct place later = draft->place;
+	size_t missing;
+
+	if (!arguments || !later.body)
+		return NULL;
+	TRY(arguments__resolve(arguments, &draft->place, &draft->site));
+	missing = site__count_missing(&draft->site, UNAVAIL_NO_FRAME);
+	if (later.reason || later.edge || !(later.role == ROLE_ENTRY || later.has_own_line))
+		return NULL;
+	while (missing && later.point.addr.v >= later.body->entry.v &&
+	       later.point.addr.v < later.body->prologue_end.v &&
+	       later.insn != block__last(draft->code, code__block_of(draft->code, later.insn))) {
+		struct plan_site site = draft->site;
+
+		later.point.addr = (++later.insn)->addr;
+		TRY(arguments__resolve(arguments, &later, &site));
+		if (site__count_missing(&site, UNAVAIL_NO_FRAME) < missing) {
+			missing = site__count_missing(&site, UNAVAIL_NO_FRAME);
+			draft->site = site;
+			draft->insn = later.insn;
+		}
+	}
+	return NULL;
+}
+
+static struct error *draft__cross(struct draft *draft, const struct insn *insn,
+				  enum direction direction, bool *lost)
+{
+	struct arena *arena = draft->builder->arena;
+	struct plan_site *site = &draft->site;
+
+	TRY_ALLOC(site->args = arena__copy(arena, site->args, site->nr_args, sizeof(*site->args)));
+	array__for_each(arg, site->args, site->nr_args)
+		TRY(plan_arg__carry(arg, draft->code, insn, direction, arena, lost));
+	if (site->guard) {
+		TRY(expr__carry(&site->guard, draft->code, insn, direction, arena));
+		*lost |= !site->guard;
+	}
+	draft->insn = direction == FORWARDS ? insn + 1 : insn;
+	return NULL;
+}
+
+static struct error *draft__go_to_edge(struct draft *draft)
+{
+	const struct place *place = &draft->place;
+	bool lost = false;
+
+	if (place->edge) {
+		while (draft->insn !=
+		       block__first(draft->code, code__block_of(draft->code, draft->insn)))
+			TRY(draft__cross(draft, draft->insn - 1, BACKWARDS, &lost));
+		TRY(draft__cross(draft, place->edge, BACKWARDS, &lost));
+	}
+	if (place->guard)
+		TRY_ALLOC(draft->site.guard = branch__guard(draft->code, draft->insn,
+							    place->guard == GUARD_TAKEN,
+							    draft->builder->arena));
+	return NULL;
+}
+
+/* One step to the next instruction of the block; *@stuck if that would change what the probe sees.
+ */
+static struct error *draft__step(struct draft *draft, enum direction direction, bool *stuck)
+{
+	const struct block *block = code__block_of(draft->code, draft->insn);
+	const struct insn *crossed = direction == FORWARDS ? draft->insn : draft->insn - 1;
+
+	*stuck |= draft->insn == (direction == FORWARDS ? block__last : block__first)(draft->code,
+										      block) ||
+		  crossed->flow != FLOW_NEXT;
+	return *stuck ? NULL : draft__cross(draft, crossed, direction, stuck);
+}
+
+static struct error *draft__make_safe(struct draft *draft)
+{
+	struct draft tries[] = { [BACKWARDS] = *draft, [FORWARDS] = *draft };
+	bool stuck[] = { [BACKWARDS] = false, [FORWARDS] = false };
+
+	TRY(safety__check(draft->code, draft->insn, &draft->site.reason));
+	if (!draft->site.reason || draft->place.is_return_probe ||
+	    !(draft->place.role != ROLE_LINE || draft->place.has_own_line))
+		return NULL;
+	for (int distance = 0; distance < 2 * MAX_MOVE; distance++) {
+		enum direction direction = distance % 2 ? BACKWARDS : FORWARDS;
+		struct draft *try = &tries[direction];
+
+		TRY(draft__step(try, direction, &stuck[direction]));
+		if (stuck[direction])
+			continue;
+		TRY(safety__check(draft->code, try->insn, &try->site.reason));
+		if (!try->site.reason) {
+			*draft = *try;
+			break;
+		}
+	}
+	return NULL;
+}
+
+static struct error *arena__keep(struct arena *arena, const char **text)
+{
+	if (*text)
+		TRY_ALLOC(*text = arena__strdup(arena, *text));
+	return NULL;
+}
+
+static struct error *site__set_address(struct plan_site *site, struct dso *dso,
+				       struct elf_addr addr, struct arena *arena)
+{
+	const struct dso_section *section = dso__section_at(dso, addr);
+	struct symbol symbol;
+
+	site->addr = addr;
+	if (site->reason == REFUSAL_DISCARDED)
+		return NULL;
+	TRY(dso__symbol_at(dso, addr, &symbol));
+	site->symbol = symbol.name;
+	site->offset = symbol.name ? addr.v - symbol.addr.v : 0;
+	if (dso__kind(dso) == DSO_USER) {
+		if (!dso__file_off(dso, addr, &site->file_off) && !site->reason)
+			site->reason = REFUSAL_NO_CODE;
+	} else if (!site->reason) {
+		TRY(dso__anchor(dso, addr, &site->anchor));
+	}
+	if (dso__kind(dso) == DSO_MODULE && section) {
+		site->section = section->name;
+		site->section_offset = addr.v - section->range.start.v;
+	}
+	return arena__keep(arena, &site->symbol)		?:
+		       arena__keep(arena, &site->anchor.symbol) ?:
+								  arena__keep(arena, &site->section);
+}
+
+static struct error *source_frame__set(struct source_frame *frame, struct arena *arena,
+				       const char *function, const char *file, uint32_t line)
+{
+	*frame = (struct source_frame){ .function = function ?: "(unknown)",
+					.file = file,
+					.line = line };
+	return arena__keep(arena, &frame->function) ?: arena__keep(arena, &frame->file);
+}
+
+static struct error *draft__describe(struct draft *draft)
+{
+	const struct place *place = &draft->place;
+	struct hashmap *numbers = draft->builder->instance_numbers;
+	uint64_t copy = (uintptr_t)(place->instance ? (void *)place->instance : place->body);
+	struct arena *arena = draft->builder->arena;
+	struct plan_site *site = &draft->site;
+	struct source_frame *frames;
+
+	TRY(source_frame__set(&site->source, arena,
+			      place->instance ? place->instance->name : place->function,
+			      place->file, place->line));
+	site->nr_inlined_at = place->instance ? place->instance->depth : 0;
+	site->is_inlined = site->nr_inlined_at > 0;
+	TRY_ALLOC(site->inlined_at = frames =
+			  arena__array(arena, struct source_frame, site->nr_inlined_at));
+	for (const struct instance *callee = place->instance; callee && callee->caller;
+	     callee = callee->caller) {
+		TRY(source_frame__set(frames, arena, callee->caller->name, callee->call_file,
+				      callee->call_line));
+		frames++->column = callee->call_column;
+	}
+	if (!hashmap__get(numbers, copy)) {
+		TRY(hashmap__set(
+			numbers, copy,
+			(void *)(numbers->len + 1))); /* NOLINT(performance-no-int-to-ptr) */
+	}
+	site->instance = (uintptr_t)hashmap__get(numbers, copy);
+	site->caveat = place->caveat;
+	TRY(arena__keep(arena, &site->caveat));
+	if (!place->body)
+		return NULL;
+	site->moved = draft->insn != place->insn;
+	site->moved_from = site->moved ? place->point.addr : (struct elf_addr){};
+	return site__set_address(site, place->body->image->dso,
+				 site->moved ? draft->insn->addr : place->point.addr, arena);
+}
+
+static struct draft draft__start(struct site_builder *builder, const struct place *place)
+{
+	return (struct draft){
+		.builder = builder,
+		.place = *place,
+		.code = place->body ? place->body->code : NULL,
+		.insn = place->insn,
+		.site = {
+			.role = place->role,
+			.is_return_probe = place->is_return_probe,
+			.semaphore = place->semaphore,
+			.reason = place->reason,
+		},
+	};
+}
+
+static struct error *draft__find_frame(struct draft *draft)
+{
+	struct arena *arena = draft->builder->arena;
+	struct body *body = draft->place.body;
+	const struct arch *arch = dso__arch(body->image->dso);
+	struct value cfa;
+
+	/* The return has just taken the stack back to where it was before the call. */
+	if (draft->place.is_return_probe || draft->insn->addr.v == body->entry.v) {
+		TRY_ALLOC(draft->site.frame = expr__add(
+				  arena, expr__reg(arena, arch->sp),
+				  draft->place.is_return_probe ? 0 : arch->entry_cfa_offset));
+		return NULL;
+	}
+	TRY(frames__cfa(&body->image->frames, draft->insn->addr, arena, &cfa));
+	draft->site.frame = cfa.expr;
+	return NULL;
+}
+
+/* Entry values are saved by a second site, which must be on the function's very first instruction.
+ */
+static struct error *draft__add_companion(struct draft *draft, struct plan_probe *probe,
+					  bool *added)
+{
+	struct body *body = draft->place.body;
+	struct draft companion;
+	struct place entry;
+
+	*added = false;
+	TRY(place__init(&entry, body, body->instance, ROLE_COMPANION, body->entry));
+	entry.function = entry.function ?: draft->place.function;
+	companion = draft__start(draft->builder, &entry);
+	if (entry.reason || code__block_of(body->code, entry.insn)->nr_preds)
+		return NULL;
+	TRY(safety__check(body->code, entry.insn, &companion.site.reason));
+	if (!companion.site.reason)
+		TRY(draft__find_frame(draft));
+	if (!draft->site.frame)
+		return NULL;
+	*added = true;
+	draft->site.body_entry = body->entry;
+	TRY(draft__find_frame(&companion));
+	TRY(draft__describe(&companion));
+	return vec__push(&probe->sites, companion.site);
+}
+
+static struct error *draft__provide_entry_values(struct draft *draft, struct plan_probe *probe)
+{
+	bool is_tried = false, is_saved = false;
+
+	array__for_each(arg, draft->site.args, draft->site.nr_args) {
+		if (!arg->value || !expr__contains(arg->value, EXPR_ENTRY))
+			continue;
+		if (!is_tried)
+			TRY(draft__add_companion(draft, probe, &is_saved));
+		is_tried = true;
+		if (!is_saved) {
+			arg->value = NULL;
+			arg->unavailable = UNAVAIL_CALLER_ONLY;
+		}
+	}
+	return NULL;
+}
+
+/* Only the low bytes of a number count, so an extension above them says nothing. */
+static void plan_arg__trim(struct plan_arg *arg)
+{
+	const struct expr *value = arg->value;
+
+	if (value && value->kind == EXPR_BITS && !value->bits.offset && !arg->format.count &&
+	    arg->format.size && value->bits.width >= arg->format.size * 8)
+		arg->value = value->bits.from;
+}
+
+struct error *site_builder__add(struct site_builder *builder, const struct place *place,
+				struct plan_probe *probe)
+{
+	struct draft draft = draft__start(builder, place);
+
+	TRY(draft__find_values(&draft));
+	if (!draft.site.reason) {
+		TRY(draft__go_to_edge(&draft));
+		TRY(draft__make_safe(&draft));
+	}
+	if (!draft.site.reason)
+		TRY(draft__provide_entry_values(&draft, probe));
+	array__for_each(arg, draft.site.args, draft.site.nr_args)
+		plan_arg__trim(arg);
+	TRY(draft__describe(&draft));
+	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
+}

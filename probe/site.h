@@ -1,0 +1,15 @@
+/* From a place to a plan's site: its values, an instruction that is safe to probe, and its names.
+ */
+#pragma once
+
+#include "probe/arguments.h"
+
+struct site_builder {
+	struct arena *arena;	     /* the plan's */
+	struct arguments *arguments; /* NULL for sites without values */
+	struct hashmap *instance_numbers;
+};
+
+/* Adds the site to the probe's sites or to its skipped ones, with a companion if it needs one. */
+struct error *site_builder__add(struct site_builder *builder, const struct place *place,
+				struct plan_probe *probe);
