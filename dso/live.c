@@ -1,6 +1,7 @@
 #include "dso/live.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
 
 #include "dso/internal.h"
 #include "dso/process.h"
@@ -221,16 +222,22 @@ static struct error *check_installed_module(const char *name, const char *build_
 
 static struct error *check_file(const char *path, const char *build_id)
 {
-	struct elf_file *file = NULL;
-	struct data_cache descriptors;
-	struct error *err;
+	SCOPED(data_cache) struct data_cache descriptors = { .limit = 1 };
+	SCOPED(elf_file) struct elf_file *file = NULL;
 
-	data_cache__init(&descriptors);
-	err = elf_file__open(&descriptors, path, &file) ?:
-		      compare_builds("", path, file->build_id, build_id);
-	elf_file__delete(file);
-	data_cache__cleanup(&descriptors);
-	return err;
+	TRY(elf_file__open(&descriptors, path, &file));
+	return compare_builds("", path, file->build_id, build_id);
+}
+
+struct error *live__check_module_release(const char *path)
+{
+	SCOPED(data_cache) struct data_cache descriptors = { .limit = 1 };
+	SCOPED(elf_file) struct elf_file *file = NULL;
+	struct utsname host = {};
+
+	uname(&host);
+	error__delete(elf_file__open(&descriptors, path, &file));
+	return file ? module_file__check_release(file, host.release) : NULL;
 }
 
 struct error *live__check_build(enum dso_kind kind, const char *name, const char *build_id,

@@ -29,3 +29,5 @@ struct error *target__kernel_address(struct target *target, const char *module, 
  */
 struct error *live__check_build(enum dso_kind kind, const char *name, const char *build_id,
 				const char *symfs);
+/* ERR_MISMATCH if @path is the file of a module for another release than the one that runs. */
+struct error *live__check_module_release(const char *path);

@@ -28,6 +28,9 @@ static struct error *check_build(const struct plan_binary *binary, const char *n
 {
 	struct error *err = live__check_build(binary->kind, name, binary->build_id, NULL);
 
+	/* The kernel would arm the probes in whichever build it loads later. */
+	if (!err && binary->kind == DSO_MODULE && !module_is_loaded(binary))
+		return live__check_module_release(binary->path);
 	if (!err || err->kind != ERR_MISMATCH)
 		return err;
 	if (binary->kind == DSO_MODULE && !module_is_loaded(binary))
