@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "dso/code-cache.h"
+#include "lib/file.h"
 #include "lib/path.h"
 #include "lib/search.h"
 
@@ -173,9 +174,27 @@ struct error *dso__set_image(struct dso *dso, struct elf_file *file)
 	return dso__load_sections(dso);
 }
 
+/* realpath() takes the links in /proc/PID for text, and so can end at another file or at none. */
+static struct error *absolute_path(struct dso *dso, const char **ret)
+{
+	SCOPED(heap) char *real = realpath(dso->path, NULL);
+	SCOPED(heap) char *cwd = NULL;
+	struct stat status;
+
+	if (real && !stat(real, &status) && file__same(&status, &dso->image->data.status))
+		TRY_ALLOC(*ret = arena__strdup(&dso->arena, real));
+	else if (dso->path[0] == '/')
+		*ret = dso->path;
+	else if ((cwd = get_current_dir_name()))
+		TRY_ALLOC(*ret = arena__printf(&dso->arena, "%s/%s", cwd, dso->path));
+	else
+		return error__system(errno, "cannot resolve %s", dso->path);
+	return NULL;
+}
+
 struct error *dso__take_named_file(struct dso *dso, struct elf_file **file)
 {
-	SCOPED(heap) char *real = NULL;
+	const char *path = "";
 
 	TRY(dso__keep_file(dso, file));
 	TRY(dso__set_image(dso, *vec__last(&dso->files)));
@@ -183,14 +202,12 @@ struct error *dso__take_named_file(struct dso *dso, struct elf_file **file)
 	if (dso->installed_path)
 		return NULL;
 
-	real = realpath(dso->path, NULL);
-	if (!real)
-		return error__system(errno, "cannot resolve %s", dso->path);
-	TRY_ALLOC(dso->installed_path = arena__strdup(&dso->arena, real));
+	TRY(absolute_path(dso, &path));
+	dso->installed_path = path;
 	if (dso->kind == DSO_USER)
-		dso->path = dso->installed_path;
+		dso->path = path;
 	vec__for_each(root, &dso->roots) {
-		if (starts_with(real, *root) && real[strlen(*root)] == '/') {
+		if (starts_with(path, *root) && path[strlen(*root)] == '/') {
 			dso->installed_path += strlen(*root);
 			break;
 		}

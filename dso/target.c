@@ -147,19 +147,64 @@ struct error *target__generated_code(struct target *target, struct dso **ret)
 	return target->process ? process__open_jit(target, ret) : NULL;
 }
 
-/* Moves *index past the modules that cannot hold @name. */
-static struct error *skip_modules(struct target *target, const char *name, size_t *index)
+static struct error *open_or_note(struct target *target, size_t index, struct dso **ret)
+{
+	SCOPED(error) struct error *err = target__dso(target, index, ret);
+
+	if (!err || err->kind == ERR_NO_MEMORY)
+		return TAKE(err);
+	reporter__note(&target->options.reporter, "not searched: %s", err->message);
+	return NULL;
+}
+
+static struct error *next_module(struct target *target, const char *name, size_t *cursor,
+				 struct dso **ret)
 {
 	const struct kernel *kernel = &target->kernel;
 
 	TRY(kernel__list_modules(target));
-	for (; *index <= kernel->modules.len; ++*index) {
+	for (; !*ret && *cursor <= kernel->modules.len; ++*cursor) {
 		bool may_hold;
 
-		TRY(module__may_hold(target, kernel->modules.items[*index - 1], path__base(name),
+		TRY(module__may_hold(target, kernel->modules.items[*cursor - 1], path__base(name),
 				     &may_hold));
 		if (may_hold)
-			break;
+			TRY(open_or_note(target, *cursor, ret));
+	}
+	return NULL;
+}
+
+static bool exports(struct dso *dso, const char *name)
+{
+	struct symbol_table *table = &dso->tables[TABLE_OWN];
+	SCOPED(vec) struct index_list found = {};
+
+	if (name)
+		error__delete(dso__load_own_symbols(dso) ?:
+				      symbol_table__named(table, name, strcspn(name, "@"), &found));
+	vec__for_each(index, &found) {
+		if (table->symbols[*index].st_shndx != SHN_UNDEF)
+			return true;
+	}
+	return false;
+}
+
+/* Two rounds, so that no debuginfo is read or fetched for the others if one exports the name. */
+static struct error *next_library(struct target *target, const char *name, size_t *cursor,
+				  struct dso **ret)
+{
+	size_t count = target->process->binaries.len;
+
+	for (; !*ret && *cursor < 2 * count; ++*cursor) {
+		bool is_first_round = *cursor < count;
+		struct dso *dso = NULL;
+
+		if (is_first_round)
+			TRY(open_or_note(target, *cursor, &dso));
+		else if (*cursor > count)
+			dso = target->process->binaries.items[*cursor - count]->dso;
+		if (dso && exports(dso, name) == is_first_round)
+			*ret = dso;
 	}
 	return NULL;
 }
@@ -167,21 +212,12 @@ static struct error *skip_modules(struct target *target, const char *name, size_
 struct error *target__next_holding(struct target *target, const char *name, size_t *cursor,
 				   struct dso **ret)
 {
-	bool is_kernel = target->main->kind == DSO_KERNEL;
-
 	*ret = NULL;
 	if (!*cursor)
 		return target__dso(target, (*cursor)++, ret);
-	if (is_kernel && !name)
-		return NULL;
-	for (;;) {
-		SCOPED(error) struct error *err = NULL;
-
-		if (is_kernel)
-			TRY(skip_modules(target, name, cursor));
-		err = target__dso(target, (*cursor)++, ret);
-		if (!err || err->kind == ERR_NO_MEMORY)
-			return TAKE(err);
-		reporter__note(&target->options.reporter, "not searched: %s", err->message);
-	}
+	if (target->main->kind == DSO_KERNEL && name)
+		return next_module(target, name, cursor, ret);
+	if (target->process && !target->options.exec)
+		return next_library(target, name, cursor, ret);
+	return NULL;
 }

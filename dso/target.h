@@ -36,9 +36,10 @@ const struct target_options *target__options(const struct target *target);
 struct error *target__dso(struct target *target, size_t index, struct dso **ret);
 
 /*
- * The same order, for finding the function or source file @name, which may be a glob or NULL.
+ * The same binaries, for finding the function or source file @name, which may be a glob or NULL.
  * Start with *cursor 0. A module is opened only if its symbols have the name or, where it is
- * loaded, its DWARF strings do. One that cannot be opened is passed over with a note.
+ * loaded, its DWARF strings do. A library that exports the name comes before the others.
+ * A binary that cannot be opened is passed over with a note.
  */
 struct error *target__next_holding(struct target *target, const char *name, size_t *cursor,
 				   struct dso **ret);

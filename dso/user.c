@@ -188,6 +188,22 @@ static struct error *find_under(struct lookup *lookup, const char *root)
 	return lookup->found || lookup->first_error ? NULL : find_library(lookup);
 }
 
+/* A path below /proc/PID/root is in a container, where its links and its debuginfo are too. */
+static struct error *open_path(struct target *target, const char *path, struct dso **ret)
+{
+	SCOPED(strbuf) struct strbuf inside = {};
+	const char *rest =
+		starts_with(path, "/proc/") ? strchr(path + strlen("/proc/"), '/') : NULL;
+	const char *root;
+
+	if (!rest || !starts_with(rest, "/root/"))
+		return target__open_user_file(target, path, NULL, NULL, ret);
+	rest += strlen("/root");
+	TRY_ALLOC(root = arena__strndup(&target->arena, path, rest - path));
+	TRY(path__in_root(root, rest, &inside));
+	return target__open_user_file(target, strbuf__text(&inside), root, NULL, ret);
+}
+
 struct error *target__open_program(struct target *target, const char *name, struct dso **ret)
 {
 	struct lookup lookup = { .target = target, .name = name };
@@ -197,7 +213,7 @@ struct error *target__open_program(struct target *target, const char *name, stru
 
 	TRY(target__locate(target, name, &path));
 	if (strchr(name, '/') || file__is_regular(name))
-		return target__open_user_file(target, strbuf__text(&path), NULL, NULL, ret);
+		return open_path(target, strbuf__text(&path), ret);
 	if (target->options.symfs)
 		err = find_under(&lookup, target->roots.items[0]);
 	if (!err && !lookup.found && !lookup.first_error)

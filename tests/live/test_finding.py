@@ -96,9 +96,11 @@ def test_process_in_another_mount_namespace(guest, programs):
         rm "/proc/$pid/root/tmp/box/my prog"
         weigh deleted 'weigh grams' 42
         dwprobe def -p $pid 'malloc bytes' | grep -o 'bytes=.*'
+        cp {built}/prog /proc/$pid/root/tmp/box/copy
+        dwprobe def -x /proc/$pid/root/tmp/box/copy "weigh grams" | grep -o "root.tmp.box.copy"
         exec 7>&-; wait $pid; rm /tmp/box.in /tmp/box.out
     """)
-    assert result.lines == ["grams=41", "grams=42", "bytes=%di:x64"]
+    assert result.lines == ["grams=41", "grams=42", "bytes=%di:x64", "root/tmp/box/copy"]
 
 
 @pytest.mark.parametrize("backend", ["tracefs", "bpf"])

@@ -147,7 +147,7 @@ static void marker_operands(void **state UNUSED)
 		{ "2@%bx", "uint16_t", "%bx" },
 		{ "%r8", "uint64_t", "%r8" },
 		{ "4@$42", "uint32_t", "42" },
-		{ "-8@-16(%rbp)", "int64_t", "at (%bp-16)" },
+		{ "-8@-16(%rbp)", "int64_t", "at %bp-16" },
 		{ "8@(%rax)", "uint64_t", "at %ax" },
 		{ "8f@%xmm0", "double", "vector-register" },
 		{ "8@%fs:16", "uint64_t", "thread-local" },

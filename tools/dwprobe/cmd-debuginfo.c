@@ -75,17 +75,16 @@ static void print_report(struct cli *cli, struct dso *dso, const struct search_r
 			     binary_type__code(chosen->type), binary_type__name(chosen->type));
 }
 
-/* @binaries is used only for JSON. */
-static struct error *show(struct cli *cli, struct dso *dso, struct json binaries)
+/* @object is used only for JSON. */
+static struct error *show(struct cli *cli, struct dso *dso, struct json object)
 {
 	const struct search_report *report;
 
 	TRY(dso__search(dso, &report));
-	if (cli->format == OUTPUT_JSON) {
-		add_report(binaries, dso, report);
-		return NULL;
-	}
-	print_report(cli, dso, report);
+	if (cli->format == OUTPUT_JSON)
+		add_report(object, dso, report);
+	else
+		print_report(cli, dso, report);
 	return NULL;
 }
 
