@@ -14,7 +14,7 @@ static struct error *check_header(struct bytes start, uint64_t file_size, const 
 {
 	Elf64_Ehdr header;
 
-	if (start.size < EI_NIDENT || memcmp(start.data, ELFMAG, SELFMAG))
+	if (start.size < EI_NIDENT || memcmp(start.data, ELFMAG, SELFMAG) != 0)
 		return error__new(ERR_CORRUPT, "%s is not an ELF file", path);
 	if (start.data[EI_CLASS] == ELFCLASS32)
 		return error__new(ERR_UNSUPPORTED,

@@ -150,7 +150,7 @@ static struct error *open_vmlinux(struct target *target)
 	TRY(err);
 	TRY(check_is_kernel(file));
 
-	if (!kernel->build_id || !file->build_id || strcmp(kernel->build_id, file->build_id)) {
+	if (!kernel->build_id || !file->build_id || strcmp(kernel->build_id, file->build_id) != 0) {
 		if (kernel->is_guest && kernel->build_id)
 			return error__new(ERR_MISMATCH,
 					  "%s is from another build than the guest's kernel (%s)",

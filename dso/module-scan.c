@@ -8,6 +8,11 @@ struct open_module {
 	struct stat status;
 };
 
+static void open_module__cleanup(const struct open_module *file)
+{
+	fd__cleanup(&file->fd);
+}
+
 static bool read_exactly(const struct open_module *file, uint64_t offset, void *buf, size_t size)
 {
 	return pread(file->fd, buf, size, (off_t)offset) == (ssize_t)size;
@@ -35,13 +40,11 @@ static struct error *read_table(struct module_scan *scan, const struct open_modu
 /* Returns no error for a file that is missing or damaged: it only gives no symbols. */
 static struct error *read_path(struct module_scan *scan)
 {
-	struct open_module file = { .fd = -1 };
-	SCOPED(error)
-	struct error *unreadable = file__open(scan->path.text, &file.status, &file.fd);
-	SCOPED(fd) int closer = file.fd;
+	SCOPED(open_module) struct open_module file = { .fd = -1 };
 	Elf64_Ehdr header;
 
-	if (closer < 0 || !read_exactly(&file, 0, &header, sizeof(header)) ||
+	error__delete(file__open(scan->path.text, &file.status, &file.fd));
+	if (file.fd < 0 || !read_exactly(&file, 0, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
 		return NULL;
 	TRY(vec__reserve(&scan->sections, header.e_shnum));

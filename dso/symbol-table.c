@@ -180,7 +180,7 @@ static struct error *add_if_named(const struct symbol_table *table, uint32_t ind
 {
 	const char *other = symbol_table__name(table, index);
 
-	if (strncmp(other, name, len) || (other[len] && other[len] != '@'))
+	if (strncmp(other, name, len) != 0 || (other[len] && other[len] != '@'))
 		return NULL;
 	return vec__push(list, index);
 }

@@ -230,7 +230,7 @@ struct error *dso__functions_matching(struct dso *dso, const char *glob, struct 
 			size_t len = list->len;
 
 			if (!may_be_function(&table->symbols[i]) ||
-			    strncmp(symbol_table__name(table, i), glob, literal))
+			    strncmp(symbol_table__name(table, i), glob, literal) != 0)
 				continue;
 			TRY(add_symbol(dso, table, i, list));
 			if (list->len > len && (vec__last(list)->kind > SYMBOL_IFUNC ||

@@ -80,7 +80,8 @@ def test_jit_map(dwprobe, programs):
             with open(path, "w") as file:
                 file.write(f"{code[2:]} 40 dropped\n{code[2:]} 20 JS:*total app.js:3\n")
             assert "JS:*total app.js:3" in dwprobe("where", "-p", pid, inside).stdout
-            assert re.search("j jit-map +symbols-only", dwprobe("debuginfo", "-p", pid, "--all").stdout)
+            report = dwprobe("debuginfo", "-p", pid, "--all").stdout
+            assert re.search("j jit-map +symbols-only", report)
             os.utime(path, (0, 0))
             assert "is stale" in dwprobe("where", "-p", pid, inside, status=1).stderr
         finally:
@@ -197,6 +198,7 @@ def test_marker_definitions(dwprobe, programs, tmp_path):
     assert len(lines) == 2
     for line in lines:
         assert re.fullmatch(
-            rf"p:sdt_shop/sale {prog}:0x\w+\(0x\w+\) item=\+u?0\(%\w+\):u?string arg3=\\7:s32", line)
+            rf"p:sdt_shop/sale {prog}:0x\w+\(0x\w+\) item=\+u?0\(%\w+\):u?string arg3=\\7:s32",
+            line)
     assert "sale" in dwprobe("def", "-x", prog, "%sael", status=1).stderr
     assert "arg4" in dwprobe("def", "-x", prog, "%sale arg4", status=1).stderr

@@ -25,7 +25,8 @@ def test_module_before_and_after_loading(guest):
         $trace -m nf_conntrack 'nf_conntrack_in skb->len' -- bash -c 'load; {SEND_DATAGRAM}' \\
             >/tmp/before
         $trace 'nf_conntrack_in skb->len' -- bash -c '{SEND_DATAGRAM}' >/tmp/after
-        dwprobe trace --format=json 'nf_conntrack_in skb->len' -- bash -c '{SEND_DATAGRAM}' >/tmp/btf
+        dwprobe trace --format=json 'nf_conntrack_in skb->len' -- bash -c '{SEND_DATAGRAM}' \\
+            >/tmp/btf
         head -qn1 /tmp/before /tmp/after /tmp/btf
     """)
     assert values(result) == [{"len": 105}] * 3
@@ -83,7 +84,8 @@ def test_process_in_another_mount_namespace(guest, programs):
             mount -t tmpfs box /tmp/box; mount -t tmpfs debug /usr/lib/debug
             mkdir -p /usr/lib/debug/.build-id/{number[:2]}
             cp {built}/prog.debug /usr/lib/debug/.build-id/{number[:2]}/{number[2:]}.debug
-            cp {built}/prog "/tmp/box/my prog"; exec "/tmp/box/my prog"' </tmp/box.in >/tmp/box.out &
+            cp {built}/prog "/tmp/box/my prog"; exec "/tmp/box/my prog"
+        ' </tmp/box.in >/tmp/box.out &
         pid=$!
         exec 7>/tmp/box.in 8</tmp/box.out; read -r _ <&8
         weigh() {{
@@ -107,8 +109,8 @@ def test_process_in_another_mount_namespace(guest, programs):
 def test_markers(guest, programs, backend):
     prog = programs.compile("markers.c")
     specs = ["%sdt_shop:sale item=arg1:string change=arg2 arg3", "%close"]
-    expected = [{"item": "rope", "change": -3, "arg3": 7}, {"item": "nails", "change": -4, "arg3": 7},
-                {"arg1": -18}]
+    expected = [{"item": "rope", "change": -3, "arg3": 7},
+                {"item": "nails", "change": -4, "arg3": 7}, {"arg1": -18}]
     if backend == "bpf":
         specs.append("%stock left=arg1")
         expected.insert(2, {"left": 30})
@@ -142,7 +144,8 @@ def test_debuginfod(guest, programs):
                                "unshare", "-m", "sh", "-c", hidden, "-", "dwprobe", *args), status)
 
     def last_tried(prog, **options):
-        last = client("debuginfo", "--format=json", "-x", built / prog, **options).json()["tried"][-1]
+        report = client("debuginfo", "--format=json", "-x", built / prog, **options).json()
+        last = report["tried"][-1]
         return last["type"], last["result"]
 
     try:
