@@ -35,7 +35,7 @@ static struct error *try_alt(struct dso *dso, const char *path, struct alt_link 
 	err = elf_file__open(&dso->target->descriptors, path, &file);
 	if (!err)
 		TRY(read_sup_link(dso, file, &own));
-	if (!err && strcmp(own.build_id ?: file->build_id ?: "", link->build_id))
+	if (!err && strcmp(own.build_id ?: file->build_id ?: "", link->build_id) != 0)
 		err = error__new(ERR_MISMATCH, "%s is from another build", path);
 	if (err && !file__is_missing(err))
 		TRY_ALLOC(link->refused = arena__strdup(&dso->arena, err->message));
