@@ -320,8 +320,9 @@ static struct error *run_where(struct cli *cli, void *data)
 
 	if (options->run_time && options->link_time)
 		return error__new(ERR_USAGE, "--run-time cannot go with --link-time");
-	where.takes_run_time =
-		options->run_time || (!options->link_time && (target->pid || !names_file));
+	where.takes_run_time = options->run_time ||
+			       (!options->link_time && (target->pid || target->guestmount ||
+							target->guestkallsyms || !names_file));
 	TRY(target__new(target, &where.target));
 	if (options->run_time && !target__is_live(where.target))
 		return error__hint(error__new(ERR_USAGE, "--run-time needs something that runs"),
