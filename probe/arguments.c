@@ -12,14 +12,15 @@ struct error *arguments__init(struct arguments *arguments, const struct probe_sp
 			      struct arena *arena)
 {
 	*arguments = (struct arguments){ .spec = spec, .arena = arena };
-	TRY_ALLOC(arguments->understood = arena__array(arena, bool, spec->nr_args));
-	TRY_ALLOC(arguments->errors = arena__array(arena, struct error *, spec->nr_args));
+	/* The extra one is for the arguments that a marker has without being asked. */
+	TRY_ALLOC(arguments->understood = arena__array(arena, bool, spec->nr_args + 1));
+	TRY_ALLOC(arguments->errors = arena__array(arena, struct error *, spec->nr_args + 1));
 	return NULL;
 }
 
 void arguments__cleanup(struct arguments *arguments)
 {
-	for (size_t i = 0; arguments->errors && i < arguments->spec->nr_args; i++)
+	for (size_t i = 0; arguments->errors && i <= arguments->spec->nr_args; i++)
 		error__delete(arguments->errors[i]);
 	hashmap__cleanup(&arguments->types);
 }
@@ -167,6 +168,20 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 	return NULL;
 }
 
+static struct error *arguments__add_marker(struct arguments *arguments, struct lookup *lookup,
+					   struct arg_list *list)
+{
+	array__for_each(parameter, lookup->place->parameters, lookup->place->nr_parameters) {
+		struct spec_arg wanted = { .kind = ARG_VARIABLE,
+					   .name = parameter->name,
+					   .text = parameter->name,
+					   .variable = parameter->name };
+
+		TRY(arguments__add(arguments, lookup, 0, &wanted, list));
+	}
+	return NULL;
+}
+
 struct error *arguments__resolve(struct arguments *arguments, const struct place *place,
 				 struct plan_site *site)
 {
@@ -181,6 +196,8 @@ struct error *arguments__resolve(struct arguments *arguments, const struct place
 		else
 			TRY(arguments__add(arguments, &lookup, i, arg, &list));
 	}
+	if (place->marker && !arguments->spec->nr_args)
+		TRY(arguments__add_marker(arguments, &lookup, &list));
 	TRY_ALLOC(site->args = arena__copy_vec(arguments->arena, &list));
 	site->nr_args = list.len;
 	return NULL;

@@ -10,7 +10,7 @@ struct body {
 	struct image *image;
 	struct instance *instance; /* NULL without DWARF */
 	struct elf_addr entry;
-	struct code *code;	      /* after body__decode() */
+	struct code *code; /* after body__decode(); never for a kernel known only by kallsyms */
 	struct dominators dominators; /* after body__find_dominators() */
 
 	/* After body__read_lines(). */

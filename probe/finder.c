@@ -36,6 +36,14 @@ static struct error *finder__image(struct finder *finder, struct dso *dso, struc
 	return NULL;
 }
 
+static bool dso__defines(struct dso *dso, const char *name)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+
+	error__delete(dso__symbols_named(dso, name, &symbols));
+	return symbols.len;
+}
+
 struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,
 			     void *data)
 {
@@ -56,6 +64,10 @@ struct error *finder__search(struct finder *finder, const char *name, image_sear
 		    !(wants_all && err->kind == ERR_NO_DEBUGINFO))
 			return TAKE(err);
 		found |= !err;
+		/* That a library has the function and lacks DWARF says more than that others lack
+		 * it. */
+		if (err && err->kind == ERR_NO_DEBUGINFO && name && dso__defines(dso, name))
+			error__delete(TAKE(first_miss));
 		first_miss = first_miss ?: TAKE(err);
 	} while (name && (wants_all || !found));
 	return found		? NULL :
@@ -110,7 +122,7 @@ static struct error *resolution__add_probe(struct resolution *resolution,
 
 	TRY(plan__binary(resolution->plan, dso, &probe.binary));
 	TRY_ALLOC(probe.spec = arena__strdup(arena, resolution->spec->text));
-	TRY_ALLOC(probe.group = naming__group(arena, resolution->spec, dso));
+	TRY_ALLOC(probe.group = naming__group(arena, resolution->spec, dso, place));
 	TRY_ALLOC(probe.event = naming__event(arena, resolution->spec, place));
 	return vec__push(&resolution->plan->probes, probe);
 }
@@ -141,12 +153,20 @@ static void plan_probe__sort(struct plan_probe *probe)
 	probe->sites.len = kept;
 }
 
+/* Equal for the places of one function, or of one marker. */
+static int compare_owners(const struct place *a, const struct place *b)
+{
+	if (a->marker && b->marker)
+		return strcmp(a->provider, b->provider) ?: strcmp(a->marker, b->marker);
+	return strcmp(a->function ?: "", b->function ?: "");
+}
+
 static int compare_by_function(const void *left, const void *right)
 {
 	const struct place *a = *(const struct place *const *)left,
 			   *b = *(const struct place *const *)right;
 
-	return strcmp(a->function ?: "", b->function ?: "") ?: COMPARE(a, b);
+	return compare_owners(a, b) ?: COMPARE(a, b);
 }
 
 static struct error *resolution__add_sites(struct resolution *resolution,
@@ -155,7 +175,8 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 {
 	struct site_builder builder = { &resolution->plan->arena, arguments,
 					&resolution->finder->instance_numbers };
-	bool per_function = point__is_glob(&resolution->spec->point) && !resolution->spec->event;
+	const struct probe_point *point = &resolution->spec->point;
+	bool per_function = (point__is_glob(point) || point->marker) && !resolution->spec->event;
 	SCOPED(vec) VEC(const struct place *) order = {};
 	struct plan *plan = resolution->plan;
 
@@ -165,8 +186,7 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 		vec__sort(&order, compare_by_function);
 	vec__for_each(place, &order) {
 		if (place == order.items ||
-		    (per_function &&
-		     strcmp(place[0]->function ?: "", place[-1]->function ?: "") != 0))
+		    (per_function && compare_owners(place[0], place[-1]) != 0))
 			TRY(resolution__add_probe(resolution, search, *place));
 		TRY(site_builder__add(&builder, *place, vec__last(&plan->probes)));
 	}
@@ -211,8 +231,11 @@ struct error *finder__resolve(struct finder *finder, const struct probe_spec *sp
 	size_t before = plan->probes.len;
 	struct error *err;
 
-	err = finder__search(finder, spec->point.function ?: spec->point.file, resolution__search,
-			     &resolution);
+	err = finder__search(finder,
+			     spec->point.function     ?:
+				     spec->point.file ?:
+							spec->point.marker,
+			     resolution__search, &resolution);
 	if (err)
 		plan__truncate(plan, before);
 	else if (!plan->target)

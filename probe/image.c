@@ -35,6 +35,7 @@ void image__delete(struct image *image)
 	bodies__cleanup(&image->bare_bodies);
 	type_table__cleanup(&image->types);
 	frames__cleanup(&image->frames);
+	btf_info__delete(image->btf);
 	debuginfo__delete(image->debuginfo);
 	error__delete(image->no_dwarf);
 	arena__cleanup(&image->arena);
@@ -62,6 +63,11 @@ struct error *image__body_of(struct image *image, Dwarf_Die *subprogram, struct 
 	return NULL;
 }
 
+bool image__is_unread(const struct image *image)
+{
+	return !image->debuginfo && dso__kind(image->dso) != DSO_USER && !dso__has_code(image->dso);
+}
+
 struct error *image__body_at(struct image *image, struct elf_addr addr, struct body **ret)
 {
 	SCOPED(vec) struct die_list subprograms = {};
@@ -72,12 +78,15 @@ struct error *image__body_at(struct image *image, struct elf_addr addr, struct b
 		TRY(index__bodies_at(image->debuginfo, addr, &subprograms));
 	if (subprograms.len)
 		return image__body_of(image, subprograms.items, ret);
-	TRY(code__new_at(image->dso, addr, &code));
-	body = hashmap__get(&image->bare_bodies, code->entry.v);
+	if (!image__is_unread(image)) {
+		TRY(code__new_at(image->dso, addr, &code));
+		addr = code->entry;
+	}
+	body = hashmap__get(&image->bare_bodies, addr.v);
 	if (!body) {
 		TRY_ALLOC(body = arena__new(&image->arena, struct body));
-		TRY(hashmap__set(&image->bare_bodies, code->entry.v, body));
-		*body = (struct body){ .image = image, .entry = code->entry };
+		TRY(hashmap__set(&image->bare_bodies, addr.v, body));
+		*body = (struct body){ .image = image, .entry = addr };
 		body->code = TAKE(code);
 	}
 	*ret = body;

@@ -1,6 +1,7 @@
 /* One binary, with what the finder has learnt about it so far. */
 #pragma once
 
+#include "dwarf/btf.h"
 #include "dwarf/frame.h"
 #include "dwarf/type-dwarf.h"
 
@@ -10,6 +11,7 @@ struct image {
 	struct dso *dso;
 	struct debuginfo *debuginfo; /* NULL if there are only symbols */
 	struct error *no_dwarf;	     /* then, why */
+	struct btf_info *btf;	     /* then, once parameters were asked for, if there is any */
 	struct frames frames;
 	struct type_table types;
 	struct hashmap described_bodies; /* by DIE */
@@ -27,6 +29,9 @@ DEFINE_SCOPED(image)
 
 /* If there is no DWARF, an error that says that @what needs it, and how to get it. */
 struct error *image__need_dwarf(const struct image *image, const char *what);
+
+/* Whether there are only kallsyms' names, and no code. A body is then just its entry. */
+bool image__is_unread(const struct image *image);
 
 struct error *image__body_of(struct image *image, Dwarf_Die *subprogram, struct body **ret);
 /* The function around @addr, with or without DWARF. ERR_NOT_FOUND if there is none. */

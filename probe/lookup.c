@@ -217,6 +217,9 @@ static struct error *lookup__not_found(struct lookup *lookup, const char *name,
 		suggestions__offer(&suggestions, variable->name);
 	err = error__new(ERR_NO_VARIABLE, "no variable '%s' in %s", name,
 			 place->function ?: "this code");
+	if (!lookup->image->debuginfo)
+		err = error__hint(err, "only %s are known here; other variables need DWARF",
+				  place->marker ? "the marker's arguments" : "parameters");
 	if (!suggestions.len && known.len)
 		return error__hint(err, "its variables here include %s", known.text);
 	return suggestions__hint(&suggestions, err);

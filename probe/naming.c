@@ -38,13 +38,19 @@ static const char *legal_name(struct arena *arena, const char *stem, size_t len,
 	return strbuf__save(&name, arena);
 }
 
-const char *naming__group(struct arena *arena, const struct probe_spec *spec, const struct dso *dso)
+const char *naming__group(struct arena *arena, const struct probe_spec *spec, const struct dso *dso,
+			  const struct place *place)
 {
 	const char *file = dso__name(dso);
 	int len = 0;
 
 	if (spec->group)
 		return arena__strdup(arena, spec->group);
+	if (place->provider) {
+		const char *group = arena__printf(arena, "sdt_%s", place->provider);
+
+		return group ? legal_name(arena, group, strlen(group), "", MAX_EVENT_LEN) : NULL;
+	}
 	if (dso__kind(dso) != DSO_USER)
 		return "probe";
 	while (is_name_char(file[len]) && len < MAX_EVENT_LEN - (int)strlen("probe_"))
@@ -72,6 +78,8 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 
 	if (spec->event)
 		return arena__strdup(arena, spec->event);
+	if (place->marker)
+		return legal_name(arena, place->marker, strlen(place->marker), "", MAX_EVENT_LEN);
 	if (point->kind == POINT_ADDRESS)
 		return arena__printf(arena, "abs_%" PRIx64 "%s", point->address,
 				     point->at_return ? "__return" : "");

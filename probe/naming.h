@@ -4,8 +4,8 @@
 #include "probe/place.h"
 #include "probe/spec.h"
 
-const char *naming__group(struct arena *arena, const struct probe_spec *spec,
-			  const struct dso *dso);
+const char *naming__group(struct arena *arena, const struct probe_spec *spec, const struct dso *dso,
+			  const struct place *place);
 /* @place is any of the probe's. */
 const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 			  const struct place *place);

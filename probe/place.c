@@ -16,6 +16,8 @@ struct error *place__init(struct place *place, struct body *body, struct instanc
 		place->reason = REFUSAL_DISCARDED;
 		return NULL;
 	}
+	if (image__is_unread(body->image))
+		return NULL;
 	TRY(body__decode(body));
 	place->insn = body__insn(body, addr);
 	if (!place->insn)

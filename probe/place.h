@@ -36,6 +36,7 @@ struct place {
 	const struct parameter *parameters;
 	size_t nr_parameters;
 	struct type *result;
+	const char *provider, *marker;
 	struct file_off semaphore;
 
 	const char *caveat; /* lives as long as the image */

@@ -58,6 +58,8 @@ static struct error *point_search__address(struct point_search *search)
 	struct body *body;
 	struct place place;
 
+	if (image__is_unread(search->image))
+		return point_search__unread_code(search);
 	TRY(image__body_at(search->image, addr, &body));
 	TRY(place__at_instruction(&place, body, addr));
 	if (place.reason == REFUSAL_NOT_BOUNDARY && !search->options->for_report)
@@ -118,6 +120,8 @@ static struct error *point_search__copy(struct point_search *search, const struc
 
 static struct error *point_search__function(struct point_search *search)
 {
+	if (image__is_unread(search->image))
+		return point_search__unread_code(search);
 	vec__for_each(copy, &search->copies) {
 		size_t first = search->places.len;
 
@@ -216,7 +220,7 @@ static struct error *point_search__dispatch(struct point_search *search)
 	case POINT_MARKER:
 		break;
 	}
-	return error__new(ERR_UNSUPPORTED, "markers cannot be probed");
+	return point_search__marker(search);
 }
 
 struct error *point_search__run(struct point_search *search)
@@ -233,5 +237,6 @@ struct error *point_search__run(struct point_search *search)
 	if (err)
 		return error__at(err, text,
 				 point->detail_span.len ? point->detail_span : point->span);
-	return point_search__narrow(search);
+	TRY(point_search__narrow(search));
+	return point_search__add_btf(search);
 }

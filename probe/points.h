@@ -23,5 +23,11 @@ struct error *point_search__line(struct point_search *search);
 struct error *point_search__label(struct point_search *search);
 struct error *point_search__pattern(struct point_search *search);
 
+struct error *point_search__marker(struct point_search *search);
+/* Entries and returns where image__is_unread(). Only the kernel can tell which it refuses. */
+struct error *point_search__unread_code(struct point_search *search);
+/* Without DWARF, gives the places what BTF knows, if the spec has a use for it. */
+struct error *point_search__add_btf(struct point_search *search);
+
 /* The place of one instruction, in the innermost copy that holds it. */
 struct error *place__at_instruction(struct place *place, struct body *body, struct elf_addr addr);

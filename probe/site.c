@@ -234,7 +234,7 @@ static struct error *draft__find_frame(struct draft *draft)
 	struct value cfa;
 
 	/* The return has just taken the stack back to where it was before the call. */
-	if (draft->place.is_return_probe || draft->insn->addr.v == body->entry.v) {
+	if (draft->place.is_return_probe || !draft->code || draft->insn->addr.v == body->entry.v) {
 		TRY_ALLOC(draft->site.frame = expr__add(
 				  arena, expr__reg(arena, arch->sp),
 				  draft->place.is_return_probe ? 0 : arch->entry_cfa_offset));
@@ -258,9 +258,10 @@ static struct error *draft__add_companion(struct draft *draft, struct plan_probe
 	TRY(place__init(&entry, body, body->instance, ROLE_COMPANION, body->entry));
 	entry.function = entry.function ?: draft->place.function;
 	companion = draft__start(draft->builder, &entry);
-	if (entry.reason || code__block_of(body->code, entry.insn)->nr_preds)
+	if (entry.reason || (body->code && code__block_of(body->code, entry.insn)->nr_preds))
 		return NULL;
-	TRY(safety__check(body->code, entry.insn, &companion.site.reason));
+	if (body->code)
+		TRY(safety__check(body->code, entry.insn, &companion.site.reason));
 	if (!companion.site.reason)
 		TRY(draft__find_frame(draft));
 	if (!draft->site.frame)
@@ -306,7 +307,7 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 	struct draft draft = draft__start(builder, place);
 
 	TRY(draft__find_values(&draft));
-	if (!draft.site.reason) {
+	if (!draft.site.reason && draft.code) {
 		TRY(draft__go_to_edge(&draft));
 		TRY(draft__make_safe(&draft));
 	}
