@@ -11,7 +11,8 @@ struct finder {
 
 /*
  * Calls @search on each binary that may hold @name, in the target's order, until one does not give
- * ERR_NOT_FOUND; in a process, on all of them. If none has it, the first error is returned.
+ * ERR_NOT_FOUND. In a process it goes through all of them, and one that has the name but fails
+ * is left out with a note. If none succeeds, the most telling error is returned.
  */
 typedef struct error *image_searcher(struct image *image, void *data);
 struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,

@@ -36,20 +36,26 @@ static struct error *finder__image(struct finder *finder, struct dso *dso, struc
 	return NULL;
 }
 
-static bool dso__defines(struct dso *dso, const char *name)
+/* Whether the binary has what was asked for, and @err says why that cannot be probed there. */
+static bool is_near_miss(const struct error *err, struct dso *dso, const char *name)
 {
 	SCOPED(vec) struct symbol_list symbols = {};
 
-	error__delete(dso__symbols_named(dso, name, &symbols));
+	if (err->kind != ERR_NO_DEBUGINFO)
+		return err->kind != ERR_NOT_FOUND;
+	if (name)
+		error__delete(dso__symbols_named(dso, name, &symbols));
 	return symbols.len;
 }
 
 struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,
 			     void *data)
 {
-	bool wants_all = target__options(finder->target)->pid, found = false;
-	SCOPED(error) struct error *first_miss = NULL;
+	const struct target_options *options = target__options(finder->target);
+	SCOPED(error) struct error *first_miss = NULL, *near_miss = NULL;
+	SCOPED(strbuf) struct strbuf left_out = {};
 	struct image *image;
+	bool found = false;
 	size_t cursor = 0;
 	struct dso *dso;
 
@@ -60,19 +66,25 @@ struct error *finder__search(struct finder *finder, const char *name, image_sear
 		if (!dso)
 			break;
 		err = finder__image(finder, dso, &image) ?: search(image, data);
-		if (err && err->kind != ERR_NOT_FOUND &&
-		    !(wants_all && err->kind == ERR_NO_DEBUGINFO))
-			return TAKE(err);
 		found |= !err;
-		/* That a library has the function and lacks DWARF says more than that others lack
-		 * it. */
-		if (err && err->kind == ERR_NO_DEBUGINFO && name && dso__defines(dso, name))
-			error__delete(TAKE(first_miss));
-		first_miss = first_miss ?: TAKE(err);
-	} while (name && (wants_all || !found));
-	return found		? NULL :
-	       TAKE(first_miss) ?:
-				  error__new(ERR_NOT_FOUND, "no binary holds '%s'", name);
+		if (!err || !is_near_miss(err, dso, name)) {
+			first_miss = first_miss ?: TAKE(err);
+			continue;
+		}
+		if (!options->pid || err->kind == ERR_NO_MEMORY)
+			return TAKE(err);
+		/* The loader has a malloc() of its own, with other parameters. */
+		strbuf__printf(&left_out, "%s%s (%s)", left_out.len ? ", " : "", dso__name(dso),
+			       err->message);
+		near_miss = near_miss ?: TAKE(err);
+	} while (name && (options->pid || !found));
+	if (!found)
+		return TAKE(near_miss)		?:
+			       TAKE(first_miss) ?:
+			       error__new(ERR_NOT_FOUND, "no binary holds '%s'", name);
+	if (left_out.len)
+		reporter__note(&options->reporter, "'%s' is left out in %s", name, left_out.text);
+	return NULL;
 }
 
 struct resolution {
@@ -195,9 +207,8 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 	return NULL;
 }
 
-static struct error *resolution__search(struct image *image, void *data)
+static struct error *resolution__add(struct resolution *resolution, struct image *image)
 {
-	struct resolution *resolution = data;
 	SCOPED(point_search)
 	struct point_search search = { .image = image,
 				       .spec = resolution->spec,
@@ -222,6 +233,17 @@ static struct error *resolution__search(struct image *image, void *data)
 	if (unknown && unknown->hint)
 		TRY(plan_probe__add_note(&plan->probes.items[first], &plan->arena, unknown->hint));
 	return NULL;
+}
+
+static struct error *resolution__search(struct image *image, void *data)
+{
+	struct resolution *resolution = data;
+	size_t before = resolution->plan->probes.len;
+	struct error *err = resolution__add(resolution, image);
+
+	if (err)
+		plan__truncate(resolution->plan, before);
+	return err;
 }
 
 struct error *finder__resolve(struct finder *finder, const struct probe_spec *spec,

@@ -45,11 +45,12 @@ class ToyKernel:
     @staticmethod
     def build(programs: Programs, flags: str = "", release: str = RELEASE) -> "ToyKernel":
         compile_ = f"""gcc -g -O2 -fno-pie -mcmodel=kernel {flags} '-DRELEASE="{release}"'"""
+        ftrace = "-pg -mfentry -mrecord-mcount"
         folder = programs.build("search", f"""
             {compile_} -c kernel.c
             ld --build-id -e start_kernel -Ttext={TEXT_START:#x} --defsym '_text=ADDR(.text)' \\
                 -o vmlinux kernel.o
-            {compile_} -DMODULE -c kernel.c
+            {compile_} {ftrace} -DMODULE -c kernel.c
             ld --build-id -r -o debug.ko kernel.o
             strip --strip-debug -o toy-fs.ko debug.ko
         """)
@@ -71,7 +72,7 @@ class ToyKernel:
         put(root / "proc/modules", f"toy_fs 4096 0 - Live {module_at:#x}\n" if module_at else "")
         if module_at:
             put(root / "sys/module/toy_fs/notes/.note.gnu.build-id", build_id_note(self.module))
-            for line in run("nm", "-n", self.module).lines:
+            for line in run("nm", "-n", "--defined-only", self.module).lines:
                 offset, _, name = line.split()
                 if name in ("toy_read", "show"):
                     symbols += f"{module_at + int(offset, 16):016x} t {name}\t[toy_fs]\n"
