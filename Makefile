@@ -18,6 +18,7 @@ include tools/build/rules.mk
 core-objs := $(foreach dir,$(LAYERS),$(call objects-in,$(dir)))
 cli-objs := $(call objects-in,tools/dwprobe)
 unit-objs := $(call objects-in,tests/unit) $(call objects-in,tests/oracle) $(call objects-in,tests/tools)
+bench-objs := $(call objects-in,tools/bench)
 
 $(O)/libcore.a: $(core-objs)
 	$(archive)
@@ -32,6 +33,13 @@ $(unit-objs:.o=): %: %.o $(O)/libcore.a
 
 test: all units
 	DWPROBE_BUILD=$(O) tests/run tests $(TESTFLAGS)
+
+$(bench-objs:.o=): %: %.o $(O)/libcore.a
+	$(link)
+
+bench: all $(bench-objs:.o=)
+	tools/build/install-packages $$(grep -v '^#' tools/bench/packages)
+	DWPROBE_BUILD=$(O) PYTHONPATH=tests /usr/bin/python3 -B tools/bench/bench.py $(BENCH)
 
 # Always optimised, since the examples are there to show inlined code.
 $(O)/examples/%: examples/%.c
@@ -50,8 +58,9 @@ help:
 	@echo 'all      build $(O)/dwprobe (the default)'
 	@echo 'units    build the unit tests'
 	@echo 'test     run every test; TESTFLAGS goes to pytest'
+	@echo 'bench    measure beside perf and gdb; BENCH picks sections. Installs what it needs'
 	@echo 'clean    remove what was built'
 
--include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(unit-objs))
+-include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(unit-objs) $(bench-objs))
 
-.PHONY: all units test print-cflags clean help
+.PHONY: all units test bench print-cflags clean help

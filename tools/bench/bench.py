@@ -1,0 +1,217 @@
+"""Measures dwprobe beside perf, gdb and eu-addr2line. `make bench` runs it. It places no probes."""
+
+import argparse
+import functools
+import os
+import random
+import re
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import debian
+from harness.command import run
+from harness.paths import BUILD, DWPROBE
+from measure import Command, Cost, measure, print_row, speedup, start_table
+
+SEED = 1
+FUNCTIONS_PER_UNIT = 50
+
+
+@dataclass(frozen=True)
+class Query:
+    title: str
+    ours: Command
+    perf: Command
+    gdb: Command
+    cold_target: float
+    warm_target: float
+    memory_target: float = 0.5  # as a share of perf's
+
+
+def gdb_command(binary: Path, places: list[str], *settings: str) -> Command:
+    """gdb's nearest job: find every copy of a place, and the variables at the first."""
+    steps = [word for at in places for word in ("-ex", f"break {at}", "-ex", f"info scope {at}")]
+    return ["gdb", "-nx", "-batch", *settings, *steps, binary]
+
+
+class Bench:
+    def __init__(self, work: Path) -> None:
+        self.work = work
+        self.vmlinux = debian.kernel().vmlinux
+
+    def cold_and_warm(self, command: Command, stdin: Path | None = None) -> tuple[Cost, Cost]:
+        cold = measure(self.work, command, [DWPROBE, "cache", "clear"], stdin)
+        return cold, measure(self.work, command, stdin=stdin)
+
+    @functools.cached_property
+    def functions(self) -> list[tuple[str, int, int]]:
+        """The kernel's global functions, with their addresses and sizes."""
+        found = re.findall(r"(\w{16}) (\w{16}) T ([a-z]\w+)\n", run("nm", "-S", self.vmlinux).stdout)
+        return [(name, int(address, 16), int(size, 16)) for address, size, name in found]
+
+    @functools.cached_property
+    def specs(self) -> list[str]:
+        """A seeded 1,000 functions that can be probed, each with its first parameter."""
+        names = {name for name, _, _ in random.Random(SEED).sample(self.functions, 2000)}
+        names &= {
+            entry["name"]
+            for entry in run(DWPROBE, "funcs", "--format=json", "-k", self.vmlinux).json()["functions"]
+            if entry["bodies"] == 1 and not entry["inlined"]
+        }
+        specs = []
+        for name in random.Random(SEED).sample(sorted(names), len(names)):
+            plan = run(DWPROBE, "def", "--format=json", "-k", self.vmlinux, f"{name} $params", status=None)
+            site = plan.json()["probes"][0]["sites"][0] if plan.status == 0 else {"args": []}
+            if site["args"] and site["function"] == name and "fetch" in site["args"][0]:
+                specs.append(f"{name} {site['args'][0]['name']}")
+            if len(specs) == 1000:
+                return specs
+        raise RuntimeError(f"only {len(specs)} of the sampled functions can be probed")
+
+    def kernel_query(self, title: str, specs: list[str], cold: float, warm: float) -> Query:
+        definitions = [word for spec in specs for word in ("-D", spec)]
+        # gdb has no lines that count from the start of a function.
+        places = [re.sub(r"^(\w+):\d+$", r"\1", spec.split()[0]) for spec in specs]
+        return Query(
+            title,
+            [DWPROBE, "def", "-k", self.vmlinux, *specs],
+            ["perf", "probe", "-k", self.vmlinux, "--max-probes=2000", *definitions],
+            gdb_command(self.vmlinux, places),
+            cold, warm,
+        )
+
+    def file_line_spec(self) -> str:
+        site = run(DWPROBE, "def", "--format=json", "-k", self.vmlinux, "vfs_read:11").json()
+        return "{file}:{line} count".format(**site["probes"][0]["sites"][0])
+
+    def ceph_query(self) -> Query:
+        root = debian.unpack("ceph", "ceph-osd", "ceph-osd-dbg")
+        binary = root / "usr/bin/ceph-osd"
+        return Query(
+            "ceph-osd: `PrimaryLogPG::do_op this`",
+            [DWPROBE, "def", "--symfs", root, "-x", binary, "PrimaryLogPG::do_op this"],
+            ["perf", "probe", "--symfs", root, "-x", binary, "-D", "do_op this"],
+            gdb_command(
+                binary, ["PrimaryLogPG::do_op"], "-iex", f"set debug-file-directory {root}/usr/lib/debug"
+            ),
+            2.5, 50, memory_target=1,
+        )
+
+    def compare(self, title: str, queries: list[Query]) -> None:
+        start_table(
+            title, "Query", "perf probe", "gdb", "Cold", "Warm", "Memory: perf", "Cold", "Warm"
+        )
+        for query in queries:
+            perf, gdb = measure(self.work, query.perf), measure(self.work, query.gdb)
+            cold, warm = self.cold_and_warm(query.ours)
+            limit = perf.megabytes * query.memory_target
+            print_row(
+                query.title, perf.time, gdb.time,
+                speedup(perf, cold, query.cold_target), speedup(perf, warm, query.warm_target),
+                perf.memory,
+                *(cost.memory + (" (**misses**)" * (cost.megabytes > limit)) for cost in (cold, warm)),
+            )
+
+    def kernel(self) -> None:
+        self.compare("Kernel queries", [
+            self.kernel_query(f"`{spec}`", [spec], cold, warm)
+            for spec, cold, warm in [
+                ("vfs_read count", 8, 60),
+                ("tcp_sendmsg_locked:20 msg", 8, 50),
+                (self.file_line_spec(), 8, 50),
+                ("list_del entry", 6, 20),
+            ]
+        ])
+
+    def batch(self) -> None:
+        self.compare("Many specs", [self.kernel_query("100 specs", self.specs[:100], 200, 500)])
+
+    def ceph(self) -> None:
+        self.compare("Large C++, compressed", [self.ceph_query()])
+
+    def where(self) -> None:
+        start_table("Addresses to inline chains", "Addresses", "eu-addr2line -i -f", "Cold", "Warm")
+        for count in (1, 100_000):
+            chance = random.Random(SEED)
+            picked = chance.choices([entry for entry in self.functions if entry[2]], k=count)
+            addresses = self.work / "addresses"
+            addresses.write_text("".join(f"{at + chance.randrange(size):#x}\n" for _, at, size in picked))
+            peer = measure(self.work, ["eu-addr2line", "-i", "-f", "-e", self.vmlinux], stdin=addresses)
+            costs = self.cold_and_warm([DWPROBE, "where", "-k", self.vmlinux], addresses)
+            print_row(f"{count:,}", peer.time, *(speedup(peer, cost, 1) for cost in costs))
+
+    def generate(self, units: int) -> Path:
+        """A library in which every function has one inlined copy of `step`."""
+        def build(unit: int) -> Path:
+            source = self.work / f"unit{unit}.c"
+            if not source.exists():
+                source.write_text(
+                    "void sink(long);\n"
+                    "static inline void step(long by) { sink(by); sink(by + 1); }\n"
+                    + "".join(
+                        f"void work_{unit}_{n}(long x) {{ sink({n}); step(x); sink(x * {unit}); }}\n"
+                        for n in range(FUNCTIONS_PER_UNIT)
+                    )
+                )
+                run("gcc", "-g", "-O2", "-fPIC", "-c", source, cwd=self.work)
+            return source.with_suffix(".o")
+
+        library = self.work / f"generated{units}.so"
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            run("gcc", "-shared", "-o", library, *pool.map(build, range(units)))
+        return library
+
+    def growth(self) -> None:
+        small, large = self.generate(40), self.generate(400)
+        kernel = [DWPROBE, "def", "-k", self.vmlinux]
+        start_table("Ten times the work, cold", "Query", "Small", "Large", "Time", "Memory")
+        for title, commands in {
+            "One function of 2,000, and of 20,000":
+                [[DWPROBE, "def", "-x", library, "work_1_1 x"] for library in (small, large)],
+            "2,000 inlined sites, and 20,000":
+                [[DWPROBE, "def", "-x", library, "step by"] for library in (small, large)],
+            "100 kernel specs, and 1,000": [kernel + self.specs[:100], kernel + self.specs],
+        }.items():
+            less, more = (measure(self.work, command, [DWPROBE, "cache", "clear"]) for command in commands)
+            print_row(
+                title, f"{less.time}, {less.memory}", f"{more.time}, {more.memory}",
+                f"{more.seconds / less.seconds:.1f}x", f"{more.megabytes / less.megabytes:.1f}x",
+            )
+
+    def census(self) -> None:
+        print("\n### Inlined parameters of the kernel\n")
+        print(run(BUILD / "tools/bench/census", self.vmlinux, timeout=3600).stdout, end="")
+
+
+SECTIONS = [Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.census]
+
+
+def describe_machine(vmlinux: Path) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else 'unknown'}); {vmlinux.name}")
+    for peer in ("perf", "gdb", "eu-addr2line"):
+        print(run(peer, "--version").lines[0])
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in SECTIONS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SECTION", help=f"of: {', '.join(sections)}")
+    names = parser.parse_args().names or list(sections)
+    if unknown := set(names) - set(sections):
+        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+
+    # The cache has to be on a real disk, as a user's is, and /tmp may not be.
+    with tempfile.TemporaryDirectory(dir=BUILD) as work:
+        bench = Bench(Path(work))
+        os.environ["XDG_CACHE_HOME"] = work
+        os.environ.pop("DEBUGINFOD_URLS", None)
+        describe_machine(bench.vmlinux)
+        for name in names:
+            sections[name](bench)
+
+
+if __name__ == "__main__":
+    main()

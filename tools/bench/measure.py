@@ -1,0 +1,73 @@
+"""Times commands with hyperfine, and prints tables in Markdown."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence
+
+from harness.command import run
+
+Command = Sequence[object]
+# A command that takes longer than this is timed once.
+SLOW_SECONDS = 20
+TIMEOUT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # the median wall time
+    megabytes: float  # peak resident memory
+
+    @property
+    def time(self) -> str:
+        if self.seconds >= 1:
+            return f"{self.seconds:.2f} s"
+        return f"{self.seconds * 1000:.{1 if self.seconds < 0.1 else 0}f} ms"
+
+    @property
+    def memory(self) -> str:
+        return f"{self.megabytes:.0f} MB"
+
+
+def shell_text(command: Command) -> str:
+    return shlex.join(str(word) for word in command)
+
+
+def measure(
+    work: Path, command: Command, prepare: Command = ("true",), stdin: Path | None = None
+) -> Cost:
+    """Fails if the command does. `prepare` runs, untimed, before each run."""
+    text = shell_text(command) + (f" <{shlex.quote(str(stdin))}" if stdin else "")
+    usage, report = work / "usage", work / "report.json"
+
+    # The first run gives the memory, and fills the page cache.
+    run(*prepare)
+    timed = shell_text(["/usr/bin/time", "-f", "%e %M", "-o", usage])
+    run("sh", "-c", f"{timed} {text} >/dev/null", timeout=TIMEOUT_SECONDS)
+    seconds, kilobytes = map(float, usage.read_text().split())
+    if seconds <= SLOW_SECONDS:
+        runs = 3 if seconds > 3 else 7 if seconds > 0.5 else 30
+        run(
+            "hyperfine", "--shell", "sh" if stdin else "none", "--runs", runs,
+            "--prepare", shell_text(prepare), "--export-json", report, text,
+            timeout=TIMEOUT_SECONDS,
+        )
+        seconds = json.loads(report.read_text())["results"][0]["median"]
+    return Cost(seconds, kilobytes / 1024)
+
+
+def speedup(peer: Cost, ours: Cost, target: float) -> str:
+    ratio = peer.seconds / ours.seconds
+    verdict = "target" if ratio >= target else "**misses**"
+    return f"{ours.time}, {ratio:.{1 if ratio < 20 else 0}f}x ({verdict} {target:g}x)"
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(str(cell) for cell in cells), "|", flush=True)
+
+
+def start_table(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    print_row(*columns)
+    print("|" + "---|" * len(columns))
