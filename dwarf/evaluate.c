@@ -520,6 +520,32 @@ static void machine__control(struct machine *machine, const struct opcode *op)
 	}
 }
 
+/*
+ * When clang 14 spills the operand of a computed value, it forgets the load, and so computes with
+ * the slot's address. Where it does mean a stack address, that is the whole value.
+ */
+static bool machine__computes_with_slot(const struct machine *machine, const struct opcode *op)
+{
+	const struct unit *unit = machine->evaluation->unit;
+	struct reader ahead = machine->reader;
+	struct opcode next;
+
+	if (op->atom != DW_OP_fbreg &&
+	    (op->atom != DW_OP_bregx ||
+	     op->first != dso__arch(debuginfo__dso(unit->debuginfo))->sp))
+		return false;
+	if (!strstr(unit->producer, "clang") || !opcode__read(&ahead, unit->offset_size, &next) ||
+	    next.atom == DW_OP_stack_value)
+		return false;
+	while (next.atom != DW_OP_stack_value) {
+		if (next.atom == DW_OP_deref || next.atom == DW_OP_deref_size ||
+		    next.atom == DW_OP_piece || next.atom == DW_OP_bit_piece ||
+		    !opcode__read(&ahead, unit->offset_size, &next))
+			return false;
+	}
+	return true;
+}
+
 static struct location machine__run(struct machine *machine)
 {
 	struct evaluation *evaluation = machine->evaluation;
@@ -530,7 +556,9 @@ static struct location machine__run(struct machine *machine)
 		    !opcode__read(&machine->reader, evaluation->unit->offset_size, &op))
 			return location__missing(UNAVAIL_UNSUPPORTED);
 		evaluation->steps_left--;
-		if (!machine__produce(machine, &op) && !machine__compute(machine, &op))
+		if (machine__computes_with_slot(machine, &op))
+			machine__give_up(machine, UNAVAIL_WRONG_DWARF);
+		else if (!machine__produce(machine, &op) && !machine__compute(machine, &op))
 			machine__control(machine, &op);
 	}
 	machine__finish_with_top(machine, LOC_MEMORY);

@@ -18,6 +18,7 @@
 	  "it is in per-thread or per-CPU storage that cannot be located")                         \
 	X(NO_RETVAL, "no-return-value", "the result is not known at this exit")                    \
 	X(UNSUPPORTED, "unsupported-location", "its DWARF location cannot be evaluated")           \
+	X(WRONG_DWARF, "wrong-location", "the compiler is known to describe it wrongly here")      \
 	X(NEEDS_BPF, "needs-bpf", "tracefs cannot compute it")                                     \
 	X(TOO_LONG, "too-long", "it exceeds a tracefs limit")                                      \
 	X(NOT_LOADED, "module-not-loaded", "its address is known only while its module is loaded") \

@@ -75,10 +75,14 @@ struct row_span body__block_rows(const struct body *body, uint32_t block)
 static void body__study_rows(struct body *body, struct row_span span)
 {
 	bool is_gcc = starts_with(body->instance->unit->producer, "GNU");
+	bool is_lto = starts_with(body->instance->unit->producer, "GNU GIMPLE");
 	const struct line_row *flagged = NULL, *second = NULL;
 
 	row_span__for_each(row, span) {
-		body->has_markers |= is_gcc && row->view && !row->is_stmt;
+		/* With -flto a clone loses its markers, and then each change of line is flagged. */
+		if (is_gcc && !row->is_stmt)
+			body->has_markers |= is_lto ? row > span.rows && row->line != row[-1].line :
+						      row->view > 0;
 		if (row->prologue_end && !flagged)
 			flagged = row;
 		if (row->addr.v > body->entry.v && row->line > span.rows->line && !second)

@@ -101,12 +101,17 @@ static struct error *start__move_to(struct start *start, const struct mark *mark
 	return mark->row ? place__start_at_row(&start->place, mark->row) : NULL;
 }
 
+static bool marks__go_on_inside(const struct mark_list *marks, size_t last)
+{
+	return last + 1 < marks->len && marks->items[last + 1].is_inside;
+}
+
 /* Decides for each edge into the start's block whether it brings a new entry. */
 static struct error *search__judge_edges(struct search *search, struct start *start,
 					 struct mark_list *marks)
 {
 	const struct block *block = &search->code->blocks[start->block];
-	bool is_entry = start->block == search->code->entry_block, by_jump = false;
+	bool is_entry = start->block == search->code->entry_block, by_jump = false, is_tail = false;
 	size_t last = start->mark, nr_counted = 0;
 	struct start latest = *start;
 
@@ -135,6 +140,9 @@ static struct error *search__judge_edges(struct search *search, struct start *st
 			     block__last(search->code, &search->code->blocks[block->preds[i].block])
 				     ->addr.v))
 			arrival = FROM_OUTSIDE;
+		/* A last statement that left no code ends the line; jumps land after it. */
+		is_tail |= !is_jump && arrival == FROM_INSIDE && marks->items[last].row &&
+			   !row__has_code(marks->items[last].row);
 		if (arrival == FROM_BOTH)
 			start->place.caveat =
 				"some paths come here from earlier code of the same event, and then count twice";
@@ -144,7 +152,8 @@ static struct error *search__judge_edges(struct search *search, struct start *st
 	}
 	if (by_jump)
 		start->place.point = latest.place.point;
-	start->is_dropped = !nr_counted && block->nr_preds && !is_entry;
+	start->is_dropped = (!nr_counted || (is_tail && !marks__go_on_inside(marks, last))) &&
+			    block->nr_preds && !is_entry;
 	if (nr_counted == block->nr_preds)
 		start->counts = NULL;
 	else if (is_entry)

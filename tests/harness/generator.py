@@ -12,6 +12,8 @@ from pathlib import Path
 TYPES = "unsigned char,signed char,unsigned short,short,int,unsigned,long,u64".split(",")
 VALUES_PER_POINT = 4
 NR_ITEMS = 8
+# Points log this plus their number, which makes their code easy to find in the binary.
+FIRST_TAG = 0x7A6000
 
 PRELUDE = """\
 typedef unsigned long u64;
@@ -67,6 +69,7 @@ class Point:
     number: int
     place: str  # a function, or FILE:LINE
     values: list[Value]
+    work: str  # what the line does after it has logged
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ class Program:
         """For each point's number, the values of each of its hits."""
         hits: dict[int, list[list[int]]] = {point.number: [] for point in self.points}
         for line in log.splitlines():
-            number, *numbers = map(int, line.split())
+            tag, *numbers = map(int, line.split())
+            number = tag - FIRST_TAG
             values = self.points[number].values
             hits[number].append([value.from_log(n) for value, n in zip(values, numbers)])
         return hits
@@ -154,19 +158,19 @@ class Generator:
         arguments = (self.initializer(type_, scope) for type_ in function.parameters)
         return f"{function.name}({', '.join(arguments)})"
 
-    def note(self, place: str, scope: Scope) -> str:
+    def note(self, place: str, scope: Scope, work: str = "") -> str:
         values = values_in(scope)
         values = self.random.sample(values, min(VALUES_PER_POINT, len(values)))
-        point = Point(len(self.program.points), place, values)
+        point = Point(len(self.program.points), place, values, work)
         self.program.points.append(point)
         texts = [value.text for value in values] + ["0"] * (VALUES_PER_POINT - len(values))
         macro = self.random.choice(["CALL_NOTE", "STORE_NOTE"])
-        return f"{macro}({point.number}, {', '.join(texts)});"
+        return f"{macro}({FIRST_TAG + point.number}, {', '.join(texts)});"
 
     def work(self, text: str, scope: Scope) -> None:
         if self.random.random() < 0.6:
             line = len(self.program.files[self.file]) + 1
-            text = f"{self.note(f'{self.file}:{line}', scope)} {text}"
+            text = f"{self.note(f'{self.file}:{line}', scope, text)} {text}"
         self.emit(text)
 
     def assign(self, scope: Scope) -> None:
