@@ -35,7 +35,7 @@ const char *dso__build_id(const struct dso *dso);
 bool dso__has_fixed_addresses(const struct dso *dso);
 /* False for a kernel known only by kallsyms, and for a debug file: dso__read() gives no code. */
 bool dso__has_code(const struct dso *dso);
-/* Whether it is a module that the running kernel has yet to load. */
+/* Whether it is a module that is not known to be loaded, so that its init code may yet run. */
 struct error *dso__awaits_loading(struct dso *dso, bool *ret);
 
 /* Only sections that are loaded count. NULL if there is none. */

@@ -280,7 +280,7 @@ struct error *dso__awaits_loading(struct dso *dso, bool *ret)
 	const struct module *module;
 
 	*ret = false;
-	if (dso->kind != DSO_MODULE || !target__is_running_kernel(dso->target))
+	if (dso->kind != DSO_MODULE)
 		return NULL;
 	TRY(kernel__list_loaded(dso->target));
 	module = hashmap__get_string(&dso->target->kernel.modules_by_name, dso->name);

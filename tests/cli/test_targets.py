@@ -110,8 +110,11 @@ def test_kernel_symbol_that_a_module_shares_is_no_anchor(dwprobe, programs, tmp_
     assert dwprobe("def", "--guestmount", guest, "show").lines == by_text
 
 
-def test_module_code_outside_text(dwprobe, programs):
-    module = ToyKernel.build(programs).debug_module
+def test_module_init_code_until_it_is_loaded(dwprobe, programs, tmp_path):
+    toy = ToyKernel.build(programs)
+    module, guest = toy.debug_module, toy.mount(tmp_path, module_at=0xFFFFFFFFC0000000)
+    loaded = dwprobe("def", "--guestmount", guest, "-m", module, "toy_init", status=1)
+    assert "init-text" in loaded.stderr
     assert dwprobe("def", "-m", module, "toy_init flags").lines == [
         "p:probe/toy_init toy_fs:toy_init+0 flags=%di:s32"]
 
@@ -177,6 +180,14 @@ def test_btf_agrees_with_dwarf(dwprobe, kernel, btf_only, spec):
 ])
 def test_btf_says_what_needs_dwarf(dwprobe, btf_only, spec, message):
     assert message in dwprobe("def", *btf_only, spec, status=1).stderr
+
+
+def test_btf_of_a_module_that_is_not_loaded(dwprobe, kernel, btf_only, tmp_path):
+    module = put(tmp_path / "nf_conntrack.ko.xz", kernel.module("nf_conntrack"))
+    spec = "nf_conntrack_in skb->len state->pf"
+    assert "Only symbols" in dwprobe("debuginfo", *btf_only, "-m", module, status=1).stdout
+    assert (dwprobe("def", *btf_only, "-m", module, spec).stdout
+            == dwprobe("def", "-k", kernel.vmlinux, spec).stdout)
 
 
 def test_markers_are_listed(dwprobe, programs):
