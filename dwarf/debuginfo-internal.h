@@ -11,6 +11,23 @@ struct row_list {
 	VEC_FIELDS(struct line_row);
 };
 
+struct frame_span {
+	struct addr_range range;
+	uint64_t offset; /* of its FDE */
+};
+
+/* .debug_frame, and a view of the FDE that was last asked for. */
+struct frame_table {
+	VEC(struct frame_span) spans;
+	size_t nr_lookups;
+	struct view_image *image;
+	Dwarf *view;
+	struct strbuf shown;
+	struct addr_range shown_range;
+};
+
+void frame_table__cleanup(struct frame_table *table);
+
 struct debuginfo {
 	struct dso *dso;
 	const struct debug_file *file;
@@ -22,6 +39,9 @@ struct debuginfo {
 	struct arena arena;
 	struct hashmap units;	      /* Dwarf_CU to struct unit */
 	struct row_list decoded_rows; /* scratch space, kept because fresh pages are slow */
+	struct row_list recent_rows;  /* the table of @recent_unit */
+	struct unit *recent_unit;
+	struct frame_table frames;
 	struct index_table tables[NR_INDEX_PARTS];
 	struct hashmap function_names; /* the number of a name to its printed form */
 };
@@ -35,7 +55,8 @@ struct unit_state {
 	struct line_header *header; /* this and the rest are read on first use */
 	struct line_files dirs, files;
 	const char **paths;
-	struct line_table lines;
+	struct line_table lines; /* only if it is kept */
+	unsigned int nr_decodings;
 };
 
 static inline struct unit_state *unit__state(struct unit *unit)
@@ -45,6 +66,8 @@ static inline struct unit_state *unit__state(struct unit *unit)
 
 /* *ret is NULL if the unit has no line table. */
 struct error *unit__line_header(struct unit *unit, const struct line_header **ret);
+/* Replaces @rows with the sorted table. */
+struct error *unit__run_line_program(struct unit *unit, struct row_list *rows);
 /* Whether unit__file_matches() holds for any of its files. */
 struct error *unit__has_file(struct unit *unit, const char *typed, bool *ret);
 /* Compares the last parts of two paths, of which @typed may be a glob. */

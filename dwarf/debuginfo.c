@@ -3,7 +3,7 @@
 
 #include "dso/target.h"
 #include "dwarf/debuginfo-internal.h"
-#include "dwarf/unit-view.h"
+#include "dwarf/view.h"
 #include "lib/memory.h"
 #include "lib/strbuf.h"
 
@@ -83,10 +83,12 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 	}
 	hashmap__cleanup(&debuginfo->units);
 	vec__cleanup(&debuginfo->decoded_rows);
+	vec__cleanup(&debuginfo->recent_rows);
+	frame_table__cleanup(&debuginfo->frames);
 	vec__cleanup(&debuginfo->splits);
 	arena__cleanup(&debuginfo->arena);
 	hashmap__for_each(entry, &debuginfo->views)
-		unit_view__delete(entry->value);
+		view__delete(entry->value);
 	hashmap__cleanup(&debuginfo->views);
 	free(debuginfo->view_image);
 	dwarf_end(debuginfo->main.dwarf);
@@ -150,17 +152,22 @@ void debuginfo__pass_over(const struct debuginfo *debuginfo, uint64_t *passed, u
 
 static struct error *debuginfo__view(struct debuginfo *debuginfo, uint64_t unit_offset, Dwarf **ret)
 {
+	struct reader info = reader__at(debuginfo->main.info, unit_offset);
+	struct named_section sections[NR_DEBUG_SECTIONS];
 	struct error *err;
 
 	*ret = hashmap__get(&debuginfo->views, unit_offset);
 	if (*ret)
 		return NULL;
+	debug_sections__list(&debuginfo->main, sections);
 	if (!debuginfo->view_image)
-		TRY(unit_view__make_image(&debuginfo->main, &debuginfo->view_image));
-	TRY_ALLOC(*ret = unit_view__new(debuginfo->view_image, unit_offset));
+		TRY(view_image__new(debuginfo->file->elf, sections, NR_DEBUG_SECTIONS,
+				    &debuginfo->view_image));
+	TRY_ALLOC(*ret = view__new(debuginfo->view_image,
+				   reader__bytes(&info, reader__left(&info))));
 	err = hashmap__set(&debuginfo->views, unit_offset, *ret);
 	if (err)
-		unit_view__delete(*ret);
+		view__delete(*ret);
 	return err;
 }
 

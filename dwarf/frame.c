@@ -42,11 +42,14 @@ struct error *frames__cfa(struct frames *frames, struct elf_addr addr, struct ar
 		frames->opened = true;
 	}
 	*ret = (struct value){ .reason = UNAVAIL_NO_FRAME };
-	if (dwarf_cfi_addrframe(frames->eh_frame, addr.v, &frame) != 0 &&
-	    (!frames->debuginfo ||
-	     dwarf_cfi_addrframe(dwarf_getcfi(debuginfo__dwarf(frames->debuginfo)), addr.v,
-				 &frame) != 0))
-		return NULL;
+	if (dwarf_cfi_addrframe(frames->eh_frame, addr.v, &frame) != 0) {
+		Dwarf_CFI *debug_frame = NULL;
+
+		if (frames->debuginfo)
+			TRY(debuginfo__cfi_at(frames->debuginfo, addr, &debug_frame));
+		if (dwarf_cfi_addrframe(debug_frame, addr.v, &frame) != 0)
+			return NULL;
+	}
 	if (dwarf_frame_cfa(frame, &ops, &nr_ops) != 0)
 		return NULL;
 	return cfa_rule__apply(ops, nr_ops, dso__arch(frames->dso), arena, ret);

@@ -1,6 +1,11 @@
 #include "lib/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
+
+#define SMALL_HEAP (512 << 10)
+#define HEAP_STEP (256 << 20)
+#define LARGE_BLOCK (4 << 20)
 
 void *memory__map(size_t size)
 {
@@ -24,4 +29,21 @@ void memory__release(struct bytes bytes)
 
 	if (bytes.size)
 		madvise((void *)(bytes.data - into_page), bytes.size + into_page, MADV_DONTNEED);
+}
+
+void memory__speed_up_heap(void)
+{
+	char *start = sbrk(0), *end;
+	void *volatile block;
+
+	mallopt(M_TOP_PAD, HEAP_STEP);
+	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	/* More than the heap has free makes it grow by one step, which only reserves addresses. */
+	block = malloc(LARGE_BLOCK / 2);
+	free(block);
+	end = sbrk(0);
+	start += SMALL_HEAP - (uintptr_t)start % getpagesize();
+	if (start < end)
+		madvise(start, end - start, MADV_HUGEPAGE);
 }

@@ -5,6 +5,11 @@
 
 /* Zeroed, and in huge pages where those save page faults. NULL on failure. */
 void *memory__map(size_t size);
+/*
+ * Asks for huge pages behind malloc(), past the little that small jobs need. It changes how the
+ * whole process allocates, so only main() may call it.
+ */
+void memory__speed_up_heap(void);
 /* Takes any whole mapping, or an empty one. */
 void memory__unmap(struct bytes mapping);
 /*

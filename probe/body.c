@@ -100,9 +100,9 @@ struct error *body__read_lines(struct body *body)
 
 	if (body->lines || !body->instance)
 		return NULL;
-	TRY(unit__lines(body->instance->unit, &body->lines));
-	body->prologue_end = body->entry;
 	scope = &body->instance->scope;
+	TRY(unit__lines_in(body->instance->unit, scope->ranges, scope->nr_ranges, &body->lines));
+	body->prologue_end = body->entry;
 	array__for_each(range, scope->ranges, scope->nr_ranges) {
 		if (addr_range__contains(*range, body->entry))
 			body__study_rows(body, body__rows(body, (struct addr_range){ body->entry,

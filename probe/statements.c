@@ -237,7 +237,7 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 {
 	const struct line_filter *filter = search->filter;
 	SCOPED(heap) bool *matches = NULL;
-	const struct line_table *table;
+	struct line_table table;
 	size_t nr_files;
 
 	TRY(unit__nr_files(unit, &nr_files));
@@ -248,9 +248,9 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 		TRY(unit__file(unit, i, &file));
 		matches[i] = line_filter__has_file(filter, unit, NULL, file);
 	}
-	TRY(unit__lines(unit, &table));
+	TRY(unit__borrow_lines(unit, &table));
 	search->latest = NULL;
-	array__for_each(row, table->rows, table->nr_rows) {
+	array__for_each(row, table.rows, table.nr_rows) {
 		struct symbol symbol;
 
 		if (row->end_sequence || row->file > nr_files || !matches[row->file] ||

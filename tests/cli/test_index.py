@@ -18,10 +18,10 @@ C = "plain.c gauge.c"
 CXX = "main.cc store.cc"
 BUILDS = [
     f"gcc -O2 -gdwarf-2 {C}",
-    f"gcc -O2 -gdwarf-3 {C}",
+    f"gcc -O2 -gdwarf-3 -fno-asynchronous-unwind-tables {C}",
     f"gcc -O2 -gdwarf-4 -gdwarf64 {C}",
     f"gcc -O2 -gdwarf-5 -gdwarf64 -gno-as-loc-support {C}",
-    f"clang -O2 -gdwarf-5 -gdwarf64 {C}",
+    f"clang -O2 -gdwarf-5 -gdwarf64 -fno-asynchronous-unwind-tables {C}",
     f"clang -O2 -g -flto -fuse-ld=lld {C}",
     f"g++ -O0 -g {CXX}",
     f"g++ -O2 -gdwarf-4 {CXX}",

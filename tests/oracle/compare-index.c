@@ -139,6 +139,59 @@ static bool holds(const struct die_list *list, const Dwarf_Die *wanted)
 	return false;
 }
 
+static bool is_live(const struct oracle *oracle, uint64_t addr)
+{
+	return debuginfo__is_live_code(oracle->debuginfo, (struct elf_addr){ addr });
+}
+
+/* The part of a line table that is cut out for a body must give the rows of the whole. */
+static struct error *check_line_part(struct oracle *oracle, Dwarf_Die *body,
+				     const struct range_list *ranges)
+{
+	const struct line_table *part;
+	struct line_table whole;
+	struct unit *unit;
+
+	TRY(debuginfo__unit_of(oracle->debuginfo, body, &unit));
+	TRY(unit__lines_in(unit, ranges->items, ranges->len, &part));
+	TRY(unit__borrow_lines(unit, &whole));
+	vec__for_each(range, ranges) {
+		for (struct elf_addr at = range->start;
+		     at.v <= range->end.v && is_live(oracle, range->start.v);
+		     at.v += 1 + (range->end.v - at.v) / 4) {
+			const struct line_row *a = line_table__row_at(part, at),
+					      *b = line_table__row_at(&whole, at);
+
+			if (!a != !b || (a && (a->line != b->line || a->view != b->view ||
+					       a[1].addr.v != b[1].addr.v)))
+				return differs(body,
+					       "a part of the line table differs from the whole");
+		}
+	}
+	return NULL;
+}
+
+/* So must the view of one entry of .debug_frame. */
+static struct error *check_frame(struct oracle *oracle, Dwarf_Die *body, struct elf_addr addr)
+{
+	Dwarf_CFI *tables[2] = { dwarf_getcfi(debuginfo__dwarf(oracle->debuginfo)) };
+	uint64_t rules[2][3] = {};
+
+	TRY(debuginfo__cfi_at(oracle->debuginfo, addr, &tables[1]));
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		SCOPED(heap) Dwarf_Frame *frame = NULL;
+		size_t nr_ops;
+		Dwarf_Op *ops;
+
+		if (!dwarf_cfi_addrframe(tables[i], addr.v, &frame) &&
+		    !dwarf_frame_cfa(frame, &ops, &nr_ops) && nr_ops)
+			memcpy(rules[i], (uint64_t[]){ ops->atom, ops->number, ops->number2 },
+			       sizeof(rules[i]));
+	}
+	return memcmp(rules[0], rules[1], sizeof(rules[0])) ? differs(body, "the frames differ") :
+							      NULL;
+}
+
 static struct error *oracle__check_ranges(struct oracle *oracle, Dwarf_Die *body)
 {
 	SCOPED(vec) struct range_list ranges = {};
@@ -157,9 +210,12 @@ static struct error *oracle__check_ranges(struct oracle *oracle, Dwarf_Die *body
 			if (holds(&bodies, body) != (dwarf_haspc(body, addr->v) == 1))
 				return differs(body, "the ranges of a body differ");
 		}
+		TRY(check_frame(
+			oracle, body,
+			(struct elf_addr){ range->start.v + (range->end.v - range->start.v) / 2 }));
 		oracle->nr_ranges++;
 	}
-	return NULL;
+	return check_line_part(oracle, body, &ranges);
 }
 
 static struct error *oracle__check_lookup(struct oracle *oracle, Dwarf_Die *copy, const char *name)
@@ -246,11 +302,6 @@ static uint64_t row_hash(uint64_t addr, uint32_t line, uint16_t column, bool is_
 	uint64_t facts[] = { addr, line, column, is_stmt, hash_bytes(file, strlen(file)) };
 
 	return hash_bytes(facts, sizeof(facts));
-}
-
-static bool is_live(const struct oracle *oracle, uint64_t addr)
-{
-	return debuginfo__is_live_code(oracle->debuginfo, (struct elf_addr){ addr });
 }
 
 /* libdw sorts the rows in its own way, so they are compared as a sum of hashes. */

@@ -104,7 +104,7 @@ class Bench:
             title, "Query", "perf probe", "gdb", "Cold", "Warm", "Memory: perf", "Cold", "Warm"
         )
         for query in queries:
-            perf, gdb = measure(self.work, query.perf), measure(self.work, query.gdb)
+            perf, gdb = measure(self.work, query.perf), measure(self.work, query.gdb, limit=120)
             cold, warm = self.cold_and_warm(query.ours)
             limit = perf.megabytes * query.memory_target
             print_row(
@@ -137,8 +137,11 @@ class Bench:
             chance = random.Random(SEED)
             picked = chance.choices([entry for entry in self.functions if entry[2]], k=count)
             addresses = self.work / "addresses"
-            addresses.write_text("".join(f"{at + chance.randrange(size):#x}\n" for _, at, size in picked))
-            peer = measure(self.work, ["eu-addr2line", "-i", "-f", "-e", self.vmlinux], stdin=addresses)
+            addresses.write_text(
+                "".join(f"{start + chance.randrange(size):#x}\n" for _, start, size in picked)
+            )
+            addr2line = ["eu-addr2line", "-i", "-f", "-e", self.vmlinux]
+            peer = measure(self.work, addr2line, stdin=addresses, limit=30)
             costs = self.cold_and_warm([DWPROBE, "where", "-k", self.vmlinux], addresses)
             print_row(f"{count:,}", peer.time, *(speedup(peer, cost, 1) for cost in costs))
 

@@ -11,16 +11,19 @@ from harness.command import run
 Command = Sequence[object]
 # A command that takes longer than this is timed once.
 SLOW_SECONDS = 20
-TIMEOUT_SECONDS = 3600
+TIMED_OUT = 124
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float  # the median wall time
     megabytes: float  # peak resident memory
+    was_stopped: bool = False  # then the time is only a lower bound
 
     @property
     def time(self) -> str:
+        if self.was_stopped:
+            return f"over {self.seconds:.0f} s"
         if self.seconds >= 1:
             return f"{self.seconds:.2f} s"
         return f"{self.seconds * 1000:.{1 if self.seconds < 0.1 else 0}f} ms"
@@ -35,7 +38,11 @@ def shell_text(command: Command) -> str:
 
 
 def measure(
-    work: Path, command: Command, prepare: Command = ("true",), stdin: Path | None = None
+    work: Path,
+    command: Command,
+    prepare: Command = ("true",),
+    stdin: Path | None = None,
+    limit: int = 900,
 ) -> Cost:
     """Fails if the command does. `prepare` runs, untimed, before each run."""
     text = shell_text(command) + (f" <{shlex.quote(str(stdin))}" if stdin else "")
@@ -43,15 +50,18 @@ def measure(
 
     # The first run gives the memory, and fills the page cache.
     run(*prepare)
-    timed = shell_text(["/usr/bin/time", "-f", "%e %M", "-o", usage])
-    run("sh", "-c", f"{timed} {text} >/dev/null", timeout=TIMEOUT_SECONDS)
+    timed = shell_text(["/usr/bin/time", "-q", "-f", "%e %M", "-o", usage, "timeout", limit])
+    first = run("sh", "-c", f"{timed} {text} >/dev/null", status=None, timeout=2 * limit)
     seconds, kilobytes = map(float, usage.read_text().split())
+    if first.status == TIMED_OUT:
+        return Cost(seconds, kilobytes / 1024, was_stopped=True)
+    first.expect(0)
     if seconds <= SLOW_SECONDS:
         runs = 3 if seconds > 3 else 7 if seconds > 0.5 else 30
         run(
             "hyperfine", "--shell", "sh" if stdin else "none", "--runs", runs,
             "--prepare", shell_text(prepare), "--export-json", report, text,
-            timeout=TIMEOUT_SECONDS,
+            timeout=runs * limit,
         )
         seconds = json.loads(report.read_text())["results"][0]["median"]
     return Cost(seconds, kilobytes / 1024)
@@ -60,7 +70,8 @@ def measure(
 def speedup(peer: Cost, ours: Cost, target: float) -> str:
     ratio = peer.seconds / ours.seconds
     verdict = "target" if ratio >= target else "**misses**"
-    return f"{ours.time}, {ratio:.{1 if ratio < 20 else 0}f}x ({verdict} {target:g}x)"
+    bound = "over " if peer.was_stopped else ""
+    return f"{ours.time}, {bound}{ratio:.{1 if ratio < 20 else 0}f}x ({verdict} {target:g}x)"
 
 
 def print_row(*cells: object) -> None:

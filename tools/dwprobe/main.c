@@ -1,6 +1,7 @@
 #include <elfutils/libdwfl.h>
 #include <string.h>
 
+#include "lib/memory.h"
 #include "lib/suggest.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/output.h"
@@ -86,6 +87,7 @@ int main(int argc, char **argv)
 	SCOPED(error) struct error *err = NULL;
 	struct cli cli = {};
 
+	memory__speed_up_heap();
 	/* Keeps each diagnostic whole when a traced command shares stderr. */
 	setlinebuf(stderr);
 	if (argc < 2) {

@@ -1,12 +1,12 @@
-#include "dwarf/unit-view.h"
+#include "dwarf/view.h"
 
 #include <stdio.h>
 
 #include "dso/inflate.h"
 
-#define MAX_SECTIONS 16
 #define NAMES_SECTION 1
-#define INFO_SECTION 2
+#define FIRST_SECTION 2
+#define MAX_SECTIONS (FIRST_SECTION + NR_DEBUG_SECTIONS)
 
 /* Headers only: each view's sections are pointed at the real contents once libelf has them. */
 struct view_image {
@@ -16,17 +16,15 @@ struct view_image {
 	struct bytes contents[MAX_SECTIONS];
 };
 
-struct error *unit_view__make_image(const struct debug_sections *sections, struct view_image **ret)
+struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
+			      struct view_image **ret)
 {
-	struct named_section named[NR_DEBUG_SECTIONS];
 	struct view_image *image = calloc(1, sizeof(*image));
-	size_t count = INFO_SECTION, used = 1;
+	size_t count = FIRST_SECTION, used = 1;
 
-	_Static_assert(INFO_SECTION + NR_DEBUG_SECTIONS <= MAX_SECTIONS, "too many sections");
 	TRY_ALLOC(image);
-	debug_sections__list((struct debug_sections *)sections, named);
-	array__for_each(section, named, NR_DEBUG_SECTIONS) {
-		if (!section->bytes->size)
+	array__for_each(section, sections, MIN(nr_sections, NR_DEBUG_SECTIONS)) {
+		if (!section->bytes->size && section != sections)
 			continue;
 		image->contents[count] = *section->bytes;
 		image->sections[count++] =
@@ -39,7 +37,7 @@ struct error *unit_view__make_image(const struct debug_sections *sections, struc
 		(Elf64_Shdr){ .sh_type = SHT_STRTAB,
 			      .sh_offset = offsetof(struct view_image, names),
 			      .sh_size = used };
-	image->header = *elf64_getehdr(dwarf_getelf(sections->dwarf));
+	image->header = *elf64_getehdr(elf);
 	image->header.e_phoff = image->header.e_phnum = 0;
 	image->header.e_shoff = offsetof(struct view_image, sections);
 	image->header.e_shnum = count;
@@ -48,20 +46,15 @@ struct error *unit_view__make_image(const struct debug_sections *sections, struc
 	return NULL;
 }
 
-Dwarf *unit_view__new(struct view_image *image, uint64_t unit_offset)
+Dwarf *view__new(struct view_image *image, struct bytes contents)
 {
 	Elf *elf = elf_memory((char *)image, offsetof(struct view_image, contents));
-	bool is_whole = unit_offset < image->contents[INFO_SECTION].size;
+	bool is_whole = true;
 	Dwarf *view = NULL;
 
-	for (size_t i = INFO_SECTION; is_whole && i < image->header.e_shnum; i++) {
-		struct bytes contents = image->contents[i];
-		uint64_t skipped = i == INFO_SECTION ? unit_offset : 0;
-
-		is_whole = elf_section__replace(
-			elf_getscn(elf, i),
-			(struct bytes){ contents.data + skipped, contents.size - skipped });
-	}
+	for (size_t i = FIRST_SECTION; is_whole && i < image->header.e_shnum; i++)
+		is_whole = elf_section__replace(elf_getscn(elf, i),
+						i == FIRST_SECTION ? contents : image->contents[i]);
 	if (is_whole)
 		view = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	if (!view)
@@ -69,7 +62,7 @@ Dwarf *unit_view__new(struct view_image *image, uint64_t unit_offset)
 	return view;
 }
 
-void unit_view__delete(Dwarf *view)
+void view__delete(Dwarf *view)
 {
 	Elf *elf = dwarf_getelf(view);
 
