@@ -546,6 +546,30 @@ static bool machine__computes_with_slot(const struct machine *machine, const str
 	return true;
 }
 
+static bool opcode__is_below_8(const struct opcode *op)
+{
+	return op->atom == DW_OP_constu && (int64_t)op->first < 8;
+}
+
+/*
+ * gcc 12 extracts a bitfield with two shifts, and counts both as if a word had 8 bits. Such counts
+ * are below 8, and often negative.
+ */
+static bool machine__shifts_by_bytes(const struct machine *machine, const struct opcode *op)
+{
+	const struct unit *unit = machine->evaluation->unit;
+	struct reader ahead = machine->reader;
+	struct opcode left, count, right;
+
+	if (!opcode__is_below_8(op) || !strstr(unit->producer, "GNU") ||
+	    !opcode__read(&ahead, unit->offset_size, &left) || left.atom != DW_OP_shl)
+		return false;
+	return (int64_t)op->first < 0 ||
+	       (opcode__read(&ahead, unit->offset_size, &count) && opcode__is_below_8(&count) &&
+		count.first >= op->first && opcode__read(&ahead, unit->offset_size, &right) &&
+		(right.atom == DW_OP_shr || right.atom == DW_OP_shra));
+}
+
 static struct location machine__run(struct machine *machine)
 {
 	struct evaluation *evaluation = machine->evaluation;
@@ -556,7 +580,8 @@ static struct location machine__run(struct machine *machine)
 		    !opcode__read(&machine->reader, evaluation->unit->offset_size, &op))
 			return location__missing(UNAVAIL_UNSUPPORTED);
 		evaluation->steps_left--;
-		if (machine__computes_with_slot(machine, &op))
+		if (machine__computes_with_slot(machine, &op) ||
+		    machine__shifts_by_bytes(machine, &op))
 			machine__give_up(machine, UNAVAIL_WRONG_DWARF);
 		else if (!machine__produce(machine, &op) && !machine__compute(machine, &op))
 			machine__control(machine, &op);

@@ -279,7 +279,9 @@ static enum unavailable write_string(struct fetch_writer *writer, const struct e
 		format->kind = FORMAT_STRING;
 		strbuf__puts(&writer->text, "$comm");
 	} else if (value->kind == EXPR_TEXT) {
-		if (*value->text && (!tracefs__is_word(value->text) || strchr(value->text, ':')))
+		/* A uprobe looks for the kernel's copy of the text in user memory, and faults. */
+		if (writer->binary->kind == DSO_USER ||
+		    (*value->text && (!tracefs__is_word(value->text) || strchr(value->text, ':'))))
 			return UNAVAIL_NEEDS_BPF;
 		format->kind = FORMAT_STRING;
 		strbuf__printf(&writer->text, "\\\"%s\"", value->text);

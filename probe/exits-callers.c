@@ -49,11 +49,11 @@ static struct error *callee_search__scan(struct callee_search *search, const str
 
 /* A C library is unwound through when a callback of its user throws, as one given to qsort() may.
  */
-static struct error *body__calls_back(struct body *body, bool *ret)
+static struct error *code__calls_back(const struct code *function, bool *ret)
 {
-	SCOPED(callee_search) struct callee_search search = { .dso = body->image->dso };
+	SCOPED(callee_search) struct callee_search search = { .dso = function->dso };
 
-	TRY(callee_search__scan(&search, body->code));
+	TRY(callee_search__scan(&search, function));
 	for (size_t i = 0; i < search.pending.len && !search.may_unwind; i++) {
 		SCOPED(code) struct code *code = NULL;
 		SCOPED(error)
@@ -66,24 +66,29 @@ static struct error *body__calls_back(struct body *body, bool *ret)
 	return NULL;
 }
 
-struct error *body__may_unwind(struct body *body, bool *ret)
+struct error *code__may_unwind(const struct code *code, bool *ret)
 {
 	SCOPED(vec) struct symbol_list mangled = {};
-	struct dso *dso = body->image->dso;
+	struct dso *dso = code->dso;
 	bool is_library = dso__is_library(dso);
 
-	*ret = false;
-	if (dso__kind(dso) != DSO_USER)
-		return NULL;
 	*ret = dso__section(dso, ".gopclntab") ||
-	       (!is_library && dso__section(dso, ".gcc_except_table")) ||
-	       (body->instance && !unit__is_c(body->instance->unit) &&
-		body->instance->unit->language != DW_LANG_Mips_Assembler);
+	       (!is_library && dso__section(dso, ".gcc_except_table"));
 	if (*ret)
 		return NULL;
 	TRY(dso__functions_matching(dso, "_[ZR][A-Z0-9]*", &mangled));
 	*ret = mangled.len > 0;
-	return is_library && !*ret ? body__calls_back(body, ret) : NULL;
+	return is_library && !*ret ? code__calls_back(code, ret) : NULL;
+}
+
+struct error *body__may_unwind(struct body *body, bool *ret)
+{
+	*ret = false;
+	if (dso__kind(body->image->dso) != DSO_USER)
+		return NULL;
+	*ret = body->instance && !unit__is_c(body->instance->unit) &&
+	       body->instance->unit->language != DW_LANG_Mips_Assembler;
+	return *ret ? NULL : code__may_unwind(body->code, ret);
 }
 
 struct call_search {

@@ -12,5 +12,7 @@ struct error *exits__find(struct body *body, struct instance *instance, bool at_
 
 /* Whether an exception, a panic or a moving stack may pass through the body's frame. */
 struct error *body__may_unwind(struct body *body, bool *ret);
+/* The same for a function of a user binary, as far as it can be told without DWARF. */
+struct error *code__may_unwind(const struct code *code, bool *ret);
 /* False for a clone whose result no caller uses: gcc may have stopped computing it. */
 struct error *body__keeps_result(struct body *body, bool *ret);

@@ -6,6 +6,7 @@
 #include "dso/sdt.h"
 #include "dso/symtab.h"
 #include "lib/hashmap.h"
+#include "probe/exits.h"
 #include "probe/safety.h"
 
 /* Address randomization moves a kernel by a multiple of this. */
@@ -172,13 +173,18 @@ static struct error *checker__check_anchor(struct checker *checker, const struct
 static struct error *checker__check_return(struct checker *checker, const struct plan_site *site)
 {
 	struct frame_info frame;
+	bool may_unwind;
 
 	if (dso__kind(checker->dso) != DSO_USER)
 		return NULL;
 	TRY(dso__frame_at(checker->dso, site->addr, &frame));
 	if (site->addr.v != checker->code->entry.v || frame.starts_in_frame)
 		return refuse(site, "a return probe must be at the start of a function");
-	return NULL;
+	TRY(code__may_unwind(checker->code, &may_unwind));
+	return may_unwind ?
+		       refuse(site,
+			      "a return probe would end the program if an exception passed it") :
+		       NULL;
 }
 
 static struct error *checker__check_instruction(struct checker *checker,

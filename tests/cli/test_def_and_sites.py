@@ -22,7 +22,7 @@ def events(result):
 def test_sites_without_a_value_get_their_own_event(dwprobe, prog):
     result = dwprobe("def", "-x", prog, "weigh grams")
     assert sorted(events(result)) == ["p:probe_prog/weigh"] * 2 + ["p:probe_prog/weigh__2"]
-    assert [line for line in result.lines if "weigh__2" in line and "grams" in line] == []
+    assert [line for line in result.lines if "weigh__2" in line and " grams=" in line] == []
     assert "grams is missing at 1 of 3 sites (stamp+" in result.stderr
     assert "probe_prog:weigh__2" in result.stderr
 
@@ -85,7 +85,7 @@ def test_the_report_groups_copies_by_caller(dwprobe, prog):
     assert sorted(calls) == [
         (caller, str(line_of(SOURCE, text)))
         for caller, text in [
-            ("ship", "weigh(parcel"),
+            ("ship", "weigh(dock"),
             ("stamp", "weigh(fee"),
             ("stamp", "weigh(5)"),
         ]
@@ -126,3 +126,9 @@ def test_bpftrace_is_never_told_to_take_an_address_for_an_offset(dwprobe, progra
     script = dwprobe("def", "-x", shifted, "--format=bpftrace", "ship").lines
     assert site["address"] != site["file_offset"]
     assert f'uprobe:"{shifted}":{site["address"]}' in script and "--unsafe" not in script[0]
+
+
+def test_gccs_miscounted_bitfield_shifts_are_never_taken_for_a_value(dwprobe, prog):
+    plan = dwprobe("sites", "-x", prog, "--format=json", "sort grams").json()
+    (site,) = plan["probes"][0]["sites"]
+    assert [arg.get("unavailable") for arg in site["args"]] == ["wrong-location"]

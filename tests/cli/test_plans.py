@@ -186,3 +186,11 @@ def test_damaged_plans_end_in_a_result_or_a_message(dwprobe, fixed):
         assert "\x1b" not in result.stdout + result.stderr
         statuses.add(result.status)
     assert statuses == {0, 1}
+
+
+def test_a_return_probe_is_refused_where_exceptions_pass(dwprobe, programs, tmp_path):
+    source = tmp_path / "throws.cc"
+    source.write_text("int f() { throw 1; }\nint main() { try { f(); } catch (...) {} }\n")
+    plan = dwprobe("def", "-x", programs.compile(source, flags="-O0"), "--format=json", "f").json()
+    plan["probes"][0]["sites"][0] |= {"role": "exit", "return_probe": True}
+    assert "exception" in use(dwprobe, plan, status=1).stderr

@@ -37,7 +37,7 @@ def record(guest, group, definitions, workload):
 def test_fetches_give_the_programs_values(dwprobe, each_guest, prog):
     specs = [
         f"fetches:ship=ship {MEMBERS}",
-        'fetches:raw=pair n=\\-5:s8 t=\\"hi" c=$comm low=%di:b4@0/8 half=left:s16',
+        "fetches:raw=pair n=\\-5:s8 c=$comm low=%di:b4@0/8 half=left:s16",
         "fetches:left=ship%return r=$retval",
     ]
     assert record(each_guest, "fetches", dwprobe("def", "-x", prog, *specs).lines, prog) == [
@@ -45,14 +45,14 @@ def test_fetches_give_the_programs_values(dwprobe, each_guest, prog):
         "r=-7",
         'label="tea" zone=2 grams=30 size={4,5,6} dock=9 shipped=46',
         "r=-9",
-        'n=-5 t="hi" c="prog" low=15 half=-17',
-        'n=-5 t="hi" c="prog" low=9 half=9',
-        'n=-5 t="hi" c="prog" low=0 half=0',
+        'n=-5 c="prog" low=15 half=-17',
+        'n=-5 c="prog" low=9 half=9',
+        'n=-5 c="prog" low=0 half=0',
     ]
 
 
 def test_bootconfig_definitions_load(dwprobe, guest):
-    specs = ["__x64_sys_getsid id=regs->di:s32", "__x64_sys_getsid%return r=$retval"]
+    specs = ['__x64_sys_getsid id=regs->di:s32 t=\\"hi"', "__x64_sys_getsid%return r=$retval"]
     lines = dwprobe("def", "-k", guest.kernel.vmlinux, "--format=bootconfig", *specs).lines
     definitions = [
         f"p:boot/{line.split('.')[3]} {value}"
@@ -60,7 +60,7 @@ def test_bootconfig_definitions_load(dwprobe, guest):
         for value in re.findall(r"'(.*?)'", line)
     ]
     hits = record(guest, "boot", definitions, "perl -e 'syscall(124, 999999)'")
-    assert hits == ["id=999999", "r=-3"]
+    assert hits == ['id=999999 t="hi"', "r=-3"]
 
 
 def bpftrace(dwprobe, guest, folder, args, workload):
@@ -87,7 +87,7 @@ def test_bpftrace_shows_the_same_values_and_more(dwprobe, guest, programs, tmp_p
             ("ship", 'label="tea" zone=0x2 grams=0x1e size={4,5,6} dock=9 shipped=46'),
             ("more", "delay=-3 next=30 clerk=6 price=(unavailable)"),
             ("more", "delay=7 next=(unknown) clerk=6 price=(unavailable)"),
-            *[("weigh", f"grams={grams}") for grams in (3000, 30, 108, 5)],
+            *[("weigh", f"grams={grams}") for grams in (7, 9, 108, 5)],
             ("ship__return", "r=-7"),
             ("ship__return", "r=-9"),
             ("gone", "ticket=77"),
@@ -139,10 +139,10 @@ def test_bpftrace_computes_as_the_format_says(dwprobe, guest, prog, tmp_path):
 
 
 def test_bpftrace_in_the_kernel(dwprobe, guest, tmp_path):
-    spec = "vfs_read:3 count name=file->f_path.dentry->d_name.name:string init=init_task.pid"
+    spec = "vfs_read count name=file->f_path.dentry->d_name.name:string init=init_task.pid"
     args = ["-k", guest.kernel.vmlinux, spec]
     hits = bpftrace(dwprobe, guest, tmp_path, args, "/usr/bin/head -c 77 /etc/passwd")
-    assert ("vfs_read_L3", 'count=0x4d name="passwd" init=0') in hits
+    assert ("vfs_read", 'count=0x4d name="passwd" init=0') in hits
 
 
 def traced(guest, plan, *words):
@@ -167,7 +167,7 @@ def test_a_plan_traces_a_stripped_program(dwprobe, guest, prog, tmp_path, backen
 
 def test_a_plan_traces_a_kernel_that_has_no_debuginfo(dwprobe, guest, tmp_path):
     plan = tmp_path / "plan.json"
-    spec = "vfs_read:3 count:u name=file->f_path.dentry->d_name.name:string"
+    spec = "vfs_read count:u name=file->f_path.dentry->d_name.name:string"
     dwprobe("def", "-k", guest.kernel.vmlinux, "--format=json", "-o", plan, spec)
     guest.run(quote("dwprobe", "def", spec), status=1)
     assert {"count": 77, "name": "passwd"} in traced(

@@ -85,6 +85,7 @@ static void strings_arrays_and_user_memory(void **state UNUSED)
 	check_fetch(&kernel, ADD(REG(DI), 40), "ustring", "+40(%di):ustring");
 	check_fetch(&kernel, expr__comm(&arena), "string", "$comm:string");
 	check_fetch(&kernel, expr__text(&arena, "hi"), "string", "\\\"hi\":string");
+	check_fetch(&program, expr__text(&arena, "hi"), "string", "needs-bpf");
 	check_fetch(&kernel, expr__text(&arena, "a\np:x"), "string", "needs-bpf");
 	check_fetch(&kernel, LOAD(REG(DI), 2, 128), "s16[64]", "+2(%di):s16[64]");
 	check_fetch(&kernel, LOAD(REG(DI), 2, 130), "s16[65]", "too-long");
