@@ -232,6 +232,58 @@ const struct expr *expr__split_offset(const struct expr *expr, int64_t *offset)
 	return has_offset ? expr->arith.left : expr;
 }
 
+static bool copy_operand(struct arena *arena, const struct expr **operand)
+{
+	return !*operand || (*operand = expr__copy(arena, *operand));
+}
+
+static bool copy_parts(struct arena *arena, struct expr *copy)
+{
+	struct expr_piece *pieces;
+
+	switch (copy->kind) {
+	case EXPR_LOAD:
+		return copy_operand(arena, &copy->load.base);
+	case EXPR_BITS:
+		return copy_operand(arena, &copy->bits.from);
+	case EXPR_ENTRY:
+		return copy_operand(arena, &copy->entry);
+	case EXPR_ARITH:
+		return copy_operand(arena, &copy->arith.left) &&
+		       copy_operand(arena, &copy->arith.right);
+	case EXPR_COND:
+		return copy_operand(arena, &copy->cond.test) &&
+		       copy_operand(arena, &copy->cond.then) &&
+		       copy_operand(arena, &copy->cond.otherwise);
+	case EXPR_PIECES:
+		copy->pieces.items = pieces =
+			arena__copy(arena, copy->pieces.items, copy->pieces.len, sizeof(*pieces));
+		array__for_each(piece, pieces, copy->pieces.len) {
+			if (!copy_operand(arena, &piece->value))
+				return false;
+		}
+		return pieces;
+	case EXPR_ADDR:
+		return !copy->addr.anchor.symbol ||
+		       (copy->addr.anchor.symbol = arena__strdup(arena, copy->addr.anchor.symbol));
+	case EXPR_TEXT:
+		return (copy->text = arena__strdup(arena, copy->text));
+	case EXPR_REG:
+	case EXPR_CONST:
+	case EXPR_TLS:
+	case EXPR_COMM:
+		break;
+	}
+	return true;
+}
+
+const struct expr *expr__copy(struct arena *arena, const struct expr *expr)
+{
+	struct expr *copy = expr ? arena__copy(arena, expr, 1, sizeof(*expr)) : NULL;
+
+	return copy && copy_parts(arena, copy) ? copy : NULL;
+}
+
 const struct expr *expr__operand(const struct expr *expr, size_t index)
 {
 	switch (expr->kind) {

@@ -107,6 +107,9 @@ const struct expr *expr__entry(struct arena *arena, const struct expr *operand);
 const struct expr *expr__comm(struct arena *arena);
 const struct expr *expr__text(struct arena *arena, const char *text);
 
+/* The same tree, wholly in @arena. */
+const struct expr *expr__copy(struct arena *arena, const struct expr *expr);
+
 uint64_t arith_op__apply(enum arith_op op, uint64_t left, uint64_t right);
 
 /* Splits "base + constant"; any other tree is its own base. */

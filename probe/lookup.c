@@ -259,6 +259,20 @@ struct error *lookup__is_local(struct lookup *lookup, const char *name, bool *re
 	return NULL;
 }
 
+/* A place's parameters die with the image, and the plan that takes their values does not. */
+static struct error *location__keep(struct location *location, struct arena *arena)
+{
+	struct location_piece *pieces;
+
+	if (location->expr)
+		TRY_ALLOC(location->expr = expr__copy(arena, location->expr));
+	TRY_ALLOC(location->pieces = pieces = arena__copy(arena, location->pieces,
+							  location->nr_pieces, sizeof(*pieces)));
+	array__for_each(piece, pieces, location->nr_pieces)
+		TRY(location__keep(&piece->location, arena));
+	return NULL;
+}
+
 struct error *lookup__find(struct lookup *lookup, const char *name, struct parameter *ret)
 {
 	const struct place *place = lookup->place;
@@ -267,6 +281,7 @@ struct error *lookup__find(struct lookup *lookup, const char *name, struct param
 	array__for_each(parameter, place->parameters, place->nr_parameters) {
 		if (strcmp(parameter->name, name) == 0) {
 			*ret = *parameter;
+			TRY(location__keep(&ret->location, lookup->moment.arena));
 			return place__leaves_body(place) ? lookup__as_on_entry(lookup, ret) : NULL;
 		}
 	}
