@@ -5,15 +5,17 @@
 #include "lib/hashmap.h"
 #include "lib/memory.h"
 
-#define PAGE_BITS 12
+/* Each step along a chain is a cache miss, so a page here holds only a few functions. */
+#define PAGE_BITS 9
 #define PAGE (UINT64_C(1) << PAGE_BITS)
+#define MAX_SMALL_SIZE 4096
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 /* About where scanning the tags has cost as much as hashing every name. */
 #define MAX_NAME_SCANS 128
 #define MIN_CACHED_SYMBOLS 30000
-#define CACHE_VERSION 1
+#define CACHE_VERSION 2
 #define SYMBOLS_PER_NAME_HEAD 8
-#define SYMBOLS_PER_PAGE_HEAD 16
+#define SYMBOLS_PER_PAGE_HEAD 4
 
 /* Chains from the cache are not trusted to end, or to stay inside the table. */
 #define chain__for_each(i, table, chains, first)                                   \
@@ -222,7 +224,7 @@ static struct error *symbol_table__index_pages(struct symbol_table *table)
 		if (symbol->st_shndx == SHN_ABS || ELF64_ST_TYPE(symbol->st_info) == STT_TLS)
 			continue;
 		chains__push(&chains,
-			     symbol->st_size > PAGE ?
+			     symbol->st_size > MAX_SMALL_SIZE ?
 				     chains__large(&chains) :
 				     chains__head(&chains, symbol->st_value >> PAGE_BITS),
 			     i);
@@ -317,15 +319,21 @@ struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_
 struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr addr,
 				     struct index_list *list)
 {
-	struct wanted wanted = { { { addr.v - MIN(addr.v, PAGE) }, { addr.v + 1 } }, addr.v + 1 };
+	struct wanted wanted = { .range.end = { addr.v + 1 }, .beyond = addr.v + 1 };
 	size_t before = list->len;
 
 	if (!table->count || !wanted.beyond)
 		return NULL;
 	TRY(symbol_table__index_pages(table));
-	TRY(add_from_pages(table, wanted, list));
-	if (list->len > before)
-		return NULL;
+	/* The innermost symbol is the one that starts last. */
+	for (uint64_t back = 0; back <= MIN(addr.v, MAX_SMALL_SIZE); back += PAGE) {
+		uint64_t page = (addr.v - back) >> PAGE_BITS;
+
+		wanted.range.start.v = page << PAGE_BITS;
+		TRY(add_from_chain(table, *chains__head(&table->by_page, page), wanted, list));
+		if (list->len > before)
+			return NULL;
+	}
 	wanted.range.start.v = 0;
 	return add_from_chain(table, *chains__large(&table->by_page), wanted, list);
 }
