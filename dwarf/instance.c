@@ -264,11 +264,15 @@ bool instance__is_within(const struct instance *inner, const struct instance *ou
 	return inner == outer;
 }
 
+bool instance__same_source(const struct instance *a, const struct instance *b)
+{
+	return a->decl_line == b->decl_line && same_source_file(a->decl_file, b->decl_file);
+}
+
 bool instance__same_function(const struct instance *a, const struct instance *b)
 {
 	return die_equal(&a->origin, &b->origin) ||
-	       (a->decl_line == b->decl_line && strcmp(a->name, b->name) == 0 &&
-		same_source_file(a->decl_file, b->decl_file));
+	       (instance__same_source(a, b) && strcmp(a->name, b->name) == 0);
 }
 
 bool instance__has_code(const struct instance *instance)

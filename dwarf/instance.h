@@ -61,6 +61,8 @@ struct error *instance__descendants(struct instance *root, struct instance_list 
 /* Whether @inner is @outer or was inlined into it, however indirectly. */
 bool instance__is_within(const struct instance *inner, const struct instance *outer);
 bool instance__same_function(const struct instance *a, const struct instance *b);
+/* Also true of two instances of one template. */
+bool instance__same_source(const struct instance *a, const struct instance *b);
 bool instance__has_code(const struct instance *instance);
 
 struct error *scope__read_ranges(struct scope *scope);

@@ -1,6 +1,7 @@
 #include "probe/arguments.h"
 
 #include "probe/naming.h"
+#include "probe/readable.h"
 
 #define MAX_TYPE_DEPTH 16
 
@@ -9,9 +10,9 @@ struct arg_list {
 };
 
 struct error *arguments__init(struct arguments *arguments, const struct probe_spec *spec,
-			      struct arena *arena)
+			      const struct finder_options *options, struct arena *arena)
 {
-	*arguments = (struct arguments){ .spec = spec, .arena = arena };
+	*arguments = (struct arguments){ .spec = spec, .options = options, .arena = arena };
 	/* The extra one is for the arguments that a marker has without being asked. */
 	TRY_ALLOC(arguments->understood = arena__array(arena, bool, spec->nr_args + 1));
 	TRY_ALLOC(arguments->errors = arena__array(arena, struct error *, spec->nr_args + 1));
@@ -94,6 +95,19 @@ static bool spec__gives_name(const struct probe_spec *spec, const char *name)
 	return false;
 }
 
+static struct error *arguments__find_lines(struct arguments *arguments, const struct place *place,
+					   const struct spec_arg *wanted, const char **ret)
+{
+	SCOPED(vec) struct line_list readable = {};
+	SCOPED(vec) struct line_list all = {};
+	SCOPED(strbuf) struct strbuf text = {};
+
+	TRY(readable__find(place, arguments->spec, wanted, &all, &readable));
+	readable__format(&all, &readable, &text);
+	TRY_ALLOC(*ret = strbuf__save(&text, arguments->arena));
+	return NULL;
+}
+
 static struct error *arguments__add(struct arguments *arguments, struct lookup *lookup,
 				    size_t index, const struct spec_arg *wanted,
 				    struct arg_list *list)
@@ -119,6 +133,8 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 		TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
 		arg.type = type;
 	}
+	if (arguments->options->with_lines && lookup->place->instance)
+		TRY(arguments__find_lines(arguments, lookup->place, wanted, &arg.lines));
 	TRY_ALLOC(arg.text = arena__strdup(arguments->arena, wanted->text));
 	do
 		TRY_ALLOC(arg.name = naming__field(arguments->arena, wanted->name, number++));
@@ -147,7 +163,7 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 					size_t index, struct arg_list *list)
 {
 	const struct spec_arg *set = &arguments->spec->args[index];
-	enum variable_set locals = arguments->with_globals ? SET_GLOBALS : SET_LOCALS;
+	enum variable_set locals = arguments->options->with_globals ? SET_GLOBALS : SET_LOCALS;
 	SCOPED(vec) struct string_list names = {};
 
 	if (!lookup->place->parameters)

@@ -1,19 +1,20 @@
 /* All the values that a spec asks for, at one place after another. */
 #pragma once
 
+#include "probe/finder.h"
 #include "probe/value.h"
 
 struct arguments {
 	const struct probe_spec *spec;
 	struct arena *arena; /* the plan's */
-	bool with_globals;
+	const struct finder_options *options;
 	struct error **errors; /* for each of the spec's: the first reason that it meant nothing */
 	bool *understood;      /* for each: whether it meant something at any place */
 	struct hashmap types;  /* the plan's copies */
 };
 
 struct error *arguments__init(struct arguments *arguments, const struct probe_spec *spec,
-			      struct arena *arena);
+			      const struct finder_options *options, struct arena *arena);
 void arguments__cleanup(struct arguments *arguments);
 
 /* Sets the site's args. One that means nothing at this place is UNAVAIL_NOT_IN_SCOPE. */

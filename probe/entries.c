@@ -16,8 +16,7 @@ static bool instance__is_inlined_part(const struct instance *instance)
 		return false;
 	/* So do real calls between functions that one macro defines. */
 	return instance__same_function(caller, instance) ||
-	       caller->decl_line != instance->decl_line ||
-	       !same_source_file(caller->decl_file, instance->decl_file);
+	       !instance__same_source(caller, instance);
 }
 
 struct error *instance__continues_call(struct body *body, struct instance *instance, bool *ret)
@@ -149,8 +148,7 @@ static struct error *instance__claims(struct body *body, struct instance *instan
 		bool is_stated = other->entry.v == marker->addr.v;
 
 		passed |= other == instance;
-		if (other->decl_line != instance->decl_line ||
-		    !same_source_file(other->decl_file, instance->decl_file))
+		if (!instance__same_source(other, instance))
 			continue;
 		if (is_stated && other->entry_view == marker->view)
 			return NULL;

@@ -219,8 +219,7 @@ static struct error *resolution__add(struct resolution *resolution, struct image
 	size_t first = plan->probes.len;
 
 	TRY(point_search__run(&search));
-	TRY(arguments__init(&arguments, resolution->spec, &plan->arena));
-	arguments.with_globals = resolution->options->with_globals;
+	TRY(arguments__init(&arguments, resolution->spec, resolution->options, &plan->arena));
 	TRY(resolution__add_sites(resolution, &search, &arguments));
 	array__for_each(probe, plan->probes.items + first, plan->probes.len - first)
 		plan_probe__sort(probe);

@@ -10,6 +10,7 @@ struct finder_options {
 	bool no_inlines;
 	bool return_at_exits; /* never use a kretprobe or uretprobe */
 	bool with_globals;    /* $vars also takes the variables of the unit */
+	bool with_lines;      /* fill in plan_arg.lines */
 	bool for_report;      /* keep going where no site can be probed, or has a requested value */
 };
 

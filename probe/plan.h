@@ -27,7 +27,8 @@ struct plan_arg {
 	bool is_pointer;	  /* shown in JSON as a hex string */
 	const struct expr *value; /* NULL if unavailable */
 	enum unavailable unavailable;
-	const char *raw; /* the user's own fetch text, where the kernel takes it as typed */
+	const char *lines; /* where in this copy it can be read, if that was asked; not stored */
+	const char *raw;   /* the user's own fetch text, where the kernel takes it as typed */
 };
 
 enum site_role {

@@ -256,7 +256,7 @@ static struct error *point_search__pattern_in_function(struct point_search *sear
 
 	TRY(matches__find(&matches, search));
 	vec__for_each(copy, &search->copies) {
-		if (!copy->instance || !instance__same_function(copy->instance, function))
+		if (!copy->instance || !instance__same_source(copy->instance, function))
 			continue;
 		done[copy - search->copies.items] = true;
 		if (matches.count && !(search->options->no_inlines && copy->instance->caller))

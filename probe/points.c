@@ -162,7 +162,7 @@ static bool name_matches(const char *glob, const char *name)
 	return false;
 }
 
-static bool place__is_chosen(const struct place *place, const struct finder_options *options)
+bool place__is_chosen(const struct place *place, const struct finder_options *options)
 {
 	bool is_in_caller = !options->in_caller ||
 			    (place->function && name_matches(options->in_caller, place->function));

@@ -29,5 +29,7 @@ struct error *point_search__unread_code(struct point_search *search);
 /* Without DWARF, gives the places what BTF knows, if the spec has a use for it. */
 struct error *point_search__add_btf(struct point_search *search);
 
+/* Whether --in and --no-inlines leave the place in. */
+bool place__is_chosen(const struct place *place, const struct finder_options *options);
 /* The place of one instruction, in the innermost copy that holds it. */
 struct error *place__at_instruction(struct place *place, struct body *body, struct elf_addr addr);
