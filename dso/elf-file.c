@@ -65,8 +65,11 @@ static struct error *elf_file__load(struct elf_file *file)
 	}
 	TRY(check_header(start, size, file->path));
 	TRY(data_file__get(&file->data, &fd));
-	file->elf = elf_begin(
-		fd, header.e_type == ET_REL ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ_MMAP, NULL);
+	/*
+	 * Writable, and not only for a module's relocations: the kernel puts the breakpoints of all
+	 * active uprobes into any read-only private mapping, where they would pass for code.
+	 */
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	/*
 	 * libdw looks for .dwo files beside the descriptor's file, so one that may have skeleton
 	 * units keeps it. Any other is whole in memory from here on.
