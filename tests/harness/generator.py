@@ -69,7 +69,6 @@ class Point:
     number: int
     place: str  # a function, or FILE:LINE
     values: list[Value]
-    work: str  # what the line does after it has logged
 
 
 @dataclass(frozen=True)
@@ -158,10 +157,10 @@ class Generator:
         arguments = (self.initializer(type_, scope) for type_ in function.parameters)
         return f"{function.name}({', '.join(arguments)})"
 
-    def note(self, place: str, scope: Scope, work: str = "") -> str:
+    def note(self, place: str, scope: Scope) -> str:
         values = values_in(scope)
         values = self.random.sample(values, min(VALUES_PER_POINT, len(values)))
-        point = Point(len(self.program.points), place, values, work)
+        point = Point(len(self.program.points), place, values)
         self.program.points.append(point)
         texts = [value.text for value in values] + ["0"] * (VALUES_PER_POINT - len(values))
         macro = self.random.choice(["CALL_NOTE", "STORE_NOTE"])
@@ -170,7 +169,7 @@ class Generator:
     def work(self, text: str, scope: Scope) -> None:
         if self.random.random() < 0.6:
             line = len(self.program.files[self.file]) + 1
-            text = f"{self.note(f'{self.file}:{line}', scope, text)} {text}"
+            text = f"{self.note(f'{self.file}:{line}', scope)} {text}"
         self.emit(text)
 
     def assign(self, scope: Scope) -> None:

@@ -1,0 +1,152 @@
+"""Generated programs are traced at every point, and each hit is held against their own log.
+
+A difference passes only with evidence that the compiler's DWARF is wrong there, in one of the ways
+that Documentation/limits.md describes, and only for a small share of the points.
+
+DWPROBE_SEEDS="1 2 3" tries those programs in place of the usual one for each build.
+"""
+
+import collections
+import os
+import re
+
+import pytest
+
+from harness.command import quote, run
+from harness.flow import graphs, symbols
+from harness.generator import FIRST_TAG, generate
+from harness.paths import FIXTURES
+
+BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
+SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "").split()]
+RUNS = [
+    (cc, flags, seed) for usual, (cc, flags) in enumerate(BUILDS, 1) for seed in SEEDS or [usual]
+]
+# Of the points that run, those that must be exact; and of their values, those that must be read.
+LEAST_EXACT = 0.8
+LEAST_READ = 0.2
+
+
+def spec_of(point, indices):
+    values = (f"v{index}={point.values[index].text}" for index in indices)
+    return " ".join([f"p{point.number}={point.place}", *values])
+
+
+def find_sites(dwprobe, prog, points):
+    """For each point's number, its sites. A line that the compiler removed has none."""
+    sites = {}
+    for point in points:
+        spec = spec_of(point, range(len(point.values)))
+        result = dwprobe("sites", "--format=json", "-x", prog, spec, status=None)
+        assert result.status == 0 or re.search("no code of its own|no function", result.stderr)
+        sites[point.number] = result.json()["probes"][0]["sites"] if result.status == 0 else []
+    return sites
+
+
+def readable(sites, backend):
+    key = "fetch" if backend == "tracefs" else "value"
+    return sorted({int(arg["name"][1:]) for site in sites for arg in site["args"] if key in arg})
+
+
+class Binary:
+    """Where the points really are: each run of one loads its tag once."""
+
+    def __init__(self, prog, cc, flags):
+        self.prog, self.cc, self.flags = prog, cc, flags
+        self.blocks = [block for function in graphs(prog, "*") for block in function["blocks"]]
+        self.tags = collections.defaultdict(list)
+        listing = run("objdump", "-d", "--no-show-raw-insn", prog).stdout
+        for address, number in re.findall(r"(?m)^ *(\w+):\tmov\w* +\$(0x\w+),", listing):
+            self.tags[int(number, 16) - FIRST_TAG].append(int(address, 16))
+
+    def count_by_block(self, addresses):
+        return collections.Counter(
+            next(b["start"] for b in self.blocks if b["start"] <= address <= b["last"])
+            for address in addresses
+        )
+
+    def lacks_markers(self, site):
+        """Whether the line table there says only which instruction came from which line."""
+        if self.cc == "clang":
+            return self.flags != "-O0"
+        return "-flto" in self.flags and "." in site["symbol"]
+
+    def explains_count(self, point, sites, surplus):
+        """Code of the point was moved to another block, or repeated without a new row or copy."""
+        sites = [site for site in sites if self.lacks_markers(site)]
+        probed = self.count_by_block(int(site["address"], 16) for site in sites)
+        real = self.count_by_block(self.tags[point.number])
+        return bool(sites and (probed - real if surplus > 0 else real - probed or not real))
+
+    def explains_values(self, address, value, reported):
+        """A second reader, given the same DWARF and address, gets the same wrong numbers."""
+        distance = int(address, 16) - symbols(self.prog)["main"]
+        output = run(
+            "gdb", "-batch", "-nx", "-ex", f"set $distance = {distance}",
+            "-ex", f'set $text = "{value.text}"', "-x", FIXTURES / "read-at.gdb", self.prog,
+            status=None,
+        ).stdout
+        read = [int(number) for number in re.findall(r"(?m)^value (-?\d+)$", output)]
+        return self.flags != "-O0" and read == reported
+
+
+def compare(binary, point, sites, logged, hits):
+    """Gives (whether the DWARF is at fault, what differs) for each difference."""
+    if len(hits) != len(logged):
+        excused = binary.explains_count(point, sites, len(hits) - len(logged))
+        yield excused, f"{point.place}: {len(hits)} hits, not {len(logged)}"
+        return
+    pairs = collections.defaultdict(list)
+    for hit, values in zip(hits, logged):
+        for name, reported in hit["args"].items():
+            index = int(name[1:])
+            if reported is not None:
+                pairs[hit["site"]["address"], index].append((reported, values[index]))
+    for (address, index), each in pairs.items():
+        reported, right = map(list, zip(*each))
+        if reported != right:
+            value = point.values[index]
+            excused = binary.explains_values(address, value, reported)
+            yield excused, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
+
+
+def trace(guest, prog, backend, specs):
+    """The program's output, and the hits by the number of their point."""
+    command = f"dwprobe trace --backend={backend} --format=json -x {prog} {quote(*specs)}"
+    output = guest.run(f"{command} -o /tmp/generated -- {prog}").stdout
+    hits = collections.defaultdict(list)
+    for hit in guest.run("cat /tmp/generated; rm /tmp/generated").json_lines():
+        hits[int(re.match(r"p(\d+)", hit["event"])[1])].append(hit)
+    return output, hits
+
+
+@pytest.mark.parametrize("backend", ["tracefs", "bpf"])
+@pytest.mark.parametrize("cc, flags, seed", RUNS)
+def test_hits_equal_the_log(dwprobe, programs, guest, tmp_path, cc, flags, seed, backend):
+    program = generate(seed)
+    linker = " -fuse-ld=lld" if cc == "clang" else ""
+    prog = programs.compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w{linker}")
+    binary, sites = Binary(prog, cc, flags), find_sites(dwprobe, prog, program.points)
+    probed = [point for point in program.points if sites[point.number]]
+    specs = [spec_of(point, readable(sites[point.number], backend)) for point in probed]
+
+    output, hits = trace(guest, prog, backend, specs)
+    assert output == run(prog).stdout
+    log = program.parse_log(output)
+    found = {
+        p.number: set(compare(binary, p, sites[p.number], log[p.number], hits[p.number]))
+        for p in probed
+    }
+    faults = sorted(text for each in found.values() for excused, text in each if not excused)
+    assert not faults, f"{prog}: {faults}"
+
+    running = [number for number, logged in log.items() if logged]
+    exact = [number for number in running if found.get(number) == set()]
+    read = [v is not None for n in exact for hit in hits[n] for v in hit["args"].values()]
+    share_exact = len(exact) / len(running)
+    # tracefs has no type for a signed bitfield.
+    wanted = [v for n in exact for v in program.points[n].values * len(log[n])]
+    share_read = sum(read) / sum(backend == "bpf" or "delta" not in v.text for v in wanted)
+    print(f"{cc} {flags} {backend}: {share_exact:.0%} exact, {share_read:.0%} read")
+    assert share_exact >= (1 if flags == "-O0" else LEAST_EXACT)
+    assert share_read >= (1 if flags == "-O0" else LEAST_READ)
