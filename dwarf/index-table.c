@@ -67,7 +67,7 @@ static int compare_spans(const void *a, const void *b)
 	return COMPARE(x->range.start.v, y->range.start.v) ?: COMPARE(x->entry, y->entry);
 }
 
-static void index_table__order_spans(struct index_table *table)
+void index_table__order_spans(struct index_table *table)
 {
 	struct index_span *spans = table->spans;
 
@@ -79,7 +79,7 @@ static void index_table__order_spans(struct index_table *table)
 	}
 }
 
-void index_table__finish(struct index_table *table)
+void index_table__link_names(struct index_table *table)
 {
 	for (uint32_t i = 1; i < table->counts->names; i++) {
 		struct index_name *name = &table->names[i];
@@ -89,13 +89,16 @@ void index_table__finish(struct index_table *table)
 		name->next = *bucket;
 		*bucket = i;
 	}
+}
+
+void index_table__bound_names(struct index_table *table)
+{
 	for (uint32_t i = 0; i < table->counts->entries; i++) {
 		struct index_name *name = &table->names[table->entry_names[i]];
 
 		name->first = name->end ? name->first : i;
 		name->end = i + 1;
 	}
-	index_table__order_spans(table);
 }
 
 uint32_t index_table__bucket(const struct index_table *table, uint32_t key)

@@ -87,8 +87,10 @@ struct error *index_table__init(struct index_table *table, const struct index_co
 /* Takes over a mapping of a finished table. False if its sizes do not add up. */
 bool index_table__adopt(struct index_table *table, struct bytes image);
 void index_table__cleanup(struct index_table *table);
-/* Derives the buckets, ranges and order that lookups need from what was filled in. */
-void index_table__finish(struct index_table *table);
+/* These derive what lookups need from what was filled in: buckets, `first` and `end`, and order. */
+void index_table__link_names(struct index_table *table);
+void index_table__bound_names(struct index_table *table);
+void index_table__order_spans(struct index_table *table);
 
 /* The highest name that may have the key @key; `next` leads to the others. */
 uint32_t index_table__bucket(const struct index_table *table, uint32_t key);

@@ -111,19 +111,19 @@ static void abbrev_table__add_shortcuts(struct abbrev_table *table, uint8_t code
 	const struct abbrev *abbrev = &table->by_code.items[code];
 	const struct skip_step *step = &table->steps.items[abbrev->first_step];
 	bool is_type = abbrev->action == ACTION_TYPE, is_skipped = abbrev->action == ACTION_SKIP;
-	struct shortcut shortcut = {};
+	bool is_idle = is_type || is_skipped || abbrev->action == ACTION_PASS ||
+		       abbrev->action == ACTION_SCOPE;
+	bool jumps = (is_type || is_skipped) && abbrev->nr_steps == 1 && step->is_wanted &&
+		     step->form == DW_FORM_ref4 && !abbrev->tail;
+	size_t size = 1 + (jumps ? step->skip + sizeof(uint32_t) : abbrev->tail);
+	bool has_shortcut = size < UINT8_MAX &&
+			    (jumps || (is_idle && !abbrev->has_children && !abbrev->nr_steps));
 
-	if (!abbrev->has_children && !abbrev->nr_steps && abbrev->tail < UINT8_MAX &&
-	    (is_type || is_skipped || abbrev->action == ACTION_PASS ||
-	     abbrev->action == ACTION_SCOPE))
-		shortcut.size = 1 + abbrev->tail;
-	if ((is_type || is_skipped) && abbrev->nr_steps == 1 && step->is_wanted &&
-	    step->form == DW_FORM_ref4 && !abbrev->tail &&
-	    step->skip < UINT8_MAX - sizeof(uint32_t))
-		shortcut = (struct shortcut){ 1 + step->skip + sizeof(uint32_t), true };
-	table->shortcuts[false][code] = shortcut;
-	table->shortcuts[true][code] =
-		is_type && abbrev->has_children ? (struct shortcut){} : shortcut;
+	for (int has_scopes = 0; has_scopes < 2; has_scopes++) {
+		has_shortcut &= !(has_scopes && is_type && abbrev->has_children);
+		table->shortcuts[has_scopes].sizes[code] = has_shortcut ? size : 0;
+		table->shortcuts[has_scopes].sibling_masks[code] = has_shortcut && jumps ? -1 : 0;
+	}
 }
 
 static void abbrev_table__reset(struct abbrev_table *table, const struct encoding *encoding)

@@ -98,6 +98,7 @@ struct scan_worker {
 struct scan {
 	struct debuginfo *debuginfo;
 	enum index_part part;
+	struct index_table *table;
 	VEC(struct scan_unit) units;
 	VEC(struct scan_unit *) by_address;
 	VEC(struct scan_unit *) pending;

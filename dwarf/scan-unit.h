@@ -39,10 +39,11 @@ struct abbrev {
 	bool has_children;
 };
 
-/* How to pass a DIE of no interest, with its children, without a look at its abbreviation. */
-struct shortcut {
-	uint8_t size;	      /* 0 if there is no such way */
-	bool ends_in_sibling; /* its last four bytes say where the next DIE is */
+/* By its first byte: how to pass a DIE of no interest, with its children, without a closer look. */
+struct shortcuts {
+	uint8_t sizes[UINT8_MAX + 1]; /* 0 if there is no such way */
+	int8_t sibling_masks[UINT8_MAX +
+			     1]; /* -1 if its last four bytes say where the next DIE is */
 };
 
 struct abbrev_table {
@@ -52,8 +53,7 @@ struct abbrev_table {
 	VEC(struct skip_step) steps;
 	bool leaves_unit; /* some attribute can refer to a DIE in another unit */
 	int8_t form_sizes[0x80];
-	/* By a DIE's first byte, for languages without and with scopes. */
-	struct shortcut shortcuts[2][UINT8_MAX + 1];
+	struct shortcuts shortcuts[2]; /* for languages without scopes, and with */
 };
 
 static inline int abbrev_table__form_size(const struct abbrev_table *table, uint64_t form)

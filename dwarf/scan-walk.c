@@ -24,25 +24,27 @@ struct walk {
  */
 static inline bool take_shortcuts(const struct raw_unit *unit, struct reader *reader)
 {
-	const struct shortcut *shortcuts = unit->abbrevs->shortcuts[unit->has_scopes];
-	const uint8_t *data = unit->data.data;
-	size_t at = reader->pos - data, end = unit->data.size - MIN(unit->data.size, UINT8_MAX);
+	const struct shortcuts *shortcuts = &unit->abbrevs->shortcuts[unit->has_scopes];
+	uintptr_t start = (uintptr_t)unit->data.data, end = (uintptr_t)reader->end;
+	uintptr_t at = (uintptr_t)reader->pos;
 
-	while (at < end) {
-		struct shortcut shortcut = shortcuts[data[at]];
-		size_t next = at + shortcut.size, jumps = -(size_t)shortcut.ends_in_sibling;
-		uint32_t sibling;
+	/* Each DIE waits for three loads in a row, so as little as possible comes between them. */
+	while (end - at > UINT8_MAX) {
+		const uint8_t *die = (const uint8_t *)at; /* NOLINT(performance-no-int-to-ptr) */
+		size_t size = shortcuts->sizes[*die];
+		uint32_t jumps = shortcuts->sibling_masks[*die], sibling;
+		uintptr_t base = jumps ? start : at + size, next;
 
 		/* Jumps over children defeat the CPU's own prefetching. */
-		__builtin_prefetch(data + at + PREFETCH_DISTANCE);
-		__builtin_prefetch(data + at + PREFETCH_DISTANCE + 128);
-		memcpy(&sibling, data + next - sizeof(sibling), sizeof(sibling));
-		next ^= (next ^ le32toh(sibling)) & jumps;
-		if (next <= at || next > unit->data.size)
+		__builtin_prefetch(die + PREFETCH_DISTANCE);
+		__builtin_prefetch(die + PREFETCH_DISTANCE + 64);
+		memcpy(&sibling, die + size - sizeof(sibling), sizeof(sibling));
+		next = base + (le32toh(sibling) & jumps);
+		if (next <= at || next > end)
 			break;
 		at = next;
 	}
-	reader->pos = data + at;
+	reader->pos += at - (uintptr_t)reader->pos;
 	return reader->pos != reader->end;
 }
 

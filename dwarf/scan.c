@@ -138,14 +138,12 @@ static struct error *scan__count(const struct scan *scan, struct index_counts *r
 	return NULL;
 }
 
-static void scan__copy_results(const struct scan *scan, struct index_table *table)
+static void scan__copy_entries(const struct scan *scan, struct index_table *table)
 {
-	const struct name_set *names = &scan->workers[0].names;
 	struct index_unit *place = table->units;
 	struct index_span *span = table->spans;
 	uint32_t entry = 0;
 
-	name_set__export(names, table);
 	vec__for_each(unit, &scan->units) {
 		const struct scan_worker *worker = &scan->workers[unit->worker];
 
@@ -167,12 +165,33 @@ static void scan__copy_results(const struct scan *scan, struct index_table *tabl
 	}
 }
 
+enum {
+	FILL_NAMES,
+	FILL_ENTRIES,
+	NR_FILLINGS
+};
+
+static struct error *scan__fill_table(void *data, UNUSED size_t worker, size_t filling)
+{
+	struct scan *scan = data;
+
+	if (filling == FILL_NAMES) {
+		name_set__export(&scan->workers[0].names, scan->table);
+		index_table__link_names(scan->table);
+	} else {
+		scan__copy_entries(scan, scan->table);
+		index_table__order_spans(scan->table);
+	}
+	return NULL;
+}
+
 struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
 			  struct index_table *ret)
 {
 	SCOPED(scan)
 	struct scan scan = { .debuginfo = debuginfo,
 			     .part = part,
+			     .table = ret,
 			     .dso_lock = PTHREAD_MUTEX_INITIALIZER };
 	struct index_counts counts;
 
@@ -185,7 +204,9 @@ struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
 	TRY(scan__merge_names(&scan));
 	TRY(scan__count(&scan, &counts));
 	TRY(index_table__init(ret, &counts));
-	scan__copy_results(&scan, ret);
-	index_table__finish(ret);
+	TRY(parallel__run(
+		parallel__nr_workers(MIN(ret->image.size / BYTES_PER_WORKER, NR_FILLINGS)),
+		NR_FILLINGS, scan__fill_table, &scan));
+	index_table__bound_names(ret);
 	return NULL;
 }

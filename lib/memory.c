@@ -5,7 +5,7 @@
 
 #define SMALL_HEAP (512 << 10)
 #define HEAP_STEP (256 << 20)
-#define LARGE_BLOCK (4 << 20)
+#define LARGE_BLOCK (16 << 20)
 
 void *memory__map(size_t size)
 {
@@ -36,6 +36,7 @@ void memory__speed_up_heap(void)
 	char *start = sbrk(0), *end;
 	void *volatile block;
 
+	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_TOP_PAD, HEAP_STEP);
 	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);

@@ -20,3 +20,5 @@ struct found_copies {
 /* ERR_NOT_FOUND, with suggestions, if there are none. @file may be NULL. */
 struct error *copies__find(struct image *image, const char *function, const char *file,
 			   struct found_copies *list);
+/* Reads ahead, on two CPUs, the code and the lines that placing many copies will need. */
+void copies__prepare(struct found_copies *list);

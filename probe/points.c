@@ -233,6 +233,7 @@ struct error *point_search__run(struct point_search *search)
 		err = copies__find(search->image, point->function, point->file, &search->copies);
 	if (err)
 		return error__at(err, text, point->file ? point->span : point->function_span);
+	copies__prepare(&search->copies);
 	err = point_search__dispatch(search);
 	if (err)
 		return error__at(err, text,
