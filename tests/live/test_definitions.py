@@ -138,11 +138,22 @@ def test_bpftrace_computes_as_the_format_says(dwprobe, guest, prog, tmp_path):
     )
 
 
-def test_bpftrace_in_the_kernel(dwprobe, guest, tmp_path):
-    spec = "vfs_read count name=file->f_path.dentry->d_name.name:string init=init_task.pid"
-    args = ["-k", guest.kernel.vmlinux, spec]
+@pytest.fixture(scope="module")
+def inside_vfs_read(dwprobe, kernel):
+    """A spec for the first line of the body, which takes DWARF to find."""
+    values = "count=count:u name=file->f_path.dentry->d_name.name:string"
+    specs = (f"read=vfs_read:{line} {values}" for line in range(2, 12))
+    return next(
+        spec
+        for spec in specs
+        if dwprobe("def", "-k", kernel.vmlinux, "--strict", spec, status=None).status == 0
+    )
+
+
+def test_bpftrace_in_the_kernel(dwprobe, guest, inside_vfs_read, tmp_path):
+    args = ["-k", guest.kernel.vmlinux, f"{inside_vfs_read} init=init_task.comm:string"]
     hits = bpftrace(dwprobe, guest, tmp_path, args, "/usr/bin/head -c 77 /etc/passwd")
-    assert ("vfs_read", 'count=0x4d name="passwd" init=0') in hits
+    assert ("read", 'count=77 name="passwd" init="swapper/0"') in hits
 
 
 def traced(guest, plan, *words):
@@ -165,9 +176,8 @@ def test_a_plan_traces_a_stripped_program(dwprobe, guest, prog, tmp_path, backen
     ]
 
 
-def test_a_plan_traces_a_kernel_that_has_no_debuginfo(dwprobe, guest, tmp_path):
-    plan = tmp_path / "plan.json"
-    spec = "vfs_read count:u name=file->f_path.dentry->d_name.name:string"
+def test_a_plan_traces_a_kernel_that_has_no_debuginfo(dwprobe, guest, inside_vfs_read, tmp_path):
+    plan, spec = tmp_path / "plan.json", inside_vfs_read
     dwprobe("def", "-k", guest.kernel.vmlinux, "--format=json", "-o", plan, spec)
     guest.run(quote("dwprobe", "def", spec), status=1)
     assert {"count": 77, "name": "passwd"} in traced(

@@ -7,8 +7,9 @@ ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -iquote . -pthread $(WARNINGS) $(SANITIZE
 	$(FEATURE_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(FEATURE_LIBS)
 
-# $(call quiet,VERB,FILE)COMMAND prints one short line, or with V=1 the command.
-quiet = $(if $(filter 1,$(V)),,@printf '  %-7s %s\n' '$(1)' '$(2)';)
+# $(call quiet,VERB,FILE)COMMAND prints one short line, with V=1 the command, and with -s nothing.
+silent := $(findstring s,$(firstword -$(MAKEFLAGS)))
+quiet = $(if $(filter 1,$(V))$(silent),,@printf '  %-7s %s\n' '$(1)' '$(2)';)
 
 objects-in = $(eval obj-y :=)$(eval include $(1)/Build)$(addprefix $(O)/$(1)/,$(obj-y))
 
