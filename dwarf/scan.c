@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "dso/symtab.h"
 #include "dwarf/scan-internal.h"
 #include "lib/reporter.h"
 
@@ -48,6 +49,16 @@ static void scan__cleanup(struct scan *scan)
 	hashmap__cleanup(&scan->signatures);
 }
 
+/* Every query needs them next, and now the other CPUs have something to do meanwhile. */
+static void scan__load_symbols(struct scan *scan)
+{
+	struct symbol unused;
+
+	pthread_mutex_lock(&scan->dso_lock);
+	error__delete(dso__symbol_at(scan->debuginfo->dso, (struct elf_addr){}, &unused));
+	pthread_mutex_unlock(&scan->dso_lock);
+}
+
 static struct error *scan__run_unit(void *data, size_t number, size_t item)
 {
 	struct scan *scan = data;
@@ -60,6 +71,8 @@ static struct error *scan__run_unit(void *data, size_t number, size_t item)
 				   scan->pending.len);
 		scan->next_report = item + scan->pending.len / PROGRESS_STEPS;
 	}
+	if (item == 0 && scan->part == INDEX_FUNCTIONS)
+		scan__load_symbols(scan);
 	worker->scan = scan;
 	unit->worker = number;
 	unit->first_entry = worker->entry_names.len;

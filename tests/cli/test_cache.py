@@ -105,17 +105,18 @@ def test_a_large_entry_is_checked_again_after_a_write(dwprobe, programs, folder)
 
 
 def test_a_rebuilt_binary_gets_a_new_index(query, programs, folder, tmp_path):
-    flags = "-O2 -Wl,--build-id=0x1234"
     for name in ("raise_by", "lower_by"):
-        built = programs.compile("index/plain.c", "index/gauge.c", flags=f"{flags} -Draise_by={name}")
+        flags = f"-O2 -Wl,--build-id=0x1234 -Draise_by={name}"
+        built = programs.compile("index/plain.c", "index/gauge.c", flags=flags)
         shutil.copy2(built, tmp_path / "prog")
         assert name in query(tmp_path / "prog")
 
 
 def test_concurrent_runs(dwprobe, folder):
+    args = ("funcs", "--long", "-x", LIBC, "_int*")
     with ThreadPoolExecutor(6) as pool:
-        outputs = set(pool.map(lambda _: dwprobe("funcs", "-l", "-x", LIBC, "_int*").stdout, range(6)))
-    assert outputs == {dwprobe("funcs", "--no-cache", "-l", "-x", LIBC, "_int*").stdout}
+        outputs = set(pool.map(lambda _: dwprobe(*args).stdout, range(6)))
+    assert outputs == {dwprobe(*args, "--no-cache").stdout}
     assert all(name.endswith(".cache") for name in inodes(folder))
 
 
@@ -144,7 +145,7 @@ def test_a_cache_that_cannot_be_written(query, program, home):
 
 
 def test_no_room_for_the_entry(query, folder):
-    limited = run("sh", "-c", 'ulimit -f 8; exec "$@"', "-", DWPROBE, "funcs", "-l", "-x", LIBC, "free")
+    limited = run("prlimit", "--fsize=4096", DWPROBE, "funcs", "-l", "-x", LIBC, "free")
     assert not inodes(folder)
     assert limited.stdout == query(LIBC, "free")
 
@@ -165,3 +166,10 @@ def test_long_work_shows_progress_on_a_terminal(kernel, folder):
     cold, warm = (run("script", "-qec", command, "/dev/null", env={"TERM": "xterm"}) for _ in "12")
     assert "Indexing DWARF" in cold.stdout
     assert warm.stdout.split() == ["vfs_read"]
+
+
+@pytest.mark.parametrize("spec", ["list_del entry", "tcp_v4_rcv skb->dev->mtu tcp_hashinfo.ehash"])
+def test_kernel_plans_do_not_depend_on_the_cache(dwprobe, kernel, folder, spec):
+    args = ("sites", "--format=json", "-k", kernel.vmlinux, spec)
+    fresh = run("taskset", "-c", min(os.sched_getaffinity(0)), DWPROBE, *args, "--no-cache").stdout
+    assert [dwprobe(*args).stdout for _ in ("cold", "warm")] == [fresh, fresh]

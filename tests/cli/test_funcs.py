@@ -100,7 +100,8 @@ def test_dropped_code_is_not_listed(dwprobe, programs, linker, layout):
 
 def test_missing_dwo_is_named(dwprobe, programs):
     folder = programs.build("index", "gcc -O2 -g -gsplit-dwarf plain.c gauge.c && rm *gauge.dwo")
-    assert "gauge.dwo, which is missing" in dwprobe("funcs", "-x", folder / "a.out", status=1).stderr
+    result = dwprobe("funcs", "-x", folder / "a.out", status=1)
+    assert "gauge.dwo, which is missing" in result.stderr
 
 
 @pytest.mark.parametrize("script, cause", [
@@ -108,7 +109,8 @@ def test_missing_dwo_is_named(dwprobe, programs):
     ("gcc -O2 -g plain.c gauge.c && cp a.out b && dwz -5 -m sup -M sup a.out b", ".debug_sup"),
 ])
 def test_formats_of_newer_libdw_work_or_say_why(dwprobe, programs, script, cause):
-    result = dwprobe("funcs", "-x", programs.build("index", script) / "a.out", "raise*", status=None)
+    program = programs.build("index", script) / "a.out"
+    result = dwprobe("funcs", "-x", program, "raise*", status=None)
     if result.status:
         assert result.status == 1 and cause in result.stderr and "elfutils" in result.stderr
     else:
@@ -117,3 +119,12 @@ def test_formats_of_newer_libdw_work_or_say_why(dwprobe, programs, script, cause
 
 def test_kernel(dwprobe, kernel):
     assert "pskb_may_pull" in dwprobe("funcs", "-k", kernel.vmlinux, "pskb_may_pull*").lines
+
+
+def test_def_accepts_whatever_is_listed(dwprobe, cxx, tmp_path):
+    run("strip", "--strip-debug", "-o", tmp_path / "prog", cxx)
+    for program in (cxx, tmp_path / "prog"):
+        names = dwprobe("funcs", "-x", program).lines
+        assert "store::Shelf::operator+=" in names
+        plan = dwprobe("def", "--format=json", "-x", program, *names).json()
+        assert {probe["spec"] for probe in plan["probes"] if probe["sites"]} == set(names)

@@ -1,6 +1,5 @@
 """The scanner and the line-table parser, held against a plain libdw walk and against gas."""
 
-import os
 import random
 import re
 import struct
@@ -94,7 +93,9 @@ def test_views_are_those_of_gas(programs, tmp_path, version):
     assert max(view for _, _, view in assembled) >= 3
 
 
-@pytest.mark.parametrize("script", [script for script in BUILDS if re.search("64|types|& dwz a", script)])
+@pytest.mark.parametrize(
+    "script", [script for script in BUILDS if re.search("64|types|& dwz a", script)]
+)
 def test_damaged_dwarf_gives_a_result_or_an_error(dwprobe, programs, tmp_path, script):
     original = programs.build("index", script) / "a.out"
     listing = run("readelf", "-SW", original).stdout
@@ -103,14 +104,15 @@ def test_damaged_dwarf_gives_a_result_or_an_error(dwprobe, programs, tmp_path, s
         for offset, size in re.findall(r"\.debug_\w+ +PROGBITS +\w+ (\w+) (\w+)", listing)
     ]
     chance, refused = random.Random(1), 0
-    for _ in range(int(os.environ.get("DWPROBE_MUTATIONS", 25))):
+    for _ in range(25):
         contents = bytearray(original.read_bytes())
         offset, size = chance.choice(sections)
         for _ in range(chance.choice([1, 3, 20])):
-            contents[offset + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+            byte = chance.choice([0, 255, chance.getrandbits(8)])
+            contents[offset + chance.randrange(size)] = byte
         (tmp_path / "damaged").write_bytes(contents)
         for query in (["funcs"], ["where", "main+9", "sink", "put+9"]):
-            result = dwprobe(*query, "--no-cache", "-x", tmp_path / "damaged", status=None, timeout=20)
+            result = dwprobe(*query, "--no-cache", "-x", tmp_path / "damaged", status=None)
             assert result.status == 0 or (result.status == 1 and result.stderr), result.stderr
             refused += "corrupt" in result.stderr
     assert refused

@@ -33,9 +33,7 @@ def chain(answer):
 ])
 def test_inline_chain(dwprobe, programs, cc, flags):
     binary = programs.compile(*SOURCES, cc=cc, flags=flags)
-    start, size = next(
-        place for name, place in symbols_of(binary).items() if re.fullmatch(r"settle(?!.*cold).*", name)
-    )
+    start, size = symbols_of(binary)["settle"]
     addresses = "".join(f"{start + offset:x}\n" for offset in range(size))
     answers = dwprobe("where", "--format=json", "-x", binary, stdin=addresses).json_lines()
 
@@ -92,7 +90,8 @@ def test_run_time_addresses(dwprobe, programs):
 
 def test_kernel_functions_are_named_as_their_symbols(dwprobe, kernel):
     functions = symbols_of(kernel.vmlinux)
-    names = random.Random(1).sample(sorted(n for n in functions if re.fullmatch(r"tcp_\w+", n)), 100)
+    names = sorted(name for name in functions if re.fullmatch(r"tcp_\w+", name))
+    names = random.Random(1).sample(names, 100)
     addresses = "".join(f"{functions[name][0] + functions[name][1] // 2:x}\n" for name in names)
     answers = dwprobe("where", "--format=json", "-k", kernel.vmlinux, stdin=addresses).json_lines()
     assert [chain(answer)[-1][0] for answer in answers] == names

@@ -16,6 +16,7 @@ from harness.paths import BUILD, DWPROBE
 from measure import Command, Cost, measure, print_row, speedup, start_table
 
 SEED = 1
+CLEAR_CACHE = [DWPROBE, "cache", "clear"]
 FUNCTIONS_PER_UNIT = 50
 
 
@@ -42,28 +43,30 @@ class Bench:
         self.vmlinux = debian.kernel().vmlinux
 
     def cold_and_warm(self, command: Command, stdin: Path | None = None) -> tuple[Cost, Cost]:
-        cold = measure(self.work, command, [DWPROBE, "cache", "clear"], stdin)
+        cold = measure(self.work, command, CLEAR_CACHE, stdin)
         return cold, measure(self.work, command, stdin=stdin)
 
     @functools.cached_property
     def functions(self) -> list[tuple[str, int, int]]:
         """The kernel's global functions, with their addresses and sizes."""
-        found = re.findall(r"(\w{16}) (\w{16}) T ([a-z]\w+)\n", run("nm", "-S", self.vmlinux).stdout)
+        symbols = run("nm", "-S", self.vmlinux).stdout
+        found = re.findall(r"(\w{16}) (\w{16}) T ([a-z]\w+)\n", symbols)
         return [(name, int(address, 16), int(size, 16)) for address, size, name in found]
 
     @functools.cached_property
     def specs(self) -> list[str]:
         """A seeded 1,000 functions that can be probed, each with its first parameter."""
-        names = {name for name, _, _ in random.Random(SEED).sample(self.functions, 2000)}
-        names &= {
-            entry["name"]
-            for entry in run(DWPROBE, "funcs", "--format=json", "-k", self.vmlinux).json()["functions"]
-            if entry["bodies"] == 1 and not entry["inlined"]
+        listed = run(DWPROBE, "funcs", "--format=json", "-k", self.vmlinux).json()["functions"]
+        names = {name for name, _, _ in self.functions} & {
+            entry["name"] for entry in listed if entry["bodies"] == 1 and not entry["inlined"]
         }
+        define = [DWPROBE, "def", "--format=json", "-k", self.vmlinux]
         specs = []
         for name in random.Random(SEED).sample(sorted(names), len(names)):
-            plan = run(DWPROBE, "def", "--format=json", "-k", self.vmlinux, f"{name} $params", status=None)
-            site = plan.json()["probes"][0]["sites"][0] if plan.status == 0 else {"args": []}
+            plan = run(*define, f"{name} $params", status=None)
+            if plan.status:
+                continue
+            site = plan.json()["probes"][0]["sites"][0]
             if site["args"] and site["function"] == name and "fetch" in site["args"][0]:
                 specs.append(f"{name} {site['args'][0]['name']}")
             if len(specs) == 1000:
@@ -89,13 +92,12 @@ class Bench:
     def ceph_query(self) -> Query:
         root = debian.unpack("ceph", "ceph-osd", "ceph-osd-dbg")
         binary = root / "usr/bin/ceph-osd"
+        setting = f"set debug-file-directory {root}/usr/lib/debug"
         return Query(
             "ceph-osd: `PrimaryLogPG::do_op this`",
             [DWPROBE, "def", "--symfs", root, "-x", binary, "PrimaryLogPG::do_op this"],
             ["perf", "probe", "--symfs", root, "-x", binary, "-D", "do_op this"],
-            gdb_command(
-                binary, ["PrimaryLogPG::do_op"], "-iex", f"set debug-file-directory {root}/usr/lib/debug"
-            ),
+            gdb_command(binary, ["PrimaryLogPG::do_op"], "-iex", setting),
             2.5, 50, memory_target=1,
         )
 
@@ -110,8 +112,7 @@ class Bench:
             print_row(
                 query.title, perf.time, gdb.time,
                 speedup(perf, cold, query.cold_target), speedup(perf, warm, query.warm_target),
-                perf.memory,
-                *(cost.memory + (" (**misses**)" * (cost.megabytes > limit)) for cost in (cold, warm)),
+                perf.memory, cold.memory_within(limit), warm.memory_within(limit),
             )
 
     def kernel(self) -> None:
@@ -154,7 +155,7 @@ class Bench:
                     "void sink(long);\n"
                     "static inline void step(long by) { sink(by); sink(by + 1); }\n"
                     + "".join(
-                        f"void work_{unit}_{n}(long x) {{ sink({n}); step(x); sink(x * {unit}); }}\n"
+                        f"void work_{unit}_{n}(long x) {{ sink({n}); step(x); sink(x); }}\n"
                         for n in range(FUNCTIONS_PER_UNIT)
                     )
                 )
@@ -177,7 +178,7 @@ class Bench:
                 [[DWPROBE, "def", "-x", library, "step by"] for library in (small, large)],
             "100 kernel specs, and 1,000": [kernel + self.specs[:100], kernel + self.specs],
         }.items():
-            less, more = (measure(self.work, command, [DWPROBE, "cache", "clear"]) for command in commands)
+            less, more = (measure(self.work, command, CLEAR_CACHE) for command in commands)
             print_row(
                 title, f"{less.time}, {less.memory}", f"{more.time}, {more.memory}",
                 f"{more.seconds / less.seconds:.1f}x", f"{more.megabytes / less.megabytes:.1f}x",
@@ -193,7 +194,8 @@ SECTIONS = [Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Be
 
 def describe_machine(vmlinux: Path) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else 'unknown'}); {vmlinux.name}")
+    print(f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else 'unknown'})")
+    print(vmlinux.name)
     for peer in ("perf", "gdb", "eu-addr2line"):
         print(run(peer, "--version").lines[0])
 
