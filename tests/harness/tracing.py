@@ -18,7 +18,7 @@ await() { for _ in $(seq 2400); do grep -qs "$1" "$2" && return; sleep 0.05; don
 start() {
     rm -f "/tmp/$1" "/tmp/$1.err"
     dwprobe trace --format=json "${@:2}" >"/tmp/$1" 2>"/tmp/$1.err" & tracer=$!
-    await 'tracing [0-9]\|error' "/tmp/$1.err"
+    await 'tracing [0-9]\|error' "/tmp/$1.err"; cat "/tmp/$1.err" >&2
 }
 state() { cat $TRACEFS/dynamic_events; ls $TRACEFS/instances; }
 """
@@ -44,11 +44,11 @@ class Trace:
 
 def trace(guest: Guest, *args: object, status: int = 0, cwd: Path | None = None) -> Trace:
     """The hits of one run, which must leave tracefs as it found it."""
-    command = quote("dwprobe", "trace", "--format=json", "-o", "/dev/fd/3", *args)
+    command = quote("dwprobe", "trace", "--format=json", "-o", "/dev/fd/9", *args)
     result = guest.run(
         f"""{SHELL_HELPERS}
         before=$(state)
-        {command} 3>&1 >&2; status=$?
+        {command} 9>&1 >&2; status=$?
         [ "$(state)" = "$before" ] || {{ echo "left behind: $(state)" >&2; exit 99; }}
         exit $status""",
         status=status, cwd=cwd,

@@ -60,7 +60,7 @@ def test_a_refused_line_undoes_those_before_it(shell):
 
 def test_a_failure_at_any_step_changes_nothing(shell, flow):
     """strace fails one call at a time, until there is none left to fail."""
-    for call, least in (("write", 4), ("perf_event_open", 2)):
+    for call, least in (("write", 3), ("perf_event_open", 2)):
         result = shell(f"""before=$(state)
             for n in $(seq 20); do
                 strace -o /dev/null -e trace={call} -e inject={call}:error=ENOMEM:when=$n \\

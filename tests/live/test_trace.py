@@ -81,7 +81,7 @@ def test_a_process_is_traced_with_its_threads_until_it_ends(guest, flow, backend
     result = guest.run(f"""{SHELL_HELPERS}
         rm -f go ready; mkfifo go; {flow} request 0<>go >ready & pid=$!
         await waiting ready; start hits {backend} -p $pid 'step number'
-        {flow} count 5; echo >go; wait $tracer && echo $pid && cat /tmp/hits""")
+        {flow} count 5; echo >go; wait $tracer && echo $pid && cat hits""")
     pid, *hits = result.json_lines()
     assert [(hit["args"]["number"], hit["pid"], hit["tid"] == pid) for hit in hits] == [
         (0, pid, False), (30, pid, True)

@@ -86,7 +86,7 @@ def tree(rng, depth):
     def below():
         return tree(rng, depth - 1)
 
-    kind = rng.choice(["arith"] * 4 + ["bits", "cond", "pieces", "leaf"]) if depth else "leaf"
+    kind = rng.choice(["arith"] * 4 + ["bits", "cond", "leaf"]) if depth else "leaf"
     if kind == "arith":
         return {"kind": kind, "op": rng.choice(list(OPERATORS)), "left": below(), "right": below()}
     if kind == "bits":
@@ -95,8 +95,6 @@ def tree(rng, depth):
                 "width": rng.randint(1, 64 - offset), "signed": rng.random() < 0.5}
     if kind == "cond":
         return {"kind": kind, "test": below(), "then": below(), "else": below()}
-    if kind == "pieces":
-        return {"kind": kind, "pieces": [{"bits": bits, "value": below()} for bits in (24, 40)]}
     constant = rng.choice([0, 1, 63, 64, MASK, 1 << 31, 1 << 63, rng.getrandbits(64)])
     return rng.choice([*REGISTERS, *REGISTERS, {"kind": "constant", "value": hex(constant)}])
 
@@ -112,7 +110,11 @@ def trees():
         *({"kind": "arith", "op": op, "left": a, "right": b} for op in OPERATORS),
         *({"kind": "arith", "op": "xor", "left": a, "right": load} for load in loads),
         {"kind": "cond", "test": b, "then": loads[0], "else": a},
-        *(tree(rng, 3) for _ in range(90)),
+        *(tree(rng, 3) for _ in range(80)),
+        *(
+            {"kind": "pieces", "pieces": [{"bits": n, "value": tree(rng, 2)} for n in (24, 40)]}
+            for _ in range(10)
+        ),
     ]
 
 

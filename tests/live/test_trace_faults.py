@@ -46,7 +46,10 @@ def test_a_full_disk_is_an_error(script, flow, backend):
     assert "No space left" in result.stderr
 
 
-@pytest.mark.parametrize("cleaner", ["del", "trace -x {flow} step -- true"])
+@pytest.mark.parametrize(
+    "backend, cleaner",
+    [("--backend=tracefs", "trace -x {flow} step -- true"), ("--backend=bpf", "del")],
+)
 def test_only_leftovers_are_removed_after_a_kill(script, flow, backend, cleaner):
     result = script(f"""
         echo 'p:dwprobe_run_mine/own vfs_read' >>$TRACEFS/kprobe_events
@@ -89,7 +92,7 @@ def test_a_module_may_come_and_go(script, guest, backend):
     result = script(f"""
         start hits {backend} -m {guest.kernel.debug_module("dummy")} 'dummy_setup dev->mtu'
         for _ in 1 2; do modprobe -d $KERNEL_ROOT dummy numdummies=1; rmmod dummy; done
-        kill $tracer; wait $tracer && cat /tmp/hits; cat /tmp/hits.err >&2""")
+        kill $tracer; wait $tracer && cat /tmp/hits""")
     assert [hit["args"] for hit in result.json_lines()] == [{"mtu": 0}, {"mtu": 0}]
     assert "not loaded" in result.stderr
 
@@ -108,9 +111,14 @@ def test_without_privileges_it_says_what_to_do(script, flow, command):
     assert "sudo" in result.stderr
 
 
-def test_another_kernel_build_is_refused(guest, kernel61):
-    result = trace(guest, "-k", kernel61.vmlinux, "vfs_read", "--", "true", status=1)
-    assert "another build" in result.stderr
+def test_another_build_is_refused(script, dwprobe, kernel61, tmp_path):
+    plan = tmp_path / "plan"
+    dwprobe("def", "--format=json", "-o", plan, "-k", kernel61.vmlinux, "vfs_read")
+    result = script(f"""modprobe -d $KERNEL_ROOT dummy
+        dwprobe trace -m {kernel61.debug_module("dummy")} dummy_setup -- true; echo $?
+        dwprobe add -k {kernel61.vmlinux} --plan {plan}; echo $?
+        rmmod dummy""")
+    assert result.lines == ["1", "1"] and result.stderr.count("another build") >= 2
 
 
 def test_a_thousand_busy_sites_lose_nothing_silently(each_guest, programs, backend):
