@@ -7,8 +7,11 @@ static const struct type state_type = {
 };
 static const struct expr anywhere = { .kind = EXPR_REG };
 
-#define ARG(arg_name, arg_text, kind, size, ...) \
-	{ .name = (arg_name), .text = (arg_text), .format = { kind, size, 0 }, .value = &anywhere, __VA_ARGS__ }
+#define ARG(arg_name, arg_text, kind, size, ...)                                     \
+	{                                                                            \
+		.name = (arg_name), .text = (arg_text), .format = { kind, size, 0 }, \
+		.value = &anywhere, __VA_ARGS__                                      \
+	}
 
 static struct plan_arg args[] = {
 	ARG("len", "skb->len", FORMAT_HEX, 4),
@@ -24,8 +27,12 @@ static struct plan_arg args[] = {
 
 /* 0x80000004, -3, -22, BROKEN */
 static const struct hit_value values[] = {
-	{ BYTES("\x04\0\0\x80") },     { BYTES("\xfd") },  { BYTES("\xea\xff\xff\xff\xff\xff\xff\xff") },
-	{ BYTES("\xfe\xff\xff\xff") }, { BYTES("a \"b") }, { .unavailable = UNAVAIL_FAULT },
+	{ BYTES("\x04\0\0\x80") },
+	{ BYTES("\xfd") },
+	{ BYTES("\xea\xff\xff\xff\xff\xff\xff\xff") },
+	{ BYTES("\xfe\xff\xff\xff") },
+	{ BYTES("a \"b") },
+	{ .unavailable = UNAVAIL_FAULT },
 	{ BYTES("\0\0\0\0") },
 };
 
@@ -34,7 +41,8 @@ static struct error *test(const char *text, bool *holds)
 	struct plan_arg foreign = ARG("other", "other", FORMAT_HEX, 4);
 	struct plan_site sites[] = { { .args = args, .nr_args = ARRAY_SIZE(args) },
 				     { .args = &foreign, .nr_args = 1 } };
-	struct plan_probe probes[] = { { .sites = { &sites[0], 1, 1 } }, { .sites = { &sites[1], 1, 1 } } };
+	struct plan_probe probes[] = { { .sites = { &sites[0], 1, 1 } },
+				       { .sites = { &sites[1], 1, 1 } } };
 	struct plan plan = { .probes = { probes, 2, 2 } };
 	struct hit hit = { .pid = 10, .tid = 11, .cpu = 1, .comm = "x", .values = values };
 	SCOPED(arena) struct arena arena = {};
@@ -62,8 +70,9 @@ static void expect(const char *const *texts, bool expected)
 
 static void numbers_keep_their_sign(void **state UNUSED)
 {
-	HOLD("len == 0x80000004", "skb->len>5", "5 < len", "delta == -3", "delta < 1", "delta < len",
-	     "delta == 0xfd", "delta != 'a'", "len", "len & 4", "(len & 3) == 0", "tid > pid && cpu == 1");
+	HOLD("len == 0x80000004", "skb->len>5", "5 < len", "delta == -3", "delta < 1",
+	     "delta < len", "delta == 0xfd", "delta != 'a'", "len", "len & 4", "(len & 3) == 0",
+	     "tid > pid && cpu == 1");
 	FAIL("len == 4", "len == 0x180000004", "delta > 0", "delta == 0x1fd", "!len", "len & 1");
 }
 
@@ -129,8 +138,9 @@ static void mistakes_get_a_caret(void **state UNUSED)
 
 static void any_text_gives_a_result_or_an_error(void **state UNUSED)
 {
-	static const char *const words[] = { "len", "name", "gone", "IDLE", "1", "-", "(", ")", "!", "&",
-					     "&&",  "||",   "==",   "<",    "'", "\"", "\\", " " };
+	static const char *const words[] = { "len", "name", "gone", "IDLE", "1",  "-",
+					     "(",   ")",    "!",    "&",    "&&", "||",
+					     "==",  "<",    "'",    "\"",   "\\", " " };
 	SCOPED(strbuf) struct strbuf text = {};
 	SCOPED(error) struct error *too_deep = NULL;
 	uint64_t seed = 1;

@@ -3,9 +3,11 @@
 #include "tests/unit/checks.h"
 #include "trace/value-text.h"
 
-static void assert_shown(struct plan_arg arg, const void *object, const char *text, const char *json)
+static void assert_shown(struct plan_arg arg, const void *object, const char *text,
+			 const char *json)
 {
-	struct hit_value value = { .data = { object, (size_t)arg.format.size * MAX(arg.format.count, 1) } };
+	struct hit_value value = { .data = { object,
+					     (size_t)arg.format.size * MAX(arg.format.count, 1) } };
 
 	for (int as_json = 0; as_json <= 1; as_json++) {
 		SCOPED(strbuf) struct strbuf out = {};
@@ -26,8 +28,10 @@ static void integers_of_every_width(void **state UNUSED)
 	assert_shown(FORMAT(FORMAT_SIGNED, 2, 3), shorts, "[-5, 1, 0]", "[-5,1,0]");
 	assert_shown(FORMAT(FORMAT_UNSIGNED, 1, 0), shorts, "251", "251");
 	assert_shown(FORMAT(FORMAT_HEX, 2, 0), shorts, "0xfffb", "65531");
-	assert_shown(FORMAT(FORMAT_SIGNED, 8, 0), &lowest, "-9223372036854775808", "-9223372036854775808");
-	assert_shown(FORMAT(FORMAT_SIGNED, 16, 0), &wide, "-18446744073709551616", "-18446744073709551616");
+	assert_shown(FORMAT(FORMAT_SIGNED, 8, 0), &lowest, "-9223372036854775808",
+		     "-9223372036854775808");
+	assert_shown(FORMAT(FORMAT_SIGNED, 16, 0), &wide, "-18446744073709551616",
+		     "-18446744073709551616");
 	assert_shown(FORMAT(FORMAT_CHAR, 1, 0), "\033", "'\\x1b'", "\"\\u001b\"");
 }
 
@@ -38,7 +42,8 @@ static void floats_round_trip_and_stay_valid_json(void **state UNUSED)
 
 	assert_shown(FORMAT(FORMAT_FLOAT, 4, 4), floats, "[0.1, 16777216.0, -inf, nan]",
 		     "[0.1,16777216.0,\"-inf\",\"nan\"]");
-	assert_shown(FORMAT(FORMAT_FLOAT, 8, 0), &third, "0.3333333333333333", "0.3333333333333333");
+	assert_shown(FORMAT(FORMAT_FLOAT, 8, 0), &third, "0.3333333333333333",
+		     "0.3333333333333333");
 }
 
 static void a_member_that_was_dropped_is_not_shown_as_zero(void **state UNUSED)
@@ -47,11 +52,15 @@ static void a_member_that_was_dropped_is_not_shown_as_zero(void **state UNUSED)
 	struct type_member members[] = { { .name = "kept", .type = &number },
 					 { .name = "dropped", .type = &number, .bit_offset = 32 },
 					 { .name = "outside", .type = &number, .bit_offset = 64 } };
-	struct type record = { .kind = TYPE_RECORD, .size = 8, .members = members, .nr_members = 3 };
+	struct type record = {
+		.kind = TYPE_RECORD, .size = 8, .members = members, .nr_members = 3
+	};
 	struct expr reg = { .kind = EXPR_REG };
 	struct expr_piece pieces[] = { { 32, &reg }, { 32, NULL } };
 	struct expr value = { .kind = EXPR_PIECES, .pieces = { pieces, 2 } };
-	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 8, 0 }, .value = &value };
+	struct plan_arg arg = { .type = &record,
+				.format = { FORMAT_RECORD, 8, 0 },
+				.value = &value };
 	const int32_t object[] = { -1, 0 };
 
 	assert_true(plan_arg__has_gaps(&arg));
@@ -62,7 +71,8 @@ static void a_member_that_was_dropped_is_not_shown_as_zero(void **state UNUSED)
 static void a_type_that_holds_itself_ends(void **state UNUSED)
 {
 	struct type record = { .kind = TYPE_RECORD, .size = 8, .nr_members = 2 };
-	struct type_member members[] = { { .name = "a", .type = &record }, { .name = "b", .type = &record } };
+	struct type_member members[] = { { .name = "a", .type = &record },
+					 { .name = "b", .type = &record } };
 	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 8, 0 } };
 	struct hit_value value = { .data = { (const uint8_t *)"12345678", 8 } };
 	SCOPED(strbuf) struct strbuf out = {};

@@ -1,0 +1,141 @@
+"""The cost of a hit, beside bpftrace. It places uprobes on a fixture of its own, and nothing else.
+
+Without root or uprobes on this machine, it runs in the emulated guest.
+"""
+
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import debian
+from harness.command import quote
+from harness.guest import Guest
+from harness.paths import DWPROBE, TESTS
+from harness.programs import Programs
+from measure import print_row, start_table
+
+MILLION = 1_000_000
+ROUNDS = 5
+# bpftrace announces itself before its probe is in place, and both tools read in batches.
+SETTLE_SECONDS = 1.5
+# As much buffer, for each CPU, as dwprobe has in all.
+PEER_ENVIRONMENT = {"BPFTRACE_PERF_RB_PAGES": "4096"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    command: list[str]  # the process ID is added
+    ready: str  # what it prints once it has started
+
+
+@dataclass(frozen=True)
+class Sample:
+    program_ns: float  # for each hit, in the traced program
+    tracer_ns: float  # for each hit, of the tracer's CPU time
+    megabytes: float
+    seen: int
+
+
+def cpu_ns(pid: int) -> int:
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+
+
+def peak_megabytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def hits_in(output: Path) -> int:
+    text = output.read_text()
+    counted = re.search(r"^\s*(?:@: )?(\d+)(?:  hit |$)", text, re.MULTILINE)
+    return int(counted[1]) if counted else text.count("weight")
+
+
+def sample(tool: Tool, prog: Path, count: int, output: Path) -> Sample:
+    pipe = subprocess.PIPE
+    with (
+        open(output, "w") as out,
+        subprocess.Popen([prog, str(count)], stdin=pipe, stdout=pipe, text=True) as program,
+        subprocess.Popen(
+            [*tool.command, "-p", str(program.pid)], stdout=out, stderr=out,
+            env=os.environ | PEER_ENVIRONMENT,
+        ) as tracer,
+    ):
+        assert program.stdin and program.stdout
+        try:
+            while tool.ready not in output.read_text() and tracer.poll() is None:
+                time.sleep(0.1)
+            time.sleep(SETTLE_SECONDS)
+            if tracer.poll() is not None:
+                raise RuntimeError(f"{tool.command[0]} failed: {output.read_text()}")
+            before = cpu_ns(tracer.pid)
+            print(file=program.stdin, flush=True)
+            seconds = float(program.stdout.readline())
+            time.sleep(SETTLE_SECONDS)
+            spent, megabytes = cpu_ns(tracer.pid) - before, peak_megabytes(tracer.pid)
+        finally:
+            tracer.send_signal(signal.SIGINT)
+    return Sample(seconds * 1e9 / count, spent / count, megabytes, hits_in(output))
+
+
+def compare(title: str, ours: Tool, peer: Tool, prog: Path, count: int, output: Path) -> None:
+    """The tools take turns, so that other load on the machine falls on both."""
+    rounds = [[sample(tool, prog, count, output) for tool in (ours, peer)] for _ in range(ROUNDS)]
+    cells, totals = [], []
+    for samples in zip(*rounds):
+        program = statistics.median(each.program_ns for each in samples)
+        tracer = statistics.median(each.tracer_ns for each in samples)
+        lost = max(count - each.seen for each in samples)
+        cells.append(f"{program:.0f} + {tracer:.0f} ns, {lost} lost")
+        totals.append(program + tracer)
+    ratio = totals[0] / totals[1]
+    print_row(title, *cells, f"{ratio:.2f} ({'target' if ratio <= 1 else '**misses**'} 1)")
+
+
+def measure_here(prog: Path, count: int) -> None:
+    def ours(*args: str) -> Tool:
+        return Tool([str(DWPROBE), "trace", "--backend=bpf", "-x", str(prog), *args], "tracing 1")
+
+    def peer(action: str) -> Tool:
+        return Tool(["bpftrace", "-e", f"uprobe:{prog}:hit {{ {action} }}"], "Attaching")
+
+    stream = ours("hit number item->weight")
+    same_fields = peer(
+        r'printf("%llu %s[%d] hit: number=%ld weight=%ld\n", nsecs, comm, tid, arg0, *(int64 *)arg1)'
+    )
+    with tempfile.TemporaryDirectory() as work:
+        output = Path(work) / "output"
+        start_table(
+            f"Cost per hit on Linux {os.uname().release}: in the program + in the tracer",
+            f"{count:,} hits", "dwprobe", "bpftrace", "Ratio",
+        )
+        compare("Counting", ours("--count", "hit"), peer("@ = count()"), prog, count, output)
+        compare("Streaming", stream, same_fields, prog, count, output)
+        start_table("Streaming to a file", "Hits", "Lost", "Peak memory")
+        for total in (count // 2, MILLION, 4 * count):
+            result = sample(stream, prog, total, output)
+            print_row(f"{total:,}", total - result.seen, f"{result.megabytes:.0f} MB")
+
+
+def measure_hits(work: Path) -> None:
+    prog = Programs(work).compile("trace-bench.c")
+    if os.geteuid() == 0 and Path("/sys/bus/event_source/devices/uprobe").exists():
+        measure_here(prog, MILLION)
+        return
+    command = quote(
+        "env", f"PYTHONPATH={TESTS}", f"DWPROBE_BUILD={DWPROBE.parent}", sys.executable, "-B",
+        Path(__file__).resolve(), prog, MILLION // 20,
+    )
+    with Guest(debian.kernel(), [work]) as guest:
+        print(guest.run(command, timeout=3600).stdout, end="")
+
+
+if __name__ == "__main__":
+    measure_here(Path(sys.argv[1]), int(sys.argv[2]))
