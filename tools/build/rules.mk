@@ -3,8 +3,9 @@
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wimplicit-fallthrough $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -iquote . -pthread $(WARNINGS) $(SANITIZERS) \
-	$(FEATURE_CFLAGS) $(CPPFLAGS) $(CFLAGS)
+# Each object serves both the program and the shared library, which exports only what it declares.
+ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -iquote . -Iinclude -pthread -fPIC -fvisibility=hidden \
+	$(WARNINGS) $(SANITIZERS) $(FEATURE_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 LIBS := $(FEATURE_LIBS)
 
 # $(call quiet,VERB,FILE)COMMAND prints one short line, with V=1 the command, and with -s nothing.
