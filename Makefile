@@ -8,7 +8,7 @@ $(error O must name a folder of its own, since `make clean` empties it)
 endif
 
 # Includes point one way, from left to right.
-LAYERS := lib arch dso dwarf probe trace
+LAYERS := lib arch dso dwarf probe trace annotate
 
 all: $(O)/dwprobe
 

@@ -109,6 +109,19 @@ struct branch_test {
 	bool negated;
 };
 
+/* Matters only where an architecture has two. */
+enum asm_syntax {
+	SYNTAX_ATT,
+	SYNTAX_INTEL,
+};
+
+/* An instruction for people. Addresses in it are absolute, as "0x1f". */
+struct insn_text {
+	char mnemonic[48];	   /* with any prefixes */
+	char operands[160];	   /* the target of a direct jump, branch or call comes last */
+	struct elf_addr reference; /* what an operand names relative to the program counter, or 0 */
+};
+
 struct arch_reg {
 	const char *name; /* as tracefs spells it, without the % */
 	unsigned int number;
@@ -131,6 +144,8 @@ struct arch {
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);
 	bool (*operation)(struct bytes code, struct elf_addr addr, struct operation *ret);
 	bool (*branch_test)(struct bytes code, struct branch_test *ret);
+	bool (*format)(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
+		       struct insn_text *ret);
 	/* The GOT slot that a PLT stub jumps through, or 0. */
 	struct elf_addr (*plt_slot)(struct bytes stub, struct elf_addr addr);
 };

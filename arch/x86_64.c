@@ -145,5 +145,6 @@ const struct arch arch_x86_64 = {
 	.decode = decode,
 	.operation = x86__operation,
 	.branch_test = branch_test,
+	.format = x86__format,
 	.plt_slot = plt_slot,
 };

@@ -33,6 +33,8 @@ extern const struct arch arch_x86_64;
 bool x86__decode(struct bytes code, ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands);
 
 bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
+bool x86__format(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
+		 struct insn_text *ret);
 
 enum refusal x86__kprobe_refusal(const ZydisDecodedInstruction *insn);
 enum refusal x86__uprobe_refusal(const ZydisDecodedInstruction *insn);
