@@ -107,7 +107,8 @@ struct error *type__find_member(struct type *record, const char *name, struct ty
 		return NULL;
 	}
 	err = error__new(ERR_NO_MEMBER, "'%s' has no member '%s'", record->name, name);
-	return record__hint_nested(record, name, suggestions__hint(&search.suggestions, err));
+	err = record__hint_nested(record, name, err);
+	return err->hint ? err : suggestions__hint(&search.suggestions, err);
 }
 
 const char *type__enumerator_name(const struct type *type, uint64_t value)

@@ -129,6 +129,10 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 		arguments->errors[index] = TAKE(err);
 	}
 	error__delete(err);
+	/* $vars stands for what there is, which a variable yet to be declared is not. */
+	if (wanted != &arguments->spec->args[index] && arg.unavailable == UNAVAIL_UNINITIALIZED &&
+	    !arguments->options->for_report)
+		return NULL;
 	if (arg.type) {
 		TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
 		arg.type = type;

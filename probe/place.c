@@ -26,14 +26,6 @@ struct error *place__init(struct place *place, struct body *body, struct instanc
 	return NULL;
 }
 
-struct error *place__start_at_row(struct place *place, const struct line_row *row)
-{
-	place->point = (struct code_point){ row->addr, row->view, row->view };
-	place->line = row->line;
-	place->has_own_line = true;
-	return unit__file(place->body->instance->unit, row->file, &place->file);
-}
-
 static bool block__is_patched(const struct block *block)
 {
 	array__for_each(edge, block->succs, block->nr_succs) {

@@ -49,8 +49,6 @@ struct place_list {
 /* A place just before the instruction at @addr runs, refused if none starts there. */
 struct error *place__init(struct place *place, struct body *body, struct instance *instance,
 			  enum site_role role, struct elf_addr addr);
-/* Moves it to the start of the row's statement. */
-struct error *place__start_at_row(struct place *place, const struct line_row *row);
 
 /*
  * Appends a place for each edge into @place's block whose item in @counts is set. If any of them

@@ -129,32 +129,64 @@ struct error *point_search__line(struct point_search *search)
 	return point_search__note_absent(search);
 }
 
-/* With markers the label's line has rows, and in every duplicate of the code; its DIE has one
- * address. */
-static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *label,
+/* The first statement at the label's address that follows it in the source, or NULL. */
+static struct error *label__statement(const struct place *label, const struct line_row **ret)
+{
+	struct row_span rows = body__rows_at(label->body, label->point.addr);
+
+	*ret = NULL;
+	row_span__for_each(row, rows) {
+		struct instance *owner;
+
+		TRY(body__owner(label->body, row, &owner));
+		if (!*ret && row->is_stmt && row->line >= label->line && owner == label->instance)
+			*ret = row;
+	}
+	return NULL;
+}
+
+/* The DIE has one address, but the compiler may have duplicated the statement for some jumps. */
+static struct error *label__add_duplicates(const struct place *label, uint32_t line,
+					   struct place_list *list)
+{
+	SCOPED(vec) struct place_list starts = {};
+	struct body *body = label->body;
+
+	TRY(statements__find(body, label->instance, &(struct line_filter){ NULL, line, line, NULL },
+			     &starts));
+	TRY(body__find_dominators(body));
+	vec__for_each(start, &starts) {
+		/* One that only the label leads to is a loop of the statement coming round. */
+		bool is_inner = label->insn && start->insn && start->insn != label->insn &&
+				dominators__dominate(&body->dominators, label->insn->block,
+						     start->insn->block);
+
+		if (!is_inner)
+			TRY(vec__push(list, *start));
+	}
+	return NULL;
+}
+
+static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *die,
 				      struct place_list *list)
 {
-	uint32_t line = die_number(label, DW_AT_decl_line, 0);
-	struct row_span rows;
+	const struct line_row *statement = NULL;
+	struct elf_addr addr = {};
 	size_t before = list->len;
-	struct elf_addr addr;
-	struct place place;
+	struct place label;
 
 	TRY(body__read_lines(copy->body));
+	dwarf_lowpc(die, &addr.v);
+	TRY(place__init(&label, copy->body, copy->instance, ROLE_LINE, addr));
+	label.line = die_number(die, DW_AT_decl_line, 0);
+	label.has_own_line = true;
+	if (label.insn)
+		TRY(label__statement(&label, &statement));
 	if (copy->body->has_markers)
-		TRY(statements__find(copy->body, copy->instance,
-				     &(struct line_filter){ NULL, line, line, NULL }, list));
-	if (list->len > before || dwarf_lowpc(label, &addr.v) != 0)
-		return NULL;
-	TRY(place__init(&place, copy->body, copy->instance, ROLE_LINE, addr));
-	rows = body__rows_at(copy->body, addr);
-	for (size_t i = rows.len; i-- > 0;) {
-		if (rows.rows[i].is_stmt && rows.rows[i].line >= line)
-			place.point.view = place.point.last_view = rows.rows[i].view;
-	}
-	place.line = line;
-	place.has_own_line = true;
-	return vec__push(list, place);
+		TRY(label__add_duplicates(&label, statement ? statement->line : label.line, list));
+	if (statement && copy->body->has_markers)
+		label.point.view = label.point.last_view = statement->view;
+	return list->len > before || !label.insn ? NULL : vec__push(list, label);
 }
 
 static enum die_step offer_label(Dwarf_Die *die, void *suggestions)

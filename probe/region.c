@@ -94,11 +94,12 @@ static struct error *search__arrival(struct search *search, const struct edge *e
 	return NULL;
 }
 
-static struct error *start__move_to(struct start *start, const struct mark *mark)
+static void start__move_to(struct start *start, const struct mark *mark)
 {
 	start->place.insn = mark->insn;
 	start->place.point.addr = mark->insn->addr;
-	return mark->row ? place__start_at_row(&start->place, mark->row) : NULL;
+	if (mark->row)
+		start->place.point.view = start->place.point.last_view = mark->row->view;
 }
 
 static bool marks__go_on_inside(const struct mark_list *marks, size_t last)
@@ -119,7 +120,7 @@ static struct error *search__judge_edges(struct search *search, struct start *st
 	while (last + 1 < marks->len && marks->items[last + 1].is_inside &&
 	       marks->items[last + 1].insn == start->place.insn)
 		last++;
-	TRY(start__move_to(&latest, &marks->items[last]));
+	start__move_to(&latest, &marks->items[last]);
 	TRY_ALLOC(start->counts = arena__alloc(&search->arena, block->nr_preds, sizeof(bool)));
 	memset(start->counts, true, block->nr_preds);
 	TRY(place__find_passing_edges(&latest.place, start->counts, &start->reason));
@@ -172,7 +173,7 @@ static struct error *search__add_starts(struct search *search, uint32_t block)
 
 		if (!marks->items[i].is_inside || (i && marks->items[i - 1].is_inside))
 			continue;
-		TRY(start__move_to(&start, &marks->items[i]));
+		start__move_to(&start, &marks->items[i]);
 		if (!i || (marks->items[i].insn == first && marks->items[i].row))
 			TRY(search__judge_edges(search, &start, marks));
 		if (!start.is_dropped)

@@ -2,112 +2,104 @@
 
 #include "dso/symtab.h"
 #include "dwarf/index.h"
+#include "lib/path.h"
 #include "probe/entries.h"
 #include "probe/region.h"
 
-/* How far below a function's declaration its first row can be. */
-#define MAX_SIGNATURE_LINES 40
+/* How far from a function's line another row of it is sure to be. */
+#define NEIGHBOUR_LINES 40
 
 /* One line in one copy. */
 struct line_region {
 	struct region region;
-	struct instance *instance;
-	const struct line_row *model;
+	bool starts_with_call; /* it has no marker of its own, so the calls inlined into it count */
 };
 
-struct owned_row {
-	const struct line_row *row;
+/* A sign of a line in the code: a row, or a call that was inlined there. */
+struct trace {
 	struct instance *owner;
+	const char *file;
+	uint32_t line;
 	const struct insn *insn;
+	bool is_statement;
 };
 
-struct owned_row_list {
-	VEC_FIELDS(struct owned_row);
+struct trace_list {
+	VEC_FIELDS(struct trace);
 };
 
-static bool row__has_same_line(struct unit *unit, const struct line_row *a,
-			       const struct line_row *b)
-{
-	const char *a_file = NULL, *b_file = NULL;
-
-	if (a->line != b->line || a->file == b->file)
-		return a->line == b->line;
-	/* DWARF 5 lists the unit's own file twice. The table has been read, so this cannot fail. */
-	error__delete(unit__file(unit, a->file, &a_file) ?: unit__file(unit, b->file, &b_file));
-	return same_source_file(a_file, b_file);
-}
-
-/*
- * A call that was inlined into the line does not leave it. Without markers, that call may also be
- * all that the line starts with.
- */
+/* A call that was inlined into the line does not leave it. */
 static struct error *line__find_marks(const struct region *region, uint32_t block,
 				      struct mark_list *list)
 {
 	const struct line_region *line = container_of(region, struct line_region, region);
 	struct row_span span = body__block_rows(region->body, block);
-	bool has_markers = region->body->has_markers;
+	const struct place *model = &region->model;
+	struct body *body = region->body;
 
 	row_span__for_each(row, span) {
-		struct mark mark = { body__insn(region->body, row->addr), has_markers ? row : NULL,
+		struct mark mark = { body__insn(body, row->addr), body->has_markers ? row : NULL,
 				     false };
 		struct instance *owner;
+		const char *file;
 
 		if (!row__starts_statement(row) || !mark.insn)
 			continue;
-		TRY(body__owner(region->body, row, &owner));
-		if (owner == line->instance)
+		TRY(body__owner(body, row, &owner));
+		if (owner == model->instance) {
+			TRY(unit__file(body->instance->unit, row->file, &file));
 			mark.is_inside =
-				row__has_same_line(region->body->instance->unit, row, line->model);
-		else if (line->instance && instance__is_within(owner, line->instance))
-			mark.is_inside = row__position_in(row, owner, line->instance).line ==
-					 line->model->line;
-		if (owner == line->instance || (owner && !(mark.is_inside && has_markers)))
+				row->line == model->line && same_source_file(file, model->file);
+		} else if (model->instance && instance__is_within(owner, model->instance)) {
+			mark.is_inside =
+				row__position_in(row, owner, model->instance).line == model->line;
+		}
+		if (owner == model->instance ||
+		    (owner && (!mark.is_inside || line->starts_with_call)))
 			TRY(vec__push(list, mark));
 	}
 	return NULL;
 }
 
-/* @rows are all those of one line in one copy. */
-static struct error *line__find_places(struct body *body, const struct owned_row *rows,
-				       size_t nr_rows, struct place_list *list)
+/* @traces are all those of one line in one copy. */
+static struct error *line__find_places(struct body *body, const struct trace *traces,
+				       size_t nr_traces, struct place_list *list)
 {
 	SCOPED(heap) bool *starts = calloc(body->code->nr_blocks, sizeof(*starts));
 	struct line_region line = {
-		.region = {
-			.body = body,
-			.find_marks = line__find_marks,
-			.is_interleaved = !body->has_markers,
-		},
-		.instance = rows->owner,
-		.model = rows->row,
+		.region = { .body = body,
+			    .find_marks = line__find_marks,
+			    .is_interleaved = !body->has_markers },
+		.starts_with_call = true,
 	};
 	struct place *model = &line.region.model;
 	size_t before = list->len;
 
 	TRY_ALLOC(starts);
-	TRY(place__init(model, body, rows->owner, ROLE_LINE, rows->row->addr));
-	TRY(place__start_at_row(model, rows->row));
-	array__for_each(owned, rows, nr_rows)
-		starts[owned->insn->block] |= owned->row->is_stmt;
-	if (!body->has_markers) {
-		memset(starts, true, body->code->nr_blocks);
-		model->point.view = model->point.last_view = LAST_VIEW - 1;
+	TRY(place__init(model, body, traces->owner, ROLE_LINE, traces->insn->addr));
+	model->file = traces->file;
+	model->line = traces->line;
+	model->has_own_line = true;
+	array__for_each(trace, traces, nr_traces) {
+		starts[trace->insn->block] |= trace->is_statement;
+		line.starts_with_call &= !trace->is_statement || !body->has_markers;
 	}
+	if (line.starts_with_call)
+		memset(starts, true, body->code->nr_blocks);
 	TRY(region__find_entries(&line.region, starts, list));
 	model->reason = REFUSAL_NO_STATEMENT;
 	return list->len > before ? NULL : vec__push(list, *model);
 }
 
-static int compare_owned_rows(const void *left, const void *right)
+static int compare_traces(const void *left, const void *right)
 {
-	const struct owned_row *a = left, *b = right;
+	const struct trace *a = left, *b = right;
 	uintptr_t a_die = a->owner ? (uintptr_t)a->owner->scope.die.addr : 0;
 	uintptr_t b_die = b->owner ? (uintptr_t)b->owner->scope.die.addr : 0;
 
-	return COMPARE(a->row->line, b->row->line) ?:
-		       COMPARE(a_die, b_die)	   ?:
-						     COMPARE(a->row, b->row);
+	if (a->line != b->line)
+		return COMPARE(a->line, b->line);
+	return COMPARE(a_die, b_die) ?: COMPARE(a->insn, b->insn);
 }
 
 static bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit,
@@ -118,27 +110,55 @@ static bool line_filter__has_file(const struct line_filter *filter, const struct
 	return instance && same_source_file(file, instance->decl_file);
 }
 
-static struct error *body__collect_rows(struct body *body, struct instance *instance,
-					struct addr_range range, const struct line_filter *filter,
-					struct owned_row_list *list)
+static struct error *body__trace_rows(struct body *body, struct instance *instance,
+				      struct addr_range range, const struct line_filter *filter,
+				      struct trace_list *list)
 {
 	struct row_span span = body__rows(body, range);
 	struct unit *unit = body->instance->unit;
 
 	row_span__for_each(row, span) {
-		struct owned_row owned = { .row = row };
-		const char *file;
+		struct trace trace = { .line = row->line, .is_statement = row->is_stmt };
 
 		if (!row->line || !line_filter__has(filter, row->line))
 			continue;
-		TRY(unit__file(unit, row->file, &file));
-		if (!line_filter__has_file(filter, unit, instance, file))
+		TRY(unit__file(unit, row->file, &trace.file));
+		if (!line_filter__has_file(filter, unit, instance, trace.file))
 			continue;
 		TRY(body__decode(body));
-		TRY(body__owner(body, row, &owned.owner));
-		owned.insn = body__insn(body, row->addr);
-		if (owned.insn && (!instance || owned.owner == instance))
-			TRY(vec__push(list, owned));
+		TRY(body__owner(body, row, &trace.owner));
+		trace.insn = body__insn(body, row->addr);
+		if (trace.insn && (!instance || trace.owner == instance))
+			TRY(vec__push(list, trace));
+	}
+	return NULL;
+}
+
+/* A line that is nothing but an inlined call has no row. With @instance NULL, goes into callees
+ * too. */
+static struct error *body__trace_calls(struct body *body, struct instance *instance,
+				       struct scope *scope, const struct line_filter *filter,
+				       struct trace_list *list)
+{
+	TRY(scope__expand(scope));
+	array__for_each(slot, scope->children, scope->nr_children) {
+		struct instance *callee = (*slot)->instance;
+		bool is_call = callee != scope->instance;
+		struct trace trace = { .owner = scope->instance };
+
+		if (!is_call || !instance)
+			TRY(body__trace_calls(body, instance, *slot, filter, list));
+		if (!is_call ||
+		    !line_filter__has(filter, die_number(&callee->scope.die, DW_AT_call_line, 0)))
+			continue;
+		TRY(instance__describe(callee));
+		TRY(body__decode(body));
+		trace.file = callee->call_file;
+		trace.line = callee->call_line;
+		trace.insn = body__insn(body, callee->entry);
+		if (trace.insn && trace.line &&
+		    line_filter__has_file(filter, callee->unit, instance, trace.file))
+			TRY(vec__push(list, trace));
 	}
 	return NULL;
 }
@@ -157,40 +177,45 @@ static struct error *declaration__find_places(struct body *body, struct instance
 	return continues ? NULL : entries__find(body, instance, list);
 }
 
-static bool row__declares_owner(const struct owned_row *owned)
+/* gcc seldom drops a line's marker, so the thousands of copies of a header's lines are spared the
+ * search. */
+static bool unit__may_lack_rows(const struct unit *unit, const struct line_filter *filter)
 {
-	return owned->owner && owned->row->line == owned->owner->decl_line;
+	return !starts_with(unit->producer, "GNU") || !filter->file ||
+	       unit__file_matches(unit, unit->name, filter->file);
 }
 
 struct error *statements__find(struct body *body, struct instance *instance,
 			       const struct line_filter *filter, struct place_list *list)
 {
-	const struct scope *scope = &(instance ?: body->instance)->scope;
-	SCOPED(vec) struct owned_row_list rows = {};
+	struct scope *scope = &(instance ?: body->instance)->scope;
+	SCOPED(vec) struct trace_list traces = {};
 	size_t end;
 
 	if (!body__is_live(body))
 		return NULL;
 	TRY(body__read_lines(body));
 	TRY(declaration__find_places(body, scope->instance, filter, list));
-	/* Statements without code lie at the end of a copy's ranges too. */
-	array__for_each(range, scope->ranges, scope->nr_ranges)
-		TRY(body__collect_rows(
-			body, instance,
-			(struct addr_range){ range->start,
-					     { range->end.v + (scope->parent != NULL) } },
-			filter, &rows));
-	vec__sort_unique(&rows, compare_owned_rows);
-	for (size_t first = 0; first < rows.len; first = end) {
-		const struct owned_row *owned = &rows.items[first];
+	array__for_each(range, scope->ranges, scope->nr_ranges) {
+		/* Statements without code lie at the end of a copy's ranges too. */
+		struct addr_range closed = { range->start,
+					     { range->end.v + (scope->parent != NULL) } };
 
-		for (end = first + 1; end < rows.len && rows.items[end].owner == owned->owner &&
-				      rows.items[end].row->line == owned->row->line;)
+		TRY(body__trace_rows(body, instance, closed, filter, &traces));
+	}
+	if (unit__may_lack_rows(body->instance->unit, filter))
+		TRY(body__trace_calls(body, instance, scope, filter, &traces));
+	vec__sort(&traces, compare_traces);
+	for (size_t first = 0; first < traces.len; first = end) {
+		const struct trace *trace = &traces.items[first];
+
+		for (end = first + 1; end < traces.len && traces.items[end].owner == trace->owner &&
+				      traces.items[end].line == trace->line;)
 			end++;
-		if (!row__declares_owner(owned))
-			TRY(line__find_places(body, owned, end - first, list));
-		else if (owned->owner != scope->instance)
-			TRY(declaration__find_places(body, owned->owner, filter, list));
+		if (!trace->owner || trace->line != trace->owner->decl_line)
+			TRY(line__find_places(body, trace, end - first, list));
+		else if (trace->owner != scope->instance)
+			TRY(declaration__find_places(body, trace->owner, filter, list));
 	}
 	return NULL;
 }
@@ -233,9 +258,30 @@ static struct error *file_search__add_bodies(struct file_search *search, struct 
 	return NULL;
 }
 
+/* Whether a row of the file shows that its body may hold a wanted line. */
+static struct error *file_search__is_lead(const struct file_search *search,
+					  const struct line_row *row, bool may_lack_rows, bool *ret)
+{
+	const struct line_filter *filter = search->filter;
+	struct symbol symbol;
+
+	*ret = line_filter__has(filter, row->line);
+	if (*ret || row->line > (uint64_t)filter->last + NEIGHBOUR_LINES)
+		return NULL;
+	*ret = may_lack_rows && (uint64_t)row->line + NEIGHBOUR_LINES >= filter->first;
+	/* The first row of a body lies below the line that declares it. */
+	if (*ret || row->line < filter->first || row->view || !row->is_stmt)
+		return NULL;
+	TRY(dso__symbol_at(search->image->dso, row->addr, &symbol));
+	*ret = !symbol.name || symbol.addr.v == row->addr.v;
+	return NULL;
+}
+
 static struct error *file_search__scan_unit(struct file_search *search, struct unit *unit)
 {
 	const struct line_filter *filter = search->filter;
+	bool is_gcc = starts_with(unit->producer, "GNU"),
+	     may_lack_rows = unit__may_lack_rows(unit, filter);
 	SCOPED(heap) bool *matches = NULL;
 	struct line_table table;
 	size_t nr_files;
@@ -251,20 +297,13 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 	TRY(unit__borrow_lines(unit, &table));
 	search->latest = NULL;
 	array__for_each(row, table.rows, table.nr_rows) {
-		struct symbol symbol;
+		/* Without markers, a wrapper that was inlined whole leaves no row of its file. */
+		bool is_lead = !is_gcc && !row->end_sequence;
 
-		if (row->end_sequence || row->file > nr_files || !matches[row->file] ||
-		    row->line < filter->first)
-			continue;
-		if (!line_filter__has(filter, row->line)) {
-			if (row->view || !row->is_stmt ||
-			    row->line > (uint64_t)filter->last + MAX_SIGNATURE_LINES)
-				continue;
-			TRY(dso__symbol_at(search->image->dso, row->addr, &symbol));
-			if (symbol.name && symbol.addr.v != row->addr.v)
-				continue;
-		}
-		TRY(file_search__add_bodies(search, unit, row->addr));
+		if (!is_lead && !row->end_sequence && row->file <= nr_files && matches[row->file])
+			TRY(file_search__is_lead(search, row, may_lack_rows, &is_lead));
+		if (is_lead)
+			TRY(file_search__add_bodies(search, unit, row->addr));
 	}
 	return NULL;
 }

@@ -32,8 +32,8 @@ class Query:
 
 
 def gdb_command(binary: Path, places: list[str], *settings: str) -> Command:
-    """gdb's nearest job: find every copy of a place, and the variables at the first."""
-    steps = [word for at in places for word in ("-ex", f"break {at}", "-ex", f"info scope {at}")]
+    """gdb's nearest job, which is less: find every copy of a place, but no variable."""
+    steps = [word for at in places for word in ("-ex", f"break {at}")]
     return ["gdb", "-nx", "-batch", *settings, *steps, binary]
 
 
