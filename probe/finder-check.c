@@ -27,11 +27,14 @@ static struct error *probes__check_sites(const struct plan_probe *probes, size_t
 	if (example->reason == REFUSAL_LOOP_HEAD && !example->is_inlined)
 		err = error__hint(err, "%s+0 fires each time that instruction runs",
 				  example->source.function);
-	return nr_skipped > 1 ?
-		       error__hint(err,
-				   "`dwprobe sites` gives the reason for each of the %zu sites",
-				   nr_skipped) :
-		       err;
+	if (nr_skipped > 1)
+		err = error__hint(err, "'dwprobe sites' gives the reason for each of the %zu sites",
+				  nr_skipped);
+	if (example->role == ROLE_LINE &&
+	    (example->reason == REFUSAL_NO_CODE || example->reason == REFUSAL_NO_STATEMENT))
+		err = error__hint(err, "'dwprobe path %s' shows which branches each call takes",
+				  example->source.function);
+	return err;
 }
 
 static struct error *point_search__hint_lines(const struct point_search *search,

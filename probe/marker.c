@@ -49,7 +49,7 @@ static struct error *no_such_marker(const struct point_search *search,
 					   marker->name);
 		suggestions__offer(&suggestions, marker->name);
 	}
-	return error__hint(suggestions__hint(&suggestions, err), "`dwprobe markers` lists them");
+	return error__hint(suggestions__hint(&suggestions, err), "'dwprobe markers' lists them");
 }
 
 struct error *point_search__marker(struct point_search *search)

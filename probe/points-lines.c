@@ -65,7 +65,7 @@ static struct error *point_search__hint_nearest(struct point_search *search, str
 	if (before >= 0 || after >= 0)
 		return error__hint(err, "the nearest line that can be probed is %s:%" PRId64, name,
 				   MAX(before, after));
-	return error__hint(err, "`dwprobe lines %s` shows the lines that can be probed", name);
+	return error__hint(err, "'dwprobe lines %s' shows the lines that can be probed", name);
 }
 
 static struct error *point_search__explain_line(struct point_search *search)
@@ -225,7 +225,7 @@ struct error *point_search__label(struct point_search *search)
 		return error__hint(
 			error__new(ERR_NOT_FOUND, "the compiler left no code at the label '%s'",
 				   point->label),
-			"`dwprobe lines %s` shows the lines that can be probed", point->function);
+			"'dwprobe lines %s' shows the lines that can be probed", point->function);
 	return suggestions__hint(&suggestions, error__new(ERR_NOT_FOUND, "no label '%s' in %s",
 							  point->label, point->function));
 }

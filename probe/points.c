@@ -150,7 +150,7 @@ static struct error *point_search__function(struct point_search *search)
 			ERR_NOT_FOUND,
 			"only a part that was split off %s is left, and it does not run for every call",
 			search->copies.items->name),
-		"`dwprobe funcs '%s.*'` gives the part's own name", search->copies.items->name);
+		"'dwprobe funcs '%s.*'' gives the part's own name", search->copies.items->name);
 }
 
 static bool name_matches(const char *glob, const char *name)
@@ -197,7 +197,7 @@ static struct error *point_search__narrow(struct point_search *search)
 	return error__hint(
 		suggestions__hint(&callers,
 				  error__new(ERR_NOT_FOUND, "no copy is in '%s'", callers.wanted)),
-		"`dwprobe sites` without --in lists the callers");
+		"'dwprobe sites' without --in lists the callers");
 }
 
 static struct error *point_search__dispatch(struct point_search *search)

@@ -126,7 +126,7 @@ static struct error *function_listing__search(struct function_listing *listing, 
 	if (err && (listing->binary_number == 0 || listing->rows.len > known))
 		cli__note(
 			cli,
-			"%s has no DWARF, so inlined functions are missing; `dwprobe debuginfo` says more",
+			"%s has no DWARF, so inlined functions are missing; 'dwprobe debuginfo' says more",
 			dso__name(listing->dso));
 	return NULL;
 }

@@ -25,7 +25,7 @@ static const struct cli_option where_table[] = {
 	OPT_FLAG(struct where_options, run_time, 0, "run-time",
 		 "addresses are as they run (the default, unless -k, -m or -x names a file)"),
 	OPT_FLAG(struct where_options, link_time, 0, "link-time",
-		 "addresses are as in the file, and as `def` and `sites` print them"),
+		 "addresses are as in the file, and as 'def' and 'sites' print them"),
 	{},
 };
 
@@ -251,7 +251,7 @@ static struct error *where__symbol(struct where *where, const char *query)
 	if (!symbols.len)
 		return error__hint(
 			error__new(ERR_NOT_FOUND, "'%s' is neither an address nor a symbol", query),
-			"an inlined function has no symbol; `dwprobe sites` lists its copies");
+			"an inlined function has no symbol; 'dwprobe sites' lists its copies");
 	vec__for_each(symbol, &symbols) {
 		answer.place.addr.v = symbol->addr.v + offset;
 		TRY(where__answer(where, answer));

@@ -7,6 +7,8 @@ void site__format_place(const struct plan_site *site, struct strbuf *out)
 {
 	if (site->symbol)
 		strbuf__printf(out, "%s+%" PRIu64, site->symbol, site->offset);
+	else if (!site->addr.v && site->source.file)
+		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
 	else
 		strbuf__printf(out, "0x%" PRIx64, site->addr.v);
 }
