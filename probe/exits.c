@@ -2,23 +2,6 @@
 
 #include "probe/entries.h"
 
-/* A place just before @insn, on the line that it has in the copy's own source. */
-static struct error *exit__init(struct place *place, struct body *body, struct instance *instance,
-				const struct insn *insn, const struct insn *last_own)
-{
-	const struct line_row *row =
-		body->lines ? line_table__row_at(body->lines, last_own->addr) : NULL;
-	struct instance *owner;
-
-	TRY(place__init(place, body, instance, ROLE_EXIT, insn->addr));
-	if (!row || !row->line)
-		return NULL;
-	TRY(body__owner(body, row, &owner));
-	if (instance__is_within(owner, instance))
-		place->line = row__position_in(row, owner, instance).line;
-	return NULL;
-}
-
 /* For a block from which control leaves the whole body. */
 static struct error *exits__add_last(struct body *body, struct instance *instance,
 				     const struct block *block, bool has_retval,
@@ -30,7 +13,7 @@ static struct error *exits__add_last(struct body *body, struct instance *instanc
 
 	if (block->exit == EXIT_NONE || block->exit == EXIT_NEVER_RETURNS)
 		return NULL;
-	TRY(exit__init(&place, body, instance, insn, insn));
+	TRY(place__init_at_insn(&place, body, instance, ROLE_EXIT, insn, insn));
 	place.has_retval = has_retval && block->exit == EXIT_RETURN;
 	place.guard = insn->flow == FLOW_BRANCH ? GUARD_TAKEN : GUARD_NONE;
 	if (block->exit == EXIT_UNKNOWN ||
@@ -184,7 +167,7 @@ static struct error *extent__add_edges(struct extent *extent, const struct block
 	}
 	if (!nr_leaving)
 		return NULL;
-	TRY(exit__init(&place, extent->body, extent->instance, to, last_own));
+	TRY(place__init_at_insn(&place, extent->body, extent->instance, ROLE_EXIT, to, last_own));
 	place.point.view = place.point.last_view = 0;
 	if ((extent->flags[block->first] & (IS_AHEAD | IS_ENTRY)) == IS_AHEAD)
 		place.caveat =
@@ -205,7 +188,8 @@ static struct error *extent__add_exits(struct extent *extent, bool entry_loops,
 		array__for_each(insn, block__first(code, block), block->nr_insns - 1) {
 			if (!extent__is_left(extent, insn, insn + 1, false))
 				continue;
-			TRY(exit__init(&place, extent->body, extent->instance, insn + 1, insn));
+			TRY(place__init_at_insn(&place, extent->body, extent->instance, ROLE_EXIT,
+						insn + 1, insn));
 			place.point.view = place.point.last_view = 0;
 			TRY(vec__push(list, place));
 		}

@@ -18,6 +18,12 @@ typedef struct error *image_searcher(struct image *image, void *data);
 struct error *finder__search(struct finder *finder, const char *name, image_searcher *search,
 			     void *data);
 
+/* Appends a probe without sites, named after @spec and @place. */
+struct error *plan__add_probe(struct plan *plan, const struct probe_spec *spec, struct dso *dso,
+			      const struct place *place);
+/* Puts the sites in order, and keeps one of each companion. */
+void plan_probe__sort(struct plan_probe *probe);
+
 /* Fails if no probe from @first on has a site, or no site a value that was asked for by name. */
 struct error *point_search__check(const struct point_search *search, const struct plan *plan,
 				  size_t first);

@@ -124,19 +124,17 @@ static struct error *plan_probe__add_note(struct plan_probe *probe, struct arena
 	return vec__push(&probe->notes, note);
 }
 
-static struct error *resolution__add_probe(struct resolution *resolution,
-					   const struct point_search *search,
-					   const struct place *place)
+struct error *plan__add_probe(struct plan *plan, const struct probe_spec *spec, struct dso *dso,
+			      const struct place *place)
 {
-	struct arena *arena = &resolution->plan->arena;
-	struct dso *dso = search->image->dso;
+	struct arena *arena = &plan->arena;
 	struct plan_probe probe = {};
 
-	TRY(plan__binary(resolution->plan, dso, &probe.binary));
-	TRY_ALLOC(probe.spec = arena__strdup(arena, resolution->spec->text));
-	TRY_ALLOC(probe.group = naming__group(arena, resolution->spec, dso, place));
-	TRY_ALLOC(probe.event = naming__event(arena, resolution->spec, place));
-	return vec__push(&resolution->plan->probes, probe);
+	TRY(plan__binary(plan, dso, &probe.binary));
+	TRY_ALLOC(probe.spec = arena__strdup(arena, spec->text));
+	TRY_ALLOC(probe.group = naming__group(arena, spec, dso, place));
+	TRY_ALLOC(probe.event = naming__event(arena, spec, place));
+	return vec__push(&plan->probes, probe);
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -150,7 +148,7 @@ static int compare_sites(const void *left, const void *right)
 		       COMPARE(a->moved_from.v, b->moved_from.v);
 }
 
-static void plan_probe__sort(struct plan_probe *probe)
+void plan_probe__sort(struct plan_probe *probe)
 {
 	size_t kept = 0;
 
@@ -199,7 +197,7 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 	vec__for_each(place, &order) {
 		if (place == order.items ||
 		    (per_function && compare_owners(place[0], place[-1]) != 0))
-			TRY(resolution__add_probe(resolution, search, *place));
+			TRY(plan__add_probe(plan, resolution->spec, search->image->dso, *place));
 		TRY(site_builder__add(&builder, *place, vec__last(&plan->probes)));
 	}
 	vec__for_each(note, &search->notes)

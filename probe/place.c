@@ -26,6 +26,23 @@ struct error *place__init(struct place *place, struct body *body, struct instanc
 	return NULL;
 }
 
+struct error *place__init_at_insn(struct place *place, struct body *body, struct instance *instance,
+				  enum site_role role, const struct insn *insn,
+				  const struct insn *source)
+{
+	const struct line_row *row =
+		body->lines ? line_table__row_at(body->lines, source->addr) : NULL;
+	struct instance *owner;
+
+	TRY(place__init(place, body, instance, role, insn->addr));
+	if (!row || !row->line)
+		return NULL;
+	TRY(body__owner(body, row, &owner));
+	if (instance__is_within(owner, instance))
+		place->line = row__position_in(row, owner, instance).line;
+	return NULL;
+}
+
 static bool block__is_patched(const struct block *block)
 {
 	array__for_each(edge, block->succs, block->nr_succs) {

@@ -49,6 +49,10 @@ struct place_list {
 /* A place just before the instruction at @addr runs, refused if none starts there. */
 struct error *place__init(struct place *place, struct body *body, struct instance *instance,
 			  enum site_role role, struct elf_addr addr);
+/* The same before @insn, on the line that @source has in the copy's own source. */
+struct error *place__init_at_insn(struct place *place, struct body *body, struct instance *instance,
+				  enum site_role role, const struct insn *insn,
+				  const struct insn *source);
 
 /*
  * Appends a place for each edge into @place's block whose item in @counts is set. If any of them
