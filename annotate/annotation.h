@@ -77,6 +77,11 @@ struct annotation_line {
 	/* The instructions whose counts it sums. For an instruction, itself. */
 	struct disasm_line **insns;
 	size_t nr_insns;
+	/* In the listing of source alone: where control enters the line, and how often it did. */
+	const struct place *entries;
+	size_t nr_entries;
+	struct line_count entered; /* stands in for the sum under COUNT_EXECUTIONS */
+
 	struct line_count *counts; /* one for each event, after annotation__calc_percent() */
 };
 
@@ -119,12 +124,14 @@ struct disasm_line {
 	struct bytes bytes; /* the machine code */
 	const char *symbol; /* that covers it, such as "f" or "f.cold"; may be NULL */
 	uint64_t symbol_offset;
+	struct instance *instance; /* the innermost that holds it; NULL without DWARF */
 	bool starts_block;
 	bool is_padding;
 	bool is_context; /* a caller's instruction, shown beside an inlined copy; never counted */
 
-	/* line.text is the mnemonic, blanks and the operands. */
-	const char *target_name;  /* "kfree", "f+0x1c", "puts@plt"; NULL if it goes nowhere known */
+	/* As decoded; line.text has names in place of addresses. */
+	const char *mnemonic, *operands;
+	const char *target_name;  /* "kfree", "f+28", "puts@plt"; NULL if it goes nowhere known */
 	struct elf_addr callee;	  /* a function of this binary that it calls or jumps to, or 0 */
 	struct disasm_line *jump; /* where a direct jump or branch lands, if that is in this copy */
 	unsigned int nr_jumps_here; /* jump tables and patched jumps included */
@@ -171,7 +178,8 @@ struct annotation {
 		double coverage; /* the percentage of instructions that have an IPC */
 	} branches;
 
-	size_t nr_counts;	/* how many each line has */
+	size_t nr_counts; /* how many each line has */
+	struct variable_reader *variable_reader;
 	struct hashmap by_addr; /* the disasm_lines that count */
 	struct arena arena;
 };

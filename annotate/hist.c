@@ -77,6 +77,24 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+/* A line that runs once is not run five times by having five instructions. */
+static void count_executions(const struct annotation *annotation,
+			     const struct annotation_line *line, size_t event,
+			     struct line_count *count)
+{
+	const struct hist_entry *first = NULL;
+
+	if (!line->copy) {
+		count->sum = line->entered.sum;
+		count->is_known = line->entered.is_known;
+		return;
+	}
+	if (line->nr_insns)
+		first = hashmap__get(&annotation->hist, hist_key(event, line->insns[0]));
+	count->sum = first ? *first : (struct hist_entry){};
+	count->is_known = first;
+}
+
 static struct line_count count_line(const struct annotation *annotation,
 				    const struct annotation_line *line, size_t index)
 {
@@ -97,6 +115,8 @@ static struct line_count count_line(const struct annotation *annotation,
 	count.percent[PERCENT_GLOBAL_PERIOD] = percent(count.sum.period, event->global.period);
 	count.percent[PERCENT_LOCAL_HITS] = percent(count.sum.samples, event->local.samples);
 	count.percent[PERCENT_GLOBAL_HITS] = percent(count.sum.samples, event->global.samples);
+	if (event->kind == COUNT_EXECUTIONS && line->kind == LINE_SOURCE)
+		count_executions(annotation, line, index, &count);
 	return count;
 }
 

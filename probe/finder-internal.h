@@ -9,6 +9,9 @@ struct finder {
 	struct hashmap instance_numbers;
 };
 
+/* The finder owns the image. */
+struct error *finder__image(struct finder *finder, struct dso *dso, struct image **ret);
+
 /*
  * Calls @search on each binary that may hold @name, in the target's order, until one does not give
  * ERR_NOT_FOUND. In a process it goes through all of them, and one that has the name but fails

@@ -23,7 +23,7 @@ void finder__delete(struct finder *finder)
 	free(finder);
 }
 
-static struct error *finder__image(struct finder *finder, struct dso *dso, struct image **ret)
+struct error *finder__image(struct finder *finder, struct dso *dso, struct image **ret)
 {
 	SCOPED(image) struct image *image = NULL;
 

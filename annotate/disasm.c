@@ -1,0 +1,295 @@
+/* A copy's instructions: their text, source, targets, and whether each can be probed. */
+#include <inttypes.h>
+
+#include "annotate/builder.h"
+#include "dso/code-callee.h"
+#include "dso/code-imports.h"
+#include "probe/safety.h"
+
+/* How many of the caller's instructions are shown on each side of inlined code. */
+#define CONTEXT 2
+
+struct disassembler {
+	struct builder *builder;
+	struct annotation_copy *copy;
+	const struct code *code;
+	struct dso *dso;
+	/* For each of the body's instructions. */
+	struct slot {
+		struct instance *instance;
+		struct disasm_line *line;
+		bool is_own, is_shown;
+	} * slots;
+	struct symbol symbol; /* of the latest instruction */
+	const char *symbol_name, *spec_name;
+};
+
+static void disassembler__cleanup(struct disassembler *d)
+{
+	free(d->slots);
+}
+
+/* "f", "f+28" or "f@plt"; NULL if no symbol is there. */
+static struct error *name_address(struct builder *builder, struct elf_addr addr, const char **ret)
+{
+	struct dso *dso = builder->image->dso;
+	struct symbol symbol;
+
+	TRY(dso__symbol_at(dso, addr, &symbol));
+	TRY(builder__symbol_name(builder, symbol.name, ret));
+	if (*ret && addr.v != symbol.addr.v)
+		TRY_ALLOC(*ret = arena__printf(builder->arena, "%s+%" PRIu64, *ret,
+					       addr.v - symbol.addr.v));
+	return NULL;
+}
+
+static struct error *name_import(struct builder *builder, const char *symbol, const char *table,
+				 const char **ret)
+{
+	TRY(builder__symbol_name(builder, symbol, ret));
+	TRY_ALLOC(*ret = arena__printf(builder->arena, "%s@%s", *ret, table));
+	return NULL;
+}
+
+static struct error *name_reference(struct builder *builder, struct elf_addr addr, const char **ret)
+{
+	struct pointer pointer = {};
+
+	TRY(name_address(builder, addr, ret));
+	if (!*ret && dso__kind(builder->image->dso) == DSO_USER)
+		TRY(dso__pointer_at(builder->image->dso, addr, &pointer));
+	if (pointer.import)
+		return name_import(builder, pointer.import, "got", ret);
+	if (!*ret)
+		TRY_ALLOC(*ret = arena__printf(builder->arena, "%#" PRIx64, addr.v));
+	return NULL;
+}
+
+static struct error *disassembler__name_target(struct disassembler *d, struct disasm_line *line)
+{
+	struct elf_addr target = line->insn.target, slot = {};
+	struct callee *callee;
+
+	if (code__insn_at(d->code, target) && line->insn.flow != FLOW_CALL)
+		return name_address(d->builder, target, &line->target_name);
+	TRY(callee__at(d->dso, target, &callee));
+	if (callee->range.end.v > callee->range.start.v)
+		line->callee = callee->kind == CALLEE_UNKNOWN ? target : callee->range.start;
+	if (dso__kind(d->dso) == DSO_USER)
+		TRY(dso__plt_slot(d->dso, target, &slot));
+	if (slot.v && callee->name[0])
+		return name_import(d->builder, callee->name, "plt", &line->target_name);
+	if (callee->name[0] && callee->kind != CALLEE_UNKNOWN)
+		return builder__symbol_name(d->builder, callee->name, &line->target_name);
+	return name_address(d->builder, target, &line->target_name);
+}
+
+static bool insn__has_target(const struct insn *insn)
+{
+	return insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
+}
+
+static struct error *disassembler__set_text(struct disassembler *d, struct disasm_line *line)
+{
+	struct insn_text text = { .mnemonic = "(bad)" };
+	struct arena *arena = d->builder->arena;
+	const char *reference = NULL, *last;
+	int kept;
+
+	TRY(dso__read(d->dso, line->insn.addr, line->insn.size, &line->bytes));
+	dso__arch(d->dso)->format(line->bytes, line->insn.addr, d->builder->options->syntax, &text);
+	TRY_ALLOC(line->mnemonic = arena__strdup(arena, text.mnemonic));
+	TRY_ALLOC(line->operands = arena__strdup(arena, text.operands));
+	if (insn__has_target(&line->insn))
+		TRY(disassembler__name_target(d, line));
+	else if (text.reference.v)
+		TRY(name_reference(d->builder, text.reference, &reference));
+	last = strrchr(text.operands, ' ');
+	kept = !line->target_name ? INT32_MAX : last ? (int)(last + 1 - text.operands) : 0;
+	line->line.text = !text.operands[0] ?
+				  line->mnemonic :
+				  arena__printf(arena, "%-6s %.*s%s%s%s", text.mnemonic, kept,
+						text.operands, line->target_name ?: "",
+						reference ? "  # " : "", reference ?: "");
+	TRY_ALLOC(line->line.text);
+	return NULL;
+}
+
+/* In a spec, the name of a symbol also stands for its namesakes and clones. */
+static struct error *symbol__names_one_body(const struct symbol *symbol, struct image *image,
+					    bool *ret)
+{
+	SCOPED(vec) struct found_copies copies = {};
+	SCOPED(error) struct error *err = copies__find(image, symbol->name, NULL, &copies);
+	size_t nr_bodies = 0;
+
+	*ret = false;
+	if (err)
+		return err->kind == ERR_NO_MEMORY ? TAKE(err) : NULL;
+	vec__for_each(copy, &copies) {
+		if (copy->continues_call || !body__is_live(copy->body) ||
+		    (copy->instance && copy->instance->caller))
+			continue;
+		*ret = ++nr_bodies == 1 && copy->start.v == symbol->addr.v;
+	}
+	return NULL;
+}
+
+/* What an offset in the symbol follows in a spec; "" if only an address will do. */
+static struct error *builder__spec_name(struct builder *builder, const struct symbol *symbol,
+					const char **ret)
+{
+	SCOPED(strbuf) struct strbuf name = {};
+	bool is_unique;
+
+	*ret = symbol->name ? hashmap__get(&builder->spec_names, symbol->addr.v) : "";
+	if (*ret)
+		return NULL;
+	TRY(symbol__names_one_body(symbol, builder->image, &is_unique));
+	if (is_unique)
+		probe_spec__print_function(symbol->name, &name);
+	TRY_ALLOC(*ret = strbuf__save(&name, builder->arena));
+	return hashmap__set(&builder->spec_names, symbol->addr.v, (void *)*ret);
+}
+
+static struct error *disassembler__set_spec(struct disassembler *d, const struct insn *insn,
+					    struct disasm_line *line)
+{
+	struct arena *arena = d->builder->arena;
+
+	if (!d->symbol.name || insn->addr.v - d->symbol.addr.v >= d->symbol.size) {
+		TRY(dso__symbol_at(d->dso, insn->addr, &d->symbol));
+		TRY(builder__symbol_name(d->builder, d->symbol.name, &d->symbol_name));
+		TRY(builder__spec_name(d->builder, &d->symbol, &d->spec_name));
+	}
+	line->symbol = d->symbol_name;
+	line->symbol_offset = insn->addr.v - (line->symbol ? d->symbol.addr : d->code->entry).v;
+	TRY(safety__check(d->code, insn, &line->line.refusal));
+	if (line->line.refusal)
+		return NULL;
+	TRY_ALLOC(line->line.spec = d->spec_name[0] ?
+					    arena__printf(arena, "%s+%" PRIu64, d->spec_name,
+							  line->symbol_offset) :
+					    arena__printf(arena, "%#" PRIx64, insn->addr.v));
+	return NULL;
+}
+
+static struct error *disassembler__set_source(struct disassembler *d, struct disasm_line *line)
+{
+	const struct line_row *row;
+
+	if (!line->instance)
+		return NULL;
+	TRY(builder__frame(d->builder, line->instance, &line->line.frame));
+	row = line_table__row_at(d->copy->body->lines, line->insn.addr);
+	if (!row || !row->line)
+		return NULL;
+	line->line.line = row->line;
+	return unit__file(line->instance->unit, row->file, &line->line.file);
+}
+
+static struct error *disassembler__add(struct disassembler *d, size_t index)
+{
+	const struct insn *insn = &d->code->insns[index];
+	const struct block *block = code__block_of(d->code, insn);
+	struct slot *slot = &d->slots[index];
+	struct disasm_line *line;
+
+	if (!slot->is_shown)
+		return NULL;
+	line = slot->line = &d->copy->insns[d->copy->nr_insns++];
+	*line = (struct disasm_line){
+		.line = { .kind = LINE_INSN, .copy = d->copy, .nr_insns = 1 },
+		.insn = *insn,
+		.instance = slot->instance,
+		.starts_block = block->first == index,
+		.is_padding = block->is_padding,
+		.is_context = !slot->is_own,
+	};
+	array__for_each(edge, block->preds, line->starts_block ? block->nr_preds : 0)
+		line->nr_jumps_here += edge->kind != EDGE_NEXT;
+	TRY(disassembler__set_spec(d, insn, line));
+	TRY(disassembler__set_source(d, line));
+	return disassembler__set_text(d, line);
+}
+
+static void disassembler__show_around(struct disassembler *d, size_t index)
+{
+	size_t end = MIN(index + CONTEXT + 1, d->code->nr_insns);
+
+	for (size_t i = index - MIN(index, CONTEXT); i < end; i++)
+		d->slots[i].is_shown = true;
+}
+
+static struct error *disassembler__choose(struct disassembler *d)
+{
+	const struct annotation_copy *copy = d->copy;
+	const struct insn *entry = code__insn_at(d->code, copy->entry);
+
+	for (size_t i = 0; i < d->code->nr_insns; i++) {
+		d->slots[i].is_own = !copy->is_inlined || scope__contains(&copy->instance->scope,
+									  d->code->insns[i].addr);
+		if (d->slots[i].is_own)
+			disassembler__show_around(d, i);
+	}
+	/* A copy may have an entry, but no instruction. */
+	if (entry)
+		disassembler__show_around(d, entry - d->code->insns);
+	for (size_t i = 0; copy->instance && i < d->code->nr_insns; i++) {
+		if (d->slots[i].is_shown)
+			TRY(instance__at(copy->body->instance, d->code->insns[i].addr,
+					 &d->slots[i].instance));
+	}
+	return NULL;
+}
+
+/* Compilers put cold parts at lower addresses, but they are read last. */
+static size_t code__first_of_entry_part(const struct code *code, struct addr_range symbol)
+{
+	const struct insn *insn = code__insn_at(code, code->entry) ?: code->insns;
+
+	while (insn > code->insns && insn[-1].addr.v + insn[-1].size == insn->addr.v &&
+	       addr_range__contains(symbol, insn[-1].addr))
+		insn--;
+	return insn - code->insns;
+}
+
+static struct error *disassembler__link(struct disassembler *d)
+{
+	struct annotation_copy *copy = d->copy;
+	struct disasm_line **pointers;
+
+	TRY_ALLOC(pointers = arena__array(d->builder->arena, struct disasm_line *, copy->nr_insns));
+	array__for_each(line, copy->insns, copy->nr_insns) {
+		const struct insn *target = body__insn(copy->body, line->insn.target);
+
+		*pointers = line;
+		line->line.insns = pointers++;
+		if (target && (line->insn.flow == FLOW_JUMP || line->insn.flow == FLOW_BRANCH))
+			line->jump = d->slots[target - d->code->insns].line;
+	}
+	return NULL;
+}
+
+struct error *builder__disassemble(struct builder *builder, struct annotation_copy *copy)
+{
+	SCOPED(disassembler)
+	struct disassembler d = { .builder = builder, .copy = copy, .dso = builder->image->dso };
+	size_t nr_shown = 0, first;
+	struct symbol symbol;
+
+	TRY(body__decode(copy->body));
+	TRY(body__read_lines(copy->body));
+	d.code = copy->body->code;
+	TRY_ALLOC(d.slots = calloc(d.code->nr_insns ?: 1, sizeof(*d.slots)));
+	TRY(disassembler__choose(&d));
+	array__for_each(slot, d.slots, d.code->nr_insns)
+		nr_shown += slot->is_shown;
+	TRY_ALLOC(copy->insns = arena__array(builder->arena, struct disasm_line, nr_shown));
+	TRY(dso__symbol_at(d.dso, d.code->entry, &symbol));
+	first = code__first_of_entry_part(
+		d.code, (struct addr_range){ symbol.addr, { symbol.addr.v + symbol.size } });
+	for (size_t i = 0; i < d.code->nr_insns; i++)
+		TRY(disassembler__add(&d, (first + i) % d.code->nr_insns));
+	return disassembler__link(&d);
+}
