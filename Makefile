@@ -10,10 +10,13 @@ endif
 # Includes point one way, from left to right.
 LAYERS := lib arch dso dwarf probe trace annotate
 
-all: $(O)/dwprobe
+VERSION := $(shell sed -n 's/^.define DWPROBE_VERSION "\(.*\)"/\1/p' include/dwprobe.h)
+
+all: $(O)/dwprobe $(O)/libdwprobe.so $(O)/libdwprobe.a
 
 include tools/build/features.mk
 include tools/build/rules.mk
+include libdwprobe/library.mk
 
 core-objs := $(foreach dir,$(LAYERS),$(call objects-in,$(dir)))
 cli-objs := $(call objects-in,tools/dwprobe)
@@ -51,8 +54,9 @@ print-cflags:
 	@echo '$(ALL_CFLAGS)'
 
 clean:
-	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) examples tools tests) \
-		$(addprefix $(O)/,dwprobe libcore.a features.mk flags toolchain)
+	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) examples man tools tests) \
+		$(addprefix $(O)/,dwprobe libcore.a features.mk flags toolchain) \
+		$(addprefix $(O)/,libdwprobe libdwprobe.* dwprobe_*.deb dwprobe-*.tar.gz)
 
 help:
 	@echo 'all      build $(O)/dwprobe (the default)'
@@ -61,6 +65,6 @@ help:
 	@echo 'bench    measure beside perf and gdb; BENCH picks sections. Installs what it needs'
 	@echo 'clean    remove what was built'
 
--include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(unit-objs) $(bench-objs))
+-include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(library-objs) $(unit-objs) $(bench-objs))
 
 .PHONY: all units test bench print-cflags clean help

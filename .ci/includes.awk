@@ -1,7 +1,7 @@
 # Checks that includes point one way: a file may use its own folder, and those of a lower rank.
 
 BEGIN {
-	count = split("include lib arch dso dwarf probe trace,annotate tools tests,examples", ranks)
+	count = split("include lib arch dso dwarf probe trace,annotate,libdwprobe tools tests", ranks)
 	for (i = 1; i <= count; i++) {
 		split(ranks[i], peers, ",")
 		for (peer in peers)
@@ -19,7 +19,8 @@ function complain(why) {
 	status = 1
 }
 
-/^[ \t]*#[ \t]*include[ \t]*"/ {
+# The examples are built outside the tree too.
+FILENAME !~ /^examples\// && /^[ \t]*#[ \t]*include[ \t]*"/ {
 	split($0, quoted, "\"")
 	from = folder(FILENAME)
 	to = folder(quoted[2])

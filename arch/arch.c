@@ -22,6 +22,11 @@ const struct arch *arch__by_name(const char *name)
 	return NULL;
 }
 
+const struct arch *arch__by_index(size_t index)
+{
+	return index < ARRAY_SIZE(arches) ? arches[index] : NULL;
+}
+
 const struct arch_reg *arch__reg(const struct arch *arch, unsigned int number)
 {
 	array__for_each(reg, arch->regs, arch->nr_regs) {

@@ -150,6 +150,8 @@ struct arch {
 	struct elf_addr (*plt_slot)(struct bytes stub, struct elf_addr addr);
 };
 
+/* NULL past the last. */
+const struct arch *arch__by_index(size_t index);
 /* NULL if not supported. */
 const struct arch *arch__by_machine(unsigned int elf_machine);
 const struct arch *arch__by_name(const char *name);

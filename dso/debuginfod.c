@@ -56,6 +56,11 @@ static struct error *debuginfod__new(const struct reporter *reporter, struct deb
 	return NULL;
 }
 
+bool debuginfod__is_installed(void)
+{
+	return dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+}
+
 void debuginfod__delete(struct debuginfod *debuginfod)
 {
 	if (debuginfod)

@@ -5,6 +5,8 @@
 
 struct debuginfod;
 
+/* Whether libdebuginfod can be loaded. */
+bool debuginfod__is_installed(void);
 void debuginfod__delete(struct debuginfod *debuginfod);
 
 /*

@@ -49,7 +49,7 @@ static struct error *missing_split_unit(struct debuginfo *debuginfo, Dwarf_Die *
 				   root_string(skeleton, DW_AT_GNU_dwo_name) ?:
 									       "a .dwo file";
 
-	if (!_ELFUTILS_PREREQ(0, 191) && has_package(path))
+	if (!LIBDW_READS_PACKAGES && has_package(path))
 		return error__hint(
 			error__new(
 				ERR_UNSUPPORTED,

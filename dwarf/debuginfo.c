@@ -42,7 +42,7 @@ static struct error *debuginfo__attach_alt(struct debuginfo *debuginfo)
 	const struct debug_file *file = debuginfo->file;
 
 	/* An older libdw would take the references into that file for its own, without an error. */
-	if (debuginfo->main.sup.size && !_ELFUTILS_PREREQ(0, 196))
+	if (debuginfo->main.sup.size && !LIBDW_READS_DEBUG_SUP)
 		return error__hint(
 			error__new(
 				ERR_UNSUPPORTED,

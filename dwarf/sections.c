@@ -88,7 +88,7 @@ static uint64_t package_offset(UNUSED Dwarf_CU *cu, UNUSED unsigned int section)
 {
 	Dwarf_Off offset = 0;
 
-#if _ELFUTILS_PREREQ(0, 191)
+#if LIBDW_READS_PACKAGES
 	dwarf_cu_dwp_section_info(cu, section, &offset, NULL);
 #endif
 	return offset;

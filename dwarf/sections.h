@@ -2,8 +2,12 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <elfutils/version.h>
 
 #include "lib/reader.h"
+
+#define LIBDW_READS_PACKAGES _ELFUTILS_PREREQ(0, 191)
+#define LIBDW_READS_DEBUG_SUP _ELFUTILS_PREREQ(0, 196)
 
 /* A section that the file lacks is empty. The string sections end in a NUL. */
 struct debug_sections {

@@ -90,6 +90,17 @@ void tracefs_site__format(const struct tracefs_site *site, const char *group, co
 	tracefs_site__format_body(site, out);
 }
 
+struct error *tracefs_plan__format(const struct tracefs_plan *tracefs, struct strbuf *out)
+{
+	array__for_each(site, tracefs->sites, tracefs->nr_sites) {
+		if (!site->event)
+			continue;
+		tracefs_site__format(site, site->event->group, site->event->name, out);
+		strbuf__putc(out, '\n');
+	}
+	return strbuf__check(out);
+}
+
 bool tracefs__is_path(const char *path)
 {
 	return tracefs__is_word(path) && strchr(path, '/') && strlen(path) < TRACEFS_MAX_LINE / 2;

@@ -88,6 +88,8 @@ void tracefs_site__format_body(const struct tracefs_site *site, struct strbuf *o
 void tracefs_site__format(const struct tracefs_site *site, const char *group, const char *name,
 			  struct strbuf *out);
 
+/* Appends a line for each site that is in an event. */
+struct error *tracefs_plan__format(const struct tracefs_plan *tracefs, struct strbuf *out);
 /* Appends the events as boot-time tracing options. Only kprobes can be given so. */
 struct error *tracefs_plan__format_bootconfig(const struct tracefs_plan *tracefs,
 					      struct strbuf *out);

@@ -12,17 +12,6 @@ static const struct cli_option def_table[] = {
 	{},
 };
 
-static struct error *format_lines(const struct tracefs_plan *tracefs, struct strbuf *out)
-{
-	array__for_each(site, tracefs->sites, tracefs->nr_sites) {
-		if (!site->event)
-			continue;
-		tracefs_site__format(site, site->event->group, site->event->name, out);
-		strbuf__putc(out, '\n');
-	}
-	return strbuf__check(out);
-}
-
 static struct error *print_events(const struct request *request, struct cli *cli,
 				  const struct plan *plan)
 {
@@ -34,7 +23,7 @@ static struct error *print_events(const struct request *request, struct cli *cli
 	if (cli->format == OUTPUT_BOOTCONFIG)
 		TRY(tracefs_plan__format_bootconfig(tracefs, &text));
 	else
-		TRY(format_lines(tracefs, &text));
+		TRY(tracefs_plan__format(tracefs, &text));
 	fputs(strbuf__text(&text), cli->out);
 	return NULL;
 }

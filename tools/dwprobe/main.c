@@ -1,12 +1,10 @@
-#include <elfutils/libdwfl.h>
 #include <string.h>
 
 #include "lib/memory.h"
 #include "lib/suggest.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/output.h"
-
-#define DWPROBE_VERSION "0.1.0"
+#include "tools/dwprobe/version.h"
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
@@ -30,11 +28,6 @@ static void print_help(FILE *out)
 	      "'dwprobe COMMAND --help' describes a command; 'dwprobe --version' gives the version.\n"
 	      "Exit status: 0 done, 1 cannot be done, 2 bad usage, 3 a check failed.\n",
 	      out);
-}
-
-static void print_version(FILE *out)
-{
-	fprintf(out, "dwprobe %s\nelfutils %s\n", DWPROBE_VERSION, dwfl_version(NULL));
 }
 
 static struct error *print_to_stdout(void (*print)(FILE *out))
@@ -74,7 +67,7 @@ static struct error *run(struct cli *cli, int argc, char **argv)
 	const char *first = argv[0];
 
 	if (strcmp(first, "--version") == 0 || strcmp(first, "version") == 0)
-		return print_to_stdout(print_version);
+		return print_to_stdout(version__print);
 	if (strcmp(first, "help") != 0 && strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0)
 		return run_named(cli, argc, argv);
 	if (argc == 1)

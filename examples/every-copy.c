@@ -1,0 +1,239 @@
+/*
+ * Attaches a BPF program of its own to every copy of a function, inlined or not, and prints the
+ * numbers that it reads there while a command runs. As root, with every-copy.bpf.o beside it:
+ *
+ *	./every-copy -x ./orders 'add_item price count' ./orders
+ *	./every-copy -k vmlinux 'rw_verify_area count' sleep 1
+ */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <dwprobe.h>
+#include <err.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "every-copy.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): only _GNU_SOURCE has it */
+
+static void check(struct dwprobe_error *error)
+{
+	const char *hint;
+
+	if (!error)
+		return;
+	hint = dwprobe_error_get_hint(error);
+	warnx("%s%s%s", dwprobe_error_get_message(error), hint ? "\n" : "", hint ? hint : "");
+	dwprobe_error_free(error);
+	exit(1);
+}
+
+static struct dwprobe_plan *resolve(const char *option, const char *file, const char *spec)
+{
+	struct dwprobe_target_opts opts = { .sz = sizeof(opts) };
+	struct dwprobe_target *target;
+	struct dwprobe_plan *plan;
+
+	if (strcmp(option, "-k") == 0)
+		opts.vmlinux = file;
+	else
+		opts.exec = file;
+	check(dwprobe_target_open(&opts, &target));
+	check(dwprobe_target_resolve(target, spec, NULL, &plan));
+	dwprobe_target_free(target);
+	return plan;
+}
+
+/* What a user should hear of: a count of calls is too low by those of the skipped copies. */
+static void report_gaps(const struct dwprobe_plan *plan)
+{
+	struct dwprobe_site_info site;
+
+	for (size_t i = 0; dwprobe_plan_get_note(plan, i); i++)
+		warnx("%s", dwprobe_plan_get_note(plan, i));
+	for (size_t i = 0;
+	     dwprobe_plan_get_site(plan, DWPROBE_SKIPPED_SITES, i, &site, sizeof(site)); i++)
+		warnx("skipped 0x%" PRIx64 ": %s", site.address, site.skip_description);
+}
+
+/* NULL if a recipe can read it. A fuller tool would compile value->expr. */
+static const char *why_unread(const struct dwprobe_value_info *value)
+{
+	if (value->unavailable_reason)
+		return value->unavailable_reason;
+	if (value->size > 8 || (value->encoding != DWPROBE_ENCODING_SIGNED &&
+				value->encoding != DWPROBE_ENCODING_UNSIGNED))
+		return "no-integer";
+	switch (value->location) {
+	case DWPROBE_LOCATION_CONSTANT:
+	case DWPROBE_LOCATION_REGISTER:
+	case DWPROBE_LOCATION_REGISTER_PLUS:
+	case DWPROBE_LOCATION_MEMORY:
+		return NULL;
+	default:
+		return "computed";
+	}
+}
+
+static struct site_recipes make_recipes(const struct dwprobe_site *site, bool is_user)
+{
+	struct site_recipes recipes = { 0 };
+	struct dwprobe_value_info value;
+
+	for (size_t i = 0; dwprobe_site_get_value(site, i, &value, sizeof(value)); i++) {
+		bool is_constant = value.location == DWPROBE_LOCATION_CONSTANT;
+
+		if (i == MAX_VALUES)
+			errx(1, "at most %d values can be read", MAX_VALUES);
+		if (why_unread(&value))
+			continue;
+		recipes.values[i] = (struct recipe){
+			.addend = is_constant ? value.constant : (uint64_t)value.offset,
+			.pt_regs_offset = value.reg.pt_regs_offset,
+			.uses_register = !is_constant,
+			.load_size = value.location == DWPROBE_LOCATION_MEMORY ? value.size : 0,
+			.loads_user_memory = is_user,
+		};
+	}
+	return recipes;
+}
+
+static struct bpf_link *attach(struct bpf_program *program, const struct dwprobe_site_info *site,
+			       __u32 index)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, uprobe, .bpf_cookie = index, .retprobe = site->is_return_probe,
+		    .ref_ctr_offset = site->semaphore_offset);
+	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = index, .retprobe = site->is_return_probe,
+		    .offset = site->kprobe_offset);
+
+	if (site->binary_kind != DWPROBE_BINARY_USER)
+		return bpf_program__attach_kprobe_opts(program, site->kprobe_symbol, &kprobe);
+	return bpf_program__attach_uprobe_opts(program, -1, site->path, site->file_offset, &uprobe);
+}
+
+static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object *object,
+			      struct bpf_link **links)
+{
+	struct bpf_program *program = bpf_object__find_program_by_name(object, "on_hit");
+	int recipes_fd = bpf_object__find_map_fd_by_name(object, "recipes");
+	const struct dwprobe_site *site;
+	struct dwprobe_site_info info;
+
+	for (__u32 i = 0;
+	     (site = dwprobe_plan_get_site(plan, DWPROBE_SITES, i, &info, sizeof(info))); i++) {
+		struct site_recipes recipes =
+			make_recipes(site, info.binary_kind == DWPROBE_BINARY_USER);
+
+		if (info.guard) {
+			warnx("skipped 0x%" PRIx64 ": only some hits count there", info.address);
+			continue;
+		}
+		if (info.caveat)
+			warnx("at 0x%" PRIx64 ": %s", info.address, info.caveat);
+		if (bpf_map_update_elem(recipes_fd, &i, &recipes, BPF_ANY) ||
+		    !(links[i] = attach(program, &info, i)))
+			err(1, "cannot probe 0x%" PRIx64, info.address);
+	}
+}
+
+static void print_value(const struct dwprobe_value_info *value, uint64_t bits, bool faulted)
+{
+	const char *why = faulted ? "fault" : why_unread(value);
+	uint64_t spare = 64 - 8 * value->size;
+
+	if (why)
+		printf(" %s=(%s)", value->name, why);
+	else if (value->encoding == DWPROBE_ENCODING_SIGNED)
+		printf(" %s=%" PRId64, value->name, (int64_t)(bits << spare) >> spare);
+	else
+		printf(" %s=%" PRIu64, value->name, bits << spare >> spare);
+}
+
+static int print_hit(void *plan, void *data, size_t size)
+{
+	const struct hit *hit = data;
+	const struct dwprobe_site *site =
+		dwprobe_plan_get_site(plan, DWPROBE_SITES, hit->site, NULL, 0);
+	struct dwprobe_frame_info frame;
+	struct dwprobe_value_info value;
+
+	(void)size;
+	printf("%s:", hit->comm);
+	for (size_t i = 0; dwprobe_site_get_frame(site, i, &frame, sizeof(frame)); i++)
+		printf("%s %s:%u", i ? " <" : "", frame.function ? frame.function : "?",
+		       frame.line);
+	for (size_t i = 0; dwprobe_site_get_value(site, i, &value, sizeof(value)); i++)
+		print_value(&value, hit->values[i], hit->faults & 1u << i);
+	putchar('\n');
+	return 0;
+}
+
+static struct bpf_object *load(const char *self, size_t nr_sites)
+{
+	struct bpf_object *object;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s.bpf.o", self);
+	object = bpf_object__open_file(path, NULL);
+	if (!object ||
+	    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "recipes"), nr_sites) ||
+	    bpf_object__load(object))
+		err(1, "cannot load %s", path);
+	return object;
+}
+
+static void watch(struct ring_buffer *hits, char **command)
+{
+	pid_t child;
+
+	errno = posix_spawnp(&child, command[0], NULL, NULL, command, environ);
+	if (errno)
+		err(1, "cannot run %s", command[0]);
+	while (waitpid(child, NULL, WNOHANG) == 0)
+		ring_buffer__poll(hits, 100);
+}
+
+int main(int argc, char **argv)
+{
+	struct dwprobe_plan *plan;
+	struct bpf_object *object;
+	struct ring_buffer *hits;
+	struct bpf_link **links;
+	size_t nr_sites = 0;
+	uint64_t nr_lost;
+
+	if (argc < 5 || (strcmp(argv[1], "-x") != 0 && strcmp(argv[1], "-k") != 0))
+		errx(2, "usage: every-copy -x PROGRAM|-k VMLINUX SPEC COMMAND...");
+	plan = resolve(argv[1], argv[2], argv[3]);
+	report_gaps(plan);
+	while (dwprobe_plan_get_site(plan, DWPROBE_SITES, nr_sites, NULL, 0))
+		nr_sites++;
+
+	object = load(argv[0], nr_sites);
+	hits = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "hits"), print_hit, plan,
+				NULL);
+	links = calloc(nr_sites, sizeof(*links));
+	if (!hits || !links)
+		err(1, "cannot read hits");
+	attach_everywhere(plan, object, links);
+	watch(hits, argv + 4);
+	for (size_t i = 0; i < nr_sites; i++)
+		bpf_link__destroy(links[i]);
+	ring_buffer__consume(hits);
+	if (!bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(object, "lost"), &(__u32){ 0 },
+				 &nr_lost) &&
+	    nr_lost)
+		warnx("%" PRIu64 " hits were lost", nr_lost);
+
+	free(links);
+	ring_buffer__free(hits);
+	bpf_object__close(object);
+	dwprobe_plan_free(plan);
+	return 0;
+}

@@ -1,0 +1,308 @@
+/*
+ * libdwprobe: which address to probe for a function or source line, and where each variable is
+ * there. See libdwprobe(3).
+ *
+ * The library never prints, exits or places a probe. A function that can fail returns an error,
+ * which the caller frees, or NULL; its results are set only on success. One thread at a time may
+ * use a target. A plan never changes, and outlives its target. Every site, expression and string
+ * belongs to its plan.
+ *
+ * Structures only grow at the end, and each is passed with its size, so a program keeps working
+ * with later versions. Enums may gain values: treat one that you do not know as unusable.
+ *
+ * SPDX-License-Identifier: MIT
+ */
+#ifndef DWPROBE_H
+#define DWPROBE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DWPROBE_VERSION "0.1.0"
+
+#pragma GCC visibility push(default)
+
+struct dwprobe_error;
+struct dwprobe_target;
+struct dwprobe_plan;
+struct dwprobe_site;
+struct dwprobe_expr;
+
+/* That of the library in use. */
+const char *dwprobe_version(void);
+
+/* Errors */
+
+enum dwprobe_error_kind {
+	DWPROBE_ERROR_OTHER = 0,
+	DWPROBE_ERROR_NO_MEMORY = 1,
+	DWPROBE_ERROR_INVALID = 2,     /* a bad option or spec */
+	DWPROBE_ERROR_NOT_FOUND = 3,   /* no such file, function, line, variable or member */
+	DWPROBE_ERROR_UNAVAILABLE = 4, /* the value exists in the source, but cannot be read */
+	DWPROBE_ERROR_REFUSED = 5,     /* the code exists, but cannot be probed */
+	DWPROBE_ERROR_NO_DEBUGINFO = 6,
+	DWPROBE_ERROR_BAD_FILE = 7, /* damaged, or from another build */
+	DWPROBE_ERROR_UNSUPPORTED = 8
+};
+
+enum dwprobe_error_kind dwprobe_error_get_kind(const struct dwprobe_error *error);
+/* One line. It can quote names from the binary, unescaped. */
+const char *dwprobe_error_get_message(const struct dwprobe_error *error);
+/* What to try, one piece of advice a line; or NULL. */
+const char *dwprobe_error_get_hint(const struct dwprobe_error *error);
+/* Every _free function accepts NULL. */
+void dwprobe_error_free(struct dwprobe_error *error);
+
+/* Targets */
+
+#define DWPROBE_TARGET_NO_CACHE 0x1u
+
+/* Zero what you do not set. With nothing set, the target is the running kernel. */
+struct dwprobe_target_opts {
+	size_t sz;		/* sizeof(struct dwprobe_target_opts) */
+	const char *exec;	/* -x: a program or library */
+	const char *vmlinux;	/* -k */
+	const char *module;	/* -m */
+	const char *source_dir; /* -s */
+	const char *symfs;	/* --symfs */
+	const char *prefix_map; /* --prefix-map */
+	int32_t pid;		/* -p */
+	uint32_t flags;		/* DWPROBE_TARGET_* */
+};
+
+/* @opts may be NULL. Its strings are copied. */
+struct dwprobe_error *dwprobe_target_open(const struct dwprobe_target_opts *opts,
+					  struct dwprobe_target **target);
+void dwprobe_target_free(struct dwprobe_target *target);
+
+/* Plans */
+
+#define DWPROBE_RESOLVE_NO_INLINES 0x1u
+/* %return gives the instructions that leave the function, and never a return probe. */
+#define DWPROBE_RESOLVE_RETURN_AT_EXITS 0x2u
+/* Succeed even if no site can be probed, or none has a requested value. */
+#define DWPROBE_RESOLVE_REPORT 0x4u
+
+struct dwprobe_resolve_opts {
+	size_t sz;	       /* sizeof(struct dwprobe_resolve_opts) */
+	const char *in_caller; /* --in: a glob on any frame of the inline chain */
+	uint64_t flags;	       /* DWPROBE_RESOLVE_* */
+};
+
+/* @spec is as for the program: "tcp_v4_rcv:discard_it drop_reason". @opts may be NULL. */
+struct dwprobe_error *dwprobe_target_resolve(struct dwprobe_target *target, const char *spec,
+					     const struct dwprobe_resolve_opts *opts,
+					     struct dwprobe_plan **plan);
+void dwprobe_plan_free(struct dwprobe_plan *plan);
+
+/* What the user should know, such as a library that was not searched. NULL past the last. */
+const char *dwprobe_plan_get_note(const struct dwprobe_plan *plan, size_t index);
+
+enum dwprobe_format {
+	DWPROBE_FORMAT_TRACEFS = 0,
+	DWPROBE_FORMAT_JSON = 1,
+	DWPROBE_FORMAT_BPFTRACE = 2,
+	DWPROBE_FORMAT_BOOTCONFIG = 3
+};
+
+/*
+ * The text that `dwprobe def` prints, to be released with free(). Only JSON can say everything.
+ * *nr_left_out counts the sites and values that the plan has and the text lacks. If @nr_left_out
+ * is NULL, leaving one out is an error.
+ */
+struct dwprobe_error *dwprobe_plan_emit(const struct dwprobe_plan *plan, enum dwprobe_format format,
+					size_t *nr_left_out, char **text);
+
+/*
+ * Sites, frames, values and expressions are described in a structure of yours. Pass its size:
+ * exactly that many bytes are written, with zeros for what this version does not know.
+ */
+
+enum dwprobe_site_list {
+	DWPROBE_SITES = 0,
+	DWPROBE_SKIPPED_SITES = 1,  /* never probe these */
+	DWPROBE_COMPANION_SITES = 2 /* where to save the operands of DWPROBE_EXPR_ENTRY */
+};
+
+enum dwprobe_binary_kind {
+	DWPROBE_BINARY_KERNEL = 0,
+	DWPROBE_BINARY_MODULE = 1,
+	DWPROBE_BINARY_USER = 2
+};
+
+enum dwprobe_role {
+	DWPROBE_ROLE_ENTRY = 0,
+	DWPROBE_ROLE_LINE = 1, /* also a label, an offset, an address or a marker */
+	DWPROBE_ROLE_EXIT = 2,
+	DWPROBE_ROLE_BLOCK = 3,
+	DWPROBE_ROLE_COMPANION = 4
+};
+
+struct dwprobe_site_info {
+	/* The binary. The sites of one plan can lie in several. */
+	enum dwprobe_binary_kind binary_kind;
+	const char *path;
+	const char *build_id; /* in hex, or NULL */
+	const char *arch;     /* "x86_64" */
+
+	uint64_t address;   /* as linked */
+	const char *symbol; /* that covers it, or NULL; the name may not be unique */
+	uint64_t symbol_offset;
+
+	/* How to attach. */
+	uint64_t file_offset;	   /* a uprobe's offset in @path */
+	uint64_t semaphore_offset; /* its reference counter, or 0 */
+	const char *kprobe_symbol; /* names one place: "vfs_read", "_text", "xfs:xfs_iget" */
+	uint64_t kprobe_offset;
+	bool is_return_probe;		  /* attach a kretprobe or uretprobe */
+	const struct dwprobe_expr *guard; /* if set, a hit counts only when this is not 0 */
+
+	enum dwprobe_role role;
+	bool is_inlined;
+	uint32_t instance;  /* the number of the copy, which pairs entries with exits */
+	const char *caveat; /* why hits may not be exactly one per event, or NULL */
+	/* Of a skipped site, as a fixed name ("notrace") and in words; otherwise NULL. */
+	const char *skip_reason;
+	const char *skip_description;
+
+	/* For DWPROBE_EXPR_ENTRY: the companion, and what is equal at both during one call. */
+	uint64_t companion_address;
+	const struct dwprobe_expr *call_key;
+};
+
+/* NULL past the last. */
+const struct dwprobe_site *dwprobe_plan_get_site(const struct dwprobe_plan *plan,
+						 enum dwprobe_site_list list, size_t index,
+						 struct dwprobe_site_info *info, size_t info_size);
+
+struct dwprobe_frame_info {
+	const char *function; /* or NULL */
+	const char *file;     /* or NULL */
+	uint32_t line;	      /* or 0 */
+};
+
+/* Frame 0 is the site itself; then come the calls that it is inlined at. False past the last. */
+bool dwprobe_site_get_frame(const struct dwprobe_site *site, size_t index,
+			    struct dwprobe_frame_info *info, size_t info_size);
+
+struct dwprobe_register {
+	const char *name;	 /* as tracefs spells it: "di", "x0" */
+	uint32_t number;	 /* in DWARF */
+	uint32_t pt_regs_offset; /* in bytes, in the context of a BPF kprobe or uprobe program */
+};
+
+enum dwprobe_location {
+	DWPROBE_LOCATION_UNAVAILABLE = 0,
+	DWPROBE_LOCATION_CONSTANT = 1,	    /* constant */
+	DWPROBE_LOCATION_REGISTER = 2,	    /* reg */
+	DWPROBE_LOCATION_REGISTER_PLUS = 3, /* reg + offset; no memory is read */
+	DWPROBE_LOCATION_MEMORY = 4,	    /* at reg + offset, in the binary's address space */
+	DWPROBE_LOCATION_COMPUTED = 5	    /* only expr can say it */
+};
+
+enum dwprobe_encoding {
+	DWPROBE_ENCODING_UNSIGNED = 0, /* also pointers */
+	DWPROBE_ENCODING_SIGNED = 1,
+	DWPROBE_ENCODING_FLOAT = 2,	  /* the bit pattern */
+	DWPROBE_ENCODING_STRING = 3,	  /* the address of the first character */
+	DWPROBE_ENCODING_USER_STRING = 4, /* the same, in user memory */
+	DWPROBE_ENCODING_BYTES = 5	  /* a whole structure or array */
+};
+
+struct dwprobe_value_info {
+	const char *name; /* unique in its site */
+	const char *text; /* what was asked for: "file->f_flags" */
+	const char *type; /* as the source spells it, or NULL */
+	enum dwprobe_encoding encoding;
+	uint64_t size; /* in bytes. Only so many low bytes of a register or number count */
+
+	enum dwprobe_location location;
+	struct dwprobe_register reg;
+	int64_t offset;
+	uint64_t constant;
+	const struct dwprobe_expr *expr; /* set unless it is unavailable */
+	/* Why it is, as a fixed name ("optimized-out") and in words; otherwise NULL. */
+	const char *unavailable_reason;
+	const char *unavailable_description;
+};
+
+/* In the order of the spec. With $params or $vars, sites can differ. False past the last. */
+bool dwprobe_site_get_value(const struct dwprobe_site *site, size_t index,
+			    struct dwprobe_value_info *info, size_t info_size);
+
+/* A node gives a 64-bit number. At the root, a wide load or pieces can give a larger object. */
+enum dwprobe_expr_kind {
+	DWPROBE_EXPR_REGISTER = 0, /* reg */
+	DWPROBE_EXPR_CONSTANT = 1, /* constant */
+	DWPROBE_EXPR_ADDRESS = 2,  /* where the link-time address in constant is at run time */
+	DWPROBE_EXPR_TLS = 3,	   /* the thread pointer + offset */
+	DWPROBE_EXPR_LOAD = 4,	   /* size bytes at operand 0 + offset, extended with zeros */
+	DWPROBE_EXPR_ARITH = 5,	   /* operand 0, op, operand 1 */
+	DWPROBE_EXPR_BITS = 6,	   /* size bits of operand 0, from bit offset up */
+	DWPROBE_EXPR_COND = 7,	   /* operand 1 if operand 0 is not 0, else operand 2 */
+	DWPROBE_EXPR_PIECES = 8,   /* the operands end to end, from the lowest address up */
+	DWPROBE_EXPR_ENTRY = 9,	   /* operand 0 as it was at the site's companion */
+	DWPROBE_EXPR_COMM = 10,	   /* the task's name; only at the root */
+	DWPROBE_EXPR_TEXT = 11	   /* the literal in text; only at the root */
+};
+
+/* Division by zero gives 0, and its remainder the dividend. Shift counts are taken modulo 64. */
+enum dwprobe_op {
+	DWPROBE_OP_ADD = 0,
+	DWPROBE_OP_SUB = 1,
+	DWPROBE_OP_MUL = 2,
+	DWPROBE_OP_SDIV = 3,
+	DWPROBE_OP_UDIV = 4,
+	DWPROBE_OP_SMOD = 5,
+	DWPROBE_OP_UMOD = 6,
+	DWPROBE_OP_AND = 7,
+	DWPROBE_OP_OR = 8,
+	DWPROBE_OP_XOR = 9,
+	DWPROBE_OP_SHL = 10,
+	DWPROBE_OP_SHR = 11,
+	DWPROBE_OP_SAR = 12,
+	DWPROBE_OP_EQ = 13,
+	DWPROBE_OP_NE = 14,
+	DWPROBE_OP_SLT = 15,
+	DWPROBE_OP_SLE = 16,
+	DWPROBE_OP_ULT = 17,
+	DWPROBE_OP_ULE = 18
+};
+
+struct dwprobe_expr_info {
+	enum dwprobe_expr_kind kind;
+	enum dwprobe_op op;
+	size_t nr_operands;
+	struct dwprobe_register reg;
+	uint64_t constant;
+	int64_t offset;
+	uint32_t size;
+	bool is_signed; /* bits are extended with their sign */
+	bool is_user;	/* a load in a kernel probe reads user memory */
+	/* Of an address in the kernel or a module: a unique symbol that lies offset before it. */
+	const char *symbol;
+	const char *text;
+};
+
+/* @expr must come from @site. A tree has at most 512 nodes. */
+void dwprobe_site_get_expr(const struct dwprobe_site *site, const struct dwprobe_expr *expr,
+			   struct dwprobe_expr_info *info, size_t info_size);
+/*
+ * NULL past the last, and for a piece of which the compiler kept nothing. @piece_bits, which may be
+ * NULL, gets the width of a piece, and 0 for any other operand.
+ */
+const struct dwprobe_expr *dwprobe_expr_get_operand(const struct dwprobe_expr *expr, size_t index,
+						    uint32_t *piece_bits);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
