@@ -17,6 +17,7 @@ all: $(O)/dwprobe $(O)/libdwprobe.so $(O)/libdwprobe.a
 include tools/build/features.mk
 include tools/build/rules.mk
 include libdwprobe/library.mk
+include tools/package/package.mk
 
 core-objs := $(foreach dir,$(LAYERS),$(call objects-in,$(dir)))
 cli-objs := $(call objects-in,tools/dwprobe)
@@ -59,11 +60,16 @@ clean:
 		$(addprefix $(O)/,libdwprobe libdwprobe.* dwprobe_*.deb dwprobe-*.tar.gz)
 
 help:
-	@echo 'all      build $(O)/dwprobe (the default)'
-	@echo 'units    build the unit tests'
-	@echo 'test     run every test; TESTFLAGS goes to pytest'
-	@echo 'bench    measure beside perf and gdb; BENCH picks sections. Installs what it needs'
-	@echo 'clean    remove what was built'
+	@echo 'all        build $(O)/dwprobe and libdwprobe (the default)'
+	@echo 'install    install under $$(DESTDIR)$$(prefix); prefix is $(prefix)'
+	@echo 'uninstall  remove what that installed'
+	@echo 'man        write the man pages into $(O)/man. The topics need lowdown'
+	@echo 'deb        make a Debian package in $(O). Needs dpkg-dev and lowdown'
+	@echo 'dist       make a source archive of the last commit in $(O)'
+	@echo 'units      build the unit tests'
+	@echo 'test       run every test; TESTFLAGS goes to pytest'
+	@echo 'bench      measure beside perf and gdb; BENCH picks sections. Installs what it needs'
+	@echo 'clean      remove what was built'
 
 -include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(library-objs) $(unit-objs) $(bench-objs))
 

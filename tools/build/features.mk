@@ -4,7 +4,7 @@ PKG_CONFIG ?= pkg-config
 TOOLCHAIN := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' \
 	PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)'
 
-ifneq ($(filter-out clean help,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out clean dist help uninstall,$(or $(MAKECMDGOALS),all)),)
 ifneq ($(TOOLCHAIN),$(file <$(O)/toolchain))
 $(shell mkdir -p $(O) && rm -f $(O)/features.mk)
 $(file >$(O)/toolchain,$(TOOLCHAIN))
