@@ -191,6 +191,17 @@ static struct error *infer_sizes(struct dso *dso, struct symbol_list *list, size
 	return NULL;
 }
 
+struct error *dso__imports(struct dso *dso, const char *name, bool *ret)
+{
+	struct symbol_table *own = &dso->tables[TABLE_OWN];
+	SCOPED(vec) struct index_list indices = {};
+
+	TRY(dso__load_own_symbols(dso));
+	TRY(symbol_table__named(own, name, strcspn(name, "@"), &indices));
+	*ret = indices.len && own->symbols[indices.items[0]].st_shndx == SHN_UNDEF;
+	return NULL;
+}
+
 struct error *dso__symbols_named(struct dso *dso, const char *name, struct symbol_list *list)
 {
 	size_t len = strcspn(name, "@"), first = list->len, kept = first;

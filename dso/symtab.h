@@ -27,6 +27,8 @@ struct symbol_list {
 
 /* Appends the symbols called @name, in every version. "name@VERSION" picks one. */
 struct error *dso__symbols_named(struct dso *dso, const char *name, struct symbol_list *list);
+/* Whether a program or library only refers to @name, and leaves it to the dynamic linker. */
+struct error *dso__imports(struct dso *dso, const char *name, bool *ret);
 /* Appends the functions whose symbol matches the glob. */
 struct error *dso__functions_matching(struct dso *dso, const char *glob, struct symbol_list *list);
 /* Appends every symbol that starts at @addr: a function and its aliases. */

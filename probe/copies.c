@@ -23,36 +23,6 @@ static void search__cleanup(struct search *search)
 	hashmap__cleanup(&search->entries);
 }
 
-/* An alias has no description of its own, but a folded function has. */
-static struct error *copy__find_folded(struct copy *copy)
-{
-	SCOPED(vec) struct symbol_list symbols = {};
-	struct image *image = copy->body->image;
-
-	if (dso__kind(image->dso) != DSO_USER || !copy->body->instance ||
-	    !body__is_live(copy->body))
-		return NULL;
-	TRY(dso__symbols_starting_at(image->dso, copy->body->entry, &symbols));
-	array__for_each(symbol, symbols.items, symbols.len > 1 ? symbols.len : 0) {
-		SCOPED(vec) struct copy_list others = {};
-
-		TRY(index__find_functions(image->debuginfo, symbol->name, &others));
-		vec__for_each(other, &others) {
-			struct body *body;
-
-			if (!die_equal(&other->die, &other->body))
-				continue;
-			TRY(image__body_of(image, &other->body, &body));
-			if ((body->entry.v == copy->body->entry.v || !body__is_live(body)) &&
-			    strcmp(body->instance->name, copy->body->instance->name) != 0)
-				copy->shared_with = strcmp(body->instance->name, copy->name) ?
-							    body->instance->name :
-							    copy->body->instance->name;
-		}
-	}
-	return NULL;
-}
-
 static bool search__is_resolver(const struct search *search, const struct body *body)
 {
 	vec__for_each(symbol, &search->symbols) {
@@ -62,9 +32,19 @@ static bool search__is_resolver(const struct search *search, const struct body *
 	return false;
 }
 
+/* lld takes the address from the DWARF of a function that it folds, but not from its symbol. */
+static struct error *search__add_linkage_name(struct search *search, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	const char *name =
+		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+	return name ? dso__symbols_named(search->image->dso, name, &search->symbols) : NULL;
+}
+
 static struct error *search__add_described(struct search *search, struct function_copy *found)
 {
-	struct copy copy = {};
+	struct copy copy = { .is_described = true };
 	struct body *known;
 
 	TRY(image__body_of(search->image, &found->body, &copy.body));
@@ -77,9 +57,10 @@ static struct error *search__add_described(struct search *search, struct functio
 		if ((known && known != copy.body) || search__is_resolver(search, copy.body))
 			return NULL;
 		TRY(hashmap__set(&search->entries, copy.body->entry.v, copy.body));
+	} else if (!copy.instance->caller) {
+		TRY(search__add_linkage_name(search, &found->die));
 	}
 	TRY(instance__continues_call(copy.body, copy.instance, &copy.continues_call));
-	TRY(copy__find_folded(&copy));
 	return vec__push(search->list, copy);
 }
 
@@ -95,7 +76,6 @@ static struct error *search__add_address(struct search *search, const char *name
 	TRY(hashmap__set(starts, addr.v, copy.body));
 	copy.instance = copy.body->instance;
 	copy.continues_call = is_piece && !strchr(search->function, '.');
-	TRY(copy__find_folded(&copy));
 	return vec__push(search->list, copy);
 }
 
@@ -157,7 +137,14 @@ static struct error *search__not_found(const struct search *search)
 	SCOPED(vec) struct symbol_list symbols = {};
 	struct image *image = search->image;
 	struct error *err;
+	bool is_imported;
 
+	TRY(dso__imports(image->dso, search->function, &is_imported));
+	if (is_imported && dso__kind(image->dso) == DSO_USER)
+		return error__hint(
+			error__new(ERR_NOT_FOUND, "no function '%s' in %s, which only calls it",
+				   search->function, dso__name(image->dso)),
+			"give the library that defines it, as in -x libc, or a running process with -p");
 	if (image->debuginfo)
 		TRY(index__suggest_functions(image->debuginfo, &suggestions));
 	TRY(dso__functions_matching(image->dso, "*", &symbols));

@@ -8,9 +8,9 @@ struct copy {
 	struct body *body;
 	struct instance *instance; /* NULL without DWARF */
 	const char *name;
-	struct elf_addr start;	 /* of its symbol or its entry: what an offset counts from */
-	bool continues_call;	 /* a .part or .cold piece that was not asked for by name */
-	const char *shared_with; /* another function that the linker folded into this code */
+	struct elf_addr start; /* of its symbol or its entry: what an offset counts from */
+	bool continues_call;   /* a .part or .cold piece that was not asked for by name */
+	bool is_described;     /* found by its name in the DWARF, and not by a symbol */
 };
 
 struct found_copies {

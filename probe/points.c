@@ -6,6 +6,7 @@
 #include "lib/suggest.h"
 #include "probe/entries.h"
 #include "probe/exits.h"
+#include "probe/folding.h"
 
 void point_search__cleanup(struct point_search *search)
 {
@@ -126,17 +127,8 @@ static struct error *point_search__function(struct point_search *search)
 		size_t first = search->places.len;
 
 		TRY(point_search__copy(search, copy));
-		for (size_t i = first; i < search->places.len; i++) {
-			struct place *place = &search->places.items[i];
-
-			place->function = copy->name;
-			if (copy->shared_with)
-				TRY_ALLOC(
-					place->caveat = arena__printf(
-						&search->image->arena,
-						"the linker folded this code with that of %s, whose calls fire it too",
-						copy->shared_with));
-		}
+		for (size_t i = first; i < search->places.len; i++)
+			search->places.items[i].function = copy->name;
 	}
 	if (search->places.len)
 		return NULL;
@@ -238,6 +230,7 @@ struct error *point_search__run(struct point_search *search)
 	if (err)
 		return error__at(err, text,
 				 point->detail_span.len ? point->detail_span : point->span);
+	TRY(point_search__sort_out_folding(search));
 	TRY(point_search__narrow(search));
 	return point_search__add_btf(search);
 }

@@ -134,8 +134,22 @@ static struct error *body__trace_rows(struct body *body, struct instance *instan
 	return NULL;
 }
 
-/* A line that is nothing but an inlined call has no row. With @instance NULL, goes into callees
- * too. */
+static struct error *body__trace_entry(struct body *body, const struct instance *callee,
+				       struct trace trace, const struct instance *instance,
+				       const struct line_filter *filter, struct trace_list *list)
+{
+	if (!trace.line || !line_filter__has(filter, trace.line) ||
+	    !line_filter__has_file(filter, callee->unit, instance, trace.file))
+		return NULL;
+	TRY(body__decode(body));
+	trace.insn = body__insn(body, callee->entry);
+	return trace.insn ? vec__push(list, trace) : NULL;
+}
+
+/*
+ * A line that is nothing but an inlined call has no row, and under clang neither has the line that
+ * declares the callee. With @instance NULL, goes into callees too.
+ */
 static struct error *body__trace_calls(struct body *body, struct instance *instance,
 				       struct scope *scope, const struct line_filter *filter,
 				       struct trace_list *list)
@@ -144,21 +158,25 @@ static struct error *body__trace_calls(struct body *body, struct instance *insta
 	array__for_each(slot, scope->children, scope->nr_children) {
 		struct instance *callee = (*slot)->instance;
 		bool is_call = callee != scope->instance;
-		struct trace trace = { .owner = scope->instance };
+		Dwarf_Die *die = &callee->scope.die;
 
 		if (!is_call || !instance)
 			TRY(body__trace_calls(body, instance, *slot, filter, list));
-		if (!is_call ||
-		    !line_filter__has(filter, die_number(&callee->scope.die, DW_AT_call_line, 0)))
+		if (!is_call || !(line_filter__has(filter, die_number(die, DW_AT_call_line, 0)) ||
+				  line_filter__has(filter, die_number(die, DW_AT_decl_line, 0))))
 			continue;
 		TRY(instance__describe(callee));
-		TRY(body__decode(body));
-		trace.file = callee->call_file;
-		trace.line = callee->call_line;
-		trace.insn = body__insn(body, callee->entry);
-		if (trace.insn && trace.line &&
-		    line_filter__has_file(filter, callee->unit, instance, trace.file))
-			TRY(vec__push(list, trace));
+		TRY(body__trace_entry(body, callee,
+				      (struct trace){ .owner = scope->instance,
+						      .file = callee->call_file,
+						      .line = callee->call_line },
+				      instance, filter, list));
+		if (!instance)
+			TRY(body__trace_entry(body, callee,
+					      (struct trace){ .owner = callee,
+							      .file = callee->decl_file,
+							      .line = callee->decl_line },
+					      NULL, filter, list));
 	}
 	return NULL;
 }
