@@ -26,8 +26,7 @@ struct backend_ops {
 	void (*destroy)(struct backend *backend);
 	struct error *(*attach)(struct backend *backend, int cancel_fd);
 	struct error *(*start)(struct backend *backend, pid_t pid);
-	/* Moves a bounded batch to @queue. If more waits, lowers *complete_to to where it stopped.
-	 */
+	/* Moves a batch to @queue. If more waits, lowers *complete_to to where it stopped. */
 	struct error *(*collect)(struct backend *backend, struct record_queue *queue,
 				 uint64_t *complete_to);
 	/* Calls trace_job__deliver() for each hit in @record. */

@@ -1,13 +1,16 @@
 #include "trace/bpf-attach.h"
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 
 #include "lib/file.h"
 #include "probe/emit-tracefs.h"
+#include "trace/advice.h"
 #include "trace/perf-event.h"
 
+#define PMU_FOLDER "/sys/bus/event_source/devices/"
 /* In the config of the kprobe and uprobe PMUs. */
 #define PMU_RETURN_PROBE 1
 #define PMU_SEMAPHORE_SHIFT 32
@@ -37,11 +40,9 @@ static struct error *open_event(struct perf_event_attr attr, int *ret)
 
 static struct error *pmu_type(bool is_user, uint32_t *ret)
 {
+	const char *path = is_user ? PMU_FOLDER "uprobe/type" : PMU_FOLDER "kprobe/type";
 	SCOPED(strbuf) struct strbuf text = {};
-	SCOPED(error)
-	struct error *err = file__read(is_user ? "/sys/bus/event_source/devices/uprobe/type" :
-						 "/sys/bus/event_source/devices/kprobe/type",
-				       64, &text);
+	SCOPED(error) struct error *err = file__read(path, 64, &text);
 
 	if (err)
 		return error__new(ERR_UNSUPPORTED, "this kernel offers no %cprobes (%s)",
@@ -72,10 +73,10 @@ static struct error *open_own_probe(const struct trace_job *job, const struct po
 	TRY(strbuf__check(&name));
 	attr.config1 = (uintptr_t)name.text;
 	err = open_event(attr, ret);
-	return err ? error__wrap(
-			     err, "probing %s+%llu", place->symbol ?: point->binary->name,
-			     (unsigned long long)(place->symbol ? place->offset : place->addr.v)) :
-		     NULL;
+	if (!err)
+		return NULL;
+	return error__wrap(err, "probing %s+%" PRIu64, place->symbol ?: point->binary->name,
+			   place->symbol ? place->offset : place->addr.v);
 }
 
 static struct error *open_tracefs_event(struct attachments *all, const struct trace_job *job,
@@ -96,8 +97,7 @@ static struct error *open_tracefs_event(struct attachments *all, const struct tr
 			  ret);
 }
 
-/* Only tracefs has events with several sites, waits for modules, and takes a kretprobe's capacity.
- */
+/* Only tracefs has events of many sites, waits for modules, and sizes a kretprobe. */
 static bool prefers_tracefs(const struct program *program)
 {
 	const struct point *point = program__first_point(program);
@@ -112,13 +112,13 @@ static bool prefers_tracefs(const struct program *program)
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
 			       const struct program *program, bool has_tracefs, int cancel_fd)
 {
+	bool in_tracefs = has_tracefs && prefers_tracefs(program);
 	struct attachment *added;
 
 	TRY(check_cancelled(cancel_fd));
-	TRY(vec__push(&all->items, (struct attachment){ -1, -1, program,
-							has_tracefs && prefers_tracefs(program) }));
+	TRY(vec__push(&all->items, (struct attachment){ -1, -1, program, in_tracefs }));
 	added = vec__last(&all->items);
-	if (added->in_tracefs)
+	if (in_tracefs)
 		TRY(open_tracefs_event(all, job, program, cancel_fd, &added->event_fd));
 	else
 		TRY(open_own_probe(job, program__first_point(program), &added->event_fd));

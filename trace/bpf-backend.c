@@ -4,9 +4,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
+#include "trace/advice.h"
 #include "trace/bpf-attach.h"
+#include "trace/bpf-load.h"
 #include "trace/bpf-record.h"
+#include "trace/bpf-scope.h"
 
 #define DEFAULT_RING_SIZE (16u << 20)
 #define MAX_RING_SIZE (1u << 30)
@@ -22,7 +26,6 @@ struct bpf_tracer {
 	struct ring_buffer *ring;
 	struct program_list programs;
 	struct attachments attachments;
-	bool has_tracefs;
 	struct tracer_losses losses;
 
 	/* The batch that is being collected. */
@@ -38,10 +41,11 @@ static struct bpf_tracer *bpf_tracer__of(struct backend *backend)
 
 static void bpf_tracer__delete(struct bpf_tracer *tracer)
 {
-	struct bpf_env *env = tracer ? &tracer->env : NULL;
+	struct bpf_env *env;
 
 	if (!tracer)
 		return;
+	env = &tracer->env;
 	attachments__remove(&tracer->attachments, &env->job->options.reporter);
 	program_list__cleanup(&tracer->programs);
 	ring_buffer__free(tracer->ring);
@@ -67,9 +71,8 @@ static void destroy(struct backend *backend)
 struct error *bpf_backend__check(const struct plan *plan)
 {
 	for (int is_user = 0; is_user <= 1; is_user++) {
-		SCOPED(fd) int fd = -1;
 		struct error *err =
-			plan__probes_in(plan, is_user) ? program__load_trial(is_user, &fd) : NULL;
+			plan__probes_in(plan, is_user) ? bpf__check_kernel(is_user) : NULL;
 
 		if (err && err->errnum != EPERM)
 			err = error__hint(err,
@@ -138,17 +141,6 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 			  MAX(env->job->layout.nr_sites, 1), &env->counts_fd);
 }
 
-static bool can_use_tracefs(const struct trace_job *job)
-{
-	SCOPED(error) struct error *err = NULL;
-
-	/* One uprobe gains nothing from it, so do not even mount it. */
-	if (job->layout.nr_points == 1 && point__is_user(job->layout.points))
-		return false;
-	err = tracefs__check_access();
-	return !err;
-}
-
 static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(bpf_tracer) struct bpf_tracer *tracer = calloc(1, sizeof(*tracer));
@@ -161,32 +153,52 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	env = &tracer->env;
 	env->job = job;
 	env->control_fd = env->ring_fd = env->counts_fd = env->saved_fd = env->tasks_fd = -1;
-	env->thread_pointer_offset = -1;
 	TRY(pid_namespace__of(0, &env->pids));
 	TRY(bpf_env__prepare(env));
 	TRY(layout__init(&job->layout, job->plan, &options));
 	TRY(bpf_tracer__create_maps(tracer));
-	tracer->has_tracefs = can_use_tracefs(job);
-	TRY(program_list__load(&tracer->programs, env, tracer->has_tracefs));
 	*ret = &TAKE(tracer)->backend;
 	return NULL;
+}
+
+static bool can_use_tracefs(const struct trace_job *job)
+{
+	SCOPED(error) struct error *err = NULL;
+
+	/* One uprobe gains nothing from it, so do not even mount it. */
+	if (job->layout.nr_points == 1 && point__is_user(job->layout.points))
+		return false;
+	err = tracefs__check_access();
+	return !err;
+}
+
+/* A point that shares no program takes three descriptors. */
+static void allow_more_files(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static struct error *attach(struct backend *backend, int cancel_fd)
 {
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
 	struct attachments *all = &tracer->attachments;
+	bool has_tracefs = can_use_tracefs(tracer->env.job);
 	int hook;
 
+	allow_more_files();
+	TRY(program_list__load(&tracer->programs, &tracer->env, has_tracefs));
 	if (tracer->env.job->options.scope == SCOPE_FAMILY) {
-		TRY(program__load_free_hook(&tracer->env, &hook));
+		TRY(bpf_env__load_free_hook(&tracer->env, &hook));
 		TRY(attachments__add_hook(all, "sched_process_free", hook));
-		TRY(program__load_fork_hook(&tracer->env, &hook));
+		TRY(bpf_env__load_fork_hook(&tracer->env, &hook));
 		TRY(attachments__add_hook(all, "sched_process_fork", hook));
 	}
 	vec__for_each(program, &tracer->programs)
-		TRY(attachments__add(all, tracer->env.job, program, tracer->has_tracefs,
-				     cancel_fd));
+		TRY(attachments__add(all, tracer->env.job, program, has_tracefs, cancel_fd));
 	return NULL;
 }
 

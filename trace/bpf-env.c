@@ -1,8 +1,5 @@
 #include "trace/bpf-env.h"
 
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
-
 #include "dso/live.h"
 #include "trace/bpf-expr.h"
 
@@ -17,46 +14,6 @@ static bool site__uses(const struct plan_site *site, enum expr_kind kind)
 bool site__uses_module_address(const struct plan_probe *probe, const struct plan_site *site)
 {
 	return probe->binary->kind == DSO_MODULE && site__uses(site, EXPR_ADDR);
-}
-
-/* The offset of a member, also inside anonymous ones; -1 if there is none. Moves *type to its type.
- */
-static int64_t member_offset(const struct btf *btf, int *type, const char *name)
-{
-	const struct btf_type *record = btf__type_by_id(btf, btf__resolve_type(btf, *type));
-
-	for (int i = 0; record && btf_is_composite(record) && i < btf_vlen(record); i++) {
-		const struct btf_member *member = &btf_members(record)[i];
-		const char *own_name = btf__name_by_offset(btf, member->name_off);
-		int64_t inner = 0;
-
-		*type = (int)member->type;
-		if (*own_name ? !strcmp(own_name, name) :
-				(inner = member_offset(btf, type, name)) >= 0)
-			return btf_member_bit_offset(record, i) / 8 + inner;
-	}
-	return -1;
-}
-
-/* A probe's registers leave out the thread pointer, but the kernel keeps a copy. */
-static int64_t find_thread_pointer(const struct arch *arch)
-{
-	static const char *const x86_64[] = { "thread", "fsbase", NULL };
-	static const char *const arm64[] = { "thread", "uw", "tp_value", NULL };
-	libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct btf *btf = btf__load_vmlinux_btf();
-	int type = btf ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT) : -1;
-	int64_t total = type < 0 ? -1 : 0;
-
-	for (const char *const *name = arch->elf_machine == EM_X86_64 ? x86_64 : arm64;
-	     total >= 0 && *name; name++) {
-		int64_t offset = member_offset(btf, &type, *name);
-
-		total = offset < 0 ? -1 : total + offset;
-	}
-	btf__free(btf);
-	libbpf_set_print(print);
-	return total;
 }
 
 ssize_t bpf_env__saved_index(const struct bpf_env *env, const struct plan_probe *probe,
@@ -74,7 +31,6 @@ struct survey {
 	const struct plan_probe *probe;
 	const struct plan_site *site;
 	struct target *kernel;
-	bool looked_for_thread_pointer;
 };
 
 static struct error *survey__save(const struct survey *survey, const struct expr *operand)
@@ -85,28 +41,29 @@ static struct error *survey__save(const struct survey *survey, const struct expr
 			 (struct saved_value){ survey->probe, survey->site->body_entry, operand });
 }
 
+static bool find_symbol(struct target *kernel, const char *module, const char *symbol,
+			struct run_addr *ret)
+{
+	SCOPED(error) struct error *err = target__kernel_address(kernel, module, symbol, ret);
+
+	return !err;
+}
+
 /* An address that cannot be found stays out of the table, which makes its value unavailable. */
 static struct error *survey__module_address(struct survey *survey, const struct expr *expr)
 {
 	struct run_addr *addr = arena__new(&survey->env->arena, struct run_addr);
 	const struct plan_binary *module = survey->probe->binary;
-	SCOPED(error) struct error *unknown = NULL;
+	const char *symbol = expr->addr.anchor.symbol;
 
 	TRY_ALLOC(addr);
-	if (!expr->addr.anchor.symbol || !module_is_loaded(module))
+	if (!symbol || !module_is_loaded(module))
 		return NULL;
 	if (!survey->kernel)
 		TRY(target__new(&(struct target_options){}, &survey->kernel));
-	unknown = target__kernel_address(survey->kernel, module->name, expr->addr.anchor.symbol,
-					 addr);
-	if (unknown) {
-		SCOPED(error)
-		struct error *not_imported = target__kernel_address(survey->kernel, NULL,
-								    expr->addr.anchor.symbol, addr);
-
-		if (not_imported)
-			return NULL;
-	}
+	if (!find_symbol(survey->kernel, module->name, symbol, addr) &&
+	    !find_symbol(survey->kernel, NULL, symbol, addr))
+		return NULL;
 	addr->v += expr->addr.anchor.offset;
 	return hashmap__set(&survey->env->module_addresses, (uintptr_t)expr, addr);
 }
@@ -123,11 +80,6 @@ static struct error *survey__expr(struct survey *survey, const struct expr *expr
 		TRY(survey__save(survey, expr));
 	if (expr->kind == EXPR_ADDR && survey->probe->binary->kind == DSO_MODULE)
 		TRY(survey__module_address(survey, expr));
-	if (expr->kind == EXPR_TLS && !survey->looked_for_thread_pointer) {
-		survey->looked_for_thread_pointer = true;
-		survey->env->thread_pointer_offset =
-			find_thread_pointer(survey->probe->binary->arch);
-	}
 	for (size_t i = 0; (operand = expr__operand(expr, i)); i++)
 		TRY(survey__expr(survey, operand));
 	return NULL;
@@ -138,16 +90,13 @@ static struct error *survey__site(struct survey *survey, const struct plan_site 
 	survey->site = site;
 	TRY(survey__expr(survey, site->guard));
 	array__for_each(arg, site->args, site->nr_args) {
-		TRY(survey__expr(survey, arg->value));
-		if (arg->value || arg->raw) {
-			enum unavailable missing =
-				arg->value ? bpf_expr__check(survey->env, survey->probe, site,
-							     arg->value) :
-					     UNAVAIL_UNSUPPORTED;
+		enum unavailable missing = arg->raw ? UNAVAIL_UNSUPPORTED : UNAVAIL_NONE;
 
-			if (missing)
-				plan_arg__mark_unavailable(arg, missing);
-		}
+		TRY(survey__expr(survey, arg->value));
+		if (arg->value)
+			missing = bpf_expr__check(survey->env, survey->probe, site, arg->value);
+		if (missing)
+			plan_arg__mark_unavailable(arg, missing);
 	}
 	return NULL;
 }
@@ -177,8 +126,25 @@ static bool can_guard(const void *env, const struct plan_probe *probe, const str
 	return !bpf_expr__check(env, probe, site, site->guard);
 }
 
+/* A lone uretprobe need not be told from others. */
+static bool needs_task_layout(const struct plan *plan)
+{
+	size_t nr_uretprobes = 0;
+
+	vec__for_each(probe, &plan->probes) {
+		vec__for_each(site, &probe->sites) {
+			nr_uretprobes += site__is_uretprobe(probe, site);
+			if (nr_uretprobes > 1 || site__uses(site, EXPR_TLS))
+				return true;
+		}
+	}
+	return false;
+}
+
 static struct error *survey__plan(struct survey *survey, struct plan *plan)
 {
+	if (needs_task_layout(plan))
+		survey->env->task = task_layout__read(plan->probes.items[0].binary->arch);
 	vec__for_each(probe, &plan->probes) {
 		survey->probe = probe;
 		TRY(add_address_companions(plan, probe));

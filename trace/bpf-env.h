@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/backend.h"
+#include "trace/task-layout.h"
 #include "trace/tasks.h"
 
 /* The one value of the control map, which the reader has mapped. */
@@ -9,9 +10,11 @@ struct bpf_control {
 	uint32_t armed;
 	uint32_t pid;	 /* of the scope; with SCOPE_SYSTEM, the one to leave out */
 	uint64_t lost;	 /* records that found no room */
-	uint64_t missed; /* hits whose guard could not be read */
+	uint64_t missed; /* hits whose guard or address could not be read */
 	uint64_t untracked_tasks;
 };
+
+#define CONTROL(name) ((int)offsetof(struct bpf_control, name))
 
 /* A value that a companion site saves at a function's entry. Its index is part of the map's key. */
 struct saved_value {
@@ -30,7 +33,7 @@ struct bpf_env {
 	int control_fd, ring_fd, counts_fd, saved_fd, tasks_fd;
 	struct pid_namespace pids;
 	VEC(struct saved_value) saved;
-	int64_t thread_pointer_offset;	 /* in task_struct; -1 if unknown */
+	struct task_layout task;	 /* read only if the plan needs it */
 	struct hashmap module_addresses; /* from an EXPR_ADDR node to its struct run_addr */
 	struct arena arena;
 };

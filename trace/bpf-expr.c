@@ -1,69 +1,8 @@
 #include "trace/bpf-expr.h"
 
-/* The callers of this file may have pushed one value. */
-#define MAX_DEPTH (NR_SPILLS - 2)
+#include "trace/bpf-arith.h"
+
 #define SMALLEST_PAGE 4096
-
-struct check {
-	const struct bpf_env *env;
-	const struct plan_probe *probe;
-	const struct plan_site *site;
-};
-
-static enum unavailable check__node(const struct check *check, const struct expr *expr)
-{
-	const struct plan_binary *binary = check->probe->binary;
-
-	switch (expr->kind) {
-	case EXPR_REG:
-		return arch__reg(binary->arch, expr->reg) ? UNAVAIL_NONE : UNAVAIL_VECTOR_REGISTER;
-	case EXPR_ADDR:
-		return binary->kind != DSO_MODULE || hashmap__get(&check->env->module_addresses,
-								  (uintptr_t)expr) ?
-			       UNAVAIL_NONE :
-			       UNAVAIL_NOT_LOADED;
-	case EXPR_TLS:
-		return binary->kind == DSO_USER && check->env->thread_pointer_offset >= 0 ?
-			       UNAVAIL_NONE :
-			       UNAVAIL_THREAD_LOCAL;
-	case EXPR_ENTRY:
-		return check->site->frame && !expr__contains(check->site->frame, EXPR_ENTRY) &&
-				       !expr__contains(expr->entry, EXPR_ENTRY) ?
-			       UNAVAIL_NONE :
-			       UNAVAIL_CALLER_ONLY;
-	case EXPR_CONST:
-	case EXPR_LOAD:
-	case EXPR_ARITH:
-	case EXPR_BITS:
-	case EXPR_COND:
-	case EXPR_PIECES:
-	case EXPR_COMM:
-	case EXPR_TEXT:
-		break;
-	}
-	return UNAVAIL_NONE;
-}
-
-static enum unavailable check__tree(const struct check *check, const struct expr *expr, int depth)
-{
-	enum unavailable missing =
-		depth > MAX_DEPTH ? UNAVAIL_UNSUPPORTED : check__node(check, expr);
-	const struct expr *operand;
-
-	if (!missing && expr->kind == EXPR_ENTRY)
-		missing = check__tree(check, check->site->frame, depth);
-	for (size_t i = 0; !missing && (operand = expr__operand(expr, i)); i++)
-		missing = check__tree(
-			check, operand,
-			depth + (expr->kind == EXPR_PIECES || (expr->kind == EXPR_ARITH && i)));
-	return missing;
-}
-
-enum unavailable bpf_expr__check(const struct bpf_env *env, const struct plan_probe *probe,
-				 const struct plan_site *site, const struct expr *expr)
-{
-	return check__tree(&(struct check){ env, probe, site }, expr, 0);
-}
 
 void failure__place(struct failure *failure, struct assembler *as)
 {
@@ -182,6 +121,17 @@ void compile__probe_address(struct assembler *as, const struct arch *arch, bool 
 	}
 }
 
+void compile__task_path(struct assembler *as, const struct task_path *path, struct label *fault)
+{
+	asm__call(as, BPF_FUNC_get_current_task);
+	array__for_each(offset, path->offsets, path->len) {
+		add_constant(as, *offset);
+		emit_read(as, BPF_FUNC_probe_read_kernel, FP, SLOT_WORD, sizeof(uint64_t));
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, fault);
+		asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
+	}
+}
+
 static void compile__saved_key(struct compiler *compiler, ssize_t index, struct failure *failure)
 {
 	struct assembler *as = compiler->as;
@@ -267,94 +217,6 @@ static void compile__address(struct compiler *compiler, const struct expr *expr,
 	}
 }
 
-static void compile__thread_local(struct compiler *compiler, const struct expr *expr,
-				  struct failure *failure)
-{
-	struct assembler *as = compiler->as;
-
-	asm__call(as, BPF_FUNC_get_current_task);
-	add_constant(as, compiler->env->thread_pointer_offset);
-	emit_read(as, BPF_FUNC_probe_read_kernel, FP, SLOT_WORD, sizeof(uint64_t));
-	asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
-	asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
-	add_constant(as, expr->constant);
-}
-
-/* Negates @value where @sign is all ones, and leaves it where @sign is 0. */
-static void apply_sign(struct assembler *as, enum bpf_register value, enum bpf_register sign)
-{
-	asm__op(as, BPF_XOR, value, sign);
-	asm__op(as, BPF_SUB, value, sign);
-}
-
-/* Before Linux 6.6, BPF divides only unsigned numbers. */
-static void emit_signed_division(struct assembler *as, int op)
-{
-	asm__op(as, BPF_MOV, R2, R0);
-	asm__op_imm(as, BPF_ARSH, R2, 63);
-	asm__op(as, BPF_MOV, R3, R1);
-	asm__op_imm(as, BPF_ARSH, R3, 63);
-	apply_sign(as, R0, R2);
-	apply_sign(as, R1, R3);
-	asm__op(as, op, R0, R1);
-	if (op == BPF_DIV)
-		asm__op(as, BPF_XOR, R2, R3);
-	apply_sign(as, R0, R2);
-}
-
-static void emit_comparison(struct assembler *as, int test)
-{
-	struct label done = {};
-
-	asm__op(as, BPF_MOV, R2, R0);
-	asm__set(as, R0, 1);
-	asm__jump_if(as, test, R2, R1, &done);
-	asm__set(as, R0, 0);
-	asm__place(as, &done);
-}
-
-/* R0 = R0 op R1 */
-static void emit_arith(struct assembler *as, enum arith_op op)
-{
-	static const int codes[] = {
-		[OP_ADD] = BPF_ADD,  [OP_SUB] = BPF_SUB,  [OP_MUL] = BPF_MUL,  [OP_SDIV] = BPF_DIV,
-		[OP_UDIV] = BPF_DIV, [OP_SMOD] = BPF_MOD, [OP_UMOD] = BPF_MOD, [OP_AND] = BPF_AND,
-		[OP_OR] = BPF_OR,    [OP_XOR] = BPF_XOR,  [OP_SHL] = BPF_LSH,  [OP_SHR] = BPF_RSH,
-		[OP_SAR] = BPF_ARSH, [OP_EQ] = BPF_JEQ,	  [OP_NE] = BPF_JNE,   [OP_SLT] = BPF_JSLT,
-		[OP_SLE] = BPF_JSLE, [OP_ULT] = BPF_JLT,  [OP_ULE] = BPF_JLE,
-	};
-
-	switch (op) {
-	case OP_SHL:
-	case OP_SHR:
-	case OP_SAR:
-		asm__op_imm(as, BPF_AND, R1, 63);
-		FALLTHROUGH;
-	case OP_ADD:
-	case OP_SUB:
-	case OP_MUL:
-	case OP_UDIV:
-	case OP_UMOD:
-	case OP_AND:
-	case OP_OR:
-	case OP_XOR:
-		asm__op(as, codes[op], R0, R1);
-		break;
-	case OP_SDIV:
-	case OP_SMOD:
-		emit_signed_division(as, codes[op]);
-		break;
-	case OP_EQ:
-	case OP_NE:
-	case OP_SLT:
-	case OP_SLE:
-	case OP_ULT:
-	case OP_ULE:
-		emit_comparison(as, codes[op]);
-		break;
-	}
-}
-
 static void compile__arith(struct compiler *compiler, const struct expr *expr,
 			   struct failure *failure)
 {
@@ -367,7 +229,7 @@ static void compile__arith(struct compiler *compiler, const struct expr *expr,
 		asm__op(compiler->as, BPF_MOV, R1, R0);
 		compile__pop(compiler, R0);
 	}
-	emit_arith(compiler->as, expr->arith.op);
+	asm__arith(compiler->as, expr->arith.op);
 }
 
 static void compile__cond(struct compiler *compiler, const struct expr *expr,
@@ -422,7 +284,8 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 		compile__address(compiler, expr, failure);
 		break;
 	case EXPR_TLS:
-		compile__thread_local(compiler, expr, failure);
+		compile__task_path(as, &compiler->env->task.thread_pointer, &failure->fault);
+		add_constant(as, expr->constant);
 		break;
 	case EXPR_LOAD:
 		compile__read(compiler, expr, FP, SLOT_WORD, (int)MIN(expr->load.size, 8), failure);

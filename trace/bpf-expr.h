@@ -52,6 +52,8 @@ void compile__extend(struct compiler *compiler, unsigned int width, bool is_sign
 void compile__companion(struct compiler *compiler);
 /* Leaves in R0 the run-time address of the probe, give or take a few bytes. Not for uretprobes. */
 void compile__probe_address(struct assembler *as, const struct arch *arch, bool is_return_probe);
+/* Leaves in R0 the word that @path leads to. */
+void compile__task_path(struct assembler *as, const struct task_path *path, struct label *fault);
 
 /* Places both labels of @failure. */
 void failure__place(struct failure *failure, struct assembler *as);

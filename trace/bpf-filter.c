@@ -71,8 +71,7 @@ static void compile__strings(struct compiler *compiler, const struct condition *
 		test->left.kind == TERM_ARG ? &compiler->site->args[test->left.arg] : NULL;
 	bool wants_equal = test->comparison == COMPARE_EQ;
 	const char *text = test->right.text;
-	/* One byte more than the text and its NUL, because the helpers always end what they copy.
-	 */
+	/* A byte more than the text and its NUL: the helpers always end what they copy. */
 	int size = (int)strlen(text) + 2;
 	struct assembler *as = compiler->as;
 

@@ -1,157 +1,34 @@
 #include "trace/bpf-program.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "lib/file.h"
-#include "trace/tracefs.h"
+#include "trace/bpf-load.h"
+#include "trace/bpf-scope.h"
 
 /* Jumps reach 32,767 instructions, and the verifier's time grows faster than the program. */
 #define MAX_SHARED_INSNS 8000
 #define PAGE_KEY_MASK 0xfff
 #define KERNEL_KEY_MASK 0xffff
-#define LOG_SIZE (4u << 20)
-#define LICENCE "Dual MIT/GPL"
-#define CONTROL(name) ((int)offsetof(struct bpf_control, name))
-
-/* The verifier's last line only counts instructions; its verdict is the one before. */
-static struct error *add_verdict(struct error *err, char *log)
-{
-	const char *verdict = NULL, *last = NULL;
-
-	for (const char *line; (line = strsep(&log, "\n"));) {
-		if (*line) {
-			verdict = last;
-			last = line;
-		}
-	}
-	return verdict ? error__hint(err, "the verifier says: %s", verdict) :
-			 advise_on_privileges(err);
-}
-
-static struct error *load(struct assembler *as, enum bpf_prog_type type, bool sleeps, int *ret)
-{
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = sleeps ? BPF_F_SLEEPABLE : 0);
-	SCOPED(heap) char *log = NULL;
-	int fd;
-
-	TRY(assembler__finish(as));
-	/* libbpf fills the log only if loading fails. */
-	TRY_ALLOC(options.log_buf = log = calloc(1, LOG_SIZE));
-	options.log_size = LOG_SIZE;
-	fd = bpf_prog_load(type, "dwprobe", LICENCE, as->insns.items, as->insns.len, &options);
-	if (fd < 0)
-		return add_verdict(error__system(-fd, "cannot load a BPF program"), log);
-	*ret = fd;
-	return NULL;
-}
-
-static void compile__ids(struct assembler *as, const struct pid_namespace *pids)
-{
-	if (pids->is_first) {
-		asm__call(as, BPF_FUNC_get_current_pid_tgid);
-		asm__store(as, BPF_DW, FP, SLOT_IDS, R0);
-		return;
-	}
-	/* Gives zeros for a task of another namespace. */
-	asm__set(as, R1, pids->device);
-	asm__set(as, R2, pids->inode);
-	asm__address(as, R3, FP, SLOT_IDS);
-	asm__set(as, R4, sizeof(struct bpf_pidns_info));
-	asm__call(as, BPF_FUNC_get_ns_current_pid_tgid);
-	asm__load(as, BPF_DW, R0, FP, SLOT_IDS);
-}
-
-/* The task's address, from R0, is the key: unlike its ID, that needs no struct offsets. */
-static void call_on_task(struct assembler *as, const struct bpf_env *env, enum bpf_func_id helper)
-{
-	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
-	asm__map(as, R1, env->tasks_fd);
-	asm__address(as, R2, FP, SLOT_WORD);
-	asm__call(as, helper);
-}
-
-/* Exits unless the tracer is started and the current task is in its scope. */
-static void compile__prologue(struct assembler *as, const struct bpf_env *env)
-{
-	enum tracer_scope scope = env->job->options.scope;
-	struct label wanted = {}, unwanted = {};
-
-	asm__op(as, BPF_MOV, CONTEXT, R1);
-	asm__map_value(as, R8, env->control_fd);
-	asm__load(as, BPF_W, R0, R8, CONTROL(armed));
-	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &unwanted);
-	compile__ids(as, &env->pids);
-	asm__op_imm(as, BPF_RSH, R0, 32);
-	asm__load(as, BPF_W, R1, R8, CONTROL(pid));
-	asm__jump_if(as, scope == SCOPE_SYSTEM ? BPF_JNE : BPF_JEQ, R0, R1, &wanted);
-	if (scope == SCOPE_FAMILY) {
-		asm__call(as, BPF_FUNC_get_current_task);
-		call_on_task(as, env, BPF_FUNC_map_lookup_elem);
-		asm__jump_if_imm(as, BPF_JNE, R0, 0, &wanted);
-	}
-	asm__place(as, &unwanted);
-	asm__exit(as);
-	asm__place(as, &wanted);
-}
-
-struct error *program__load_fork_hook(const struct bpf_env *env, int *ret)
-{
-	SCOPED(assembler) struct assembler as = {};
-	struct label done = {};
-
-	compile__prologue(&as, env);
-	asm__load(&as, BPF_DW, R0, CONTEXT, sizeof(uint64_t)); /* the child */
-	asm__address(&as, R3, FP, SLOT_IDS);
-	asm__set(&as, R4, BPF_ANY);
-	call_on_task(&as, env, BPF_FUNC_map_update_elem);
-	asm__jump_if_imm(&as, BPF_JEQ, R0, 0, &done);
-	asm__increment(&as, R8, CONTROL(untracked_tasks));
-	asm__place(&as, &done);
-	asm__exit(&as);
-	return load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
-}
-
-struct error *program__load_free_hook(const struct bpf_env *env, int *ret)
-{
-	SCOPED(assembler) struct assembler as = {};
-
-	asm__load(&as, BPF_DW, R0, R1, 0);
-	call_on_task(&as, env, BPF_FUNC_map_delete_elem);
-	asm__exit(&as);
-	return load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
-}
-
-struct error *program__load_trial(bool for_uprobes, int *ret)
-{
-	SCOPED(assembler) struct assembler as = {};
-
-	asm__call(&as, BPF_FUNC_get_func_ip);
-	asm__address(&as, R1, FP, SLOT_WORD);
-	asm__set(&as, R2, 1);
-	asm__set(&as, R3, 0);
-	asm__call(&as, for_uprobes ? BPF_FUNC_copy_from_user : BPF_FUNC_probe_read);
-	asm__exit(&as);
-	return load(&as, BPF_PROG_TYPE_KPROBE, for_uprobes, ret);
-}
 
 /* A binary search for the key in R0. */
-static void compile__dispatch(struct assembler *as, const struct program_point *points,
-			      size_t count)
+static void compile__search(struct assembler *as, const struct program_point *points, size_t count,
+			    struct label *unknown)
 {
 	struct label upper = {};
 	size_t half = count / 2;
 
 	if (!half) {
+		asm__jump_if_imm(as, BPF_JLT, R0, (int32_t)points->first_key, unknown);
+		asm__jump_if_imm(as, BPF_JGT, R0, (int32_t)points->last_key, unknown);
 		asm__append(as, &points->code);
 		return;
 	}
 	asm__jump_if_imm(as, BPF_JGE, R0, (int32_t)points[half].first_key, &upper);
-	compile__dispatch(as, points, half);
+	compile__search(as, points, half, unknown);
 	asm__place(as, &upper);
-	compile__dispatch(as, points + half, count - half);
+	compile__search(as, points + half, count - half, unknown);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -161,19 +38,36 @@ static int compare_keys(const void *left, const void *right)
 	return COMPARE(a->first_key, b->first_key);
 }
 
-static struct error *program__load(struct program *program, const struct bpf_env *env)
+/* A hit at an address that belongs to no point is missed: it must not pass for a neighbour's. */
+static void compile__dispatch(struct assembler *as, struct program *program,
+			      const struct bpf_env *env)
 {
 	const struct point *first = program__first_point(program);
+	struct label unknown = {};
+
+	if (point__is_uretprobe(first))
+		compile__task_path(as, &env->task.uretprobe_address, &unknown);
+	else
+		compile__probe_address(as, first->binary->arch, first->place->is_return_probe);
+	asm__op_imm(as, BPF_AND, R0, (int32_t)program->key_mask);
+	vec__sort(&program->points, compare_keys);
+	compile__search(as, program->points.items, program->points.len, &unknown);
+	asm__place(as, &unknown);
+	compile__count_in_control(as, env, CONTROL(missed));
+	asm__exit(as);
+}
+
+static struct error *program__load(struct program *program, const struct bpf_env *env)
+{
 	SCOPED(assembler) struct assembler as = {};
 
 	compile__prologue(&as, env);
-	if (program->points.len > 1) {
-		compile__probe_address(&as, first->binary->arch, first->place->is_return_probe);
-		asm__op_imm(&as, BPF_AND, R0, (int32_t)program->key_mask);
-		vec__sort(&program->points, compare_keys);
-	}
-	compile__dispatch(&as, program->points.items, program->points.len);
-	return load(&as, BPF_PROG_TYPE_KPROBE, point__is_user(first), &program->fd);
+	if (program->points.len > 1)
+		compile__dispatch(&as, program, env);
+	else
+		asm__append(&as, &program->points.items[0].code);
+	return assembler__load(&as, BPF_PROG_TYPE_KPROBE,
+			       point__is_user(program__first_point(program)), &program->fd);
 }
 
 bool point__dies_with_module(const struct point *point)
@@ -201,7 +95,7 @@ static uint64_t module_site_address(const struct point *point)
 }
 
 /* Gives the mask under which the keys hold, or 0 if the point cannot be told from others. */
-static uint32_t program_point__set_keys(struct program_point *entry)
+static uint32_t program_point__set_keys(struct program_point *entry, const struct bpf_env *env)
 {
 	const struct point *point = entry->point;
 	const struct plan_site *place = point->place;
@@ -210,7 +104,7 @@ static uint32_t program_point__set_keys(struct program_point *entry)
 
 	if (point__is_user(point)) {
 		entry->first_key = entry->last_key = place->file_off.v & mask;
-		return place->is_return_probe ? 0 : mask;
+		return place->is_return_probe && !env->task.uretprobe_address.len ? 0 : mask;
 	}
 	if (point->binary->kind == DSO_MODULE)
 		first = point__dies_with_module(point) ? 0 : module_site_address(point);
@@ -245,7 +139,7 @@ static struct error *program_list__add(struct program_list *list, const struct b
 {
 	SCOPED(assembler) struct assembler code = {};
 	struct program_point entry = { .point = point };
-	uint32_t key_mask = may_share ? program_point__set_keys(&entry) : 0;
+	uint32_t key_mask = may_share ? program_point__set_keys(&entry, env) : 0;
 	size_t home = 0;
 
 	compile__point(&code, env, point);

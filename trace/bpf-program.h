@@ -29,12 +29,6 @@ struct error *program_list__load(struct program_list *list, const struct bpf_env
 				 bool may_share);
 void program_list__cleanup(struct program_list *list);
 
-/* Loads the programs that keep the tasks map up to date, for the raw tracepoints of these names. */
-struct error *program__load_fork_hook(const struct bpf_env *env, int *ret);
-struct error *program__load_free_hook(const struct bpf_env *env, int *ret);
-/* Loads one that does nothing, but needs all that the others do of the kernel. */
-struct error *program__load_trial(bool for_uprobes, int *ret);
-
 static inline const struct point *program__first_point(const struct program *program)
 {
 	return program->points.items[0].point;

@@ -5,10 +5,10 @@
 #define RECORD R7
 #define FIELD(name) ((int)offsetof(struct bpf_record, name))
 
-static void count_in_control(const struct compiler *compiler, size_t offset)
+void compile__count_in_control(struct assembler *as, const struct bpf_env *env, int counter)
 {
-	asm__map_value(compiler->as, R0, compiler->env->control_fd);
-	asm__increment(compiler->as, R0, (int)offset);
+	asm__map_value(as, R0, env->control_fd);
+	asm__increment(as, R0, counter);
 }
 
 /* The timestamp is taken after the record's place in the ring, so the two nearly always agree. */
@@ -105,7 +105,7 @@ static void compile__record(struct compiler *compiler, const struct traced_site 
 	asm__jump(as, done);
 
 	asm__place(as, &full);
-	count_in_control(compiler, offsetof(struct bpf_control, lost));
+	compile__count_in_control(as, compiler->env, CONTROL(lost));
 	asm__jump(as, done);
 	asm__place(as, &too_long);
 	end_record(as, BPF_FUNC_ringbuf_discard);
@@ -132,7 +132,7 @@ static void compile__guard(struct compiler *compiler, struct label *otherwise)
 	asm__jump_if_imm(compiler->as, BPF_JNE, R0, 0, &holds);
 	asm__jump(compiler->as, otherwise);
 	failure__place(&failure, compiler->as);
-	count_in_control(compiler, offsetof(struct bpf_control, missed));
+	compile__count_in_control(compiler->as, compiler->env, CONTROL(missed));
 	asm__jump(compiler->as, otherwise);
 	asm__place(compiler->as, &holds);
 }

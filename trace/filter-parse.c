@@ -7,6 +7,7 @@
 
 /* Bounds the depth of every walk over the tree. */
 #define MAX_PARTS 256
+#define MAX_ERRNO 4095
 
 struct parser {
 	struct arena *arena;
@@ -93,7 +94,35 @@ static struct error *parse_quoted(struct parser *parser, struct filter_operand *
 	return NULL;
 }
 
-static struct error *parse_number(struct parser *parser, struct filter_operand *operand)
+/* False, with nothing taken, unless the number has a fraction or an exponent. */
+static bool parse_real(struct parser *parser, struct filter_operand *operand)
+{
+	const char *start = parser__peek(parser);
+	char *whole_end, *end;
+
+	strtod(start, &end);
+	strtoll(start, &whole_end, 0);
+	if (end <= whole_end || whole_end == start || isdigit((unsigned char)*whole_end))
+		return false;
+	operand->kind = WORD_REAL;
+	parser->pos += end - start;
+	operand->text = start;
+	return true;
+}
+
+/* 0 unless these bytes are a name such as ENOENT. */
+static uint64_t errno_named(const char *name, size_t len)
+{
+	for (int number = 1; number <= MAX_ERRNO; number++) {
+		const char *known = strerrorname_np(number);
+
+		if (known && strlen(known) == len && !memcmp(known, name, len))
+			return number;
+	}
+	return 0;
+}
+
+static struct error *parse_integer(struct parser *parser, struct filter_operand *operand)
 {
 	bool is_negative = parser__take(parser, "-");
 	const char *start = parser__peek(parser);
@@ -103,8 +132,10 @@ static struct error *parse_number(struct parser *parser, struct filter_operand *
 
 	errno = 0;
 	number = strtoull(start, &end, 0);
-	if (!isdigit((unsigned char)*start) || end != start + len)
-		return parser__fail(parser, MAX(len, 1), "expected a whole number");
+	if ((!isdigit((unsigned char)*start) || end != start + len) &&
+	    !(number = errno_named(start, len)))
+		return parser__fail(parser, MAX(len, 1),
+				    "expected a number, or an error such as -ENOENT");
 	if (errno || (is_negative && number > (uint64_t)INT64_MAX + 1))
 		return parser__fail(parser, len, "the number does not fit in 64 bits");
 	parser->pos += len;
@@ -123,7 +154,8 @@ static struct error *parse_word(struct parser *parser, struct filter_operand *op
 	if (*start == '"' || *start == '\'') {
 		TRY(parse_quoted(parser, operand));
 	} else if (*start == '-' || isdigit((unsigned char)*start)) {
-		TRY(parse_number(parser, operand));
+		if (!parse_real(parser, operand))
+			TRY(parse_integer(parser, operand));
 	} else if (len) {
 		operand->kind = WORD_NAME;
 		TRY_ALLOC(operand->text = arena__strndup(parser->arena, start, len));

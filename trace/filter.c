@@ -1,14 +1,19 @@
-/* What a filter's names mean at a site, and whether a hit passes. */
+/* What a filter's names mean at a site. */
 #include "trace/filter.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "lib/suggest.h"
 
 static const struct builtin {
 	const char *name;
 	enum term_kind kind;
+	uint64_t constant;
 } builtins[] = {
-	{ "pid", TERM_PID },   { "tid", TERM_TID },    { "cpu", TERM_CPU },
-	{ "comm", TERM_COMM }, { "$comm", TERM_COMM },
+	{ "pid", TERM_PID, 0 },	       { "tid", TERM_TID, 0 },	     { "cpu", TERM_CPU, 0 },
+	{ "comm", TERM_COMM, 0 },      { "$comm", TERM_COMM, 0 },    { "NULL", TERM_CONSTANT, 0 },
+	{ "false", TERM_CONSTANT, 0 }, { "true", TERM_CONSTANT, 1 },
 };
 
 static const struct plan_arg *find_arg(const struct plan_site *site, const char *name)
@@ -98,13 +103,14 @@ struct error *filter__check(const struct filter *filter, const struct plan *plan
 struct binding {
 	const struct plan_probe *probe;
 	const struct plan_site *site;
+	struct arena *arena;
 	bool names_own_value, names_other_value;
 };
 
 struct bound_term {
 	struct term term;
 	bool is_missing;
-	bool is_string;
+	bool is_string, is_float;
 	const struct filter_operand *operand;
 };
 
@@ -115,11 +121,13 @@ static struct error *bind_arg(const struct binding *binding, const struct filter
 
 	bound->is_missing = !arg->value && !arg->raw;
 	bound->is_string = value_format__is_string(format);
-	if (format.count || format.kind == FORMAT_FLOAT || format.kind == FORMAT_RECORD ||
+	bound->is_float = format.kind == FORMAT_FLOAT;
+	if (format.count || format.kind == FORMAT_RECORD ||
+	    (bound->is_float && !is_plain_float(arg->type, format.size)) ||
 	    (!bound->is_string && format.size > sizeof(uint64_t)))
 		return operand__fail(
 			test, bound->operand,
-			"is no integer, pointer, enum or string, so it cannot be tested");
+			"is no integer, float, double, pointer or string, so it cannot be tested");
 	bound->term.kind = arg->value && arg->value->kind == EXPR_COMM ? TERM_COMM : TERM_ARG;
 	bound->term.arg = arg - binding->site->args;
 	bound->term.size = format.size;
@@ -145,6 +153,7 @@ static struct error *bind_name(struct binding *binding, const struct filter *tes
 		bound->term.is_signed = (int64_t)enumerator->value < 0;
 	} else if (builtin) {
 		bound->term.kind = builtin->kind;
+		bound->term.constant = builtin->constant;
 		bound->is_string = builtin->kind == TERM_COMM;
 	} else {
 		binding->names_other_value = bound->is_missing = true;
@@ -165,6 +174,7 @@ static struct error *bind_operand(struct binding *binding, const struct filter *
 			  .is_signed = operand->is_negative,
 			  .mask = UINT64_MAX },
 		.is_string = operand->kind == WORD_TEXT,
+		.is_float = operand->kind == WORD_REAL,
 		.operand = operand,
 	};
 	if (operand->kind == WORD_NAME)
@@ -172,8 +182,9 @@ static struct error *bind_operand(struct binding *binding, const struct filter *
 	if (!operand->mask)
 		return NULL;
 	TRY(bind_operand(binding, test, operand->mask, &mask));
-	if (mask.term.kind != TERM_CONSTANT || bound->is_string)
-		return operand__fail(test, operand->mask, "must be a constant that masks a number");
+	if (mask.term.kind != TERM_CONSTANT || mask.is_float || bound->is_string || bound->is_float)
+		return operand__fail(test, operand->mask,
+				     "must be a constant that masks an integer");
 	bound->is_missing |= mask.is_missing;
 	bound->term.mask = mask.term.constant;
 	return NULL;
@@ -221,6 +232,22 @@ static struct error *check_strings(const struct filter *filter, const struct con
 	return NULL;
 }
 
+static struct error *bind_floats(const struct binding *binding, const struct filter *filter,
+				 const struct bound_term *left, const struct bound_term *right,
+				 struct condition *test)
+{
+	char whole[24];
+
+	if (!left->is_float || left->term.kind != TERM_ARG || right->term.kind != TERM_CONSTANT)
+		return operand__fail(
+			filter, (left->is_float ? left : right)->operand,
+			"is no integer: only a captured float and a constant can be compared");
+	snprintf(whole, sizeof(whole), right->term.is_signed ? "%" PRId64 : "%" PRIu64,
+		 right->term.constant);
+	return condition__compare_float(test, right->is_float ? right->operand->text : whole,
+					binding->arena);
+}
+
 static struct error *bind_test(struct binding *binding, const struct filter *filter,
 			       struct condition *test)
 {
@@ -246,6 +273,8 @@ static struct error *bind_test(struct binding *binding, const struct filter *fil
 		test->kind = CONDITION_STRINGS;
 		return check_strings(filter, test, &left, &right);
 	}
+	if (left.is_float || right.is_float)
+		return bind_floats(binding, filter, &left, &right, test);
 	test->kind = CONDITION_NUMBERS;
 	choose_signedness(test);
 	return NULL;
@@ -255,7 +284,7 @@ struct error *filter__bind(const struct filter *filter, const struct plan_probe 
 			   const struct plan_site *site, struct arena *arena,
 			   const struct condition **ret)
 {
-	struct binding binding = { .probe = probe, .site = site };
+	struct binding binding = { .probe = probe, .site = site, .arena = arena };
 	struct condition condition = {};
 
 	*ret = NULL;
@@ -274,82 +303,4 @@ struct error *filter__bind(const struct filter *filter, const struct plan_probe 
 	}
 	TRY_ALLOC(*ret = arena__copy(arena, &condition, 1, sizeof(condition)));
 	return NULL;
-}
-
-static uint64_t term__unmasked(const struct term *term, const struct hit *hit)
-{
-	uint64_t number;
-
-	switch (term->kind) {
-	case TERM_ARG:
-		number = hit_value__number(&hit->values[term->arg]);
-		return term->is_signed ? (uint64_t)sign_extend(number, term->size * 8) : number;
-	case TERM_PID:
-		return hit->pid;
-	case TERM_TID:
-		return hit->tid;
-	case TERM_CPU:
-		return hit->cpu;
-	case TERM_CONSTANT:
-	case TERM_TEXT:
-	case TERM_COMM:
-		break;
-	}
-	return term->constant;
-}
-
-static bool term__is_missing(const struct term *term, const struct hit *hit)
-{
-	return term->kind == TERM_ARG && hit->values[term->arg].unavailable;
-}
-
-/* Below, at or above 0, as the left term is to the right one. */
-static int condition__order(const struct condition *test, const struct hit *hit)
-{
-	uint64_t left, right;
-	struct bytes text;
-
-	if (test->kind == CONDITION_NUMBERS) {
-		left = term__unmasked(&test->left, hit) & test->left.mask;
-		right = term__unmasked(&test->right, hit) & test->right.mask;
-		return test->is_signed ? COMPARE((int64_t)left, (int64_t)right) :
-					 COMPARE(left, right);
-	}
-	if (test->left.kind == TERM_COMM)
-		return strcmp(hit->comm, test->right.text);
-	text = hit->values[test->left.arg].data;
-	return text.size != strlen(test->right.text) ||
-	       memcmp(text.data, test->right.text, text.size) != 0;
-}
-
-static bool comparison__accepts(enum comparison comparison, int order)
-{
-	const bool results[] = {
-		[COMPARE_EQ] = order == 0, [COMPARE_NE] = order != 0,  [COMPARE_LT] = (order < 0),
-		[COMPARE_GE] = order >= 0, [COMPARE_GT] = (order > 0), [COMPARE_LE] = order <= 0,
-	};
-
-	return results[comparison];
-}
-
-bool condition__holds(const struct condition *condition, const struct hit *hit)
-{
-	if (!condition)
-		return true;
-	switch (condition->kind) {
-	case CONDITION_FALSE:
-		break;
-	case CONDITION_AND:
-		return condition__holds(condition->first, hit) &&
-		       condition__holds(condition->second, hit);
-	case CONDITION_OR:
-		return condition__holds(condition->first, hit) ||
-		       condition__holds(condition->second, hit);
-	case CONDITION_NUMBERS:
-	case CONDITION_STRINGS:
-		return !term__is_missing(&condition->left, hit) &&
-		       !term__is_missing(&condition->right, hit) &&
-		       comparison__accepts(condition->comparison, condition__order(condition, hit));
-	}
-	return false;
 }

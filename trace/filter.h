@@ -17,10 +17,14 @@ enum comparison {
 	COMPARE_LE,
 };
 
+/* @order is below, at or above 0, as the left side is to the right one. */
+bool comparison__accepts(enum comparison comparison, int order);
+
 struct filter_operand {
 	enum word_kind {
 		WORD_NAME,
 		WORD_NUMBER,
+		WORD_REAL, /* `text` points at it, and goes on past it */
 		WORD_TEXT,
 	} kind;
 	const char *text;
@@ -86,5 +90,11 @@ struct error *filter__check(const struct filter *filter, const struct plan *plan
 struct error *filter__bind(const struct filter *filter, const struct plan_probe *probe,
 			   const struct plan_site *site, struct arena *arena,
 			   const struct condition **ret);
+/*
+ * Turns a test of a float against the number in @text into tests of the float's bits, which any
+ * backend can make. A NaN fails them all.
+ */
+struct error *condition__compare_float(struct condition *test, const char *text,
+				       struct arena *arena);
 /* True for a NULL @condition. */
 bool condition__holds(const struct condition *condition, const struct hit *hit);

@@ -54,3 +54,12 @@ static inline bool plan_arg__is_signed(const struct plan_arg *arg)
 	       (arg->format.kind == FORMAT_HEX && arg->type && arg->type->kind == TYPE_ENUM &&
 		arg->type->is_signed);
 }
+
+/* A float or a double, not a complex or decimal number of their size. @type may be NULL. */
+static inline bool is_plain_float(const struct type *type, uint64_t size)
+{
+	const char *name = type && type->name ? type->name : "";
+
+	return (size == sizeof(float) || size == sizeof(double)) && !strcasestr(name, "complex") &&
+	       !strstr(name, "_Decimal");
+}

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "lib/path.h"
+#include "trace/advice.h"
 #include "trace/backend.h"
 #include "trace/lease.h"
 #include "trace/perf-event.h"
@@ -123,23 +125,30 @@ static struct error *note_failed_undo(struct error *err, struct error *undo_err)
 	return err;
 }
 
+static struct error *install__undo_first(const struct install *install, size_t count,
+					 struct error *err)
+{
+	array__for_each(event, install->tracefs->events, count)
+		err = note_failed_undo(
+			err, tracefs__undefine(event->is_user, event->group, event->name));
+	return err;
+}
+
 struct error *install__commit(const struct install *install, int cancel_fd)
 {
-	const struct tracefs_event *events = install->tracefs->events;
-	struct error *err = NULL;
-	size_t nr_defined = 0;
-
-	while (!err && nr_defined < install->tracefs->nr_events) {
+	for (size_t i = 0; i < install->tracefs->nr_events; i++) {
 		bool exists = false;
+		struct error *err = define_event(&install->tracefs->events[i], cancel_fd, &exists);
 
-		err = define_event(&events[nr_defined], cancel_fd, &exists);
-		nr_defined += exists;
+		if (err)
+			return install__undo_first(install, i + exists, err);
 	}
-	if (err)
-		array__for_each(event, events, nr_defined)
-			err = note_failed_undo(
-				err, tracefs__undefine(event->is_user, event->group, event->name));
-	return err;
+	return NULL;
+}
+
+struct error *install__undo(const struct install *install, struct error *err)
+{
+	return install__undo_first(install, install->tracefs->nr_events, err);
 }
 
 void install__cleanup(struct install *install)
@@ -166,10 +175,39 @@ static struct error *check_disabled(const struct installed_event *event, const c
 			   "stop what records it, or write 0 to its 'enable' file in tracefs");
 }
 
-static struct error *restore(const struct installed_event *event)
+/* Any other path would now name another file, in which the probe could do harm. */
+static bool can_restore(const struct installed_event *event)
 {
 	vec__for_each(site, &event->sites)
+		if (event->is_user && (*site->base != '/' || starts_with(site->base, "/proc/")))
+			return false;
+	return true;
+}
+
+static struct error *restore(const struct installed_event *event)
+{
+	if (!can_restore(event))
+		return error__new(ERR_NOT_FOUND,
+				  "%s:%s is gone, and its path does not tell its file",
+				  event->group, event->name);
+	vec__for_each(site, &event->sites)
 		TRY(tracefs__define(event->is_user, site->definition));
+	return NULL;
+}
+
+/* Nothing shows beforehand that perf or a BPF program holds an event. */
+static struct error *remove_or_restore(const struct event_selection *events)
+{
+	vec__for_each(event, events) {
+		struct error *err =
+			tracefs__undefine((*event)->is_user, (*event)->group, (*event)->name);
+
+		if (!err)
+			continue;
+		array__for_each(removed, events->items, event - events->items)
+			err = note_failed_undo(err, restore(*removed));
+		return err->kind == ERR_BUSY ? error__hint(err, "stop what records it first") : err;
+	}
 	return NULL;
 }
 
@@ -177,23 +215,16 @@ struct error *uninstall(const struct event_selection *events, bool dry_run)
 {
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct string_list instances = {};
+	SCOPED(vec) struct event_selection ordered = {};
 
 	TRY(tracefs__list(&arena, &instances, "instances"));
 	TRY(vec__push(&instances, NULL));
 	vec__for_each(event, events)
 		vec__for_each(instance, &instances)
 			TRY(check_disabled(*event, *instance));
-
-	for (size_t i = 0; i < events->len && !dry_run; i++) {
-		const struct installed_event *event = events->items[i];
-		struct error *err = tracefs__undefine(event->is_user, event->group, event->name);
-
-		if (!err)
-			continue;
-		/* Nothing shows beforehand that perf or a BPF program holds an event. */
-		array__for_each(removed, events->items, i)
-			err = note_failed_undo(err, restore(*removed));
-		return err->kind == ERR_BUSY ? error__hint(err, "stop what records it first") : err;
-	}
-	return NULL;
+	for (int restorable = 1; restorable >= 0; restorable--)
+		vec__for_each(event, events)
+			if (can_restore(*event) == restorable)
+				TRY(vec__push(&ordered, *event));
+	return dry_run ? NULL : remove_or_restore(&ordered);
 }

@@ -21,6 +21,8 @@ struct error *install__prepare(struct install *install, struct plan *plan, bool 
 			       const struct reporter *reporter);
 /* Undoes its work if a step fails, or once @cancel_fd (or -1) is readable. */
 struct error *install__commit(const struct install *install, int cancel_fd);
+/* Takes a commit back because of @err, which it returns. */
+RETURNS_ERROR struct error *install__undo(const struct install *install, struct error *err);
 /* Also serves SCOPED(install). */
 void install__cleanup(struct install *install);
 

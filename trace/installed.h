@@ -31,8 +31,7 @@ struct error *installed__parse(struct installed *installed, const char *text, bo
 /* Also serves SCOPED(installed). */
 void installed__cleanup(struct installed *installed);
 
-/* @pattern is GROUP:GLOB or GROUP/GLOB, or a glob on the name alone. The group may be a glob too.
- */
+/* @pattern is GROUP:NAME, GROUP/NAME or NAME, each part a glob. */
 bool installed_event__matches(const struct installed_event *event, const char *pattern);
 
 struct event_selection {

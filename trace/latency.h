@@ -21,8 +21,7 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 void latency__delete(struct latency *latency);
 DEFINE_SCOPED(latency)
 
-/* For a hit_sink whose data is the latency. The tracer must not filter: a dropped entry would upset
- * the pairs. */
+/* A hit_sink for a tracer without a filter: a dropped entry would upset the pairs. */
 struct error *latency__add(void *data, const struct hit *hit);
 /* One for each probe that has entry sites. */
 const struct histogram *latency__histograms(const struct latency *latency, size_t *count);

@@ -97,7 +97,7 @@ void layout__cleanup(struct layout *layout)
 bool layout__has_uretprobe(const struct layout *layout)
 {
 	array__for_each(point, layout->points, layout->nr_points)
-		if (point__is_user(point) && point->place->is_return_probe)
+		if (point__is_uretprobe(point))
 			return true;
 	return false;
 }

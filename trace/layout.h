@@ -69,6 +69,11 @@ static inline bool point__is_user(const struct point *point)
 	return point->binary->kind == DSO_USER;
 }
 
+static inline bool point__is_uretprobe(const struct point *point)
+{
+	return point__is_user(point) && point->place->is_return_probe;
+}
+
 struct error *traced_site__plan_captures(struct traced_site *site, size_t stack_chunks,
 					 struct arena *arena);
 /* For a backend that cannot read it. */

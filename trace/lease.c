@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/path.h"
+#include "trace/advice.h"
 #include "trace/installed.h"
 
 #define PREFIX "dwprobe_run_"

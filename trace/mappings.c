@@ -8,9 +8,9 @@
 
 #include "lib/file.h"
 #include "lib/hashmap.h"
+#include "trace/advice.h"
 #include "trace/perf-event.h"
 #include "trace/record-queue.h"
-#include "trace/tracefs.h"
 
 #define RING_PAGES 64
 #define MAX_MAPS_SIZE (64u << 20)

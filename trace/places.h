@@ -1,5 +1,4 @@
-/* Names addresses in any binary. Where a file, its DWARF or its symbols are missing, so are names.
- */
+/* Names addresses in any binary, as far as its DWARF and symbols can be found. */
 #pragma once
 
 #include "dso/live.h"

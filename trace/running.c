@@ -1,7 +1,9 @@
 #include "trace/running.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -13,7 +15,8 @@ struct running_file {
 	const char *path, *alias;
 	int fd;
 	void *mapping;
-	size_t size;
+	struct stat status;
+	bool has_lease;
 };
 
 bool module_is_loaded(const struct plan_binary *binary)
@@ -44,16 +47,14 @@ static struct error *running_files__add(struct running_files *files,
 					const struct plan_binary *binary)
 {
 	struct running_file *file;
-	struct stat status;
 
 	TRY(vec__push(&files->files,
 		      (struct running_file){ binary->path, .fd = -1, .mapping = MAP_FAILED }));
 	file = vec__last(&files->files);
-	TRY(file__open(binary->path, &status, &file->fd));
+	TRY(file__open(binary->path, &file->status, &file->fd));
 	TRY_ALLOC(file->alias = arena__printf(&files->arena, "/proc/self/fd/%d", file->fd));
 	TRY(check_build(binary, file->alias));
-	file->size = status.st_size;
-	file->mapping = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+	file->mapping = mmap(NULL, file->status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
 	return file->mapping == MAP_FAILED ? error__system(errno, "cannot map %s", binary->path) :
 					     NULL;
 }
@@ -110,6 +111,33 @@ struct error *running_files__open(struct running_files *files, const struct plan
 	return NULL;
 }
 
+void running_files__hold_off_writers(struct running_files *files)
+{
+	/* The lease is polled, so its signal is one that is ignored. */
+	vec__for_each(file, &files->files)
+		file->has_lease =
+			!fcntl(file->fd, F_SETSIG, SIGURG) && !fcntl(file->fd, F_SETLEASE, F_RDLCK);
+}
+
+/* There is no lease on a file that was open for writing already, or on some network mounts. */
+static bool running_file__is_being_written(const struct running_file *file)
+{
+	struct stat now;
+
+	if (file->has_lease)
+		return fcntl(file->fd, F_GETLEASE) != F_RDLCK;
+	return !fstat(file->fd, &now) &&
+	       memcmp(&now.st_mtim, &file->status.st_mtim, sizeof(now.st_mtim)) != 0;
+}
+
+const char *running_files__being_written(const struct running_files *files)
+{
+	vec__for_each(file, &files->files)
+		if (running_file__is_being_written(file))
+			return file->path;
+	return NULL;
+}
+
 struct error *running_files__recheck_modules(const struct plan *plan)
 {
 	vec__for_each(probe, &plan->probes)
@@ -123,7 +151,7 @@ void running_files__cleanup(struct running_files *files)
 {
 	vec__for_each(file, &files->files) {
 		if (file->mapping != MAP_FAILED)
-			munmap(file->mapping, file->size);
+			munmap(file->mapping, file->status.st_size);
 		fd__cleanup(&file->fd);
 	}
 	vec__cleanup(&files->files);

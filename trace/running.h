@@ -23,6 +23,13 @@ void running_files__cleanup(struct running_files *files);
 const char *running_files__path(const struct running_files *files,
 				const struct plan_binary *binary);
 
+/*
+ * A uprobe stays at its offset when the file gets new contents, as from cp. After the first call,
+ * whoever opens one of the files for writing waits for the cleanup, and the second gives its path.
+ */
+void running_files__hold_off_writers(struct running_files *files);
+const char *running_files__being_written(const struct running_files *files);
+
 /* A probe waits for any module of its name, so one that was loaded since may be another build. */
 struct error *running_files__recheck_modules(const struct plan *plan);
 bool module_is_loaded(const struct plan_binary *binary);

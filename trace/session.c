@@ -20,6 +20,7 @@ struct session {
 	struct tracer *tracer;
 	struct hit_sink sink;
 	uint64_t nr_hits;
+	const char *overwritten;
 	bool done;
 };
 
@@ -57,7 +58,7 @@ static struct error *session__follow(struct session *session, int process_fd, bo
 		[WATCH_PROCESS] = { .fd = process_fd, .events = POLLIN },
 	};
 
-	while (!session->done) {
+	while (!session->done && !session->overwritten) {
 		if (poll(fds, NR_WATCHED, tracer__timeout_ms(session->tracer)) < 0 &&
 		    errno != EINTR)
 			return error__system(errno, "waiting for hits");
@@ -70,6 +71,7 @@ static struct error *session__follow(struct session *session, int process_fd, bo
 			break;
 		TRY(tracer__read(session->tracer, &session->sink));
 		TRY(session__end_batch(session));
+		session->overwritten = tracer__overwritten_file(session->tracer);
 	}
 	TRY(tracer__stop(session->tracer, &session->sink));
 	return session__end_batch(session);
@@ -98,6 +100,6 @@ struct error *session__run(struct tracer *tracer, const struct session_options *
 		workload__release(workload);
 	TRY(session__follow(&session, process_fd, &process_ended));
 
-	*ret = (struct session_result){ .nr_hits = session.nr_hits };
+	*ret = (struct session_result){ session.nr_hits, session.overwritten, 0 };
 	return workload && process_ended ? workload__wait(workload, &ret->exit_status) : NULL;
 }

@@ -18,9 +18,9 @@ struct session_options {
 };
 
 struct session_result {
-	uint64_t nr_hits; /* that were delivered */
-	/* The command's, as a shell gives it. 0 if the run ended first: it was then sent SIGTERM.
-	 */
+	uint64_t nr_hits;	 /* that were delivered */
+	const char *overwritten; /* the probed file whose change ended the run, or NULL */
+	/* The command's, as a shell gives it. 0 if the run ended first, and sent it SIGTERM. */
 	int exit_status;
 };
 

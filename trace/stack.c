@@ -35,8 +35,7 @@ struct error *stack_walker__keep_up(struct stack_walker *walker)
 		       NULL;
 }
 
-/* From the plan, because an address alone cannot tell which of the calls that start there is meant.
- */
+/* From the plan: an address cannot tell which of the calls that start there is meant. */
 static struct error *stack_walker__add_site(struct stack_walker *walker, const struct hit *hit)
 {
 	const struct plan_site *site = hit->site;

@@ -1,34 +1,23 @@
 /* Traces with probe events in a private instance, so that no other user's buffer is touched. */
-#include <event-parse.h>
+#include <stdio.h>
 #include <sys/sysinfo.h>
 
 #include "trace/backend.h"
 #include "trace/lease.h"
 #include "trace/tasks.h"
 #include "trace/tracefs-buffers.h"
-#include "trace/tracefs-fields.h"
+#include "trace/tracefs-events.h"
 
 #define DEFAULT_BUFFER_SIZE (16u << 20) /* over all CPUs */
 #define MIN_CPU_BUFFER_SIZE (1u << 20)
 #define STACK_CHUNKS 4
-
-/* Points whose fields have the same types share an event: each one costs a wait to disable. */
-struct event {
-	const char *name;
-	const struct point_fields *sample;
-	/* Where the kernel put things. */
-	const struct tep_format_field *tid, *probe_addr, *point;
-	const struct tep_format_field **fields;
-};
 
 struct tracefs_tracer {
 	struct backend backend;
 	struct trace_job *job;
 	struct point_fields *points;
 	struct lease lease;
-	struct hashmap by_shape, by_id; /* of events */
-	struct tep_handle *formats;
-	const struct tep_format_field *stack_size, *stack_callers;
+	struct tracefs_events events;
 	struct tracefs_buffers *buffers;
 	struct thread_table threads;
 	pid_t only_pid;
@@ -49,9 +38,7 @@ static void tracefs_tracer__delete(struct tracefs_tracer *tracer)
 	lease__release(&tracer->lease, &tracer->job->options.reporter);
 	array__for_each(fields, tracer->points, tracer->job->layout.nr_points)
 		point_fields__cleanup(fields);
-	hashmap__cleanup(&tracer->by_shape);
-	hashmap__cleanup(&tracer->by_id);
-	tep_free(tracer->formats);
+	tracefs_events__cleanup(&tracer->events);
 	thread_table__cleanup(&tracer->threads);
 	arena__cleanup(&tracer->arena);
 	free(tracer);
@@ -109,92 +96,6 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	return NULL;
 }
 
-static struct error *tracefs_tracer__event_for(struct tracefs_tracer *tracer,
-					       const struct point_fields *fields,
-					       struct event **ret)
-{
-	SCOPED(strbuf) struct strbuf shape = {};
-	struct event *event;
-	const char *key;
-
-	strbuf__printf(&shape, "%d %d", point__is_user(fields->point),
-		       fields->point->place->is_return_probe);
-	vec__for_each(fetch, &fields->fields)
-		strbuf__puts(&shape, strrchr(fetch->text, ':'));
-	strbuf__printf(&shape, " %s", strbuf__text(&fields->filter));
-	TRY(strbuf__check(&shape));
-	*ret = hashmap__get_string(&tracer->by_shape, shape.text);
-	if (*ret)
-		return NULL;
-	TRY_ALLOC(*ret = event = arena__new(&tracer->arena, struct event));
-	event->sample = fields;
-	/* kprobe_profile shows no group, so the name says whose it is. */
-	event->name =
-		arena__printf(&tracer->arena, "%s_%zu", tracer->lease.name, tracer->by_shape.len);
-	TRY_ALLOC(event->name && (key = strbuf__save(&shape, &tracer->arena)));
-	return hashmap__set_string(&tracer->by_shape, key, event);
-}
-
-static struct error *tracefs_tracer__define(struct tracefs_tracer *tracer, size_t number)
-{
-	const struct point_fields *fields = &tracer->points[number];
-	SCOPED(strbuf) struct strbuf args = {};
-	struct event *event;
-
-	TRY(tracefs_tracer__event_for(tracer, fields, &event));
-	strbuf__printf(&args, " point=\\%zu:u32", number);
-	for (size_t i = 0; i < fields->fields.len; i++)
-		strbuf__printf(&args, " f%zu=%s", i, fields->fields.items[i].text);
-	TRY(strbuf__check(&args));
-	return trace_job__define(tracer->job, fields->point, tracer->lease.name, event->name,
-				 args.text);
-}
-
-static struct error *tracefs_tracer__read_format(struct tracefs_tracer *tracer, const char *group,
-						 const char *name, struct tep_event **ret)
-{
-	SCOPED(strbuf) struct strbuf text = {};
-
-	*ret = NULL;
-	TRY(tracefs__read(&text, "events/%s/%s/format", group, name));
-	/* It also fails over a print format that it cannot follow, which we do not use. */
-	tep_parse_format(tracer->formats, ret, strbuf__text(&text), text.len, group);
-	return *ret ? NULL :
-		      error__new(ERR_CORRUPT, "cannot parse the format of %s:%s", group, name);
-}
-
-static struct error *find_field(struct tep_event *format, const char *name,
-				const struct tep_format_field **ret)
-{
-	*ret = tep_find_any_field(format, name);
-	return *ret ? NULL :
-		      error__new(ERR_CORRUPT, "event %s has no field %s", format->name, name);
-}
-
-static struct error *tracefs_tracer__learn_event(struct tracefs_tracer *tracer, struct event *event)
-{
-	bool is_return = event->sample->point->place->is_return_probe;
-	size_t nr_fields = event->sample->fields.len;
-	struct tep_event *format;
-
-	TRY(tracefs_tracer__read_format(tracer, tracer->lease.name, event->name, &format));
-	TRY(find_field(format, "common_pid", &event->tid));
-	TRY(find_field(format, is_return ? "__probe_func" : "__probe_ip", &event->probe_addr));
-	TRY(find_field(format, "point", &event->point));
-	event->fields = arena__array(&tracer->arena, const struct tep_format_field *, nr_fields);
-	TRY_ALLOC(event->fields);
-	for (size_t i = 0; i < nr_fields; i++) {
-		char name[24];
-
-		snprintf(name, sizeof(name), "f%zu", i);
-		TRY(find_field(format, name, &event->fields[i]));
-	}
-	if (event->sample->filter.len)
-		TRY(tracefs__write(event->sample->filter.text, "instances/%s/events/%s/%s/filter",
-				   tracer->lease.name, tracer->lease.name, event->name));
-	return hashmap__set(&tracer->by_id, format->id, event);
-}
-
 static struct error *tracefs_tracer__set(const struct tracefs_tracer *tracer, const char *file,
 					 const char *value)
 {
@@ -222,15 +123,13 @@ static struct error *tracefs_tracer__make_instance(struct tracefs_tracer *tracer
 
 static struct error *tracefs_tracer__open_buffers(struct tracefs_tracer *tracer)
 {
-	struct tep_event *stack = NULL;
+	unsigned int stack_type = 0;
 
 	if (tracer->job->options.stack && plan__probes_in(tracer->job->plan, false)) {
-		TRY(tracefs_tracer__read_format(tracer, "ftrace", "kernel_stack", &stack));
-		TRY(find_field(stack, "size", &tracer->stack_size));
-		TRY(find_field(stack, "caller", &tracer->stack_callers));
+		TRY(tracefs_events__learn_stacks(&tracer->events, &stack_type));
 		TRY(tracefs_tracer__set(tracer, "trace_options", "stacktrace"));
 	}
-	TRY(tracefs_buffers__new(tracer->lease.name, stack ? stack->id : 0, &tracer->buffers));
+	TRY(tracefs_buffers__new(tracer->lease.name, stack_type, &tracer->buffers));
 	tracer->backend.fd = tracefs_buffers__fd(tracer->buffers);
 	return NULL;
 }
@@ -238,29 +137,16 @@ static struct error *tracefs_tracer__open_buffers(struct tracefs_tracer *tracer)
 static struct error *attach(struct backend *backend, int cancel_fd)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
-	const char *name = tracer->lease.name;
-	struct error *err;
 
 	TRY(lease__take(&tracer->lease));
-	for (size_t i = 0; i < tracer->job->layout.nr_points; i++) {
+	TRY(tracefs_events__init(&tracer->events, tracer->lease.name));
+	array__for_each(fields, tracer->points, tracer->job->layout.nr_points) {
 		TRY(check_cancelled(cancel_fd));
-		TRY(tracefs_tracer__define(tracer, i));
+		TRY(tracefs_events__define(&tracer->events, tracer->job, fields));
 	}
 	TRY(tracefs_tracer__make_instance(tracer));
-	TRY_ALLOC(tracer->formats = tep_alloc());
-	hashmap__for_each(entry, &tracer->by_shape)
-		TRY(tracefs_tracer__learn_event(tracer, entry->value));
 	TRY(tracefs_tracer__open_buffers(tracer));
-	/* One by one, because enabling a group hides which of its events failed. */
-	hashmap__for_each(entry, &tracer->by_shape) {
-		const struct event *event = entry->value;
-
-		err = tracefs__write("1", "instances/%s/events/%s/%s/enable", name, name,
-				     event->name);
-		if (err)
-			return explain_arming_failure(err);
-	}
-	return NULL;
+	return tracefs_events__enable(&tracer->events);
 }
 
 static struct error *start(struct backend *backend, pid_t pid)
@@ -283,28 +169,6 @@ static struct error *collect(struct backend *backend, struct record_queue *queue
 			     uint64_t *complete_to)
 {
 	return tracefs_buffers__collect(tracefs_tracer__of(backend)->buffers, queue, complete_to);
-}
-
-static uint64_t field__number(const struct tep_format_field *field, struct bytes record)
-{
-	struct reader reader = reader__at(record, field->offset);
-
-	return reader__uint(&reader, field->size);
-}
-
-static struct bytes field__bytes(const struct tep_format_field *field, struct bytes record)
-{
-	uint64_t offset = field->offset, size = field->size;
-	struct reader reader;
-
-	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-		uint64_t location = field__number(field, record);
-
-		offset = location & UINT16_MAX;
-		size = location >> 16;
-	}
-	reader = reader__at(record, offset);
-	return reader__bytes(&reader, size);
 }
 
 static struct error *tracefs_tracer__deliver(struct tracefs_tracer *tracer,
@@ -331,46 +195,27 @@ static struct error *tracefs_tracer__deliver(struct tracefs_tracer *tracer,
 	return trace_job__deliver(tracer->job, site, results, site->condition, hit, sink);
 }
 
-static struct bytes tracefs_tracer__kernel_stack(const struct tracefs_tracer *tracer,
-						 struct bytes record)
-{
-	struct reader reader;
-
-	if (!record.size)
-		return record;
-	reader = reader__at(record, tracer->stack_callers->offset);
-	return reader__bytes(&reader, field__number(tracer->stack_size, record) * sizeof(uint64_t));
-}
-
 static struct error *decode(struct backend *backend, const struct record *record,
 			    const struct hit_sink *sink)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
-	struct reader header = reader__at(record->data, 0);
-	const struct event *event =
-		hashmap__get(&tracer->by_id, reader__uint(&header, sizeof(uint16_t)));
 	struct hit hit = { .time_ns = record->time_ns, .cpu = record->cpu };
-	struct bytes items[TRACEFS_MAX_FIELDS];
-	struct field_values values = { .items = items };
-	uint64_t number = event ? field__number(event->point, record->data) : UINT64_MAX;
+	struct field_values values;
+	const struct point *point;
+	struct bytes comm;
 
-	if (number >= tracer->job->layout.nr_points)
+	if (!tracefs_events__parse(&tracer->events, record->data, &hit.tid, &values))
 		return NULL;
-	hit.tid = (pid_t)field__number(event->tid, record->data);
 	TRY(thread_table__process(&tracer->threads, hit.tid, hit.time_ns, &hit.pid));
 	if (tracer->only_pid && hit.pid != tracer->only_pid)
 		return NULL;
-	values.fields = &tracer->points[number];
-	values.probe_addr.v = field__number(event->probe_addr, record->data);
-	items[FIELD_COMM] = field__bytes(event->fields[FIELD_COMM], record->data);
-	for (size_t i = FIELD_COMM + 1; i < event->sample->fields.len; i++)
-		items[i] = field__bytes(event->fields[i], record->data);
-	if (items[FIELD_COMM].size)
-		memcpy(hit.comm, items[FIELD_COMM].data,
-		       MIN(items[FIELD_COMM].size, COMM_SIZE - 1));
-	if (!point__is_user(values.fields->point))
-		hit.kernel_stack = tracefs_tracer__kernel_stack(tracer, record->stack);
-	array__for_each(site, values.fields->point->sites, values.fields->point->nr_sites)
+	point = values.fields->point;
+	comm = values.items[FIELD_COMM];
+	if (comm.size)
+		memcpy(hit.comm, comm.data, MIN(comm.size, COMM_SIZE - 1));
+	if (!point__is_user(point))
+		hit.kernel_stack = tracefs_events__parse_stack(&tracer->events, record->stack);
+	array__for_each(site, point->sites, point->nr_sites)
 		TRY(tracefs_tracer__deliver(tracer, *site, &values, &hit, sink));
 	return NULL;
 }

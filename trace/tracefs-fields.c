@@ -55,9 +55,9 @@ static enum unavailable planner__fetch(struct planner *planner, const struct exp
 
 static void planner__add_leaf(struct planner *planner, const void *key, int field, bool needs_proof)
 {
-	planner->err = planner->err ?:
-				      vec__push(&planner->fields->leaves,
-						(struct leaf){ key, field, -1, -1, needs_proof });
+	struct leaf leaf = { key, field, -1, -1, needs_proof };
+
+	planner->err = planner->err ?: vec__push(&planner->fields->leaves, leaf);
 }
 
 static struct value_format load_format(uint32_t size)

@@ -37,8 +37,8 @@ struct error *point_fields__write_filter(struct point_fields *fields);
 /* One record of a point. */
 struct field_values {
 	const struct point_fields *fields;
-	const struct bytes
-		*items; /* by field number. A string has its NUL, or is empty on a fault */
+	/* By field number. A string has its NUL, or is empty on a fault. */
+	struct bytes items[TRACEFS_MAX_FIELDS];
 	struct run_addr probe_addr;
 };
 
@@ -46,7 +46,7 @@ struct field_values {
 struct hit_value field_values__capture(const struct field_values *values,
 				       const struct capture *capture, uint64_t *storage);
 
-/* What the two files behind this header share. Field numbers are -1 where there is none. */
+/* What the files behind this header share. Field numbers are -1 where there is none. */
 struct leaf {
 	const void *key; /* the expr of a number, or else the capture */
 	int value, witness;

@@ -8,10 +8,9 @@
 
 #include "lib/file.h"
 #include "lib/path.h"
+#include "trace/advice.h"
 
 #define MAX_FILE_SIZE (256u << 20)
-/* ENOTSUPP, which was never meant to leave the kernel. */
-#define ERRNO_BAD_INSTRUCTION 524
 
 PRINTF(2, 0) static const char *full_path(char *full, const char *path, va_list args)
 {
@@ -30,19 +29,6 @@ PRINTF(2, 0) static const char *full_path(char *full, const char *path, va_list 
 	va_start(args, path);        \
 	full_path(full, path, args); \
 	va_end(args)
-
-struct error *advise_on_privileges(struct error *err)
-{
-	if (err->errnum != EACCES && err->errnum != EPERM && err->errnum != EROFS)
-		return err;
-	if (geteuid())
-		return error__hint(
-			err,
-			"placing probes needs root: run it with sudo ('def' and 'sites' need no privileges)");
-	return error__hint(
-		err,
-		"a container needs CAP_SYS_ADMIN and a writable /sys/kernel/tracing, and the kernel must not be in lockdown");
-}
 
 struct error *tracefs__check_access(void)
 {
@@ -204,13 +190,4 @@ struct error *tracefs__add_kprobe_misses(const char *prefix, uint64_t *sum)
 		if (starts_with(row + strspn(row, " "), prefix) && strrchr(row, ' '))
 			*sum += strtoull(strrchr(row, ' '), NULL, 10);
 	return NULL;
-}
-
-struct error *explain_arming_failure(struct error *err)
-{
-	if (err->errnum != ERRNO_BAD_INSTRUCTION)
-		return advise_on_privileges(err);
-	error__delete(err);
-	return error__new(ERR_REFUSED,
-			  "this kernel cannot probe the instruction at one of the sites");
 }

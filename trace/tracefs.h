@@ -8,8 +8,6 @@
 struct error *tracefs__check_access(void);
 /* The same test, without mounting anything. */
 bool tracefs__is_ready(void);
-/* Adds advice to @err if privileges are what is missing. */
-RETURNS_ERROR struct error *advise_on_privileges(struct error *err);
 
 /* A descriptor, or -1 with errno set. */
 PRINTF(2, 3) int tracefs__open(int flags, const char *path, ...);
@@ -33,5 +31,3 @@ struct error *tracefs__undefine(bool is_user, const char *group, const char *nam
 struct error *tracefs__event_id(const char *group, const char *name, uint64_t *ret);
 /* Adds to *sum the misses of the kprobe events whose names start with @prefix. */
 struct error *tracefs__add_kprobe_misses(const char *prefix, uint64_t *sum);
-/* Explains the one failure that a uprobe can have when it is first armed. */
-RETURNS_ERROR struct error *explain_arming_failure(struct error *err);

@@ -91,12 +91,18 @@ enum tracer_backend tracer__backend(const struct tracer *tracer)
 struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
 {
 	lease__sweep(&tracer->job.options.reporter);
+	running_files__hold_off_writers(&tracer->job.files);
 	return tracer->backend->ops->attach(tracer->backend, cancel_fd);
 }
 
 struct error *tracer__start(struct tracer *tracer, pid_t pid)
 {
 	return tracer->backend->ops->start(tracer->backend, pid);
+}
+
+const char *tracer__overwritten_file(const struct tracer *tracer)
+{
+	return running_files__being_written(&tracer->job.files);
 }
 
 int tracer__fd(const struct tracer *tracer)

@@ -63,6 +63,9 @@ struct error *tracer__attach(struct tracer *tracer, int cancel_fd);
 /* @pid is the process of the scope. */
 struct error *tracer__start(struct tracer *tracer, pid_t pid);
 
+/* A probed file that someone wants to write to, or NULL. They wait until the tracer is deleted. */
+const char *tracer__overwritten_file(const struct tracer *tracer);
+
 /* Read again when this descriptor, which may be -1, is readable, or when this time has passed. */
 int tracer__fd(const struct tracer *tracer);
 int tracer__timeout_ms(const struct tracer *tracer);

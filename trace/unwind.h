@@ -1,5 +1,4 @@
-/* Steps from a frame to its caller's by call frame information, so frame pointers are not needed.
- */
+/* Steps from a frame to its caller's by call frame information, not by frame pointers. */
 #pragma once
 
 #include <elfutils/libdw.h>

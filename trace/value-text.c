@@ -148,7 +148,7 @@ static long double rounded(long double number, uint64_t bits)
 /* With the fewest digits that give the same number back. A format unknown here shows its bits. */
 static void put_float(const struct formatter *formatter, struct extent at, const struct type *type)
 {
-	const char *name = type && type->name ? type->name : "";
+	bool is_long_double = type && type->name && !strcmp(type->name, "long double");
 	unsigned __int128 raw = formatter__read(formatter, at);
 	union {
 		unsigned __int128 raw;
@@ -159,8 +159,7 @@ static void put_float(const struct formatter *formatter, struct extent at, const
 	long double number = at.bits == 32 ? as.narrow : at.bits == 64 ? as.normal : as.wide;
 	char text[64];
 
-	if ((at.bits != 32 && at.bits != 64 && !strstr(name, "long double")) ||
-	    strcasestr(name, "complex") || strstr(name, "_Decimal")) {
+	if (!is_plain_float(type, at.bits / 8) && !is_long_double) {
 		snprintf(text, sizeof(text), "0x%" PRIx64 "%016" PRIx64, (uint64_t)(raw >> 64),
 			 (uint64_t)raw);
 		put_name(formatter, text);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "lib/file.h"
@@ -24,6 +25,7 @@ struct workload {
 	char **argv;
 	struct strbuf path;
 	struct reporter reporter;
+	struct rlimit open_files; /* before a tracer raised it */
 	struct gate *gate;
 	pid_t pid;
 };
@@ -55,6 +57,7 @@ struct error *workload__new(char **argv, const struct reporter *reporter, struct
 	TRY_ALLOC(workload);
 	workload->argv = argv;
 	workload->reporter = *reporter;
+	getrlimit(RLIMIT_NOFILE, &workload->open_files);
 	TRY(find_program(argv[0], &workload->path));
 	TRY(strbuf__check(&workload->path));
 	gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE,
@@ -108,6 +111,7 @@ static _Noreturn void workload__run(const struct workload *workload, pid_t paren
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
+	setrlimit(RLIMIT_NOFILE, &workload->open_files);
 	workload->gate->is_waiting = true;
 	for (unsigned int spins = 1; !workload->gate->is_open; spins++) {
 		if (spins % SPINS_PER_CHECK == 0 && getppid() != parent)

@@ -21,11 +21,15 @@ static struct plan_arg args[] = {
 	ARG("name", "name", FORMAT_STRING, 0),
 	ARG("gone", "gone", FORMAT_HEX, 4),
 	ARG("ratio", "ratio", FORMAT_FLOAT, 4),
+	ARG("debt", "debt", FORMAT_FLOAT, 8),
+	ARG("nought", "nought", FORMAT_FLOAT, 4),
+	ARG("nan", "nan", FORMAT_FLOAT, 4),
+	ARG("pair", "pair", FORMAT_RECORD, 8),
 };
 
 #define BYTES(text) .data = { (const uint8_t *)(text), sizeof(text) - 1 }
 
-/* 0x80000004, -3, -22, BROKEN */
+/* 0x80000004, -3, -22, BROKEN; and of the floats: 0.1, -2.5, -0.0 */
 static const struct hit_value values[] = {
 	{ BYTES("\x04\0\0\x80") },
 	{ BYTES("\xfd") },
@@ -33,7 +37,10 @@ static const struct hit_value values[] = {
 	{ BYTES("\xfe\xff\xff\xff") },
 	{ BYTES("a \"b") },
 	{ .unavailable = UNAVAIL_FAULT },
-	{ BYTES("\0\0\0\0") },
+	{ BYTES("\xcd\xcc\xcc\x3d") },
+	{ BYTES("\0\0\0\0\0\0\x04\xc0") },
+	{ BYTES("\0\0\0\x80") },
+	{ BYTES("\0\0\xc0\x7f") },
 };
 
 static struct error *test(const char *text, bool *holds)
@@ -82,6 +89,21 @@ static void an_unsigned_error_code_reads_as_negative(void **state UNUSED)
 	FAIL("$retval >= 0", "$retval < -22");
 }
 
+static void constants_have_their_c_names(void **state UNUSED)
+{
+	HOLD("$retval == -EINVAL", "len != NULL", "cpu == true", "(len & 1) == false");
+	FAIL("$retval == -ENOENT", "len == NULL");
+}
+
+static void floats_compare_by_value(void **state UNUSED)
+{
+	HOLD("ratio == 0.1", "ratio < 1", "1e-2 < ratio", "ratio > -3", "ratio", "debt <= -2.5",
+	     "debt > -2.6", "debt < 0", "debt != 2.5", "debt > -1e999", "nought == 0",
+	     "nought >= 0.0", "!nought");
+	FAIL("ratio > 0.1", "ratio < -0.1", "ratio != 0.1", "debt < -2.5", "debt >= -2",
+	     "debt == 2.5", "nought < 0", "nought > -0.0", "nan == 0", "nan > 0", "nan < 1e999");
+}
+
 static void strings_and_enum_names(void **state UNUSED)
 {
 	HOLD("state == BROKEN", "state < IDLE", "ns::BROKEN == state", "name == \"a \\\"b\"",
@@ -115,7 +137,7 @@ static void mistakes_get_a_caret(void **state UNUSED)
 	} mistakes[] = {
 		{ "", "expected a value", 0 },
 		{ "len = 1", "does not compare", 4 },
-		{ "len == 1x", "whole number", 7 },
+		{ "len == 1x", "expected a number", 7 },
 		{ "len == 99999999999999999999", "64 bits", 7 },
 		{ "(len == 1", "expected ')'", 9 },
 		{ "len 1", "expected a comparison", 4 },
@@ -124,7 +146,11 @@ static void mistakes_get_a_caret(void **state UNUSED)
 		{ "name < \"a\"", "is a string", 0 },
 		{ "len == \"a\"", "not a string", 0 },
 		{ "len & delta", "must be a constant", 6 },
-		{ "ratio > 1", "cannot be tested", 0 },
+		{ "pair > 1", "cannot be tested", 0 },
+		{ "len > 1.5", "is no integer", 6 },
+		{ "ratio > debt", "is no integer", 0 },
+		{ "ratio & 1", "masks an integer", 8 },
+		{ "len == -EWHAT", "-ENOENT", 8 },
 	};
 
 	array__for_each(mistake, mistakes, ARRAY_SIZE(mistakes)) {
@@ -138,9 +164,9 @@ static void mistakes_get_a_caret(void **state UNUSED)
 
 static void any_text_gives_a_result_or_an_error(void **state UNUSED)
 {
-	static const char *const words[] = { "len", "name", "gone", "IDLE", "1",  "-",
-					     "(",   ")",    "!",    "&",    "&&", "||",
-					     "==",  "<",    "'",    "\"",   "\\", " " };
+	static const char *const words[] = { "len", "name", "gone", "IDLE", "1",     "-",  "(",
+					     ")",   "!",    "&",    "&&",   "||",    "==", "<",
+					     "'",   "\"",   "\\",   " ",    "ratio", ".5", "EIO" };
 	SCOPED(strbuf) struct strbuf text = {};
 	SCOPED(error) struct error *too_deep = NULL;
 	uint64_t seed = 1;
@@ -167,6 +193,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_keep_their_sign),
 		cmocka_unit_test(an_unsigned_error_code_reads_as_negative),
+		cmocka_unit_test(constants_have_their_c_names),
+		cmocka_unit_test(floats_compare_by_value),
 		cmocka_unit_test(strings_and_enum_names),
 		cmocka_unit_test(and_binds_tighter_than_or),
 		cmocka_unit_test(an_unavailable_value_passes_no_test),

@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "lib/json.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/request.h"
@@ -76,6 +78,17 @@ static struct error *print_text(struct cli *cli, const struct tracefs_plan *trac
 	return strbuf__check(&names) ?: strbuf__check(&description);
 }
 
+/* Finds a full disk at once, while the events can still be taken back. */
+static struct error *print_events(struct cli *cli, const struct tracefs_plan *tracefs, bool dry_run)
+{
+	TRY(cli->format == OUTPUT_JSON ? print_json(cli, tracefs, dry_run) :
+					 print_text(cli, tracefs, dry_run));
+	if ((fflush(cli->out) || ferror(cli->out)) && errno != EPIPE)
+		return error__system(
+			errno, "nothing was added, since the list of events cannot be written");
+	return NULL;
+}
+
 static struct error *add__run(struct cli *cli, void *data)
 {
 	const struct add_options *options = data;
@@ -83,16 +96,17 @@ static struct error *add__run(struct cli *cli, void *data)
 	SCOPED(plan) struct plan *plan = NULL;
 	SCOPED(install) struct install install = {};
 	SCOPED(fd) int signal_fd = -1;
+	struct error *err;
 
 	TRY(request__plan(&options->request, cli, &plan));
 	TRY(install__prepare(&install, plan, options->force, &reporter));
 	TRY(request__review(&options->request, cli, plan, install.tracefs));
-	if (!options->dry_run) {
-		TRY(signals__hold(&signal_fd));
-		TRY(install__commit(&install, signal_fd));
-	}
-	return cli->format == OUTPUT_JSON ? print_json(cli, install.tracefs, options->dry_run) :
-					    print_text(cli, install.tracefs, options->dry_run);
+	if (options->dry_run)
+		return print_events(cli, install.tracefs, true);
+	TRY(signals__hold(&signal_fd));
+	TRY(install__commit(&install, signal_fd));
+	err = print_events(cli, install.tracefs, false);
+	return err ? install__undo(&install, err) : NULL;
 }
 
 const struct command add_command = {

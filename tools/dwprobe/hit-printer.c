@@ -42,43 +42,6 @@ static void put_text(struct strbuf *out, const char *text)
 	text__escape(out, text, strlen(text));
 }
 
-static void put_source_json(struct strbuf *out, const struct source_frame *source)
-{
-	strbuf__puts(out, "\"function\":");
-	json_text__string(out, source->function);
-	strbuf__puts(out, ",\"file\":");
-	json_text__string(out, source->file);
-	if (source->file)
-		strbuf__printf(out, ",\"line\":%" PRIu32, source->line);
-	else
-		strbuf__puts(out, ",\"line\":null");
-}
-
-void site__format_json(const struct plan_site *site, struct strbuf *out)
-{
-	strbuf__printf(out, "{\"address\":\"0x%" PRIx64 "\",", site->addr.v);
-	put_source_json(out, &site->source);
-	for (size_t i = 0; i < site->nr_inlined_at; i++) {
-		strbuf__puts(out, i ? "},{" : ",\"inlined_at\":[{");
-		put_source_json(out, &site->inlined_at[i]);
-	}
-	strbuf__puts(out, site->nr_inlined_at ? "}]}" : "}");
-}
-
-void site__format_source(const struct plan_site *site, struct strbuf *out)
-{
-	const struct source_frame *caller = site->nr_inlined_at ? site->inlined_at : NULL;
-
-	if (site->source.file)
-		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
-	else
-		site__format_place(site, out);
-	if (caller)
-		strbuf__printf(out, ", inlined in %s", caller->function ?: "??");
-	if (caller && caller->file)
-		strbuf__printf(out, " at %s:%" PRIu32, caller->file, caller->line);
-}
-
 /* A plan does not tell x32 that was asked for from x32 by default, but its spec does. */
 static void find_casts(const struct hit *hit, struct arg_label *labels)
 {
@@ -247,7 +210,7 @@ static void put_stack_json(struct strbuf *out, const struct stack_walker *walker
 	strbuf__puts(out, ",\"stack\":[");
 	vec__for_each(frame, &walker->frames) {
 		strbuf__puts(out, frame == walker->frames.items ? "{" : ",{");
-		put_source_json(out, &frame->source);
+		source_frame__format_json(&frame->source, out);
 		strbuf__puts(out, ",\"binary\":");
 		json_text__string(out, frame->binary);
 		if (frame->addr.v)

@@ -24,8 +24,3 @@ struct error *hit_printer__add(void *data, const struct hit *hit);
 struct error *hit_printer__end_batch(void *data);
 /* Also serves SCOPED(hit_printer). */
 void hit_printer__cleanup(struct hit_printer *printer);
-
-/* Appends the "site" object of a hit. */
-void site__format_json(const struct plan_site *site, struct strbuf *out);
-/* Appends "file:line", and for an inlined copy where it was called. The text is not escaped. */
-void site__format_source(const struct plan_site *site, struct strbuf *out);

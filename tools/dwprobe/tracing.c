@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "lib/json-text.h"
 #include "tools/dwprobe/signals.h"
 #include "trace/session.h"
 
@@ -169,5 +170,26 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 	TRY(session__run(tracer, &options, &result));
 	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
 	cli->status = result.exit_status;
+	if (result.overwritten) {
+		cli__warn(
+			cli,
+			"stopped, since %s is being overwritten: the probes would damage its new code",
+			result.overwritten);
+		cli->status = STATUS_FAILED;
+	}
+	return NULL;
+}
+
+struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out)
+{
+	struct tracer_losses losses = tracer__losses(tracer);
+
+	strbuf__printf(out, "],\"lost\":%" PRIu64 ",\"missed\":", losses.lost);
+	if (losses.missed_is_known)
+		json_text__uint(out, losses.missed);
+	else
+		strbuf__puts(out, "null");
+	TRY(strbuf__check(out));
+	fprintf(cli->out, "%s}\n", out->text);
 	return NULL;
 }

@@ -35,3 +35,5 @@ struct consumer {
 /* Afterwards the tracer has its counts and losses, and cli->status is the command's. */
 struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
 			   const struct consumer *consumer);
+/* Prints a JSON summary: closes the array that @out ends in, and adds the losses. */
+struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out);

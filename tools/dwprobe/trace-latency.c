@@ -1,103 +1,11 @@
-#include "tools/dwprobe/trace-summary.h"
-
+/* --latency */
 #include <inttypes.h>
 
 #include "lib/json-text.h"
-#include "tools/dwprobe/hit-printer.h"
-#include "tools/dwprobe/site-text.h"
+#include "tools/dwprobe/trace-summary.h"
+#include "tools/dwprobe/tracing.h"
 
 #define BAR_WIDTH 40
-
-struct count_row {
-	const struct plan_probe *probe;
-	const struct plan_site *site;
-	size_t number;
-	uint64_t count;
-};
-
-static int compare_rows(const void *left, const void *right)
-{
-	const struct count_row *a = left, *b = right;
-
-	return COMPARE(b->count, a->count) ?: COMPARE(a->number, b->number);
-}
-
-static struct error *finish_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out)
-{
-	struct tracer_losses losses = tracer__losses(tracer);
-
-	strbuf__printf(out, "],\"lost\":%" PRIu64 ",\"missed\":", losses.lost);
-	if (losses.missed_is_known)
-		json_text__uint(out, losses.missed);
-	else
-		strbuf__puts(out, "null");
-	TRY(strbuf__check(out));
-	fprintf(cli->out, "%s}\n", out->text);
-	return NULL;
-}
-
-static struct error *print_rows_json(struct cli *cli, const struct count_row *rows, size_t nr_rows,
-				     const struct tracer *tracer)
-{
-	SCOPED(strbuf) struct strbuf out = {};
-
-	strbuf__puts(&out, "{\"version\":1,\"counts\":[");
-	array__for_each(row, rows, nr_rows) {
-		strbuf__puts(&out, row == rows ? "{\"event\":" : ",{\"event\":");
-		json_text__string(&out, row->probe->event);
-		strbuf__printf(&out, ",\"count\":%" PRIu64 ",\"site\":", row->count);
-		site__format_json(row->site, &out);
-		strbuf__putc(&out, '}');
-	}
-	return finish_json(cli, tracer, &out);
-}
-
-static struct error *print_rows(struct cli *cli, const struct count_row *rows, size_t nr_rows)
-{
-	SCOPED(strbuf) struct strbuf place = {}, source = {};
-	size_t event_width = strlen("EVENT"), place_width = strlen("SITE"), nr_hit = 0;
-
-	for (; nr_hit < nr_rows && rows[nr_hit].count; nr_hit++) {
-		strbuf__truncate(&place, 0);
-		site__format_place(rows[nr_hit].site, &place);
-		event_width = MAX(event_width, strlen(rows[nr_hit].probe->event));
-		place_width = MAX(place_width, place.len);
-	}
-	fprintf(cli->out, "%10s  %-*s  %-*s  SOURCE\n", "COUNT", (int)event_width, "EVENT",
-		(int)place_width, "SITE");
-	array__for_each(row, rows, nr_hit) {
-		strbuf__truncate(&place, 0);
-		strbuf__truncate(&source, 0);
-		site__format_place(row->site, &place);
-		site__format_source(row->site, &source);
-		text__printf(cli->out, "%10" PRIu64 "  %-*s  %-*s  %s\n", row->count,
-			     (int)event_width, row->probe->event, (int)place_width,
-			     strbuf__text(&place), strbuf__text(&source));
-	}
-	if (nr_hit < nr_rows)
-		fprintf(cli->out, "%zu of %zu site%s had no hits\n", nr_rows - nr_hit, nr_rows,
-			plural(nr_rows));
-	return strbuf__check(&place) ?: strbuf__check(&source);
-}
-
-struct error *print_counts(struct cli *cli, const struct plan *plan, const struct tracer *tracer)
-{
-	SCOPED(vec) VEC(struct count_row) rows = {};
-	size_t number = 0;
-
-	vec__for_each(probe, &plan->probes) {
-		vec__for_each(site, &probe->sites) {
-			if (site->role != ROLE_COMPANION)
-				TRY(vec__push(&rows,
-					      (struct count_row){ probe, site, number,
-								  tracer__count(tracer, number) }));
-			number++;
-		}
-	}
-	vec__sort(&rows, compare_rows);
-	return cli->format == OUTPUT_JSON ? print_rows_json(cli, rows.items, rows.len, tracer) :
-					    print_rows(cli, rows.items, rows.len);
-}
 
 static uint64_t bucket_start(size_t index)
 {
@@ -202,5 +110,5 @@ struct error *print_latency(struct cli *cli, const struct latency *latency,
 		strbuf__puts(&out, histogram == histograms ? "" : ",");
 		put_histogram_json(&out, histogram);
 	}
-	return finish_json(cli, tracer, &out);
+	return tracing__end_json(cli, tracer, &out);
 }

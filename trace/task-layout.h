@@ -1,0 +1,20 @@
+/* Where the running kernel keeps what a uprobe's registers do not show, by its BTF. */
+#pragma once
+
+#include "arch/arch.h"
+
+#define MAX_TASK_LOADS 3
+
+/* From the current task: add an offset and load a word, for each offset in turn. */
+struct task_path {
+	uint32_t offsets[MAX_TASK_LOADS];
+	size_t len; /* 0 if this kernel does not tell */
+};
+
+struct task_layout {
+	struct task_path thread_pointer;
+	/* The address of the uretprobe that is firing. No helper gives it before Linux 6.6. */
+	struct task_path uretprobe_address;
+};
+
+struct task_layout task_layout__read(const struct arch *arch);
