@@ -10,8 +10,6 @@
 	X(NO_STATEMENT, "no-statement",                                                        \
 	  "the line's instructions were moved or merged, and none marks where it starts")      \
 	X(DISCARDED, "discarded", "the linker dropped this copy")                              \
-	X(FOLDED, "folded",                                                                    \
-	  "the code is shared with another function, so hits cannot be told apart")            \
 	X(LOOP_HEAD, "loop-head",                                                              \
 	  "a loop comes back to this address, and no other runs once per entry")               \
 	X(JOIN, "shared-address",                                                              \
