@@ -32,6 +32,7 @@ $(O)/dwprobe: $(cli-objs) $(O)/libcore.a
 
 units: $(unit-objs:.o=)
 $(unit-objs:.o=): LIBS += -lcmocka
+$(O)/tests/unit/library: $(O)/libdwprobe.a
 $(unit-objs:.o=): %: %.o $(O)/libcore.a
 	$(link)
 

@@ -29,7 +29,8 @@ man: $(O)/dwprobe
 		$(call settings,LOWDOWN) tools/manual/build '$(HELP_FROM)' $(O)/man
 
 deb: all
-	$(call quiet,DEB,dwprobe)$(build-settings) $(call settings,CC DEB_MAINTAINER) tools/package/deb
+	$(call quiet,DEB,dwprobe)$(build-settings) $(call settings,CC PKG_CONFIG DEB_MAINTAINER) \
+		tools/package/deb
 
 # What is committed, so that the archive of a commit is always the same.
 dist:
