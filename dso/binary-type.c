@@ -79,12 +79,10 @@ static const char *twin_path(struct arena *arena, const char *path)
 	return NULL;
 }
 
-static const char *perf_cache_dir(struct arena *arena, const struct target_options *options)
+const char *perf_cache_root(struct arena *arena)
 {
 	const char *dir = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
 
-	if (options->symfs)
-		return NULL;
 	return dir ?: (home ? arena__printf(arena, "%s/.debug", home) : NULL);
 }
 
@@ -192,7 +190,7 @@ struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct 
 		{ "base", path ? path__base(path) : NULL },
 		{ "link", dso->debuglink },
 		{ "id", id ? arena__printf(&scratch, "%.2s/%s", id, id + 2) : NULL },
-		{ "perf", perf_cache_dir(&scratch, &dso->target->options) },
+		{ "perf", dso->target->options.symfs ? NULL : perf_cache_root(&scratch) },
 		{ "module", dso->module_path },
 		{ "wanted", dso->image ? NULL : dso->module_path },
 		{ "release", is_kernel ? kernel->release : NULL },

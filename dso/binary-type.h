@@ -29,3 +29,6 @@ char binary_type__code(enum binary_type type);
 
 /* Appends the paths at which @type would keep a file for @dso. They live as long as the dso. */
 struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct string_list *list);
+
+/* The folder of perf's build-ID cache; NULL if the environment gives none. */
+const char *perf_cache_root(struct arena *arena);

@@ -60,9 +60,12 @@ struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_ad
 	TRY(frame_at_line(body->unit, addr, &frame));
 	for (; instance; instance = instance->caller) {
 		frame.function = instance->name;
+		if (frame.file && instance->decl_file &&
+		    same_source_file(frame.file, instance->decl_file))
+			frame.decl_line = instance->decl_line;
 		TRY(vec__push(frames, frame));
 		frame = (struct source_frame){ NULL, instance->call_file, instance->call_line,
-					       instance->call_column };
+					       instance->call_column, 0 };
 	}
 	return NULL;
 }

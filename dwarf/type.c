@@ -111,6 +111,29 @@ struct error *type__find_member(struct type *record, const char *name, struct ty
 	return err->hint ? err : suggestions__hint(&search.suggestions, err);
 }
 
+static struct error *record__list_members(struct type *record, unsigned int depth,
+					  unsigned int *records_left, struct string_list *names)
+{
+	if (depth > MAX_RECORD_DEPTH || (*records_left)-- == 0)
+		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
+	TRY(type__fill(record));
+	array__for_each(member, record->members, record->nr_members) {
+		if (member->name)
+			TRY(vec__push(names, member->name));
+		else if (member->type->kind == TYPE_RECORD && !member->is_virtual)
+			TRY(record__list_members(member->type, depth + 1, records_left, names));
+	}
+	return NULL;
+}
+
+struct error *type__list_members(struct type *type, struct string_list *names)
+{
+	unsigned int records_left = MAX_NESTED_RECORDS;
+
+	return type->kind == TYPE_RECORD ? record__list_members(type, 0, &records_left, names) :
+					   NULL;
+}
+
 const char *type__enumerator_name(const struct type *type, uint64_t value)
 {
 	uint64_t mask = type->size && type->size < 8 ? (1ULL << type->size * 8) - 1 : UINT64_MAX;

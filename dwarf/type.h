@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/arena.h"
-#include "lib/error.h"
+#include "lib/vec.h"
 
 enum type_kind {
 	TYPE_VOID,
@@ -59,5 +59,7 @@ struct type {
 struct error *type__fill(struct type *type);
 /* Also looks in anonymous records and bases; ret->bit_offset counts from the start of @record. */
 struct error *type__find_member(struct type *record, const char *name, struct type_member *ret);
+/* Appends the names that type__find_member() knows. Any other type than a record has none. */
+struct error *type__list_members(struct type *type, struct string_list *names);
 /* NULL if the value has no name. */
 const char *type__enumerator_name(const struct type *type, uint64_t value);

@@ -108,6 +108,30 @@ static struct error *arguments__find_lines(struct arguments *arguments, const st
 	return NULL;
 }
 
+static struct error *arguments__find_offsets(struct arguments *arguments, const struct place *place,
+					     const struct spec_arg *wanted, const char **ret)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+
+	TRY(readable__format_offsets(place, arguments->spec, wanted, &text));
+	TRY_ALLOC(*ret = strbuf__save(&text, arguments->arena));
+	return NULL;
+}
+
+static struct error *arguments__find_members(struct arguments *arguments, struct type *type,
+					     const char ***ret)
+{
+	SCOPED(vec) struct string_list names = {};
+
+	TRY(type__fill(type));
+	TRY(type__list_members(type->kind == TYPE_POINTER ? type->target : type, &names));
+	vec__for_each(name, &names)
+		TRY_ALLOC(*name = arena__strdup(arguments->arena, *name));
+	TRY(vec__push(&names, NULL));
+	TRY_ALLOC(*ret = arena__copy_vec(arguments->arena, &names));
+	return NULL;
+}
+
 static struct error *arguments__add(struct arguments *arguments, struct lookup *lookup,
 				    size_t index, const struct spec_arg *wanted,
 				    struct arg_list *list)
@@ -133,6 +157,10 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 	if (wanted != &arguments->spec->args[index] && arg.unavailable == UNAVAIL_UNINITIALIZED &&
 	    !arguments->options->for_report)
 		return NULL;
+	if (arg.type && arguments->options->with_members)
+		TRY(arguments__find_members(arguments, (struct type *)arg.type, &arg.members));
+	if (arguments->options->with_offsets && lookup->place->instance)
+		TRY(arguments__find_offsets(arguments, lookup->place, wanted, &arg.offsets));
 	if (arg.type) {
 		TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
 		arg.type = type;

@@ -378,8 +378,24 @@ enum unavailable tracefs_fetch__from_arg(const struct plan_binary *binary,
 	    (arg->value && missing && arg->value->kind != EXPR_REG))
 		return missing;
 	strbuf__puts(&writer.text, arg->raw);
-	write_type(&writer, arg->format);
+	if (arg->raw_type)
+		strbuf__printf(&writer.text, ":%s", arg->raw_type);
+	else
+		write_type(&writer, arg->format);
 	return fetch_writer__finish(&writer, UNAVAIL_NONE, arg->format, ret);
+}
+
+bool tracefs__reaches(const struct plan_binary *binary, const struct plan_site *site,
+		      const struct plan_arg *arg)
+{
+	struct plan_arg as_number = *arg;
+	struct tracefs_fetch fetch;
+
+	if (arg->format.kind == FORMAT_RECORD)
+		return arg->value || arg->unavailable == UNAVAIL_TOO_LARGE;
+	if (arg->format.kind == FORMAT_FLOAT)
+		as_number.format.kind = FORMAT_HEX;
+	return tracefs_fetch__from_arg(binary, site, &as_number, &fetch) == UNAVAIL_NONE;
 }
 
 size_t tracefs_fetch__size(const struct tracefs_fetch *fetch)

@@ -27,6 +27,9 @@ enum unavailable tracefs_fetch__from_expr(const struct plan_binary *binary,
 enum unavailable tracefs_fetch__from_arg(const struct plan_binary *binary,
 					 const struct plan_site *site, const struct plan_arg *arg,
 					 struct tracefs_fetch *ret);
+/* Whether the argument can be fetched, if only with a cast or member by member. */
+bool tracefs__reaches(const struct plan_binary *binary, const struct plan_site *site,
+		      const struct plan_arg *arg);
 /* The bytes that a field takes of TRACEFS_MAX_FIXED_SIZE. */
 size_t tracefs_fetch__size(const struct tracefs_fetch *fetch);
 

@@ -94,29 +94,6 @@ struct resolution {
 	struct plan *plan;
 };
 
-static struct error *plan__binary(struct plan *plan, const struct dso *dso,
-				  const struct plan_binary **ret)
-{
-	struct plan_binary *binary;
-
-	*ret = plan->target && strcmp(plan->target->path, dso__path(dso)) == 0 ? plan->target :
-										 NULL;
-	for (size_t i = plan->probes.len; !*ret && i-- > 0;) {
-		if (strcmp(plan->probes.items[i].binary->path, dso__path(dso)) == 0)
-			*ret = plan->probes.items[i].binary;
-	}
-	if (*ret)
-		return NULL;
-	TRY_ALLOC(binary = arena__new(&plan->arena, struct plan_binary));
-	*binary = (struct plan_binary){ .kind = dso__kind(dso), .arch = dso__arch(dso) };
-	TRY_ALLOC(binary->path = arena__strdup(&plan->arena, dso__path(dso)));
-	TRY_ALLOC(binary->name = arena__strdup(&plan->arena, dso__name(dso)));
-	if (dso__build_id(dso))
-		TRY_ALLOC(binary->build_id = arena__strdup(&plan->arena, dso__build_id(dso)));
-	*ret = binary;
-	return NULL;
-}
-
 static struct error *plan_probe__add_note(struct plan_probe *probe, struct arena *arena,
 					  const char *note)
 {

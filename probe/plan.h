@@ -29,6 +29,11 @@ struct plan_arg {
 	enum unavailable unavailable;
 	const char *lines; /* where in this copy it can be read, if that was asked; not stored */
 	const char *raw;   /* the user's own fetch text, where the kernel takes it as typed */
+
+	/* These are not stored either. */
+	const char *raw_type; /* a type for @raw that no format spells: "b4@2/32" */
+	const char *offsets;  /* see finder_options.with_offsets */
+	const char **members; /* see finder_options.with_members; ends with NULL */
 };
 
 enum site_role {
@@ -101,3 +106,6 @@ DEFINE_SCOPED(plan)
 
 /* Drops the probes after the first @nr_probes. */
 void plan__truncate(struct plan *plan, size_t nr_probes);
+/* The plan's record of @dso, which is made if no probe has it yet. */
+struct error *plan__binary(struct plan *plan, const struct dso *dso,
+			   const struct plan_binary **ret);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "probe/emit-tracefs.h"
 #include "probe/statements.h"
 #include "probe/value.h"
 
@@ -52,4 +53,69 @@ void readable__format(const struct line_list *all, const struct line_list *reada
 		if (last > first)
 			strbuf__printf(out, "-%" PRIu32, readable->items[last]);
 	}
+}
+
+static struct error *is_reached_at(const struct place *copy, const struct insn *insn,
+				   const struct probe_spec *spec, const struct spec_arg *arg,
+				   bool *ret)
+{
+	struct dso *dso = copy->body->image->dso;
+	struct plan_binary binary = { .kind = dso__kind(dso), .arch = dso__arch(dso) };
+	SCOPED(arena) struct arena scratch = {};
+	SCOPED(lookup) struct lookup lookup = {};
+	SCOPED(error) struct error *absent = NULL;
+	struct plan_arg value = {};
+	struct place place;
+
+	TRY(place__init(&place, copy->body, copy->instance, ROLE_LINE, insn->addr));
+	lookup = lookup__at(&place, &scratch);
+	absent = value__resolve(&lookup, spec, arg, &value);
+	*ret = !absent && tracefs__reaches(&binary, &(struct plan_site){}, &value);
+	return NULL;
+}
+
+static struct error *find_ranges(const struct place *place, const struct probe_spec *spec,
+				 const struct spec_arg *arg, struct range_list *ranges)
+{
+	const struct code *code = place->body->code;
+
+	TRY(scope__read_ranges(&place->instance->scope));
+	array__for_each(insn, code->insns, code->nr_insns) {
+		struct addr_range range = { insn->addr, { insn->addr.v + insn->size } };
+		bool is_reached = false;
+
+		if (insn == place->insn || scope__contains(&place->instance->scope, insn->addr))
+			TRY(is_reached_at(place, insn, spec, arg, &is_reached));
+		if (is_reached && ranges->len && vec__last(ranges)->end.v == range.start.v)
+			vec__last(ranges)->end = range.end;
+		else if (is_reached)
+			TRY(vec__push(ranges, range));
+	}
+	return NULL;
+}
+
+struct error *readable__format_offsets(const struct place *place, const struct probe_spec *spec,
+				       const struct spec_arg *arg, struct strbuf *out)
+{
+	SCOPED(vec) struct range_list ranges = {};
+	struct symbol open = {};
+
+	if (place->body->code)
+		TRY(find_ranges(place, spec, arg, &ranges));
+	vec__for_each(range, &ranges) {
+		struct symbol symbol;
+
+		TRY(dso__symbol_at(place->body->image->dso, range->start, &symbol));
+		if (!symbol.name)
+			symbol = (struct symbol){ .name = "0" };
+		if (open.name && open.addr.v == symbol.addr.v)
+			strbuf__putc(out, ',');
+		else
+			strbuf__printf(out, "%s@<%s+[", open.name ? "]> " : "", symbol.name);
+		open = symbol;
+		strbuf__printf(out, "%" PRIu64 "-%" PRIu64, range->start.v - symbol.addr.v,
+			       range->end.v - symbol.addr.v);
+	}
+	strbuf__puts(out, open.name ? "]>" : "");
+	return strbuf__check(out);
 }

@@ -16,3 +16,6 @@ struct error *readable__find(const struct place *place, const struct probe_spec 
 /* Appends "12-15, 20". A run takes in the lines that are not in @all. */
 void readable__format(const struct line_list *all, const struct line_list *readable,
 		      struct strbuf *out);
+/* Appends "@<SYMBOL+[0-12,20-31]>" for each part of @place's copy in which tracefs reaches @arg. */
+struct error *readable__format_offsets(const struct place *place, const struct probe_spec *spec,
+				       const struct spec_arg *arg, struct strbuf *out);

@@ -1,5 +1,7 @@
 #include "probe/source.h"
 
+#include <errno.h>
+
 #include "dso/target.h"
 #include "dwarf/index.h"
 #include "dwarf/instance.h"
@@ -50,16 +52,18 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 				struct string_list *lines)
 {
 	struct dso *dso = debuginfo__dso(file->unit->debuginfo);
+	struct error *err;
 	const char *path;
 
 	TRY(target__find_source(dso__target(dso), dso, file->unit->comp_dir, file->path, &path));
 	if (path)
 		return textfile__read_lines(path, MAX_SOURCE_SIZE, arena, lines);
-	return error__hint(
-		error__new(ERR_NOT_FOUND, "cannot find the source file %s, which was built in %s",
-			   file->path,
-			   file->unit->comp_dir[0] ? file->unit->comp_dir : "an unknown folder"),
-		"give the root of the source tree with -s DIR");
+	err = error__new(ERR_NOT_FOUND, "cannot find the source file %s, which was built in %s",
+			 file->path,
+			 file->unit->comp_dir[0] ? file->unit->comp_dir : "an unknown folder");
+	if (err->kind == ERR_NOT_FOUND)
+		err->errnum = ENOENT;
+	return error__hint(err, "give the root of the source tree with -s DIR");
 }
 
 /* Where the literal that opens at @quote closes; @quote itself if it is none, such as a Rust

@@ -18,7 +18,7 @@ static struct error *install__alias(void *data, const struct plan_binary *binary
 	return NULL;
 }
 
-static const struct tracefs_event *install__first_clash(const struct install *install)
+const struct tracefs_event *install__first_clash(const struct install *install)
 {
 	array__for_each(event, install->tracefs->events, install->tracefs->nr_events)
 		if (tracefs__exists("events/%s/%s", event->group, event->name))

@@ -19,6 +19,8 @@ struct install {
  */
 struct error *install__prepare(struct install *install, struct plan *plan, bool force,
 			       const struct reporter *reporter);
+/* The event whose name is in use, after ERR_EXISTS. */
+const struct tracefs_event *install__first_clash(const struct install *install);
 /* Undoes its work if a step fails, or once @cancel_fd (or -1) is readable. */
 struct error *install__commit(const struct install *install, int cancel_fd);
 /* Takes a commit back because of @err, which it returns. */

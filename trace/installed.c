@@ -97,6 +97,17 @@ void installed__cleanup(struct installed *installed)
 	arena__cleanup(&installed->arena);
 }
 
+void installed_site__format_fields(const struct installed_site *site, struct strbuf *out)
+{
+	const char *separator = " with ";
+
+	for (const char *arg = site->args; *arg; arg += strspn(arg, " ")) {
+		strbuf__printf(out, "%s%.*s", separator, (int)strcspn(arg, "= "), arg);
+		arg += strcspn(arg, " ");
+		separator = " ";
+	}
+}
+
 bool installed_event__matches(const struct installed_event *event, const char *pattern)
 {
 	size_t group_len = strcspn(pattern, ":/");

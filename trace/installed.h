@@ -31,6 +31,9 @@ struct error *installed__parse(struct installed *installed, const char *text, bo
 /* Also serves SCOPED(installed). */
 void installed__cleanup(struct installed *installed);
 
+/* Appends " with NAME NAME...", if the site has any field. */
+void installed_site__format_fields(const struct installed_site *site, struct strbuf *out);
+
 /* @pattern is GROUP:NAME, GROUP/NAME or NAME, each part a glob. */
 bool installed_event__matches(const struct installed_event *event, const char *pattern);
 

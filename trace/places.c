@@ -1,6 +1,7 @@
 #include "trace/places.h"
 
 #include "dso/symtab.h"
+#include "lib/path.h"
 
 struct program_file {
 	struct target *target;
@@ -124,4 +125,49 @@ void places__cleanup(struct places *places)
 	hashmap__cleanup(&places->programs);
 	vec__cleanup(&places->frames);
 	arena__cleanup(&places->arena);
+}
+
+static struct error *find_kernel_site(struct places *places, const struct installed_site *site,
+				      struct dso **dso, struct elf_addr *addr)
+{
+	struct target *kernel = places__kernel(places);
+
+	for (size_t cursor = 0; kernel;) {
+		SCOPED(vec) struct symbol_list symbols = {};
+
+		TRY(target__next_holding(kernel, site->base, &cursor, dso));
+		if (!*dso)
+			break;
+		if (site->module && strcmp(dso__name(*dso), site->module) != 0)
+			continue;
+		TRY(dso__symbols_named(*dso, site->base, &symbols));
+		if (symbols.len != 1 || symbols.items[0].kind == SYMBOL_UNDEFINED)
+			continue;
+		addr->v = symbols.items[0].addr.v + site->offset;
+		return live__check_build(dso__kind(*dso), dso__name(*dso), dso__build_id(*dso),
+					 NULL);
+	}
+	*dso = NULL;
+	return NULL;
+}
+
+struct error *places__describe_installed(struct places *places, const struct installed_event *event,
+					 const struct installed_site *site, struct place *ret)
+{
+	SCOPED(error) struct error *unknown = NULL;
+	struct elf_addr addr = {};
+	struct dso *dso = NULL;
+
+	*ret = (struct place){};
+	/* Such a path meant a descriptor of the process that added the event. */
+	if (!site->base || starts_with(site->base, "/proc/self/"))
+		return NULL;
+	if (event->is_user)
+		TRY(places__program(places, site->base, &dso));
+	else
+		unknown = find_kernel_site(places, site, &dso, &addr);
+	if (unknown || !dso ||
+	    (event->is_user && !dso__addr_of(dso, (struct file_off){ site->offset }, &addr)))
+		return NULL;
+	return places__describe(places, dso, addr, ret);
 }

@@ -3,6 +3,7 @@
 
 #include "dso/live.h"
 #include "dwarf/symbolizer.h"
+#include "trace/installed.h"
 
 /* Start with only `options` set. They say where the kernel's files and debug files are. */
 struct places {
@@ -32,6 +33,9 @@ struct error *places__describe(struct places *places, struct dso *dso, struct el
 /* The same for an address in the running kernel or its modules. */
 struct error *places__describe_kernel(struct places *places, struct run_addr addr,
 				      struct place *ret);
+/* The same for a site in tracefs. *ret is left empty if its binary cannot be had. */
+struct error *places__describe_installed(struct places *places, const struct installed_event *event,
+					 const struct installed_site *site, struct place *ret);
 /* The unwind tables of @dso: .eh_frame and .debug_frame. Either may be NULL. */
 struct error *places__unwind_tables(struct places *places, struct dso *dso, Dwarf_CFI *ret[2]);
 

@@ -63,6 +63,8 @@ struct command {
 	const struct cli_option *options;
 	size_t options_size;
 	struct error *(*run)(struct cli *cli, void *options);
+	/* Instead of run(), for a command with another tool's syntax. It has no common options. */
+	struct error *(*run_words)(struct cli *cli, int argc, char **argv);
 };
 
 /* Diagnostics, on stderr. Their text is escaped. */

@@ -70,8 +70,7 @@ static struct format_menu command__formats(const struct command *command)
 	return menu;
 }
 
-static void command__print_help(const struct command *command, const struct option_set *set,
-				FILE *out)
+void command__print_help(const struct command *command, const struct option_set *set, FILE *out)
 {
 	fprintf(out, "Usage: dwprobe %s [OPTION...]%s%s%s\n\n%s", command->name,
 		command->operands ? " " : "", command->operands ?: "",
@@ -134,6 +133,8 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 	char **rest;
 
 	TRY_ALLOC(options);
+	if (command->run_words)
+		return command->run_words(cli, argc, argv);
 	TRY(option_set__add(&set, command->options, options, "Options"));
 	if (command->takes_target)
 		TRY(option_set__add(&set, target_table, &cli->target, "Target"));

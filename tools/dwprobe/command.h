@@ -9,3 +9,4 @@
 
 /* argv[0] is the command's name. */
 struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv);
+void command__print_help(const struct command *command, const struct option_set *set, FILE *out);

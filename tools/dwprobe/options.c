@@ -105,7 +105,7 @@ static struct error *store_string(const struct cli_option *option, const char *v
 	return NULL;
 }
 
-static struct error *bound_option__store(const struct bound_option *bound, const char *value)
+struct error *bound_option__store(const struct bound_option *bound, const char *value)
 {
 	const struct cli_option *option = bound->option;
 	uint64_t pid;

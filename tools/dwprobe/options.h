@@ -74,6 +74,7 @@ struct option_set {
 /* Adds the options of @table, which fill the structure at @values. */
 struct error *option_set__add(struct option_set *set, const struct cli_option *table, void *values,
 			      const char *heading);
+struct error *bound_option__store(const struct bound_option *bound, const char *value);
 /* Options and operands may mix. *rest is what follows "--", up to argv's NULL. */
 struct error *option_set__parse(const struct option_set *set, int argc, char **argv,
 				struct string_list *operands, char ***rest);

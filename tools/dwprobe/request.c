@@ -165,7 +165,7 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	return NULL;
 }
 
-static struct error *request__check_size(const struct request *request, const struct plan *plan)
+struct error *request__check_size(const struct request *request, const struct plan *plan)
 {
 	uint64_t nr_sites = 0;
 

@@ -27,6 +27,9 @@ extern const struct cli_option request_options[];
 /* Resolves the operands and --specs against cli->target, or reads and checks --plan. */
 struct error *request__plan(const struct request *request, struct cli *cli, struct plan **ret);
 
+/* ERR_LIMIT, with the real count, if there are more sites than --max-probes allows. */
+struct error *request__check_size(const struct request *request, const struct plan *plan);
+
 /*
  * Tells the user of skipped sites, missing values, caveats and notes. With @tracefs, what tracefs
  * cannot do counts as well. Fails if a probe is left with no site, or a requested value with no
