@@ -22,6 +22,12 @@ struct hist_entry {
 	uint64_t period;
 };
 
+static inline void hist_entry__add(struct hist_entry *entry, struct hist_entry amount)
+{
+	entry->samples += amount.samples;
+	entry->period += amount.period;
+}
+
 struct annotation_event {
 	const char *name;
 	enum count_kind kind;
@@ -116,6 +122,7 @@ struct branch_stats {
 	uint32_t history[CYCLES_HISTORY]; /* the first MIN(nr_timed, CYCLES_HISTORY) are set */
 	/* How often the branch was reached, taken, and taken as predicted. */
 	uint64_t reached, taken, predicted;
+	uint64_t mispredicted; /* a CPU that tells neither leaves this and @predicted 0 */
 };
 
 struct disasm_line {

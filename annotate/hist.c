@@ -12,12 +12,6 @@ static uint64_t hist_key(size_t event, const struct disasm_line *insn)
 	return (uint64_t)insn->line.offset << EVENT_BITS | event;
 }
 
-static void hist_entry__add(struct hist_entry *entry, struct hist_entry amount)
-{
-	entry->samples += amount.samples;
-	entry->period += amount.period;
-}
-
 struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr)
 {
 	return hashmap__get(&annotation->by_addr, addr.v);

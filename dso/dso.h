@@ -43,6 +43,8 @@ const struct dso_section *dso__section_at(const struct dso *dso, struct elf_addr
 const struct dso_section *dso__section(const struct dso *dso, const char *name);
 bool dso__file_off(const struct dso *dso, struct elf_addr addr, struct file_off *ret);
 bool dso__addr_of(const struct dso *dso, struct file_off offset, struct elf_addr *ret);
+/* For the code that lies @offset bytes past the address at which a module was loaded. */
+bool dso__addr_in_loaded_module(const struct dso *dso, uint64_t offset, struct elf_addr *ret);
 
 /*
  * The loaded image from @addr: @size bytes, or fewer (even none) where the file holds no more.

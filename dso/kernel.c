@@ -164,6 +164,20 @@ static struct error *open_vmlinux(struct target *target)
 	return dso__take_named_file(kernel->dso, &file);
 }
 
+static struct error *follow_recording(struct target *target)
+{
+	const char *release = target->options.kernel_release, *id = target->options.kernel_build_id;
+	const struct kernel *kernel = &target->kernel;
+	bool is_other = id && kernel->build_id ?
+				strcmp(id, kernel->build_id) != 0 :
+				release && kernel->release && strcmp(release, kernel->release) != 0;
+
+	if (!is_other || kernel->is_guest)
+		return NULL;
+	kernel__set_offline(target, NULL, id);
+	return release ? set_release(target, release, strlen(release)) : NULL;
+}
+
 struct error *kernel__init(struct target *target)
 {
 	const struct target_options *options = &target->options;
@@ -173,7 +187,7 @@ struct error *kernel__init(struct target *target)
 							    describe_host(target));
 	if (kernel->live_root)
 		TRY(sysfs__build_id(&target->arena, kernel->live_root, NULL, &kernel->build_id));
-	return options->vmlinux ? open_vmlinux(target) : NULL;
+	return options->vmlinux ? open_vmlinux(target) : follow_recording(target);
 }
 
 void kernel__cleanup(struct kernel *kernel)
@@ -208,6 +222,13 @@ struct error *target__kernel(struct target *target, struct dso **ret)
 		TRY(dso__find_image(kernel->dso));
 	}
 	*ret = kernel->dso;
+	return NULL;
+}
+
+struct error *target__kernel_release(struct target *target, const char **ret)
+{
+	TRY(kernel__find_release(target));
+	*ret = target->kernel.release;
 	return NULL;
 }
 

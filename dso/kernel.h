@@ -59,8 +59,6 @@ struct error *kernel__list_loaded(struct target *target);
 struct error *kernel__list_modules(struct target *target);
 /* *ret is NULL if no such module is loaded or installed. */
 struct error *kernel__find_module(struct target *target, const char *name, struct module **ret);
-/* The module name for a path or for what a user typed. NULL when memory runs out. */
-const char *module_name_of(struct arena *arena, const char *path);
 
 /* module.c */
 

@@ -125,3 +125,28 @@ struct error *target__open_module(struct target *target, const char *name, struc
 	TRY(kernel__find_module(target, name, &module));
 	return module ? module__open(target, module, ret) : no_such_module(target, name);
 }
+
+/* The kernel packs the code sections in the order of the file, and keeps those for init apart. */
+bool dso__addr_in_loaded_module(const struct dso *dso, uint64_t offset, struct elf_addr *ret)
+{
+	uint64_t start = 0;
+
+	if (!dso->image)
+		return false;
+	elf_file__for_each_section(scn, header, dso->image) {
+		const char *name = elf_file__section_name(dso->image, header);
+
+		if (~header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR) || starts_with(name, ".init"))
+			continue;
+		/* arm64 sizes these as it loads the module, so what follows cannot be placed. */
+		if (!strcmp(name, ".plt") || !strcmp(name, ".text.ftrace_trampoline"))
+			return false;
+		start = roundup(start, MAX(header->sh_addralign, 1));
+		if (offset - start < header->sh_size) {
+			ret->v = header->sh_addr + (offset - start);
+			return true;
+		}
+		start += header->sh_size;
+	}
+	return false;
+}

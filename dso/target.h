@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "dso/dso.h"
+#include "lib/arena.h"
 #include "lib/reporter.h"
 
 /* All zero means the running kernel. The strings must outlive the target. */
@@ -17,6 +18,8 @@ struct target_options {
 	const char *prefix_map;	   /* "OLD=NEW", or several with ":" between */
 	const char *guestmount;	   /* a guest's root, with its /proc and /sys */
 	const char *guestkallsyms; /* a copy of a guest's /proc/kallsyms */
+	/* Without -k: the kernel that was recorded, which need not be the one that runs. */
+	const char *kernel_release, *kernel_build_id;
 	bool no_cache;
 	struct reporter reporter;
 };
@@ -50,6 +53,10 @@ struct error *target__generated_code(struct target *target, struct dso **ret);
 
 /* The kernel that a kernel or module target belongs to. It may have no symbols. */
 struct error *target__kernel(struct target *target, struct dso **ret);
+/* *ret is NULL if nothing tells the release of that kernel. */
+struct error *target__kernel_release(struct target *target, const char **ret);
+/* The module name for a path or for what a user typed. NULL when memory runs out. */
+const char *module_name_of(struct arena *arena, const char *path);
 /* Whether the target is the kernel that this program runs on, or one of its modules. */
 bool target__is_running_kernel(const struct target *target);
 
