@@ -1,8 +1,9 @@
 #include "arch/arch.h"
 
+#include "arch/arm64.h"
 #include "arch/x86_64.h"
 
-static const struct arch *const arches[] = { &arch_x86_64 };
+static const struct arch *const arches[] = { &arch_x86_64, &arch_arm64 };
 
 const struct arch *arch__by_machine(unsigned int elf_machine)
 {

@@ -17,9 +17,19 @@ enum insn_flow {
 	FLOW_TRAP,
 };
 
+/* An exclusive store fails if anything, such as a probe, has trapped since the exclusive load. */
+enum insn_atomic {
+	ATOMIC_NONE,
+	ATOMIC_LOAD_EXCLUSIVE,
+	ATOMIC_STORE_EXCLUSIVE,
+	/* Instructions with similar encodings, which the kernel takes for those two. */
+	ATOMIC_LIKE_LOAD,
+	ATOMIC_LIKE_STORE,
+};
+
 struct insn {
 	struct elf_addr addr;
-	struct elf_addr target; /* of a direct jump, branch or call */
+	struct elf_addr target; /* of a direct jump, branch or call; with FLOW_NEXT, of a veneer */
 	uint32_t block;		/* in a flow graph, the index of its block */
 	uint8_t size;
 	enum insn_flow flow : 8;
@@ -28,6 +38,8 @@ struct insn {
 	bool is_nop : 1;
 	bool is_landing : 1;	/* endbr64, bti */
 	bool is_breakpoint : 1; /* a trap that is also used as filler: int3 */
+	bool loads_literal : 1; /* from among the code */
+	enum insn_atomic atomic : 3;
 };
 
 static inline bool insn__is_call(const struct insn *insn)
@@ -44,7 +56,8 @@ struct insn_effects {
 	struct {
 		bool known;
 		bool from_reg; /* it copies the low bytes of @reg */
-		unsigned int base, reg;
+		bool is_pair;  /* @reg fills the first half, and @second_reg the other */
+		unsigned int base, reg, second_reg;
 		uint32_t size;
 		int64_t offset;
 	} store;
@@ -64,6 +77,8 @@ struct operand {
 	enum operand_kind kind;
 	uint8_t size; /* in bytes */
 	uint8_t reg, index, scale;
+	uint8_t signed_index_size; /* if not 0, the index is extended with its sign from so many
+				      bytes */
 	uint64_t value;
 };
 
@@ -79,6 +94,7 @@ enum operation_kind {
 	OPERATION_MOVE,	       /* result = left, extended with zeros */
 	OPERATION_MOVE_SIGNED, /* result = left, extended with its sign */
 	OPERATION_ADDRESS,     /* result = the address of left */
+	OPERATION_PAGE,	       /* result = left, an address that lacks its low bits as yet */
 	OPERATION_ADD,	       /* result = left + right */
 	OPERATION_SUBTRACT,    /* also compares */
 	OPERATION_AND,
@@ -100,11 +116,12 @@ struct operation {
 
 /*
  * A conditional branch is taken when the register has any bit of @any set, or an odd number of the
- * bits of @odd; or, if negated, when neither holds.
+ * bits of @odd; or, if negated, when neither holds. For @any, the bits of @flipped count if clear.
  */
 struct branch_test {
 	unsigned int reg;
 	uint64_t any;
+	uint64_t flipped;
 	uint64_t odd;
 	bool negated;
 };
@@ -139,6 +156,7 @@ struct arch {
 	size_t nr_arg_regs;
 	uint64_t callee_saved;	       /* a bit for each register */
 	unsigned int entry_cfa_offset; /* CFA - sp at a function's first instruction */
+	unsigned int insn_alignment;
 
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);

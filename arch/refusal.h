@@ -31,7 +31,15 @@
 	X(INSN_HARMFUL, "harmful-instruction",                                                 \
 	  "the kernel would run this instruction wrongly under a probe")                       \
 	X(INSN_REPEATS, "repeating-instruction",                                               \
-	  "a probe here would fire once for each repetition of the instruction")
+	  "a probe here would fire once for each repetition of the instruction")               \
+	X(ATOMIC, "atomic-sequence",                                                           \
+	  "it lies in an atomic sequence, which a probe would make fail for ever")             \
+	X(AFTER_ACQUIRE, "after-acquire",                                                      \
+	  "the kernel takes an earlier load for the start of an atomic sequence")              \
+	X(FIXUP, "exception-table",                                                            \
+	  "the instruction may fault, and the kernel handles that by its address")             \
+	X(FTRACE_CALL, "ftrace-call", "the kernel patches this instruction for ftrace")        \
+	X(DATA, "data", "the address holds constants that lie among the code")
 
 enum refusal {
 	REFUSAL_NONE,

@@ -142,6 +142,7 @@ const struct arch arch_x86_64 = {
 	.callee_saved = REG_BIT(X86_BX) | REG_BIT(X86_BP) | REG_BIT(X86_SP) | REG_BIT(X86_R12) |
 			REG_BIT(X86_R13) | REG_BIT(X86_R14) | REG_BIT(X86_R15),
 	.entry_cfa_offset = 8,
+	.insn_alignment = 1,
 	.decode = decode,
 	.operation = x86__operation,
 	.branch_test = branch_test,

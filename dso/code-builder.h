@@ -52,13 +52,15 @@ struct error *builder__link(struct builder *builder, const struct insn *from,
 /* *@ret tells whether @target lies in a cold part of this function, which is then added. */
 struct error *builder__try_cold_part(struct builder *builder, struct elf_addr target, bool *ret);
 
-/* The steps, in order. The last two alternate until no more targets appear. */
+/* The steps, in order. Blocks and indirect jumps alternate until no more targets appear. */
+struct error *builder__mark_data(struct builder *builder);
 struct error *builder__link_jumps(struct builder *builder);
 struct error *builder__link_kernel_tables(struct builder *builder);
 struct error *builder__link_landing_pads(struct builder *builder);
 struct error *builder__cut_dead_ends(struct builder *builder);
 struct error *builder__make_blocks(struct builder *builder);
 struct error *builder__link_indirect_jumps(struct builder *builder);
+struct error *builder__refuse_atomic_sequences(struct builder *builder);
 /* Accounts for the code that no edge reaches. */
 struct error *builder__explain_unreachable(struct builder *builder);
 

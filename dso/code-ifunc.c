@@ -1,6 +1,7 @@
 /* The functions that an IFUNC resolver can return: those whose address it takes. */
 #include "dso/code-callee.h"
 #include "dso/code-imports.h"
+#include "dso/code-pages.h"
 #include "dso/code.h"
 
 /* Without optimisation, a resolver leaves the choice to a helper. */
@@ -68,6 +69,7 @@ static struct error *scan(struct ifunc_search *search, struct elf_addr function,
 {
 	SCOPED(code) struct code *code = NULL;
 	size_t nr_before = search->list->len;
+	struct pages pages = {};
 
 	if (is_among(&search->visited, 0, function))
 		return NULL;
@@ -77,6 +79,7 @@ static struct error *scan(struct ifunc_search *search, struct elf_addr function,
 		struct operation op;
 
 		TRY(insn__operation(search->dso, insn, &op));
+		op = pages__fold(&pages, &op);
 		if (op.kind == OPERATION_ADDRESS || op.kind == OPERATION_MOVE)
 			TRY(offer_operand(search, &op));
 	}

@@ -122,7 +122,7 @@ struct error *builder__link_kernel_tables(struct builder *builder)
 	array__for_each(insn, builder->code->insns, builder->code->nr_insns) {
 		if (insn->flow == FLOW_JUMP && builder__is_patch_stub(builder, insn->target))
 			TRY(link_stand_in(builder, insn, insn->target, MAX_STUB_SIZE, &runs_on));
-		else if (insn->flow == FLOW_RETURN)
+		else if (insn->flow == FLOW_RETURN && dso__arch(builder->dso)->insn_alignment == 1)
 			TRY(link_return_to_self(builder, insn));
 	}
 	return NULL;
@@ -136,7 +136,7 @@ struct error *insn__add_patched_effects(struct dso *dso, const struct insn *insn
 
 	TRY(kernel_table__find(dso, TABLE_ALTERNATIVES, here, &records));
 	vec__for_each(record, &records) {
-		if (record->target_size) {
+		if (record->target_size || record->has_callback) {
 			effects->regs_written =
 				~REG_BIT(dso__arch(dso)->sp) | effects->regs_written;
 			effects->writes_memory = true;

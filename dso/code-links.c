@@ -127,15 +127,37 @@ struct error *builder__link(struct builder *builder, const struct insn *from,
 		builder__notes(builder, from)->exit = EXIT_UNKNOWN;
 		return builder__incomplete(builder, "a jump into an instruction", from->addr);
 	}
+	if (to->kprobe == REFUSAL_DATA)
+		TRY(builder__incomplete(builder, "a jump into data", from->addr));
 	builder__notes(builder, from)->has_links = true;
 	builder__notes(builder, to)->is_target = true;
 	return vec__push(&builder->links, (struct link){ from - insns, to - insns, kind });
 }
 
-static struct error *link_insn(struct builder *builder, const struct insn *insn)
+/* For an erratum of Cortex-A53, linkers move an instruction away, and jump there and back. */
+static struct error *see_through_veneer(struct builder *builder, struct insn *jump)
+{
+	const struct arch *arch = dso__arch(builder->dso);
+	struct insn moved, back;
+	struct bytes bytes;
+
+	if (arch->insn_alignment == 1 || code__insn_at(builder->code, jump->target))
+		return NULL;
+	TRY(dso__read(builder->dso, jump->target, UINT64_C(2) * jump->size, &bytes));
+	if (arch->decode(bytes, jump->target, &moved) && moved.flow == FLOW_NEXT &&
+	    arch->decode(bytes__from(bytes, moved.size), (struct elf_addr){ insn__end(&moved) },
+			 &back) &&
+	    back.flow == FLOW_JUMP && back.target.v == insn__end(jump))
+		jump->flow = FLOW_NEXT;
+	return NULL;
+}
+
+static struct error *link_insn(struct builder *builder, struct insn *insn)
 {
 	struct insn_notes *notes = builder__notes(builder, insn);
 
+	if (insn->flow == FLOW_JUMP)
+		TRY(see_through_veneer(builder, insn));
 	switch (insn->flow) {
 	case FLOW_NEXT:
 	case FLOW_CALL:

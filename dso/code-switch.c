@@ -1,6 +1,7 @@
 /* Indirect jumps: switch tables, computed gotos, and tail calls through a pointer. */
 #include "dso/code-builder.h"
 #include "dso/code-imports.h"
+#include "dso/code-pages.h"
 #include "dso/code-values.h"
 
 #define MAX_ENTRIES 65536
@@ -32,7 +33,7 @@ static struct error *note_constant(struct resolver *resolver, const struct insn 
 			operand__is_fixed_memory(&op->left) :
 			op->left.kind == OPERAND_CONST && dso__has_fixed_addresses(builder->dso);
 
-	if (!addr.v)
+	if (!addr.v || op->kind == OPERATION_PAGE)
 		return NULL;
 	/* Code also takes its own address just to log it, as with the kernel's _THIS_IP_. */
 	if (takes_address && addr.v != builder->code->entry.v && addr.v != insn->addr.v &&
@@ -45,14 +46,17 @@ static struct error *survey(struct resolver *resolver)
 {
 	struct builder *builder = resolver->builder;
 	const struct code *code = builder->code;
+	struct pages pages = {};
 
 	TRY_ALLOC(resolver->ops = calloc(code->nr_insns, sizeof(*resolver->ops)));
 	for (size_t i = 0; i < code->nr_insns; i++) {
 		struct jump_facts jump = { .insn = &code->insns[i], .reg = NO_REG };
+		struct operation folded;
 		struct callee *thunk;
 
 		TRY(insn__operation(builder->dso, jump.insn, &resolver->ops[i]));
-		TRY(note_constant(resolver, jump.insn, &resolver->ops[i]));
+		folded = pages__fold(&pages, &resolver->ops[i]);
+		TRY(note_constant(resolver, jump.insn, &folded));
 		if (!builder->notes[i].is_indirect)
 			continue;
 		if (jump.insn->flow == FLOW_JUMP || jump.insn->flow == FLOW_BRANCH) {

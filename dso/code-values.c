@@ -107,15 +107,46 @@ static struct value address_of(const struct state *state, const struct operand *
 	return sum(addr, scaled(read_reg(state, operand->index, name), operand->scale, name), name);
 }
 
+/* An index into bytes is not scaled, so only the other register tells that this is a table. */
+static struct value byte_of_table(const struct state *state, const struct operand *operand,
+				  uint32_t name)
+{
+	struct value base = read_reg(state, operand->reg, name), result = unknown(name);
+	struct value index = read_reg(state, operand->index, name);
+
+	if (!base.scale && base.offset + operand->value) {
+		result.table = base.offset + operand->value;
+		result.element_size = 1;
+		result.limit = index.offset || index.element_size ? 0 : index.limit;
+	}
+	return result;
+}
+
+/* arm64's tables count instructions, so their entries are scaled before they are added. */
+static struct value sum_with_entry(const struct state *state, const struct operand *operand,
+				   uint32_t name)
+{
+	struct value entry = read_reg(state, operand->index, name);
+
+	if (operand->kind != OPERAND_MEMORY || !entry.element_size || entry.scale != 1 ||
+	    entry.offset)
+		return address_of(state, operand, name);
+	entry.scale = operand->scale;
+	entry.is_signed |= operand->signed_index_size == entry.element_size;
+	return sum(sum(read_reg(state, operand->reg, name), constant(operand->value), name), entry,
+		   name);
+}
+
 static struct value load(const struct state *state, const struct operand *operand, uint32_t name)
 {
 	struct value addr = address_of(state, operand, name), result = unknown(name);
+	bool is_indexed = operand->index != NO_REG && operand->size < sizeof(int32_t);
 
 	if (addr.scale > 1) {
 		if (addr.scale == operand->size && addr.offset) {
 			result.table = addr.offset;
 			result.element_size = operand->size;
-			result.limit = addr.limit;
+			result.limit = addr.element_size ? 0 : addr.limit;
 		}
 		return result;
 	}
@@ -124,8 +155,10 @@ static struct value load(const struct state *state, const struct operand *operan
 		    cell->offset == addr.offset)
 			return cell->value;
 	}
+	if (addr.scale && is_indexed && operand->size == 1)
+		return byte_of_table(state, operand, name);
 	/* Where the index is known, gcc still reads the offset from the table. */
-	if (!addr.scale && operand->size == sizeof(int32_t)) {
+	if (!addr.scale && (operand->size == sizeof(int32_t) || is_indexed)) {
 		result.table = addr.offset;
 		result.element_size = operand->size;
 		result.limit = 1;
@@ -176,6 +209,19 @@ static void forget_memory(struct state *state, bool keep_stack)
 	}
 }
 
+static void store_pair(struct state *state, const struct insn_effects *effects, uint32_t name)
+{
+	struct value addr = sum(read_reg(state, effects->store.base, name),
+				constant(effects->store.offset), name);
+	unsigned int regs[] = { effects->store.reg, effects->store.second_reg };
+	uint8_t size = effects->store.size / 2;
+
+	forget_memory(state, addr.unknown == ENTRY_STACK);
+	for (size_t i = 0; i < 2 && addr.unknown == ENTRY_STACK; i++, addr.offset += size)
+		remember(state, addr, size,
+			 effects->store.from_reg ? read_reg(state, regs[i], name) : unknown(name));
+}
+
 static struct value compute(const struct state *state, const struct operation *op, uint32_t name)
 {
 	struct value left = evaluate(state, &op->left, name),
@@ -187,9 +233,10 @@ static struct value compute(const struct state *state, const struct operation *o
 		left.is_signed = left.element_size > 0;
 		return left;
 	case OPERATION_MOVE:
+	case OPERATION_PAGE:
 		return left;
 	case OPERATION_ADDRESS:
-		return address_of(state, &op->left, name);
+		return sum_with_entry(state, &op->left, name);
 	case OPERATION_ADD:
 		return sum(left, right, name);
 	case OPERATION_SUBTRACT:
@@ -197,6 +244,9 @@ static struct value compute(const struct state *state, const struct operation *o
 	case OPERATION_AND:
 		if (!right.scale && right.offset < MAX_LIMIT)
 			result.limit = right.offset + 1;
+		/* A mask cannot make an index larger. */
+		if (left.limit && left.scale == 1 && !left.offset && !left.element_size)
+			result.limit = MIN(result.limit ?: MAX_LIMIT, left.limit);
 		return result;
 	case OPERATION_SHIFT_LEFT:
 		if (right.scale || right.offset >= MAX_SCALE || (1U << right.offset) > MAX_SCALE)
@@ -235,6 +285,8 @@ static void step(const struct tracer *tracer, struct state *state, size_t index)
 		forget_memory(state, addr.unknown == ENTRY_STACK);
 		if (addr.unknown == ENTRY_STACK)
 			remember(state, addr, op->result.size, result);
+	} else if (op->effects.store.known && op->effects.store.is_pair) {
+		store_pair(state, &op->effects, name);
 	} else if (op->effects.writes_memory) {
 		forget_memory(state, false);
 	}

@@ -56,7 +56,7 @@ static struct error *decode_range(struct dso *dso, struct addr_range range, stru
 	for (size_t at = 0; at < size; at += vec__last(insns)->size) {
 		struct insn insn = {
 			.addr = { range.start.v + at },
-			.size = 1,
+			.size = MIN(arch->insn_alignment, size - at),
 			.flow = FLOW_TRAP,
 			.kprobe = REFUSAL_UNDECODABLE,
 			.uprobe = REFUSAL_UNDECODABLE,
@@ -90,6 +90,7 @@ static struct error *decode(struct builder *builder)
 static struct error *build(struct builder *builder)
 {
 	TRY(decode(builder));
+	TRY(builder__mark_data(builder));
 	TRY(builder__link_jumps(builder));
 	if (dso__kind(builder->dso) == DSO_USER)
 		TRY(builder__link_landing_pads(builder));
@@ -99,6 +100,7 @@ static struct error *build(struct builder *builder)
 	TRY(builder__make_blocks(builder));
 	if (builder->has_indirect_jumps)
 		TRY(builder__link_indirect_jumps(builder));
+	TRY(builder__refuse_atomic_sequences(builder));
 	return builder__explain_unreachable(builder);
 }
 
@@ -207,10 +209,12 @@ const struct block *code__block_of(const struct code *code, const struct insn *i
 
 struct error *insn__operation(struct dso *dso, const struct insn *insn, struct operation *ret)
 {
+	struct elf_addr addr =
+		insn->flow == FLOW_NEXT && insn->target.v ? insn->target : insn->addr;
 	struct bytes bytes;
 
-	TRY(dso__read(dso, insn->addr, insn->size, &bytes));
-	if (!dso__arch(dso)->operation(bytes, insn->addr, ret))
+	TRY(dso__read(dso, addr, insn->size, &bytes));
+	if (!dso__arch(dso)->operation(bytes, addr, ret))
 		*ret = (struct operation){ .effects = { .regs_written = UINT64_MAX,
 							.regs_read = UINT64_MAX,
 							.writes_memory = true } };

@@ -132,8 +132,6 @@ static struct error *dso__load_sections(struct dso *dso)
 static const char *machine_name(unsigned int machine)
 {
 	switch (machine) {
-	case EM_AARCH64:
-		return "arm64";
 	case EM_RISCV:
 		return "RISC-V";
 	case EM_PPC64:

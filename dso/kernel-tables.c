@@ -1,11 +1,16 @@
 #include "dso/kernel-tables.h"
 
+#include <elf.h>
+
 #include "dso/code-cache.h"
 #include "dso/symtab.h"
 
 #define BUCKET_SHIFT 9
 #define RECORDS_TO_SAMPLE 64
 #define BUG_IS_WARNING 1
+#define ALTERNATIVE_HAS_CALLBACK 0x80 /* in the last byte of arm64's feature */
+#define NOPS_BEFORE_ENTRY 8
+#define ENTRIES_TO_SAMPLE 8
 
 /* A module keeps each in a section; vmlinux merges some into larger ones, between two symbols. */
 struct extent {
@@ -59,11 +64,24 @@ static const struct layout {
 	},
 };
 
+#define NR_COMMON_UNPROBED_TEXTS 3
+
 static const struct extent unprobed_texts[NR_UNPROBED_TEXTS] = {
 	{ ".noinstr.text", "__noinstr_text_start", "__noinstr_text_end" },
 	{ ".entry.text", "__entry_text_start", "__entry_text_end" },
 	{ ".kprobes.text", "__kprobes_text_start", "__kprobes_text_end" },
+	/* Only on arm64. */
+	{ ".irqentry.text", "__irqentry_text_start", "__irqentry_text_end" },
+	{ ".hyp.text", "__hyp_text_start", "__hyp_text_end" },
 };
+
+/* Where the compiler, and not the kernel's own tools, lists a module's entries for ftrace. */
+static const struct extent patchable_entries = { .section = "__patchable_function_entries" };
+
+static bool is_arm64(const struct dso *dso)
+{
+	return dso__arch(dso)->elf_machine == EM_AARCH64;
+}
 
 static struct error *extent__locate(const struct extent *extent, struct dso *dso,
 				    struct addr_range *ret)
@@ -97,7 +115,7 @@ static uint64_t address_at(const struct table_index *index, const struct layout 
 	if (!layout->is_absolute)
 		return relative_at(index, offset);
 	memcpy(&addr, index->bytes.data + offset, sizeof(addr));
-	return addr;
+	return addr + index->bias;
 }
 
 static bool is_code(const struct dso *dso, uint64_t addr)
@@ -152,6 +170,48 @@ static struct error *chain_records(struct table_index *index, const struct layou
 	return NULL;
 }
 
+/* arm64's vmlinux holds zeros in place of addresses, and relocates itself when it boots. */
+static struct error *fill_in_addresses(struct table_index *index, struct dso *dso,
+				       struct arena *arena)
+{
+	struct bytes relocations;
+	uint8_t *copy;
+	Elf64_Rela rela;
+
+	TRY(dso__read_section(dso, ".rela.dyn", &relocations));
+	if (!relocations.size || index->bytes.size < sizeof(rela.r_addend))
+		return NULL;
+	TRY_ALLOC(copy = arena__copy(arena, index->bytes.data, index->bytes.size, 1));
+	for (size_t at = 0; at + sizeof(rela) <= relocations.size; at += sizeof(rela)) {
+		memcpy(&rela, relocations.data + at, sizeof(rela));
+		if (rela.r_offset - index->start.v <= index->bytes.size - sizeof(rela.r_addend) &&
+		    rela.r_info == dso__arch(dso)->relative_relocation)
+			memcpy(copy + (rela.r_offset - index->start.v), &rela.r_addend,
+			       sizeof(rela.r_addend));
+	}
+	index->bytes.data = copy;
+	return NULL;
+}
+
+/* Since 6.3, arm64 can keep two words before each function for ftrace, and then lists those. */
+static struct error *find_entry_bias(struct table_index *index, struct dso *dso)
+{
+	size_t total = index->bytes.size / sizeof(uint64_t), votes = 0;
+	size_t count = MIN(total, ENTRIES_TO_SAMPLE);
+
+	for (size_t i = 0; i < count; i++) {
+		size_t offset = (total - 1 - i * total / count) * sizeof(uint64_t);
+		struct elf_addr entry = { address_at(index, &layouts[TABLE_FTRACE], offset) +
+					  NOPS_BEFORE_ENTRY };
+		struct symbol symbol;
+
+		TRY(dso__symbol_at(dso, entry, &symbol));
+		votes += symbol.name && symbol.addr.v == entry.v;
+	}
+	index->bias = votes * 2 > count ? NOPS_BEFORE_ENTRY : 0;
+	return NULL;
+}
+
 static struct error *open_table(struct dso *dso, enum kernel_table table,
 				const struct table_index **ret)
 {
@@ -165,9 +225,16 @@ static struct error *open_table(struct dso *dso, enum kernel_table table,
 	if (index->loaded)
 		return NULL;
 	TRY(extent__locate(&layout->extent, dso, &range));
+	if (table == TABLE_FTRACE && !range.end.v)
+		TRY(extent__locate(&patchable_entries, dso, &range));
 	index->start = range.start;
 	if (range.end.v > range.start.v)
 		TRY(dso__read(dso, range.start, range.end.v - range.start.v, &index->bytes));
+	if (layout->is_absolute && is_arm64(dso))
+		TRY(fill_in_addresses(index, dso, &cache->arena));
+	if (table == TABLE_FTRACE && is_arm64(dso))
+		TRY(find_entry_bias(index, dso));
+	index->has_callbacks = table == TABLE_ALTERNATIVES && is_arm64(dso);
 	index->record_size = derive_record_size(index, layout, dso);
 	if (!index->record_size)
 		return error__new(ERR_UNSUPPORTED, "%s: the records of %s have an unknown layout",
@@ -195,6 +262,8 @@ static struct kernel_record read_record(const struct table_index *index, enum ke
 
 		record.size = bytes[lengths];
 		record.target_size = bytes[lengths + 1];
+		record.has_callback =
+			index->has_callbacks && bytes[lengths - 1] & ALTERNATIVE_HAS_CALLBACK;
 	}
 	return record;
 }
@@ -243,10 +312,11 @@ struct error *kernel_table__is_empty(struct dso *dso, enum kernel_table table, b
 
 struct error *kernel__is_unprobed_text(struct dso *dso, struct elf_addr addr, bool *ret)
 {
+	size_t count = is_arm64(dso) ? NR_UNPROBED_TEXTS : NR_COMMON_UNPROBED_TEXTS;
 	struct code_cache *cache;
 
 	TRY(code_cache__of(dso, &cache));
-	for (size_t i = 0; i < NR_UNPROBED_TEXTS && !cache->kernel.texts_loaded; i++)
+	for (size_t i = 0; i < count && !cache->kernel.texts_loaded; i++)
 		TRY(extent__locate(&unprobed_texts[i], dso, &cache->kernel.unprobed_texts[i]));
 	cache->kernel.texts_loaded = true;
 	*ret = false;

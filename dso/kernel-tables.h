@@ -10,7 +10,7 @@ enum kernel_table {
 	TABLE_STATIC_CALLS,
 	TABLE_ALTERNATIVES,
 	TABLE_PARAVIRT, /* until 6.7; then these became alternatives */
-	TABLE_FTRACE,
+	TABLE_FTRACE,	/* on arm64, the function's entry or its first nop */
 	TABLE_BLACKLIST,
 	NR_KERNEL_TABLES,
 };
@@ -20,7 +20,8 @@ struct kernel_record {
 	struct elf_addr target; /* of a jump label or a fixup; an alternative's replacement */
 	uint8_t size;		/* of the code that an alternative replaces */
 	uint8_t target_size;
-	bool is_warning; /* a bug trap after which the code goes on */
+	bool is_warning;   /* a bug trap after which the code goes on */
+	bool has_callback; /* an alternative whose @target is a function that writes the new code */
 };
 
 struct kernel_record_list {
@@ -33,12 +34,14 @@ struct table_index {
 	struct elf_addr start;
 	struct bytes bytes;
 	size_t record_size;
+	uint8_t bias; /* added to each address */
+	bool has_callbacks;
 	uint32_t *buckets; /* record numbers count from 1; 0 ends a chain */
 	uint32_t *next;
 	size_t nr_buckets;
 };
 
-#define NR_UNPROBED_TEXTS 3
+#define NR_UNPROBED_TEXTS 5
 
 struct kernel_tables {
 	struct table_index tables[NR_KERNEL_TABLES];

@@ -52,21 +52,29 @@ static const struct relocation_rule {
 	uint16_t machine, type;
 	uint8_t size, drop, bits, shift;
 	bool is_relative;
+	bool is_page; /* of adrp, which keeps the lowest two bits apart */
 } rules[] = {
-	{ EM_X86_64, R_X86_64_64, 8, 0, 64, 0, false },
-	{ EM_X86_64, R_X86_64_PC32, 4, 0, 32, 0, true },
-	{ EM_X86_64, R_X86_64_PLT32, 4, 0, 32, 0, true },
-	{ EM_X86_64, R_X86_64_32, 4, 0, 32, 0, false },
-	{ EM_X86_64, R_X86_64_32S, 4, 0, 32, 0, false },
-	{ EM_X86_64, R_X86_64_PC64, 8, 0, 64, 0, true },
-	{ EM_AARCH64, R_AARCH64_ABS64, 8, 0, 64, 0, false },
-	{ EM_AARCH64, R_AARCH64_ABS32, 4, 0, 32, 0, false },
-	{ EM_AARCH64, R_AARCH64_PREL64, 8, 0, 64, 0, true },
-	{ EM_AARCH64, R_AARCH64_PREL32, 4, 0, 32, 0, true },
-	{ EM_AARCH64, R_AARCH64_CALL26, 4, 2, 26, 0, true },
-	{ EM_AARCH64, R_AARCH64_JUMP26, 4, 2, 26, 0, true },
-	{ EM_AARCH64, R_AARCH64_CONDBR19, 4, 2, 19, 5, true },
-	{ EM_AARCH64, R_AARCH64_TSTBR14, 4, 2, 14, 5, true },
+	{ EM_X86_64, R_X86_64_64, 8, 0, 64, 0, false, false },
+	{ EM_X86_64, R_X86_64_PC32, 4, 0, 32, 0, true, false },
+	{ EM_X86_64, R_X86_64_PLT32, 4, 0, 32, 0, true, false },
+	{ EM_X86_64, R_X86_64_32, 4, 0, 32, 0, false, false },
+	{ EM_X86_64, R_X86_64_32S, 4, 0, 32, 0, false, false },
+	{ EM_X86_64, R_X86_64_PC64, 8, 0, 64, 0, true, false },
+	{ EM_AARCH64, R_AARCH64_ABS64, 8, 0, 64, 0, false, false },
+	{ EM_AARCH64, R_AARCH64_ABS32, 4, 0, 32, 0, false, false },
+	{ EM_AARCH64, R_AARCH64_PREL64, 8, 0, 64, 0, true, false },
+	{ EM_AARCH64, R_AARCH64_PREL32, 4, 0, 32, 0, true, false },
+	{ EM_AARCH64, R_AARCH64_CALL26, 4, 2, 26, 0, true, false },
+	{ EM_AARCH64, R_AARCH64_JUMP26, 4, 2, 26, 0, true, false },
+	{ EM_AARCH64, R_AARCH64_CONDBR19, 4, 2, 19, 5, true, false },
+	{ EM_AARCH64, R_AARCH64_TSTBR14, 4, 2, 14, 5, true, false },
+	{ EM_AARCH64, R_AARCH64_ADR_PREL_PG_HI21, 4, 14, 19, 5, true, true },
+	{ EM_AARCH64, R_AARCH64_ADD_ABS_LO12_NC, 4, 0, 12, 10, false, false },
+	{ EM_AARCH64, R_AARCH64_LDST8_ABS_LO12_NC, 4, 0, 12, 10, false, false },
+	{ EM_AARCH64, R_AARCH64_LDST16_ABS_LO12_NC, 4, 1, 11, 10, false, false },
+	{ EM_AARCH64, R_AARCH64_LDST32_ABS_LO12_NC, 4, 2, 10, 10, false, false },
+	{ EM_AARCH64, R_AARCH64_LDST64_ABS_LO12_NC, 4, 3, 9, 10, false, false },
+	{ EM_AARCH64, R_AARCH64_LDST128_ABS_LO12_NC, 4, 4, 8, 10, false, false },
 };
 
 static void apply_rule(const struct relocation_rule *rule, uint8_t *place, uint64_t value)
@@ -77,6 +85,20 @@ static void apply_rule(const struct relocation_rule *rule, uint8_t *place, uint6
 	memcpy(&word, place, rule->size);
 	word = htole64((le64toh(word) & ~mask) | ((value >> rule->drop << rule->shift) & mask));
 	memcpy(place, &word, rule->size);
+}
+
+static void relocate_place(const struct relocation_rule *rule, uint8_t *place, uint64_t addr,
+			   uint64_t target)
+{
+	static const struct relocation_rule lowest_page_bits = {
+		.size = 4, .drop = 12, .bits = 2, .shift = 29
+	};
+	uint64_t kept = rule->is_page ? ~UINT64_C(0xfff) : UINT64_MAX;
+	uint64_t value = (target & kept) - (rule->is_relative ? addr & kept : 0);
+
+	apply_rule(rule, place, value);
+	if (rule->is_page)
+		apply_rule(&lowest_page_bits, place, value);
 }
 
 /* Types without a rule only form the address of data, which no decoder here follows. */
@@ -93,9 +115,9 @@ static bool apply(const struct elf_file *file, const struct symbol_table *table,
 		if (symbol >= table->count || entry->r_offset > contents.size ||
 		    rule->size > contents.size - entry->r_offset)
 			return false;
-		apply_rule(rule, (uint8_t *)contents.data + entry->r_offset,
-			   table->symbols[symbol].st_value + entry->r_addend -
-				   (rule->is_relative ? section->sh_addr + entry->r_offset : 0));
+		relocate_place(rule, (uint8_t *)contents.data + entry->r_offset,
+			       section->sh_addr + entry->r_offset,
+			       table->symbols[symbol].st_value + entry->r_addend);
 		break;
 	}
 	return true;

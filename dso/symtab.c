@@ -268,6 +268,50 @@ struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
 	return dso__symbols_starting_in(dso, (struct addr_range){ addr, { addr.v + 1 } }, list);
 }
 
+static bool is_mark(const struct symbol_table *table, uint32_t index, char letter)
+{
+	const char *name = symbol_table__name(table, index);
+
+	return name[0] == '$' && name[1] == letter && (!name[2] || name[2] == '.');
+}
+
+/* Debug sections have marks too, whose offsets can pass for addresses. */
+static bool marks_code(const struct dso *dso, const struct symbol_table *table,
+		       const Elf64_Sym *mark)
+{
+	const struct elf_file *file =
+		table == &dso->tables[TABLE_OWN] ? dso->image : dso->symbol_file;
+	const Elf64_Shdr *section = file ? elf_file__section_header(file, mark->st_shndx) : NULL;
+
+	return section && section->sh_flags & SHF_EXECINSTR;
+}
+
+struct error *dso__marked_data(struct dso *dso, struct addr_range range, struct range_list *list)
+{
+	SCOPED(vec) struct index_list found = {};
+
+	TRY(dso__load_symbols(dso));
+	array__for_each(table, dso->tables, NR_TABLES) {
+		found.len = 0;
+		TRY(symbol_table__starting_in(table, range, &found));
+		vec__for_each(start, &found) {
+			const Elf64_Sym *mark = &table->symbols[*start];
+			struct addr_range data = { { mark->st_value }, range.end };
+
+			if (!is_mark(table, *start, 'd') || !marks_code(dso, table, mark))
+				continue;
+			vec__for_each(end, &found) {
+				uint64_t addr = table->symbols[*end].st_value;
+
+				if (addr >= data.start.v && is_mark(table, *end, 'x'))
+					data.end.v = MIN(data.end.v, addr);
+			}
+			TRY(vec__push(list, data));
+		}
+	}
+	return NULL;
+}
+
 /* The innermost, and among aliases the one that people know: malloc, not __libc_malloc. */
 static bool is_better(const struct symbol *a, const struct symbol *b)
 {

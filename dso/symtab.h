@@ -37,6 +37,8 @@ struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
 /* The same for each address of @range, in no particular order. The cost grows with its length. */
 struct error *dso__symbols_starting_in(struct dso *dso, struct addr_range range,
 				       struct symbol_list *list);
+/* Appends the parts of @range that mapping symbols ("$d" and "$x") mark as data. */
+struct error *dso__marked_data(struct dso *dso, struct addr_range range, struct range_list *list);
 /* The best-named symbol that covers @addr. ret->name is NULL if there is none. */
 struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbol *ret);
 

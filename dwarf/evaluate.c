@@ -100,7 +100,7 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 		return NULL;
 	}
 	TRY(debuginfo__unit_of(moment->frames->debuginfo, die, &unit));
-	TRY(loclist__find(unit, die, &attribute, moment->point, &program));
+	TRY(loclist__find(unit, die, &attribute, moment__described_point(moment), &program));
 	return evaluate(moment, unit, program, ret);
 }
 

@@ -1,5 +1,6 @@
 #include "dwarf/index.h"
 
+#include "dso/lead-in.h"
 #include "dwarf/index-load.h"
 #include "dwarf/index-signature.h"
 #include "lib/path.h"
@@ -50,8 +51,8 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 	return NULL;
 }
 
-struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
-			       struct die_list *list)
+static struct error *index__covering(struct debuginfo *debuginfo, struct elf_addr addr,
+				     struct die_list *list)
 {
 	const struct index_table *table;
 	const struct index_span *spans;
@@ -64,6 +65,20 @@ struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr
 			TRY(index__append_die(debuginfo, table, span->entry, list));
 	}
 	return NULL;
+}
+
+struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
+			       struct die_list *list)
+{
+	size_t before = list->len;
+	struct addr_range lead_in;
+
+	TRY(index__covering(debuginfo, addr, list));
+	if (list->len > before)
+		return NULL;
+	TRY(dso__lead_in(debuginfo->dso, addr, &lead_in));
+	return addr_range__contains(lead_in, addr) ? index__covering(debuginfo, lead_in.end, list) :
+						     NULL;
 }
 
 static struct error *printed_name(struct debuginfo *debuginfo, const struct index_table *table,

@@ -1,5 +1,6 @@
 #include "dwarf/instance.h"
 
+#include "dso/lead-in.h"
 #include "dwarf/index.h"
 #include "dwarf/line.h"
 
@@ -94,6 +95,28 @@ struct error *instance__describe(struct instance *instance)
 	instance->decl_column = die_number(die, DW_AT_decl_column, 0);
 	TRY(index__function_name(debuginfo, die, &name));
 	instance->name = name ?: "(anonymous)";
+	return NULL;
+}
+
+struct error *instance__take_lead_in(struct instance *body, struct dso *dso)
+{
+	struct scope *scope = &body->scope;
+	struct addr_range nops, *ranges;
+
+	if (!instance__has_code(body))
+		return NULL;
+	TRY(dso__lead_in(dso, body->entry, &nops));
+	if (body->entry.v <= nops.start.v || body->entry.v > nops.end.v)
+		return NULL;
+	TRY_ALLOC(ranges = arena__copy(body->arena, scope->ranges, scope->nr_ranges,
+				       sizeof(*ranges)));
+	array__for_each(range, ranges, scope->nr_ranges) {
+		if (range->start.v == body->entry.v)
+			range->start = nops.start;
+	}
+	scope->ranges = ranges;
+	body->lead_in = (struct addr_range){ nops.start, body->entry };
+	body->entry = nops.start;
 	return NULL;
 }
 

@@ -36,6 +36,7 @@ struct instance {
 	bool entry_is_stated; /* by DW_AT_entry_pc; otherwise it is just where the code starts */
 	struct elf_addr entry;
 	uint32_t entry_view;
+	struct addr_range lead_in; /* of a body: its first nops, if DWARF describes nothing there */
 };
 
 struct instance_list {
@@ -47,6 +48,9 @@ struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, 
 			    struct instance **ret);
 /* Also describes its callers. Every function below gives described instances. */
 struct error *instance__describe(struct instance *instance);
+
+/* Makes @body start where its symbol does, if only nops lie between. See dso/lead-in.h. */
+struct error *instance__take_lead_in(struct instance *body, struct dso *dso);
 
 /* The copy in @body that @die describes. */
 struct error *instance__find(struct instance *body, Dwarf_Die *die, struct instance **ret);

@@ -172,7 +172,8 @@ static void machine__push_frame_base(struct machine *machine)
 	if (moment->body && !machine->at_entry &&
 	    dwarf_attr(&moment->body->scope.die, DW_AT_frame_base, &attribute))
 		machine__check(machine, loclist__find(moment->body->unit, &moment->body->scope.die,
-						      &attribute, moment->point, &program));
+						      &attribute, moment__described_point(moment),
+						      &program));
 	if (program.size)
 		machine__call(machine, program, false);
 	else

@@ -56,6 +56,8 @@ struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_ad
 				  &body));
 		TRY(hashmap__set(&symbolizer->bodies, (uintptr_t)body->scope.die.addr, body));
 	}
+	if (!scope__contains(&body->scope, addr)) /* among the nops before it */
+		addr = body->entry;
 	TRY(instance__at(body, addr, &instance));
 	TRY(frame_at_line(body->unit, addr, &frame));
 	for (; instance; instance = instance->caller) {

@@ -66,6 +66,15 @@ struct row_span body__rows_at(const struct body *body, struct elf_addr addr)
 	return body__rows(body, (struct addr_range){ addr, { addr.v + 1 } });
 }
 
+const struct line_row *body__row_at(const struct body *body, struct elf_addr addr)
+{
+	if (!body->lines)
+		return NULL;
+	if (addr_range__contains(body->instance->lead_in, addr))
+		addr = body->instance->lead_in.end;
+	return line_table__row_at(body->lines, addr);
+}
+
 struct row_span body__block_rows(const struct body *body, uint32_t block)
 {
 	return body__rows(body, block__range(body->code, &body->code->blocks[block]));
@@ -85,7 +94,8 @@ static void body__study_rows(struct body *body, struct row_span span)
 						      row->view > 0;
 		if (row->prologue_end && !flagged)
 			flagged = row;
-		if (row->addr.v > body->entry.v && row->line > span.rows->line && !second)
+		if (row->addr.v > MAX(body->entry.v, body->instance->lead_in.end.v) &&
+		    row->line > span.rows->line && !second)
 			second = row;
 	}
 	if (!second && span.len > 1)

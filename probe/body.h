@@ -44,6 +44,8 @@ const struct insn *body__insn(const struct body *body, struct elf_addr addr);
 /* The rows that start in @range, or at @addr. */
 struct row_span body__rows(const struct body *body, struct addr_range range);
 struct row_span body__rows_at(const struct body *body, struct elf_addr addr);
+/* The row that the instruction at @addr belongs to, or NULL. */
+const struct line_row *body__row_at(const struct body *body, struct elf_addr addr);
 struct row_span body__block_rows(const struct body *body, uint32_t block);
 
 /* The copy whose source holds the row's line; NULL if the DWARF has lost it. */

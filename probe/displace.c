@@ -1,5 +1,7 @@
 #include "probe/displace.h"
 
+#include <elf.h>
+
 struct inputs {
 	uint64_t regs;
 	bool memory;
@@ -69,6 +71,17 @@ static const struct expr *operation__result(const struct operation *op, struct a
 	return expr__bits(arena, result, 0, op->result.size * 8, false);
 }
 
+/* The kernel puts alternatives in place, and the low bits of addresses in an arm64 module. */
+static bool op__runs_as_read(const struct operation *op, const struct insn_effects *patched,
+			     const struct dso *dso)
+{
+	bool may_add_low_bits = dso__arch(dso)->elf_machine == EM_AARCH64 &&
+				op->kind == OPERATION_ADD && op->right.kind == OPERAND_CONST;
+
+	return op->effects.regs_written == patched->regs_written &&
+	       !(dso__kind(dso) == DSO_MODULE && may_add_low_bits);
+}
+
 struct error *expr__carry(const struct expr **expr, const struct code *code,
 			  const struct insn *insn, enum direction direction, struct arena *arena)
 {
@@ -85,7 +98,8 @@ struct error *expr__carry(const struct expr **expr, const struct code *code,
 		*expr = NULL;
 	} else if (clobbered) {
 		TRY(insn__operation(code->dso, insn, &op));
-		result = direction == BACKWARDS && (*expr)->kind != EXPR_PIECES ?
+		result = direction == BACKWARDS && (*expr)->kind != EXPR_PIECES &&
+					 op__runs_as_read(&op, &effects, code->dso) ?
 				 operation__result(&op, arena) :
 				 NULL;
 		*expr = result && clobbered == REG_BIT(op.result.reg) ?
@@ -125,7 +139,9 @@ const struct expr *branch__guard(const struct code *code, const struct insn *ins
 	if (!code__branch_test(code, insn, &test))
 		return NULL;
 	reg = expr__reg(arena, test.reg);
-	any = expr__arith(arena, OP_AND, reg, expr__const(arena, test.any));
+	any = test.flipped ? expr__arith(arena, OP_XOR, reg, expr__const(arena, test.flipped)) :
+			     reg;
+	any = expr__arith(arena, OP_AND, any, expr__const(arena, test.any));
 	for (uint64_t left = test.odd; left; left &= left - 1)
 		parity = expr__arith(arena, OP_XOR, parity,
 				     expr__bits(arena, reg, __builtin_ctzll(left), 1, false));

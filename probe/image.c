@@ -56,6 +56,7 @@ struct error *image__body_of(struct image *image, Dwarf_Die *subprogram, struct 
 		TRY_ALLOC(body = arena__new(&image->arena, struct body));
 		body->image = image;
 		TRY(instance__new(image->debuginfo, subprogram, &image->arena, &body->instance));
+		TRY(instance__take_lead_in(body->instance, image->dso));
 		body->entry = body->instance->entry;
 		TRY(hashmap__set(&image->described_bodies, (uintptr_t)subprogram->addr, body));
 	}

@@ -30,8 +30,7 @@ struct error *place__init_at_insn(struct place *place, struct body *body, struct
 				  enum site_role role, const struct insn *insn,
 				  const struct insn *source)
 {
-	const struct line_row *row =
-		body->lines ? line_table__row_at(body->lines, source->addr) : NULL;
+	const struct line_row *row = body__row_at(body, source->addr);
 	struct instance *owner;
 
 	TRY(place__init(place, body, instance, role, insn->addr));

@@ -30,7 +30,7 @@ struct error *place__at_instruction(struct place *place, struct body *body, stru
 		return NULL;
 	}
 	TRY(body__read_lines(body));
-	row = line_table__row_at(body->lines, addr);
+	row = body__row_at(body, addr);
 	if (!row || !row->line)
 		return NULL;
 	place->line = row->line;

@@ -1,5 +1,7 @@
 #include "probe/prologue.h"
 
+#include <elf.h>
+
 /* No calling convention spreads a parameter over more registers. */
 #define MAX_STORES 8
 
@@ -54,6 +56,28 @@ static uint64_t slot__bytes_stored(const struct slot *slot)
 	return bytes;
 }
 
+/* The slot lies at @offset from the store's base. The registers in @changed hold other things now.
+ */
+static void slot__add_stores(struct slot *slot, const struct insn *insn,
+			     const struct insn_effects *effects, int64_t offset, uint64_t changed)
+{
+	unsigned int sources[] = { effects->store.reg, effects->store.second_reg };
+	uint32_t count = effects->store.is_pair ? 2 : 1, size = effects->store.size / count;
+	uint64_t at = (uint64_t)effects->store.offset - offset;
+
+	for (uint32_t i = 0; i < count && slot->nr_stores < MAX_STORES; i++, at += size) {
+		if (at < slot->size)
+			slot->stores[slot->nr_stores++] = (struct slot_store){
+				.offset = at,
+				.size = size,
+				.insn = insn,
+				.has_source =
+					effects->store.from_reg && !(changed & REG_BIT(sources[i])),
+				.source = sources[i],
+			};
+	}
+}
+
 static struct error *slot__find_stores(struct slot *slot)
 {
 	const struct code *code = slot->body->code;
@@ -75,16 +99,8 @@ static struct error *slot__find_stores(struct slot *slot)
 		TRY(code__effects(code, insn, &effects));
 		if (effects.store.known && !(effects.regs_written & REG_BIT(effects.store.base)))
 			TRY(slot__address(slot, insn, &base, &offset));
-		if (base && base->reg == effects.store.base &&
-		    (uint64_t)effects.store.offset - offset < slot->size)
-			slot->stores[slot->nr_stores++] = (struct slot_store){
-				.offset = (uint64_t)effects.store.offset - offset,
-				.size = effects.store.size,
-				.insn = insn,
-				.has_source = effects.store.from_reg &&
-					      !(changed & REG_BIT(effects.store.reg)),
-				.source = effects.store.reg,
-			};
+		if (base && base->reg == effects.store.base)
+			slot__add_stores(slot, insn, &effects, offset, changed);
 		if (insn >= slot->now)
 			changed |= effects.regs_written;
 	}
@@ -181,6 +197,9 @@ static struct error *body__in_epilogue(struct body *body, const struct insn *now
 {
 	const struct arch *arch = dso__arch(body->image->dso);
 	const struct block *block = code__block_of(body->code, now);
+	/* arm64 has no pop, and so restores the frame pointer without moving the stack. */
+	uint64_t bases =
+		REG_BIT(arch->sp) | (arch->elf_machine == EM_AARCH64 ? REG_BIT(arch->fp) : 0);
 
 	*ret = false;
 	if (block->exit != EXIT_RETURN && block->exit != EXIT_TAIL_CALL)
@@ -195,7 +214,7 @@ static struct error *body__in_epilogue(struct body *body, const struct insn *now
 		struct insn_effects effects;
 
 		TRY(code__effects(body->code, insn, &effects));
-		*ret = effects.regs_written & REG_BIT(arch->sp);
+		*ret = effects.regs_written & bases;
 	}
 	return NULL;
 }

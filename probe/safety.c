@@ -1,8 +1,11 @@
 #include "probe/safety.h"
 
+#include <elf.h>
+
 #include "dso/kernel-tables.h"
 #include "dso/symtab.h"
 #include "lib/path.h"
+#include "probe/safety-arm64.h"
 
 static struct addr_range range_of(const struct symbol *symbol)
 {
@@ -155,6 +158,8 @@ struct error *safety__check(const struct code *code, const struct insn *insn, en
 		TRY(check_reserved(dso, insn, &refusal));
 	if (!refusal)
 		TRY(check_patched_forms(dso, insn, &refusal));
+	if (!refusal && dso__arch(dso)->elf_machine == EM_AARCH64)
+		TRY(safety__check_arm64_kprobe(code, insn, &refusal));
 	*ret = refusal;
 	return NULL;
 }

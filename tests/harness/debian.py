@@ -106,6 +106,14 @@ def kernel(version: str = "6.12") -> Kernel:
     return Kernel(root, release, arch)
 
 
+def arm64_userland() -> Path:
+    """Enough for the scripts of an arm64 guest, and for C and C++ programs."""
+    return unpack(
+        "arm64-root", "busybox-static", "bash-static", "libc6", "libgcc-s1", "libstdc++6",
+        arch="arm64",
+    )
+
+
 def kernel_source() -> Path:
     """The source tree of 6.12, without the large folders that no test reads."""
     root = unpack("src", "linux-source-6.12")

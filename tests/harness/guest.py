@@ -13,10 +13,10 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Sequence
+from typing import BinaryIO, Callable, Sequence
 
 from .command import Result, decode, quote, run
-from .debian import Kernel
+from .debian import Kernel, arm64_userland
 from .paths import BUILD, CACHE, ROOT
 
 BOOT_TIMEOUT = 300
@@ -28,11 +28,18 @@ MODULES = ("virtio_pci", "virtio_console", "virtiofs")
 class Machine:
     qemu: tuple[str, ...]
     console: str
-    busybox: Path
+    build: Path  # holds the dwprobe that runs there
+    # The root of the programs and libraries that stand in for this machine's, if those cannot run.
+    userland: Callable[[], Path] | None = None
 
 
 MACHINES = {
-    "amd64": Machine(("qemu-system-x86_64", "-cpu", "max"), "ttyS0", Path("/bin/busybox")),
+    "amd64": Machine(("qemu-system-x86_64", "-cpu", "max"), "ttyS0", BUILD),
+    # The standard algorithm for pointer authentication is far too slow to emulate.
+    "arm64": Machine(
+        ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"),
+        "ttyAMA0", BUILD / "arm64", arm64_userland,
+    ),
 }
 
 
@@ -87,7 +94,7 @@ class Guest:
 
     def _prologue(self, cwd: Path) -> str:
         variables = {
-            "PATH": f"{BUILD}:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "PATH": f"{self._machine.build}:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": "/tmp",
             "VMLINUX": self.kernel.vmlinux,
             "KERNEL_ROOT": self.kernel.root,
@@ -149,7 +156,10 @@ class Guest:
     def _make_initrd(self) -> Path:
         tree = self._work / "initrd"
         (tree / "bin").mkdir(parents=True)
-        shutil.copy(self._machine.busybox, tree / "bin")
+        userland = self._machine.userland() if self._machine.userland else Path("/")
+        shutil.copy(userland / "bin/busybox", tree / "bin")
+        if self._machine.userland:
+            (tree / "userland").write_text(f"{userland}\n")
         shutil.copy(Path(__file__).with_name("init"), tree)
         hidden = sorted({path for path in self._shared if Path("/tmp") in path.parents})
         (tree / "shared").write_text("".join(f"{path}\n" for path in hidden))
