@@ -22,6 +22,8 @@ include tools/package/package.mk
 core-objs := $(foreach dir,$(LAYERS),$(call objects-in,$(dir)))
 cli-objs := $(call objects-in,tools/dwprobe)
 unit-objs := $(call objects-in,tests/unit) $(call objects-in,tests/oracle) $(call objects-in,tests/tools)
+fuzz-objs := $(call objects-in,tests/fuzz)
+fuzz-drivers := $(O)/tests/fuzz/replay $(O)/tests/fuzz/libfuzzer
 bench-objs := $(call objects-in,tools/bench)
 
 $(O)/libcore.a: $(core-objs)
@@ -30,7 +32,7 @@ $(O)/libcore.a: $(core-objs)
 $(O)/dwprobe: $(cli-objs) $(O)/libcore.a
 	$(link)
 
-units: $(unit-objs:.o=)
+units: $(unit-objs:.o=) $(O)/tests/fuzz/replay
 $(unit-objs:.o=): LIBS += -lcmocka
 $(O)/tests/unit/library: $(O)/libdwprobe.a
 $(unit-objs:.o=): %: %.o $(O)/libcore.a
@@ -38,6 +40,17 @@ $(unit-objs:.o=): %: %.o $(O)/libcore.a
 
 test: all units
 	DWPROBE_BUILD=$(O) tests/run tests $(TESTFLAGS)
+
+$(O)/tests/fuzz/libfuzzer: LIBS += -fsanitize=fuzzer
+$(fuzz-drivers): %: %.o $(fuzz-objs) $(O)/libcore.a
+	$(link)
+
+FUZZ_SECONDS ?= 300
+fuzz: $(O)/dwprobe
+	$(MAKE) O=$(O)/fuzz CC=clang SANITIZE=address,undefined CPPFLAGS=-DARENA_CHUNK_SIZE=0 \
+		CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link' $(O)/fuzz/tests/fuzz/libfuzzer
+	DWPROBE_BUILD=$(O) PYTHONPATH=tests /usr/bin/python3 -B -m fuzz.fuzz \
+		$(O)/fuzz/tests/fuzz/libfuzzer $(FUZZ_SECONDS) $(FUZZ)
 
 $(bench-objs:.o=): %: %.o $(O)/libcore.a
 	$(link)
@@ -56,7 +69,7 @@ print-cflags:
 	@echo '$(ALL_CFLAGS)'
 
 clean:
-	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) examples man tools tests) \
+	$(call quiet,CLEAN,$(O))rm -rf $(addprefix $(O)/,$(LAYERS) examples fuzz man tools tests) \
 		$(addprefix $(O)/,dwprobe libcore.a features.mk flags toolchain) \
 		$(addprefix $(O)/,libdwprobe libdwprobe.* dwprobe_*.deb dwprobe-*.tar.gz)
 
@@ -69,9 +82,11 @@ help:
 	@echo 'dist       make a source archive of the last commit in $(O)'
 	@echo 'units      build the unit tests'
 	@echo 'test       run every test; TESTFLAGS goes to pytest'
+	@echo 'fuzz       run libFuzzer on each parser for FUZZ_SECONDS; FUZZ picks targets'
 	@echo 'bench      measure beside perf and gdb; BENCH picks sections. Installs what it needs'
 	@echo 'clean      remove what was built'
 
 -include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(library-objs) $(unit-objs) $(bench-objs))
+-include $(fuzz-objs:.o=.d) $(fuzz-drivers:=.d)
 
-.PHONY: all units test bench print-cflags clean help
+.PHONY: all units test fuzz bench print-cflags clean help

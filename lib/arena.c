@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define CHUNK_SIZE 32000
+/* With 0, each object is a heap block of its own, whose bounds ASan checks. */
+#ifndef ARENA_CHUNK_SIZE
+#define ARENA_CHUNK_SIZE 32000
+#endif
 #define ALIGNMENT sizeof(uint64_t)
 
 struct arena_chunk {
@@ -33,14 +36,14 @@ void *arena__alloc(struct arena *arena, size_t count, size_t size)
 	bytes = roundup(MAX(bytes, 1), ALIGNMENT);
 	if (bytes <= arena->left) {
 		memory = arena->next;
-	} else if (bytes > CHUNK_SIZE / 4) {
+	} else if (bytes > ARENA_CHUNK_SIZE / 4) {
 		memory = arena__add_chunk(arena, bytes);
 		return memory ? memset(memory, 0, bytes) : NULL;
 	} else {
-		memory = arena__add_chunk(arena, CHUNK_SIZE);
+		memory = arena__add_chunk(arena, ARENA_CHUNK_SIZE);
 		if (!memory)
 			return NULL;
-		arena->left = CHUNK_SIZE;
+		arena->left = ARENA_CHUNK_SIZE;
 	}
 	arena->next = memory + bytes;
 	arena->left -= bytes;
@@ -87,7 +90,7 @@ void arena__reset(struct arena *arena)
 {
 	if (arena->next && !arena->chunks->next) {
 		arena->next = (char *)arena->chunks->data;
-		arena->left = CHUNK_SIZE;
+		arena->left = ARENA_CHUNK_SIZE;
 	} else {
 		arena__cleanup(arena);
 	}

@@ -1,0 +1,1 @@
+"""Fuzz targets, their seeds, and the tests that replay them."""

@@ -1,0 +1,48 @@
+/* Targets for what dwprobe itself stores, and later reads back. */
+#include "dwarf/debuginfo-internal.h"
+#include "lib/memory.h"
+#include "probe/plan-check.h"
+#include "probe/plan-json.h"
+#include "tests/fuzz/exercise.h"
+#include "tests/fuzz/fuzz.h"
+
+static const struct target_options program = { .exec = FUZZ_PROGRAM, .no_cache = true };
+
+/* The first byte picks the part, and the rest stands for a cache entry whose checksum is right. */
+struct error *fuzz_index(struct bytes input)
+{
+	enum index_part part = input.data[0] % NR_INDEX_PARTS;
+	struct bytes image = bytes__from(input, 1);
+	SCOPED(target) struct target *target = NULL;
+	SCOPED(debuginfo) struct debuginfo *debuginfo = NULL;
+	struct index_table table = {};
+	struct error *err;
+	void *mapping;
+
+	if (!image.size)
+		return error__new(ERR_CORRUPT, "there is no index");
+	TRY_ALLOC(mapping = memory__map(image.size));
+	image.data = memcpy(mapping, image.data, image.size);
+	if (!index_table__adopt(&table, image))
+		return error__new(ERR_CORRUPT, "the index is not used");
+	err = target__new(&program, &target) ?: debuginfo__new(target__main(target), &debuginfo);
+	REQUIRE(!err);
+	debuginfo->tables[part] = table;
+	debuginfo->uses_views = table.counts->units_stand_alone;
+	return exercise_index(debuginfo);
+}
+
+struct error *fuzz_plan(struct bytes input)
+{
+	SCOPED(plan) struct plan *plan = NULL, *reread = NULL;
+	SCOPED(heap) char *written = NULL, *rewritten = NULL;
+
+	TRY(plan__parse_json((const char *)input.data, input.size, &plan));
+	exercise_plan(plan);
+	TRY(format_plan(plan, &written));
+	REQUIRE(fuzz__attempt(plan__parse_json(written, strlen(written), &reread)));
+	TRY(format_plan(reread, &rewritten));
+	REQUIRE(!strcmp(written, rewritten));
+	fuzz__attempt(plan__check(plan, &program));
+	return NULL;
+}
