@@ -249,8 +249,10 @@ static struct error *symbol_table__store(struct symbol_table *table, const struc
 
 struct error *symbol_table__use_cache(struct symbol_table *table, const struct elf_file *file)
 {
-	struct cache_key key = { "symbols", file->build_id,
-				 data_file__identity(&file->data) + CACHE_VERSION, file->path };
+	struct cache_key key = { .kind = "symbols",
+				 .build_id = file->build_id,
+				 .identity = data_file__identity(&file->data) + CACHE_VERSION,
+				 .source = file->path };
 	size_t name_size = chains__measure(&table->by_name, table->count, SYMBOLS_PER_NAME_HEAD);
 	size_t page_size = chains__measure(&table->by_page, table->count, SYMBOLS_PER_PAGE_HEAD);
 	struct bytes cached = {};

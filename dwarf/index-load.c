@@ -14,10 +14,12 @@ static struct error *index__load(struct debuginfo *debuginfo, enum index_part pa
 	struct cache_key key = { .kind = kinds[part],
 				 .build_id = dso__build_id(debuginfo->dso),
 				 .identity = debuginfo->file->identity + INDEX_VERSION,
-				 .source = debuginfo->file->path };
+				 .source = debuginfo->file->path,
+				 .is_well_formed = index_image__is_well_formed };
 	struct bytes image;
 
-	if (uses_cache && cache__load(&key, false, &image) && index_table__adopt(table, image))
+	if (uses_cache && cache__load(&key, false, &image) &&
+	    index_table__adopt(table, part, image))
 		return NULL;
 	TRY(scan__build(debuginfo, part, table));
 	/* The identity does not cover .dwo files, which come and go on their own. */

@@ -40,16 +40,71 @@ struct error *index_table__init(struct index_table *table, const struct index_co
 	return NULL;
 }
 
-bool index_table__adopt(struct index_table *table, struct bytes image)
+static bool all_below(const uint32_t *numbers, size_t count, uint32_t limit)
+{
+	bool ok = true;
+
+	for (size_t i = 0; i < count; i++)
+		ok &= numbers[i] < limit;
+	return ok;
+}
+
+static bool index_table__names_fit(const struct index_table *table)
+{
+	const struct index_counts *counts = table->counts;
+	bool ok = counts->names && counts->buckets && counts->string_bytes &&
+		  !table->strings[counts->string_bytes - 1];
+
+	for (uint32_t i = 0; ok && i < counts->names; i++) {
+		const struct index_name *name = &table->names[i];
+
+		ok = MAX(name->parent, name->next) < MAX(i, 1) &&
+		     name->text < counts->string_bytes && name->end <= counts->entries;
+	}
+	return ok && all_below(table->buckets, counts->buckets, counts->names) &&
+	       all_below(table->entry_names, counts->entries, counts->names);
+}
+
+static bool index_table__entries_fit(const struct index_table *table)
+{
+	const struct index_counts *counts = table->counts;
+	uint32_t last = 0;
+
+	if (counts->entries && (!counts->units || table->units[0].first_entry))
+		return false;
+	array__for_each(unit, table->units, counts->units) {
+		if (unit->first_entry < last)
+			return false;
+		last = unit->first_entry;
+	}
+	array__for_each(span, table->spans, counts->spans) {
+		if (span->entry >= counts->entries)
+			return false;
+	}
+	return last <= counts->entries;
+}
+
+bool index_image__is_well_formed(struct bytes image)
+{
+	const struct index_counts *counts = (const struct index_counts *)image.data;
+	struct index_table table;
+
+	if (image.size < sizeof(*counts) ||
+	    index_table__lay_out(&table, NULL, counts) != image.size)
+		return false;
+	index_table__lay_out(&table, (uint8_t *)image.data, counts);
+	return index_table__names_fit(&table) && index_table__entries_fit(&table);
+}
+
+bool index_table__adopt(struct index_table *table, enum index_part part, struct bytes image)
 {
 	const struct index_counts *counts = (const struct index_counts *)image.data;
 
-	table->image = image;
-	if (image.size < sizeof(*counts) ||
-	    index_table__lay_out(table, NULL, counts) != image.size) {
-		index_table__cleanup(table);
+	if (counts->dies != (part == INDEX_FILES ? 0 : counts->entries)) {
+		memory__unmap(image);
 		return false;
 	}
+	table->image = image;
 	index_table__lay_out(table, (uint8_t *)image.data, counts);
 	return true;
 }

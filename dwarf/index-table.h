@@ -84,8 +84,10 @@ struct index_table {
 
 /* A zeroed table of these sizes. */
 struct error *index_table__init(struct index_table *table, const struct index_counts *counts);
-/* Takes over a mapping of a finished table. False if its sizes do not add up. */
-bool index_table__adopt(struct index_table *table, struct bytes image);
+/* Whether every size and number in @image is in bounds, and every chain ends. */
+bool index_image__is_well_formed(struct bytes image);
+/* Takes over the mapping of a well-formed table. False, and unmaps it, if it is of another part. */
+bool index_table__adopt(struct index_table *table, enum index_part part, struct bytes image);
 void index_table__cleanup(struct index_table *table);
 /* These derive what lookups need from what was filled in: buckets, `first` and `end`, and order. */
 void index_table__link_names(struct index_table *table);

@@ -64,13 +64,14 @@ static void seal(int fd, const struct stat *status, uint32_t checksum)
 	futimens(fd, times);
 }
 
-static bool entry_is_sound(int fd, const struct stat *status, struct bytes contents,
-			   uint32_t checksum)
+static bool entry_is_sound(const struct cache_key *key, int fd, const struct stat *status,
+			   struct bytes contents, uint32_t checksum)
 {
 	bool is_sealed = status->st_mtim.tv_nsec == seal_for(status, status->st_mtime, checksum);
 
 	if (!is_sealed || status->st_size <= ALWAYS_CHECKED_SIZE) {
-		if (libdeflate_crc32(0, contents.data, contents.size) != checksum)
+		if (libdeflate_crc32(0, contents.data, contents.size) != checksum ||
+		    (key->is_well_formed && !key->is_well_formed(contents)))
 			return false;
 		memory__release(contents);
 	}
@@ -101,7 +102,7 @@ bool cache__load(const struct cache_key *key, bool writable, struct bytes *ret)
 			     MAP_PRIVATE, fd, 0);
 	if (contents.data == MAP_FAILED)
 		return false;
-	if (!entry_is_sound(fd, &status, contents, trailer.checksum)) {
+	if (!entry_is_sound(key, fd, &status, contents, trailer.checksum)) {
 		memory__unmap(contents);
 		return false;
 	}

@@ -15,6 +15,8 @@ struct cache_key {
 	const char *build_id; /* of the file that it was made from; may be NULL */
 	uint64_t identity;    /* changes whenever that file, or the stored format, does */
 	const char *source;   /* that file's path, only for listings */
+	/* If set, an entry must pass this whenever it must pass its checksum. */
+	bool (*is_well_formed)(struct bytes contents);
 };
 
 /* Maps an entry, privately if @writable. The caller passes *ret to memory__unmap(). */

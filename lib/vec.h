@@ -35,6 +35,10 @@ MUST_CHECK struct error *vec__grow(void *items, size_t *capacity, size_t wanted,
 
 #define vec__last(vec) (&(vec)->items[(vec)->len - 1])
 #define vec__for_each(item, vec) array__for_each(item, (vec)->items, (vec)->len)
+/* Skips the items before number @first. */
+#define vec__for_each_from(item, vec, first)                                        \
+	array__for_each(item, (vec)->len > (first) ? (vec)->items + (first) : NULL, \
+			(vec)->len - (first))
 
 #define vec__sort(vec, compare)                                                                    \
 	do {                                                                                       \

@@ -209,7 +209,7 @@ static struct error *exits__refuse_together(const struct place *entry, size_t fi
 	refused.edge = NULL;
 	refused.guard = GUARD_NONE;
 	refused.reason = entry->reason ?: list->len == first ? REFUSAL_NEVER_RETURNS : REFUSAL_NONE;
-	array__for_each(place, list->items + first, list->len - first)
+	vec__for_each_from(place, list, first)
 		refused.reason = refused.reason ?: place->reason;
 	if (!refused.reason && entry->body->code->incomplete)
 		refused.reason = REFUSAL_UNPAIRED;

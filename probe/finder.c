@@ -196,7 +196,7 @@ static struct error *resolution__add(struct resolution *resolution, struct image
 	TRY(point_search__run(&search));
 	TRY(arguments__init(&arguments, resolution->spec, resolution->options, &plan->arena));
 	TRY(resolution__add_sites(resolution, &search, &arguments));
-	array__for_each(probe, plan->probes.items + first, plan->probes.len - first)
+	vec__for_each_from(probe, &plan->probes, first)
 		plan_probe__sort(probe);
 	unknown = arguments__check(&arguments);
 	if (!resolution->options->for_report)

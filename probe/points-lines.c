@@ -264,7 +264,7 @@ static struct error *matches__add_codeless(const struct matches *matches, size_t
 {
 	SCOPED(hashmap) struct hashmap present = {};
 
-	array__for_each(place, list->items + first, list->len - first)
+	vec__for_each_from(place, list, first)
 		TRY(hashmap__set(&present, place->line, list));
 	for (uint32_t line = matches->filter.first; line <= matches->filter.last; line++) {
 		struct place place = { .role = ROLE_LINE,

@@ -23,8 +23,12 @@ struct error *fuzz_index(struct bytes input)
 		return error__new(ERR_CORRUPT, "there is no index");
 	TRY_ALLOC(mapping = memory__map(image.size));
 	image.data = memcpy(mapping, image.data, image.size);
-	if (!index_table__adopt(&table, image))
-		return error__new(ERR_CORRUPT, "the index is not used");
+	if (!index_image__is_well_formed(image)) {
+		memory__unmap(image);
+		return error__new(ERR_CORRUPT, "the index is damaged");
+	}
+	if (!index_table__adopt(&table, part, image))
+		return error__new(ERR_CORRUPT, "the index is of another part");
 	err = target__new(&program, &target) ?: debuginfo__new(target__main(target), &debuginfo);
 	REQUIRE(!err);
 	debuginfo->tables[part] = table;
@@ -42,7 +46,8 @@ struct error *fuzz_plan(struct bytes input)
 	TRY(format_plan(plan, &written));
 	REQUIRE(fuzz__attempt(plan__parse_json(written, strlen(written), &reread)));
 	TRY(format_plan(reread, &rewritten));
-	REQUIRE(!strcmp(written, rewritten));
+	/* Bytes that are not UTF-8 become U+FFFD, so a path with them is another afterwards. */
+	REQUIRE(!strcmp(written, rewritten) || strstr(written, "\ufffd"));
 	fuzz__attempt(plan__check(plan, &program));
 	return NULL;
 }

@@ -1,0 +1,50 @@
+import pytest
+
+from fuzz.seeds import Seeds
+from harness.command import run
+from harness.paths import BUILD, DWPROBE
+
+# ASan reserves terabytes of addresses, and is several times slower.
+SANITIZED = "-fsanitize=address" in (BUILD / "flags").read_text()
+LIMITS = ["--cpu=40"] if SANITIZED else ["--cpu=10", f"--as={2 << 30}"]
+
+
+@pytest.fixture(scope="session")
+def seeds(programs):
+    return Seeds(programs)
+
+
+@pytest.fixture(scope="session")
+def survive():
+    """survive(ARG...) runs dwprobe within limits. It must give a result, or say why it cannot."""
+    def check(*args, **how):
+        result = run("prlimit", *LIMITS, DWPROBE, *args, status=None, timeout=120, **how)
+        if result.status != 0:
+            assert "dwprobe: error: " in result.expect(1).stderr, result.command
+        assert "out of memory" not in result.stderr, result.command
+        if result.stdout and "--format=json" in args:
+            assert result.json()
+        return result
+    return check
+
+
+@pytest.fixture(scope="session")
+def every_command(survive):
+    """every_command(TARGET_OPTION...) gives the result of each command that reads a binary."""
+    def run_all(*target, function="walk", **how):
+        commands = {
+            "def": ["def", f"{function} $params"],
+            "exits": ["def", "--format=bpftrace", f"{function}%return $retval"],
+            "sites": ["sites", "--format=json", f"{function}:5 $vars"],
+            "funcs": ["funcs", "--long"],
+            "lines": ["lines", function],
+            "vars": ["vars", "--range", "--externs", function],
+            "where": ["where", f"{function}+4"],
+            "markers": ["markers"],
+            "debuginfo": ["debuginfo"],
+        }
+        return {
+            name: survive(command, *target, *rest, **how)
+            for name, (command, *rest) in commands.items()
+        }
+    return run_all
