@@ -18,7 +18,7 @@ def manual(tmp_path_factory):
 
 
 def shown(page):
-    result = run("groff", "-man", "-Tascii", "-P-cbou", "-ww", "-rLL=300n", page)
+    result = run("groff", "-Kutf8", "-man", "-Tutf8", "-P-cbou", "-ww", "-rLL=300n", page)
     assert not result.stderr
     return result.stdout
 
