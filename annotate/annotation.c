@@ -12,11 +12,25 @@ void annotation__delete(struct annotation *annotation)
 	vec__cleanup(&annotation->notes);
 	vec__cleanup(&annotation->mixed);
 	vec__cleanup(&annotation->source);
+	vec__cleanup(&annotation->sites);
 	vec__cleanup(&annotation->events);
 	hashmap__cleanup(&annotation->hist);
 	hashmap__cleanup(&annotation->by_addr);
 	arena__cleanup(&annotation->arena);
 	free(annotation);
+}
+
+struct error *annotation__note(struct annotation *annotation, const char *fmt, ...)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	const char *note;
+	va_list args;
+
+	va_start(args, fmt);
+	strbuf__vprintf(&text, fmt, args);
+	va_end(args);
+	TRY_ALLOC(note = strbuf__save(&text, &annotation->arena));
+	return vec__push(&annotation->notes, note);
 }
 
 static void builder__cleanup(struct builder *builder)
@@ -109,14 +123,9 @@ static struct error *builder__search(struct image *image, void *data)
 		return builder__find_at_address(builder, image);
 	}
 	TRY(copies__find(image, point->function, point->file, &found));
-	if (builder->image) {
-		const char *note = arena__printf(
-			builder->arena, "%s also has '%s'; to see that one, give -x %s",
-			dso__name(image->dso), point->function, dso__path(image->dso));
-
-		TRY_ALLOC(note);
-		return vec__push(&builder->annotation->notes, note);
-	}
+	if (builder->image)
+		return annotation__note(builder->annotation, "%s also has '%s'; to see that one, give -x %s",
+					dso__name(image->dso), point->function, dso__path(image->dso));
 	TRY(image__need_code(image, point->function));
 	builder->image = image;
 	vec__for_each(copy, &found)
@@ -249,11 +258,9 @@ static struct error *builder__note_error(struct builder *builder, const char *wh
 					 const struct error *err)
 {
 	const char *hint = err->hint ?: "";
-	const char *note = arena__printf(builder->arena, "%s: %s%s%.*s", what, err->message,
-					 *hint ? "; " : "", (int)strcspn(hint, "\n"), hint);
 
-	TRY_ALLOC(note);
-	return vec__push(&builder->annotation->notes, note);
+	return annotation__note(builder->annotation, "%s: %s%s%.*s", what, err->message,
+				*hint ? "; " : "", (int)strcspn(hint, "\n"), hint);
 }
 
 static struct error *builder__add_notes(struct builder *builder)

@@ -80,10 +80,12 @@ struct annotation_line {
 	const char *spec;		      /* that probes this line or instruction, or NULL */
 	enum refusal refusal;		      /* if it has code but no spec, why */
 
+	bool is_repeat; /* source that is shown again, for instructions that were moved from it */
+
 	/* The instructions whose counts it sums. For an instruction, itself. */
 	struct disasm_line **insns;
 	size_t nr_insns;
-	/* In the listing of source alone: where control enters the line, and how often it did. */
+	/* Where control enters a line of the function itself; for source alone, how often it did. */
 	const struct place *entries;
 	size_t nr_entries;
 	struct line_count entered; /* stands in for the sum under COUNT_EXECUTIONS */
@@ -102,12 +104,18 @@ struct annotation_variable {
 	enum unavailable unavailable;
 };
 
+struct annotation_variables {
+	const struct annotation_variable *items;
+	size_t len;
+};
+
 /* A site of a probe that was given or is installed. */
 struct annotation_site {
 	const char *event;    /* "probe:vfs_read" */
 	const char *fetches;  /* "count=%dx:u64 pos=<optimized-out>"; may be "" */
 	enum refusal refusal; /* of a skipped site */
 	bool is_installed;
+	const struct annotation_line *source; /* its line in the listing of source alone, or NULL */
 	struct annotation_site *next; /* on the same instruction */
 };
 
@@ -133,6 +141,7 @@ struct disasm_line {
 	uint64_t symbol_offset;
 	struct instance *instance; /* the innermost that holds it; NULL without DWARF */
 	bool starts_block;
+	bool leaves; /* returns, also through a thunk */
 	bool is_padding;
 	bool is_context; /* a caller's instruction, shown beside an inlined copy; never counted */
 
@@ -177,6 +186,7 @@ struct annotation {
 	struct annotation_lines mixed;	/* instructions, with their source interleaved */
 	struct annotation_lines source; /* the function's own source; empty without DWARF */
 
+	VEC(struct annotation_site *) sites;
 	VEC(struct annotation_event) events;
 	struct hashmap hist; /* a struct hist_entry for each event and offset that was counted */
 	struct {
@@ -208,8 +218,14 @@ DEFINE_SCOPED(annotation)
 
 /* The instruction that starts at @addr, or NULL if it is none of the function's. */
 struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr);
+PRINTF(2, 3) struct error *annotation__note(struct annotation *annotation, const char *fmt, ...);
 /* Fills in insn->variables, the first time. */
 struct error *annotation__read_variables(struct annotation *annotation, struct disasm_line *insn);
+
+/* What a probe on @line can read: at an instruction, or where control enters a line of source. */
+struct error *annotation__variables_at(struct annotation *annotation,
+				       const struct annotation_line *line,
+				       struct annotation_variables *ret);
 
 /* Events are numbered from 0, in the order of these calls. The name is copied. */
 struct error *annotation__add_event(struct annotation *annotation, struct annotation_event event);

@@ -181,7 +181,7 @@ static struct error *disassembler__set_source(struct disassembler *d, struct dis
 	if (!line->instance)
 		return NULL;
 	TRY(builder__frame(d->builder, line->instance, &line->line.frame));
-	row = line_table__row_at(d->copy->body->lines, line->insn.addr);
+	row = body__row_at(d->copy->body, line->insn.addr);
 	if (!row || !row->line)
 		return NULL;
 	line->line.line = row->line;
@@ -203,6 +203,7 @@ static struct error *disassembler__add(struct disassembler *d, size_t index)
 		.insn = *insn,
 		.instance = slot->instance,
 		.starts_block = block->first == index,
+		.leaves = block->exit == EXIT_RETURN && insn == block__last(d->code, block),
 		.is_padding = block->is_padding,
 		.is_context = !slot->is_own,
 	};

@@ -22,6 +22,13 @@ static void interleaver__cleanup(struct interleaver *in)
 	vec__cleanup(&in->open);
 }
 
+/* Ends the lines from @depth inward. */
+static void interleaver__close(struct interleaver *in, unsigned int depth)
+{
+	while (in->open.len && (*vec__last(&in->open))->frame->depth >= depth)
+		in->open.len--;
+}
+
 static void interleaver__set_spec(const struct interleaver *in, const struct instance *instance,
 				  struct annotation_line *line)
 {
@@ -33,6 +40,7 @@ static void interleaver__set_spec(const struct interleaver *in, const struct ins
 	own = own ?: &in->insn->line;
 	line->spec = own->spec;
 	line->refusal = own->refusal;
+	line->is_repeat = own != &in->insn->line && own->spec;
 }
 
 /* Shows a line of @instance, and the calls that lead to it, unless they are the latest shown. */
@@ -64,6 +72,19 @@ static struct error *interleaver__enter(struct interleaver *in, struct instance 
 	return vec__push(in->lines, line);
 }
 
+static struct error *interleaver__start_statement(struct interleaver *in, const struct place *place)
+{
+	struct annotation_line *line;
+
+	interleaver__close(in, place->instance->depth);
+	TRY(interleaver__enter(in, place->instance, place->file, place->line));
+	line = *vec__last(&in->open);
+	line->is_repeat = false;
+	line->nr_entries = 1;
+	TRY_ALLOC(line->entries = arena__copy(in->builder->arena, place, 1, sizeof(*place)));
+	return NULL;
+}
+
 static struct error *interleaver__add_statements(struct interleaver *in)
 {
 	const struct place_list *places = &in->builder->places;
@@ -73,8 +94,9 @@ static struct error *interleaver__add_statements(struct interleaver *in)
 	     i < places->len && places->items[i].point.addr.v == addr; i++) {
 		const struct place *place = &places->items[i];
 
-		if (place->instance == in->copy->instance && place->reason != REFUSAL_NO_STATEMENT)
-			TRY(interleaver__enter(in, place->instance, place->file, place->line));
+		if (place->instance == in->copy->instance && place->reason != REFUSAL_NO_STATEMENT &&
+		    place->file && place->line)
+			TRY(interleaver__start_statement(in, place));
 	}
 	return NULL;
 }
@@ -87,11 +109,8 @@ static struct error *interleaver__add_source(struct interleaver *in)
 	if (insn->is_context)
 		return NULL;
 	/* Back from inlined code, the line of the call is shown again. */
-	if (in->open.len && (*vec__last(&in->open))->frame->depth > insn->instance->depth) {
-		while (in->open.len &&
-		       (*vec__last(&in->open))->frame->depth >= insn->instance->depth)
-			in->open.len--;
-	}
+	if (in->open.len && (*vec__last(&in->open))->frame->depth > insn->instance->depth)
+		interleaver__close(in, insn->instance->depth);
 	return interleaver__enter(in, insn->instance, insn->line.file, insn->line.line);
 }
 

@@ -8,6 +8,7 @@ struct variable_reader {
 	struct arguments arguments;
 	struct plan *scratch; /* keeps the types, which many instructions share */
 	struct hashmap instance_numbers;
+	struct hashmap known; /* annotation_variables, by line */
 };
 
 void variable_reader__delete(struct variable_reader *reader)
@@ -16,6 +17,7 @@ void variable_reader__delete(struct variable_reader *reader)
 		return;
 	arguments__cleanup(&reader->arguments);
 	hashmap__cleanup(&reader->instance_numbers);
+	hashmap__cleanup(&reader->known);
 	plan__delete(reader->scratch);
 	probe_spec__delete(reader->spec);
 	free(reader);
@@ -38,50 +40,68 @@ static struct error *variable_reader__new(struct variable_reader **ret)
 	return NULL;
 }
 
-static struct error *variable_reader__site(struct variable_reader *reader,
-					   const struct disasm_line *insn,
-					   const struct plan_site **ret)
+static struct error *variable_reader__read(struct variable_reader *reader, const struct place *place,
+					   struct annotation_variables *ret)
 {
-	struct site_builder builder = { &reader->scratch->arena, &reader->arguments,
-					&reader->instance_numbers };
+	struct arena *arena = &reader->scratch->arena;
+	struct site_builder builder = { arena, &reader->arguments, &reader->instance_numbers };
 	struct plan_probe *probe = reader->scratch->probes.items;
-	struct place place;
+	SCOPED(strbuf) struct strbuf location = {};
+	struct annotation_variable *variable;
+	const struct plan_site *site;
 
 	probe->sites.len = probe->skipped.len = 0;
-	TRY(place__at_instruction(&place, insn->line.copy->body, insn->insn.addr));
-	TRY(site_builder__add(&builder, &place, probe));
-	*ret = vec__last(probe->skipped.len ? &probe->skipped : &probe->sites);
+	TRY(site_builder__add(&builder, place, probe));
+	site = vec__last(probe->skipped.len ? &probe->skipped : &probe->sites);
+	TRY_ALLOC(variable = arena__array(arena, struct annotation_variable, site->nr_args));
+	*ret = (struct annotation_variables){ variable, site->nr_args };
+	for (const struct plan_arg *arg = site->args; variable < ret->items + ret->len;
+	     arg++, variable++) {
+		variable->name = arg->text;
+		variable->type = arg->type ? arg->type->name : NULL;
+		variable->unavailable = arg->unavailable;
+		if (!arg->value)
+			continue;
+		strbuf__truncate(&location, 0);
+		expr__format(arg->value, dso__arch(place->body->image->dso), &location);
+		TRY_ALLOC(variable->location = strbuf__save(&location, arena));
+	}
+	return NULL;
+}
+
+struct error *annotation__variables_at(struct annotation *annotation,
+				       const struct annotation_line *line,
+				       struct annotation_variables *ret)
+{
+	const struct disasm_line *insn = line->nr_insns ? line->insns[0] : NULL;
+	struct variable_reader *reader = annotation->variable_reader;
+	struct annotation_variables *known;
+	struct place place;
+
+	*ret = (struct annotation_variables){};
+	if (!line->nr_entries && !(insn && insn->instance))
+		return NULL;
+	if (!reader)
+		TRY(variable_reader__new(&reader));
+	annotation->variable_reader = reader;
+	known = hashmap__get(&reader->known, (uintptr_t)line);
+	if (!known) {
+		if (!line->nr_entries)
+			TRY(place__at_instruction(&place, insn->line.copy->body, insn->insn.addr));
+		TRY_ALLOC(known = arena__new(&reader->scratch->arena, struct annotation_variables));
+		TRY(variable_reader__read(reader, line->nr_entries ? line->entries : &place, known));
+		TRY(hashmap__set(&reader->known, (uintptr_t)line, known));
+	}
+	*ret = *known;
 	return NULL;
 }
 
 struct error *annotation__read_variables(struct annotation *annotation, struct disasm_line *insn)
 {
-	SCOPED(strbuf) struct strbuf location = {};
-	struct annotation_variable *variables;
-	const struct plan_site *site;
+	struct annotation_variables variables;
 
-	if (insn->variables || !insn->instance)
-		return NULL;
-	if (!annotation->variable_reader)
-		TRY(variable_reader__new(&annotation->variable_reader));
-	TRY(variable_reader__site(annotation->variable_reader, insn, &site));
-	TRY_ALLOC(variables = arena__array(&annotation->arena, struct annotation_variable,
-					   site->nr_args));
-	for (size_t i = 0; i < site->nr_args; i++) {
-		const struct plan_arg *arg = &site->args[i];
-
-		variables[i] = (struct annotation_variable){
-			.name = arg->text,
-			.type = arg->type ? arg->type->name : NULL,
-			.unavailable = arg->unavailable,
-		};
-		if (!arg->value)
-			continue;
-		strbuf__truncate(&location, 0);
-		expr__format(arg->value, dso__arch(annotation->dso), &location);
-		TRY_ALLOC(variables[i].location = strbuf__save(&location, &annotation->arena));
-	}
-	insn->variables = variables;
-	insn->nr_variables = site->nr_args;
+	TRY(annotation__variables_at(annotation, &insn->line, &variables));
+	insn->variables = variables.items;
+	insn->nr_variables = variables.len;
 	return NULL;
 }

@@ -34,6 +34,8 @@ struct backend_ops {
 				const struct hit_sink *sink);
 	/* Once it returns, nothing more is recorded. */
 	struct error *(*stop)(struct backend *backend);
+	/* Sets the sites' counts to those that the kernel keeps. NULL if it keeps none. */
+	struct error *(*recount)(struct backend *backend);
 	/* After the last record. Also sets the sites' counts, if the kernel kept them. */
 	struct error *(*tally)(struct backend *backend, struct tracer_losses *losses);
 };

@@ -299,10 +299,18 @@ static struct error *read_counts(const struct bpf_env *env)
 
 		if (bpf_map_lookup_elem(env->counts_fd, &key, counts))
 			return error__system(errno, "cannot read the counts");
+		site->count = 0;
 		array__for_each(count, counts, nr_cpus)
 			site->count += *count;
 	}
 	return NULL;
+}
+
+static struct error *recount(struct backend *backend)
+{
+	const struct bpf_env *env = &bpf_tracer__of(backend)->env;
+
+	return env->counts_fd >= 0 ? read_counts(env) : NULL;
 }
 
 static struct error *tally(struct backend *backend, struct tracer_losses *losses)
@@ -319,7 +327,7 @@ static struct error *tally(struct backend *backend, struct tracer_losses *losses
 			       "%" PRIu64 " tasks were not traced: over %d ran at once", untracked,
 			       MAX_TASKS);
 	}
-	return tracer->env.counts_fd >= 0 ? read_counts(&tracer->env) : NULL;
+	return recount(backend);
 }
 
 const struct backend_ops bpf_backend = {
@@ -330,5 +338,6 @@ const struct backend_ops bpf_backend = {
 	.collect = collect,
 	.decode = decode,
 	.stop = stop,
+	.recount = recount,
 	.tally = tally,
 };

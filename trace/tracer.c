@@ -170,6 +170,13 @@ struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)
 	return backend->ops->tally(backend, &tracer->losses);
 }
 
+struct error *tracer__recount(struct tracer *tracer)
+{
+	struct backend *backend = tracer->backend;
+
+	return backend->ops->recount ? backend->ops->recount(backend) : NULL;
+}
+
 uint64_t tracer__count(const struct tracer *tracer, size_t site_number)
 {
 	return tracer->job.layout.sites[site_number].count;

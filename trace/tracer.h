@@ -75,7 +75,9 @@ struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink);
 /* Ends recording at every site at once, and delivers the remaining hits. */
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink);
 
-/* After tracer__stop(). Sites are numbered as in struct hit. */
+/* Brings the counts up to date while recording goes on. */
+struct error *tracer__recount(struct tracer *tracer);
+/* After tracer__stop() or tracer__recount(). Sites are numbered as in struct hit. */
 uint64_t tracer__total(const struct tracer *tracer);
 uint64_t tracer__count(const struct tracer *tracer, size_t site_number);
 struct tracer_losses tracer__losses(const struct tracer *tracer);

@@ -19,6 +19,7 @@ enum output_format {
 	OUTPUT_TRACEFS,
 	OUTPUT_BOOTCONFIG,
 	OUTPUT_BPFTRACE,
+	OUTPUT_HTML,
 	NR_OUTPUT_FORMATS,
 };
 
@@ -36,6 +37,7 @@ struct cli {
 	FILE *out;
 	int out_fd; /* only to poll() or inspect */
 	enum output_format format;
+	bool format_given;
 	bool color; /* whether @out takes it */
 
 	bool quiet; /* no notes or progress */

@@ -93,7 +93,7 @@ static struct error *stream_hits(const struct trace_options *options, struct cli
 	struct consumer consumer = { { hit_printer__add, &printer },
 				     &printer.output,
 				     hit_printer__end_batch,
-				     options->max_hits };
+				     .max_hits = options->max_hits };
 
 	TRY(hit_printer__init(&printer, cli, plan, options->stack));
 	return tracing__run(cli, &options->tracing, tracer, &consumer);

@@ -7,7 +7,7 @@
 static const char *const format_names[NR_OUTPUT_FORMATS] = {
 	[OUTPUT_TEXT] = "text",		[OUTPUT_JSON] = "json",
 	[OUTPUT_TRACEFS] = "tracefs",	[OUTPUT_BOOTCONFIG] = "bootconfig",
-	[OUTPUT_BPFTRACE] = "bpftrace",
+	[OUTPUT_BPFTRACE] = "bpftrace", [OUTPUT_HTML] = "html",
 };
 
 static const struct cli_option target_table[] = {
@@ -127,7 +127,7 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 		OPT_CHOICE(struct common_options, format, "format", menu.names, "the output"),
 		{},
 	};
-	struct common_options common = {};
+	struct common_options common = { .format = NR_OUTPUT_FORMATS };
 	SCOPED(option_set) struct option_set set = {};
 	struct output output;
 	char **rest;
@@ -153,7 +153,8 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 	TRY(output__open(&output, common.output));
 	cli->out = output.stream;
 	cli->out_fd = output.fd;
-	cli->format = menu.formats[common.format];
+	cli->format_given = common.format != NR_OUTPUT_FORMATS;
+	cli->format = menu.formats[cli->format_given ? common.format : 0];
 	cli->color = cli->format == OUTPUT_TEXT && terminal__takes_color(output.fd);
 	cli->quiet = common.quiet;
 	cli->target.reporter = cli__reporter(cli);

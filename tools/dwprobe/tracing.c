@@ -111,7 +111,7 @@ static struct error *run__end_batch(void *data, bool *done)
 	if (run->consumer->batch_done)
 		TRY(run->consumer->batch_done(run->consumer->sink.data));
 	TRY(run__flush(run));
-	*done |= run->output_ended;
+	*done |= run->output_ended || (run->consumer->stop && *run->consumer->stop);
 	return NULL;
 }
 
