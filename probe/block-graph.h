@@ -67,3 +67,9 @@ enum passage {
  */
 struct error *block_graph__infer_passage(const struct block_graph *graph, uint32_t from,
 					 uint32_t to, struct node_list *passed, enum passage *ret);
+/*
+ * Sets the item of @reached for each node that control can come to after @from, without entering
+ * one that is @barred (which may be NULL). Both have an item for the outside, where it stops.
+ */
+struct error *block_graph__flood(const struct block_graph *graph, uint32_t from, const bool *barred,
+				 bool *reached);

@@ -90,3 +90,23 @@ struct error *block_graph__infer_passage(const struct block_graph *graph, uint32
 		TRY(vec__push(passed, from));
 	}
 }
+
+struct error *block_graph__flood(const struct block_graph *graph, uint32_t from, const bool *barred,
+				 bool *reached)
+{
+	SCOPED(vec) struct node_list pending = {};
+
+	for (;; from = pending.items[--pending.len]) {
+		array__for_each(edge, graph->nodes[from].out, graph->nodes[from].nr_out) {
+			uint32_t next = graph->edges[*edge].to;
+
+			if (reached[next] || (barred && barred[next]))
+				continue;
+			reached[next] = true;
+			if (next != graph->nr_nodes)
+				TRY(vec__push(&pending, next));
+		}
+		if (!pending.len)
+			return NULL;
+	}
+}

@@ -1,5 +1,7 @@
 #include "probe/place.h"
 
+#include "probe/own-lines.h"
+
 struct error *place__init(struct place *place, struct body *body, struct instance *instance,
 			  enum site_role role, struct elf_addr addr)
 {
@@ -30,15 +32,14 @@ struct error *place__init_at_insn(struct place *place, struct body *body, struct
 				  enum site_role role, const struct insn *insn,
 				  const struct insn *source)
 {
-	const struct line_row *row = body__row_at(body, source->addr);
-	struct instance *owner;
+	struct source_frame own;
 
 	TRY(place__init(place, body, instance, role, insn->addr));
-	if (!row || !row->line)
-		return NULL;
-	TRY(body__owner(body, row, &owner));
-	if (instance__is_within(owner, instance))
-		place->line = row__position_in(row, owner, instance).line;
+	TRY(copy__line_at(body, instance, source->addr, &own));
+	if (own.line) {
+		place->file = own.file;
+		place->line = own.line;
+	}
 	return NULL;
 }
 

@@ -32,6 +32,7 @@ struct backend_ops {
 	/* Calls trace_job__deliver() for each hit in @record. */
 	struct error *(*decode)(struct backend *backend, const struct record *record,
 				const struct hit_sink *sink);
+	struct error *(*count_lost)(struct backend *backend, uint64_t *ret);
 	/* Once it returns, nothing more is recorded. */
 	struct error *(*stop)(struct backend *backend);
 	/* Sets the sites' counts to those that the kernel keeps. NULL if it keeps none. */

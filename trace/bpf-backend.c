@@ -275,6 +275,12 @@ static struct error *decode(struct backend *backend, const struct record *record
 	return trace_job__deliver(job, site, results, NULL, &hit, sink);
 }
 
+static struct error *count_lost(struct backend *backend, uint64_t *ret)
+{
+	*ret = bpf_tracer__of(backend)->control->lost;
+	return NULL;
+}
+
 static struct error *stop(struct backend *backend)
 {
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
@@ -337,6 +343,7 @@ const struct backend_ops bpf_backend = {
 	.start = start,
 	.collect = collect,
 	.decode = decode,
+	.count_lost = count_lost,
 	.stop = stop,
 	.recount = recount,
 	.tally = tally,

@@ -65,7 +65,7 @@ static struct error *places__binary(struct places *places, struct dso *dso,
 }
 
 struct error *places__describe(struct places *places, struct dso *dso, struct elf_addr addr,
-			       struct place *ret)
+			       struct code_place *ret)
 {
 	struct known_binary *binary;
 	struct symbol symbol = {};
@@ -75,13 +75,13 @@ struct error *places__describe(struct places *places, struct dso *dso, struct el
 	places->frames.len = 0;
 	if (binary->symbolizer.debuginfo)
 		TRY(tolerate(symbolizer__frames_at(&binary->symbolizer, addr, &places->frames)));
-	*ret = (struct place){ dso__name(dso), symbol.name, addr.v - symbol.addr.v,
-			       places->frames.items, places->frames.len };
+	*ret = (struct code_place){ dso__name(dso), symbol.name, addr.v - symbol.addr.v,
+				    places->frames.items, places->frames.len };
 	return NULL;
 }
 
 struct error *places__describe_kernel(struct places *places, struct run_addr addr,
-				      struct place *ret)
+				      struct code_place *ret)
 {
 	struct target *kernel = places__kernel(places);
 	struct run_place found = {};
@@ -90,7 +90,7 @@ struct error *places__describe_kernel(struct places *places, struct run_addr add
 		TRY(tolerate(target__resolve(kernel, addr, &found)));
 	if (found.dso)
 		return places__describe(places, found.dso, found.addr, ret);
-	*ret = (struct place){ found.module, found.symbol, found.offset, NULL, 0 };
+	*ret = (struct code_place){ found.module, found.symbol, found.offset, NULL, 0 };
 	return NULL;
 }
 
@@ -152,13 +152,13 @@ static struct error *find_kernel_site(struct places *places, const struct instal
 }
 
 struct error *places__describe_installed(struct places *places, const struct installed_event *event,
-					 const struct installed_site *site, struct place *ret)
+					 const struct installed_site *site, struct code_place *ret)
 {
 	SCOPED(error) struct error *unknown = NULL;
 	struct elf_addr addr = {};
 	struct dso *dso = NULL;
 
-	*ret = (struct place){};
+	*ret = (struct code_place){};
 	/* Such a path meant a descriptor of the process that added the event. */
 	if (!site->base || starts_with(site->base, "/proc/self/"))
 		return NULL;

@@ -16,7 +16,7 @@ struct places {
 	struct arena arena;
 };
 
-struct place {
+struct code_place {
 	const char *binary, *symbol; /* or NULL */
 	uint64_t offset;	     /* from the symbol */
 	/* The innermost first. They last until the next lookup. */
@@ -29,13 +29,13 @@ struct target *places__kernel(struct places *places);
 struct error *places__program(struct places *places, const char *path, struct dso **ret);
 
 struct error *places__describe(struct places *places, struct dso *dso, struct elf_addr addr,
-			       struct place *ret);
+			       struct code_place *ret);
 /* The same for an address in the running kernel or its modules. */
 struct error *places__describe_kernel(struct places *places, struct run_addr addr,
-				      struct place *ret);
+				      struct code_place *ret);
 /* The same for a site in tracefs. *ret is left empty if its binary cannot be had. */
 struct error *places__describe_installed(struct places *places, const struct installed_event *event,
-					 const struct installed_site *site, struct place *ret);
+					 const struct installed_site *site, struct code_place *ret);
 /* The unwind tables of @dso: .eh_frame and .debug_frame. Either may be NULL. */
 struct error *places__unwind_tables(struct places *places, struct dso *dso, Dwarf_CFI *ret[2]);
 

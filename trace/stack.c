@@ -51,7 +51,7 @@ static struct error *stack_walker__add_site(struct stack_walker *walker, const s
 }
 
 static struct error *stack_walker__add_caller(struct stack_walker *walker, struct run_addr addr,
-					      const struct place *place)
+					      const struct code_place *place)
 {
 	for (size_t i = 0; i < MAX(place->nr_frames, 1); i++) {
 		struct stack_frame frame = { {}, place->binary, i + 1 < place->nr_frames, addr };
@@ -73,7 +73,7 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 
 	while (reader__left(&reader)) {
 		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
-		struct place place;
+		struct code_place place;
 
 		/* A return address may already belong to the next line, or the next function. */
 		TRY(places__describe_kernel(walker->places, (struct run_addr){ addr.v - 1 },
@@ -113,7 +113,7 @@ static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t
 	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
 	const struct code_mapping *mapping;
 	Dwarf_CFI *tables[2] = {};
-	struct place place = {};
+	struct code_place place = {};
 	struct dso *dso = NULL;
 	struct elf_addr addr = {};
 

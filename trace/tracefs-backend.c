@@ -220,6 +220,11 @@ static struct error *decode(struct backend *backend, const struct record *record
 	return NULL;
 }
 
+static struct error *count_lost(struct backend *backend, uint64_t *ret)
+{
+	return tracefs_buffers__lost(tracefs_tracer__of(backend)->buffers, ret);
+}
+
 static struct error *stop(struct backend *backend)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
@@ -246,6 +251,7 @@ const struct backend_ops tracefs_backend = {
 	.start = start,
 	.collect = collect,
 	.decode = decode,
+	.count_lost = count_lost,
 	.stop = stop,
 	.tally = tally,
 };

@@ -156,6 +156,11 @@ struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink)
 	return tracer__deliver(tracer, settled, sink);
 }
 
+struct error *tracer__lost_so_far(struct tracer *tracer, uint64_t *ret)
+{
+	return tracer->backend->ops->count_lost(tracer->backend, ret);
+}
+
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)
 {
 	struct backend *backend = tracer->backend;

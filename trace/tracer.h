@@ -72,6 +72,8 @@ int tracer__timeout_ms(const struct tracer *tracer);
 
 /* Delivers hits in time order. The newest wait for a later call, in case older ones turn up. */
 struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink);
+/* How many hits have found the buffer full. */
+struct error *tracer__lost_so_far(struct tracer *tracer, uint64_t *ret);
 /* Ends recording at every site at once, and delivers the remaining hits. */
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink);
 

@@ -7,7 +7,7 @@
 #include "trace/tracefs.h"
 
 static void describe_site(const struct installed_event *event, const struct installed_site *site,
-			  const struct place *place, struct strbuf *out)
+			  const struct code_place *place, struct strbuf *out)
 {
 	if (place->symbol)
 		strbuf__printf(out, "%s+%" PRIu64, place->symbol, place->offset);
@@ -28,7 +28,7 @@ static struct error *print_event(struct cli *cli, struct places *places,
 {
 	vec__for_each(site, &event->sites) {
 		SCOPED(strbuf) struct strbuf text = {};
-		struct place place;
+		struct code_place place;
 
 		TRY(places__describe_installed(places, event, site, &place));
 		describe_site(event, site, &place, &text);
@@ -48,7 +48,7 @@ static struct error *add_event_json(struct json object, struct places *places,
 	sites = json__array(object, "sites");
 	vec__for_each(site, &event->sites) {
 		struct json entry = json__object(sites, NULL);
-		struct place place;
+		struct code_place place;
 
 		TRY(places__describe_installed(places, event, site, &place));
 		json__string(entry, "definition", site->definition);

@@ -1,6 +1,7 @@
 /* COMMAND(NAME) for each `const struct command NAME_command`, in the order of the help. */
 COMMAND(def)
 COMMAND(trace)
+COMMAND(path)
 COMMAND(add)
 COMMAND(del)
 COMMAND(list)

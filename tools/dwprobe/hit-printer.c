@@ -100,7 +100,6 @@ static struct error *hit_printer__label_site(struct hit_printer *printer, const 
 		TRY_ALLOC(labels->event = hit_printer__save(printer));
 		strbuf__puts(text, ",\"site\":");
 		site__format_json(hit->site, text);
-		strbuf__puts(text, ",\"args\":{");
 	} else {
 		put_text(text, hit->probe->event);
 		strbuf__puts(text, hit->site->nr_args ? ":" : "");
@@ -120,7 +119,7 @@ static struct error *hit_printer__name_symbol(struct hit_printer *printer, const
 {
 	struct value_format format = hit->site->args[index].format;
 	struct run_addr addr = { hit_value__number(&hit->values[index]) };
-	struct place place;
+	struct code_place place;
 
 	if ((format.kind != FORMAT_SYMBOL && format.kind != FORMAT_SYMSTR) || format.count ||
 	    hit->probe->binary->kind == DSO_USER)
@@ -220,6 +219,20 @@ static void put_stack_json(struct strbuf *out, const struct stack_walker *walker
 	strbuf__putc(out, ']');
 }
 
+static struct error *hit_printer__json_values(struct hit_printer *printer, const struct hit *hit,
+					      const struct site_labels *labels)
+{
+	struct strbuf *out = &printer->output;
+
+	strbuf__puts(out, ",\"args\":{");
+	TRY(hit_printer__values(printer, hit, labels));
+	strbuf__putc(out, '}');
+	put_reasons_json(out, hit);
+	put_marked_json(out, hit, "unverified", is_unverified);
+	put_marked_json(out, hit, "truncated", is_truncated);
+	return NULL;
+}
+
 static struct error *hit_printer__json(struct hit_printer *printer, const struct hit *hit,
 				       const struct site_labels *labels)
 {
@@ -236,11 +249,7 @@ static struct error *hit_printer__json(struct hit_printer *printer, const struct
 	strbuf__puts(out, ",\"cpu\":");
 	json_text__uint(out, hit->cpu);
 	strbuf__puts(out, labels->site);
-	TRY(hit_printer__values(printer, hit, labels));
-	strbuf__putc(out, '}');
-	put_reasons_json(out, hit);
-	put_marked_json(out, hit, "unverified", is_unverified);
-	put_marked_json(out, hit, "truncated", is_truncated);
+	TRY(hit_printer__json_values(printer, hit, labels));
 	if (printer->shows_stack)
 		put_stack_json(out, &printer->walker);
 	strbuf__puts(out, "}\n");
@@ -306,6 +315,16 @@ struct error *hit_printer__add(void *data, const struct hit *hit)
 		TRY(stack_walker__walk(&printer->walker, hit));
 	return printer->json ? hit_printer__json(printer, hit, labels) :
 			       hit_printer__text(printer, hit, labels);
+}
+
+struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit)
+{
+	struct site_labels *labels = hashmap__get(&printer->sites, hit->site_number);
+
+	if (!labels)
+		TRY(hit_printer__label_site(printer, hit, &labels));
+	return (printer->json ? hit_printer__json_values : hit_printer__values)(printer, hit,
+										labels);
 }
 
 struct error *hit_printer__end_batch(void *data)

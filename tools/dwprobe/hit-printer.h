@@ -22,5 +22,7 @@ struct error *hit_printer__init(struct hit_printer *printer, const struct cli *c
 /* These two suit struct consumer; @data is the printer. */
 struct error *hit_printer__add(void *data, const struct hit *hit);
 struct error *hit_printer__end_batch(void *data);
+/* Only the values: " NAME=VALUE" for each, or in JSON ",args" and the keys that mark them. */
+struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit);
 /* Also serves SCOPED(hit_printer). */
 void hit_printer__cleanup(struct hit_printer *printer);

@@ -36,7 +36,7 @@ static struct error *select_events(const struct name_filter *filter, struct inst
 }
 
 /* Of the calls that are inlined at a place, the one that the event is named after. */
-static const struct source_frame *place__frame_of(const struct place *place, const char *event)
+static const struct source_frame *place__frame_of(const struct code_place *place, const char *event)
 {
 	array__for_each(frame, place->frames, place->nr_frames) {
 		const char *name = frame->function;
@@ -48,7 +48,7 @@ static const struct source_frame *place__frame_of(const struct place *place, con
 }
 
 static void describe_point(const struct installed_event *event, const struct installed_site *site,
-			   const struct place *place, struct strbuf *out)
+			   const struct code_place *place, struct strbuf *out)
 {
 	const struct source_frame *frame =
 		place->nr_frames ? place__frame_of(place, event->name) : NULL;
@@ -73,7 +73,7 @@ static struct error *print_site(struct places *places, const struct installed_ev
 				const struct installed_site *site, FILE *out)
 {
 	SCOPED(strbuf) struct strbuf name = {}, text = {};
-	struct place place;
+	struct code_place place;
 
 	TRY(places__describe_installed(places, event, site, &place));
 	strbuf__printf(&name, "%s:%s", event->group, event->name);

@@ -168,6 +168,8 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 	TRY(signals__hold(&signal_fd));
 	options.stop_fd = run.signal_fd = signal_fd;
 	TRY(session__run(tracer, &options, &result));
+	if (consumer->finish)
+		TRY(consumer->finish(consumer->sink.data) ?: run__flush(&run));
 	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
 	cli->status = result.exit_status;
 	if (result.overwritten) {

@@ -31,6 +31,7 @@ struct consumer {
 	struct error *(*batch_done)(void *data); /* gets sink.data; may be NULL */
 	uint64_t max_hits;			 /* 0: no limit */
 	const bool *stop; /* batch_done() may set it to end the run; may be NULL */
+	struct error *(*finish)(void *data); /* may add output after the last hit; may be NULL */
 };
 
 /* Afterwards the tracer has its counts and losses, and cli->status is the command's. */

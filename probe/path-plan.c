@@ -1,0 +1,347 @@
+#include "probe/path-plan.h"
+
+#include "probe/exits.h"
+#include "probe/source.h"
+
+struct path_planner {
+	struct path_plan *paths;
+	struct arena *arena;
+	struct arguments at_start, at_end;
+	/* Those of the copy in hand. */
+	struct block_copy *blocks;
+	struct path_copy *copy;
+	struct site_builder *builder;
+	struct plan_probe *probe;
+};
+
+static void path_planner__cleanup(struct path_planner *planner)
+{
+	arguments__cleanup(&planner->at_start);
+	arguments__cleanup(&planner->at_end);
+}
+
+void path_plan__delete(struct path_plan *paths)
+{
+	if (!paths)
+		return;
+	block_plan__delete(paths->blocks);
+	vec__cleanup(&paths->copies);
+	hashmap__cleanup(&paths->by_instance);
+	free(paths);
+}
+
+const char *path_copy__text(const struct path_copy *copy, struct source_line line)
+{
+	if (!line.line || line.line > copy->nr_source_lines ||
+	    !same_source_file(line.file, copy->map.declared.file))
+		return NULL;
+	return copy->source[line.line - 1];
+}
+
+/* The frame tells a call from those that it makes, and from one that was left by a jump. */
+static struct error *path_planner__add_frame(struct path_planner *planner, struct plan_site *site)
+{
+	struct body *body = planner->blocks->copy.body;
+	const struct arch *arch = dso__arch(body->image->dso);
+	struct plan_arg *args = arena__array(planner->arena, struct plan_arg, site->nr_args + 1);
+	struct value cfa = {};
+
+	TRY_ALLOC(args);
+	if (site->is_return_probe)
+		TRY_ALLOC(cfa.expr = expr__reg(planner->arena, arch->sp));
+	else
+		TRY(frames__cfa(&body->image->frames, site->addr, planner->arena, &cfa));
+	for (size_t i = 0; i < site->nr_args; i++)
+		args[i] = site->args[i];
+	args[site->nr_args++] = (struct plan_arg){
+		.name = "dwprobe_call_frame",
+		.text = "the frame",
+		.format = { FORMAT_HEX, sizeof(uint64_t), 0 },
+		.value = cfa.expr,
+		.unavailable = cfa.expr ? UNAVAIL_NONE : UNAVAIL_NO_FRAME,
+	};
+	site->args = args;
+	return NULL;
+}
+
+/* The site that @place would give, without adding it to the plan. */
+static struct error *path_planner__try(struct path_planner *planner, const struct place *place,
+				       struct arguments *arguments, struct plan_site *ret)
+{
+	struct site_builder builder = *planner->builder;
+	struct plan_probe scratch = {};
+	struct error *err;
+
+	builder.arguments = arguments;
+	err = site_builder__add(&builder, place, &scratch);
+	if (!err)
+		*ret = *vec__last(scratch.skipped.len ? &scratch.skipped : &scratch.sites);
+	vec__cleanup(&scratch.sites);
+	vec__cleanup(&scratch.skipped);
+	return err;
+}
+
+/* An entry that counts on some edges only is here at its node, where the call's state tells. */
+static struct place entry__at_node(const struct place *entry, const char *function)
+{
+	struct place place = *entry;
+
+	place.edge = NULL;
+	place.guard = GUARD_NONE;
+	place.function = function;
+	return place;
+}
+
+/* Leaves @place as it is unless the node starts a call, and can read the values there. */
+static struct error *path_planner__choose_start(struct path_planner *planner,
+						const struct block_node *node, struct place *place)
+{
+	vec__for_each(entry, &planner->blocks->extent.entries) {
+		struct place start = entry__at_node(entry, place->function);
+		struct plan_site site;
+
+		if (entry__target(entry)->addr.v != node->range.start.v)
+			continue;
+		TRY(path_planner__try(planner, &start, &planner->at_start, &site));
+		if (site.reason || !addr_range__contains(node->range, site.addr))
+			continue;
+		*place = start;
+		planner->builder->arguments = &planner->at_start;
+	}
+	return NULL;
+}
+
+static void path_planner__note_result(struct path_planner *planner, const struct plan_site *site)
+{
+	struct plan_arg *result = &planner->copy->result;
+
+	if (!result->value)
+		*result = site->args[0];
+}
+
+static struct error *path_planner__add_node(struct path_planner *planner, struct block_node *node,
+					    bool keeps_result)
+{
+	const struct code *code = planner->blocks->extent.code;
+	const struct insn *first = &code->insns[node->first_insn];
+	const struct block *block = code__block_of(code, first);
+	struct plan_site *site;
+	struct place place;
+
+	TRY(block_copy__place(planner->blocks, node, &place));
+	planner->builder->arguments = NULL;
+	if (!node->is_after && !planner->copy->is_part && planner->at_start.spec->nr_args)
+		TRY(path_planner__choose_start(planner, node, &place));
+	TRY(block_copy__probe(planner->blocks, node, &place, planner->builder, planner->probe));
+	if (!node->is_probed)
+		return NULL;
+	site = vec__last(&planner->probe->sites);
+	site->role = ROLE_BLOCK;
+	if (keeps_result && block->exit == EXIT_RETURN && first == block__last(code, block)) {
+		struct plan_site end = {};
+		struct plan_arg *args;
+
+		place.role = ROLE_EXIT;
+		place.has_retval = true;
+		TRY(arguments__resolve(&planner->at_end, &place, &end));
+		path_planner__note_result(planner, &end);
+		TRY_ALLOC(args = arena__array(planner->arena, struct plan_arg, site->nr_args + 1));
+		for (size_t i = 0; i < site->nr_args; i++)
+			args[i] = site->args[i];
+		args[site->nr_args++] = end.args[0];
+		site->args = args;
+	}
+	return path_planner__add_frame(planner, site);
+}
+
+/* A copy may have no instruction that is its own alone. Its calls are then just their entries. */
+static struct error *path_planner__add_bare_entries(struct path_planner *planner)
+{
+	planner->builder->arguments = &planner->at_start;
+	vec__for_each(entry, &planner->blocks->extent.entries) {
+		size_t before = planner->probe->sites.len;
+
+		if (extent__holds(&planner->blocks->extent, entry__target(entry)))
+			continue;
+		TRY(site_builder__add(planner->builder, entry, planner->probe));
+		if (planner->probe->sites.len > before)
+			TRY(path_planner__add_frame(planner, vec__last(&planner->probe->sites)));
+	}
+	return NULL;
+}
+
+static bool block_copy__leaves_unseen(const struct block_copy *copy)
+{
+	const struct block_graph *graph = &copy->graph;
+	const struct block_node *outside = &graph->nodes[graph->nr_nodes];
+
+	array__for_each(edge, outside->in, outside->nr_in) {
+		const struct block_node *node = &graph->nodes[graph->edges[*edge].from];
+		const struct code *code = copy->extent.code;
+
+		if (!node->is_probed ||
+		    code__block_of(code, &code->insns[node->first_insn])->exit != EXIT_RETURN)
+			return true;
+	}
+	return false;
+}
+
+static struct error *path_planner__add_return_probe(struct path_planner *planner)
+{
+	const struct copy *found = &planner->blocks->copy;
+	size_t before = planner->probe->sites.len;
+	SCOPED(vec) struct place_list exits = {};
+	struct plan_site *site;
+
+	if (found->instance->caller || planner->copy->is_part ||
+	    !block_copy__leaves_unseen(planner->blocks))
+		return NULL;
+	TRY(exits__find(found->body, found->instance, false, &exits));
+	if (!exits.len || !exits.items->is_return_probe)
+		return NULL;
+	planner->builder->arguments = &planner->at_end;
+	exits.items->function = found->name;
+	TRY(site_builder__add(planner->builder, exits.items, planner->probe));
+	if (planner->probe->sites.len == before)
+		return NULL;
+	site = vec__last(&planner->probe->sites);
+	planner->copy->has_return_probe = true;
+	path_planner__note_result(planner, site);
+	return path_planner__add_frame(planner, site);
+}
+
+static struct error *path_planner__read_source(struct path_planner *planner)
+{
+	struct path_copy *copy = planner->copy;
+	struct instance *instance = planner->blocks->copy.instance;
+	struct source_file file = { instance->decl_file, instance->unit };
+	SCOPED(vec) struct string_list lines = {};
+
+	for (const struct path_copy *other = planner->paths->copies.items; other < copy; other++) {
+		if (same_source_file(other->map.declared.file, copy->map.declared.file)) {
+			copy->source = other->source;
+			copy->nr_source_lines = other->nr_source_lines;
+			return NULL;
+		}
+	}
+	/* A path is of use without the text of its lines. */
+	if (file.path)
+		error__delete(source_file__read(&file, planner->arena, &lines));
+	TRY_ALLOC(copy->source = arena__copy_vec(planner->arena, &lines));
+	copy->nr_source_lines = lines.len;
+	return NULL;
+}
+
+static struct error *path_planner__add_nodes(struct path_planner *planner)
+{
+	struct block_graph *graph = &planner->blocks->graph;
+	const struct copy *found = &planner->blocks->copy;
+	SCOPED(heap) bool *reached = calloc(graph->nr_nodes + 1, sizeof(*reached));
+	bool keeps_result = false;
+
+	TRY_ALLOC(reached);
+	if (!found->instance->caller)
+		TRY(body__keeps_result(found->body, &keeps_result));
+	TRY(block_graph__flood(graph, graph->nr_nodes, NULL, reached));
+	for (uint32_t i = 0; i < graph->nr_nodes; i++) {
+		if (reached[i] || graph->is_incomplete)
+			TRY(path_planner__add_node(planner, &graph->nodes[i], keeps_result));
+	}
+	return NULL;
+}
+
+static struct error *path_planner__add_copy(void *data, struct block_copy *blocks,
+					    struct site_builder *builder, struct plan_probe *probe)
+{
+	struct path_planner *planner = data;
+	const struct copy *found = &blocks->copy;
+	struct place start = entry__at_node(blocks->extent.entries.items, found->name);
+	struct path_copy *copy;
+
+	if (!found->instance) {
+		TRY(image__need_dwarf(found->body->image, "showing the lines of a path"));
+		return error__new(ERR_NO_DEBUGINFO, "the debug information does not describe %s",
+				  found->name);
+	}
+	TRY(vec__push(
+		&planner->paths->copies,
+		(struct path_copy){ .start = found->start, .is_part = found->continues_call }));
+	planner->copy = copy = vec__last(&planner->paths->copies);
+	planner->blocks = blocks;
+	planner->builder = builder;
+	planner->probe = probe;
+	TRY(path_planner__try(planner, &start, &planner->at_start, &copy->model));
+	blocks->instance = copy->model.instance;
+	TRY(path_planner__add_nodes(planner));
+	TRY(path_planner__add_bare_entries(planner));
+	TRY(path_planner__add_return_probe(planner));
+	TRY(path_map__init(&copy->map, blocks, copy->result.value, planner->arena));
+	return path_planner__read_source(planner);
+}
+
+/* Only now do the copies stay where they are. Those of a binary that failed are left out. */
+static struct error *path_plan__link(struct path_plan *paths)
+{
+	SCOPED(hashmap) struct hashmap all = {};
+
+	vec__for_each(copy, &paths->copies)
+		TRY(hashmap__set(&all, copy->model.instance, copy));
+	vec__for_each(blocks, &paths->blocks->copies) {
+		struct path_copy *copy = hashmap__get(&all, blocks->instance);
+
+		if (!copy)
+			continue;
+		copy->graph = &blocks->graph;
+		copy->probe = &paths->blocks->plan->probes.items[blocks->probe];
+		TRY(hashmap__set(&paths->by_instance, blocks->instance, copy));
+	}
+	return NULL;
+}
+
+static struct error *path_planner__explain_result(struct path_planner *planner)
+{
+	SCOPED(error) struct error *unknown = NULL;
+	struct path_plan *paths = planner->paths;
+	enum unavailable reason = UNAVAIL_NONE;
+
+	vec__for_each(copy, &paths->copies) {
+		if (copy->result.value)
+			return NULL;
+		reason = reason ?: copy->result.unavailable;
+	}
+	if (planner->at_end.errors[0])
+		unknown = arguments__check(&planner->at_end);
+	if (unknown)
+		TRY_ALLOC(paths->no_result = arena__strdup(planner->arena, unknown->message));
+	else if (reason)
+		paths->no_result = unavailable__describe(reason);
+	else
+		paths->no_result =
+			"no copy is certain to leave it in a register, as inlined ones never are";
+	return NULL;
+}
+
+struct error *finder__plan_paths(struct finder *finder, const struct probe_spec *spec,
+				 const struct finder_options *options, struct path_plan **ret)
+{
+	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
+	SCOPED(probe_spec) struct probe_spec *result = NULL;
+	SCOPED(path_planner) struct path_planner planner = { .paths = paths };
+	struct block_placer placer = { true, path_planner__add_copy, &planner };
+
+	TRY_ALLOC(paths);
+	TRY_ALLOC(paths->blocks = calloc(1, sizeof(*paths->blocks)));
+	TRY_ALLOC(paths->blocks->plan = plan__new());
+	paths->is_narrowed = options->in_caller || options->no_inlines;
+	planner.arena = &paths->blocks->plan->arena;
+	TRY(probe_spec__parse("function%return $retval", &result));
+	TRY(arguments__init(&planner.at_start, spec, options, planner.arena));
+	TRY(arguments__init(&planner.at_end, result, options, planner.arena));
+	TRY(finder__place_blocks(finder, spec, options, &placer, paths->blocks));
+	if (paths->copies.len)
+		TRY(arguments__check(&planner.at_start));
+	TRY(path_planner__explain_result(&planner));
+	TRY(path_plan__link(paths));
+	*ret = TAKE(paths);
+	return NULL;
+}
