@@ -148,6 +148,7 @@ struct error *extent__init(struct extent *extent, struct body *body, struct inst
 		return NULL;
 	TRY(body__read_lines(body));
 	extent->code = body->code;
+	extent->is_uncertain = body->code->incomplete;
 	TRY_ALLOC(extent->flags = calloc(body->code->nr_insns, sizeof(*extent->flags)));
 	if (is_inlined)
 		return extent__measure_inlined(extent);

@@ -12,6 +12,7 @@ struct extent {
 	const struct code *code;
 	struct place_list entries;
 	enum refusal reason; /* why the copy has no extent; nothing else is valid then */
+	bool is_uncertain;   /* an indirect jump may lead into the copy, or out of it */
 	uint8_t *flags;	     /* for each instruction */
 };
 

@@ -185,15 +185,30 @@ static struct error *mapper__decides_later(const struct mapper *mapper, uint32_t
 	return NULL;
 }
 
+/* Whether the node may compute a choice in place of a branch. */
+static struct error *mapper__may_select(const struct mapper *mapper, const struct block_node *node,
+					bool *ret)
+{
+	uint64_t flags = REG_BIT(dso__arch(mapper->code->dso)->flags);
+
+	array__for_each(insn, &mapper->code->insns[node->first_insn], node->nr_insns) {
+		struct insn_effects effects;
+
+		TRY(code__effects(mapper->code, insn, &effects));
+		*ret |= insn->flow == FLOW_NEXT && effects.regs_read & flags;
+	}
+	return NULL;
+}
+
 /*
  * gcc keeps no marker for "return -EINVAL", only an instruction with its line. That can be trusted
- * unless it was merged with another, moved above a branch, or copied.
+ * unless it was merged with another, moved above a branch, copied, or made part of a selection.
  */
 static struct error *mapper__add_unmarked_line(struct mapper *mapper, struct place *place)
 {
 	const struct block_graph *graph = mapper->graph;
 	uint32_t number = graph->nr_nodes;
-	bool decides_later;
+	bool is_unsure;
 
 	array__for_each(insn, mapper->code->insns, mapper->code->nr_insns) {
 		struct source_frame own;
@@ -211,9 +226,10 @@ static struct error *mapper__add_unmarked_line(struct mapper *mapper, struct pla
 	}
 	if (number == graph->nr_nodes || graph->nodes[number].nr_in != 1)
 		return NULL;
-	TRY(mapper__decides_later(mapper, number, &decides_later));
+	TRY(mapper__decides_later(mapper, number, &is_unsure));
+	TRY(mapper__may_select(mapper, &graph->nodes[number], &is_unsure));
 	place->point = (struct code_point){ place->insn->addr, LAST_VIEW, LAST_VIEW };
-	return decides_later ? NULL : mapper__add_step(mapper, place);
+	return is_unsure ? NULL : mapper__add_step(mapper, place);
 }
 
 static int compare_steps(const void *left, const void *right)

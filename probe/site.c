@@ -318,3 +318,17 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 	TRY(draft__describe(&draft));
 	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
 }
+
+struct error *place__find_refusal(const struct place *place, enum refusal *ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	struct site_builder builder = { .arena = &arena };
+	struct draft draft = draft__start(&builder, place);
+
+	if (!draft.site.reason && draft.code) {
+		TRY(draft__go_to_edge(&draft));
+		TRY(draft__make_safe(&draft));
+	}
+	*ret = draft.site.reason;
+	return NULL;
+}

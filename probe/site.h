@@ -13,3 +13,5 @@ struct site_builder {
 /* Adds the site to the probe's sites or to its skipped ones, with a companion if it needs one. */
 struct error *site_builder__add(struct site_builder *builder, const struct place *place,
 				struct plan_probe *probe);
+/* Why the site of @place would be skipped even if it had no values, or REFUSAL_NONE. */
+struct error *place__find_refusal(const struct place *place, enum refusal *ret);
