@@ -66,6 +66,19 @@ static struct error *extent__init_exit(const struct extent *extent, struct place
 	return NULL;
 }
 
+/* For an exit after which no instruction can take its probe. */
+static struct error *extent__add_early_exit(const struct extent *extent, const struct insn *last,
+					    struct place_list *list)
+{
+	struct place place;
+
+	TRY(place__init_at_insn(&place, extent->body, extent->instance, ROLE_EXIT, last, last));
+	if (insn__is_call(last))
+		place.caveat =
+			"the copy ends with a call, and the probe can only fire before that call";
+	return vec__push(list, place);
+}
+
 /* One edge into a block that is also reached when no call ends. */
 static struct error *extent__add_edge(const struct extent *extent, const struct block *block,
 				      uint32_t number, struct place_list *list)
@@ -80,13 +93,8 @@ static struct error *extent__add_edge(const struct extent *extent, const struct 
 	/* An exception is no return, here as for a body. */
 	if (edge->kind == EDGE_EXCEPTION && dso__kind(code->dso) == DSO_USER)
 		return NULL;
-	if (insn__is_call(from) && edge->kind == EDGE_NEXT) {
-		TRY(place__init_at_insn(&place, extent->body, extent->instance, ROLE_EXIT, from,
-					from));
-		place.caveat = "the copy ends with a call that returns to shared code, and the "
-			       "probe fires before that call";
-		return vec__push(list, place);
-	}
+	if (insn__is_call(from) && edge->kind == EDGE_NEXT)
+		return extent__add_early_exit(extent, from, list);
 	only[number] = true;
 	TRY(extent__init_exit(extent, &place, block__first(code, block), from));
 	return place__split_over_edges(&place, only, REFUSAL_UNPAIRED, list);
@@ -107,6 +115,7 @@ static struct error *extent__add_edges(const struct extent *extent, const struct
 {
 	const struct code *code = extent->code;
 	bool all_leave = block->nr_preds && block != &code->blocks[code->entry_block];
+	enum refusal refusal;
 	struct place place;
 
 	array__for_each(edge, block->preds, block->nr_preds)
@@ -114,7 +123,9 @@ static struct error *extent__add_edges(const struct extent *extent, const struct
 	if (all_leave) {
 		TRY(extent__init_exit(extent, &place, block__first(code, block),
 				      block__last(code, &code->blocks[block->preds->block])));
-		return vec__push(list, place);
+		TRY(place__find_refusal(&place, &refusal));
+		if (!refusal)
+			return vec__push(list, place);
 	}
 	for (uint32_t i = 0; i < block->nr_preds; i++) {
 		if (extent__is_left_by(extent, &block->preds[i], block))
@@ -126,6 +137,7 @@ static struct error *extent__add_edges(const struct extent *extent, const struct
 static struct error *extent__add_exits(const struct extent *extent, struct place_list *list)
 {
 	const struct code *code = extent->code;
+	enum refusal refusal;
 	struct place place;
 
 	/* A call that has no instruction to itself is over as soon as it starts. */
@@ -144,7 +156,9 @@ static struct error *extent__add_exits(const struct extent *extent, struct place
 			if (!extent__is_left(extent, insn, insn + 1))
 				continue;
 			TRY(extent__init_exit(extent, &place, insn + 1, insn));
-			TRY(vec__push(list, place));
+			TRY(place__find_refusal(&place, &refusal));
+			TRY(refusal ? extent__add_early_exit(extent, insn, list) :
+				      vec__push(list, place));
 		}
 		if (extent__holds(extent, block__last(code, block)))
 			TRY(exits__add_last(extent->body, extent->instance, block, false, list));

@@ -21,14 +21,13 @@ struct error *copy__line_at(struct body *body, struct instance *copy, struct elf
 	if (row && row->line)
 		TRY(body__owner(body, row, &owner));
 	if (owner) {
-		*ret = (struct source_frame){ .line = row->line, .column = row->column };
+		*ret = (struct source_frame){ .line = row->line };
 		TRY(unit__file(copy->unit, row->file, &ret->file));
 	} else {
 		TRY(instance__at(body->instance, addr, &owner));
 	}
 	for (; owner && !copy__is_made_of(copy, owner); owner = owner->caller)
-		*ret = (struct source_frame){ NULL, owner->call_file, owner->call_line,
-					      owner->call_column };
+		*ret = (struct source_frame){ .file = owner->call_file, .line = owner->call_line };
 	if (owner)
 		ret->function = copy->name;
 	else
