@@ -84,6 +84,26 @@ static struct error *find_alt(struct dso *dso, struct alt_link *link)
 	return err ? NULL : try_alt(dso, path, link);
 }
 
+/* libdw reads a string up to its NUL, even past the section, so the file must have one there. */
+static struct error *ready_for_libdw(struct dso *dso, struct elf_file *file)
+{
+	const uint8_t *end = file->contents.data + file->contents.size;
+
+	elf_file__for_each_section(scn, header, file) {
+		struct bytes stored = elf_file__section_bytes(file, header);
+		const char *name = elf_file__section_name(file, header);
+		const uint8_t *last;
+
+		if (!stored.size || (header->sh_flags & SHF_COMPRESSED) ||
+		    (!starts_with(name, ".debug_info") && !starts_with(name, ".debug_types")))
+			continue;
+		last = &stored.data[stored.size - 1];
+		if (!memchr(last, 0, end - last))
+			return error__new(ERR_CORRUPT, "%s is cut short in %s", file->path, name);
+	}
+	return elf_file__inflate(file, &dso->target->options);
+}
+
 static struct error *open_alt(struct dso *dso, struct elf_file **ret)
 {
 	struct reader reader =
@@ -111,7 +131,7 @@ static struct error *open_alt(struct dso *dso, struct elf_file **ret)
 				   "it comes with the debug file's package; its build ID is %s",
 				   link.build_id);
 	*ret = link.file;
-	return elf_file__inflate(link.file, &dso->target->options);
+	return ready_for_libdw(dso, link.file);
 }
 
 static struct error *dso__prepare_debug_file(struct dso *dso)
@@ -124,7 +144,7 @@ static struct error *dso__prepare_debug_file(struct dso *dso)
 	if (!file)
 		return dso__search_failed(dso, "debuginfo");
 	TRY(open_alt(dso, &alt));
-	TRY(elf_file__inflate(file, &dso->target->options));
+	TRY(ready_for_libdw(dso, file));
 	if (file->header->e_type == ET_REL)
 		TRY(relocate_dwarf(file, &dso->relocation));
 	dso->debug = (struct debug_file){

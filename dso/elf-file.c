@@ -54,8 +54,11 @@ static struct error *elf_file__load(struct elf_file *file)
 	size_t size = file->data.status.st_size;
 	int fd = -1;
 
-	TRY(data_file__read(&file->data, (struct file_off){}, &header, sizeof(header),
+	/* A file in /proc has size 0, and reading some of those takes their contents away. */
+	TRY(data_file__read(&file->data, (struct file_off){}, &header, MIN(sizeof(header), size),
 			    &start.size));
+	if (is_packed(start) && size > MAX_UNPACKED_FILE)
+		return error__new(ERR_LIMIT, "%s is too large to unpack", file->path);
 	if (is_packed(start)) {
 		SCOPED(heap) uint8_t *packed = malloc(size);
 

@@ -10,7 +10,6 @@
 #include "lib/path.h"
 
 #define COMPRESS_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc has from 2.37 */
-#define MAX_INFLATED_SIZE (UINT64_C(1) << 35)
 /* A smaller section inflates in about the time that loading it from the cache takes. */
 #define MIN_CACHED_SIZE (32 << 10)
 #define MIN_REPORTED_SIZE (16 << 20)
@@ -85,8 +84,6 @@ static struct error *inflated_section__read_header(struct inflated_section *sect
 	memcpy(&packing, start.data, sizeof(packing));
 	if (packing.ch_type != ELFCOMPRESS_ZLIB && packing.ch_type != COMPRESS_ZSTD)
 		return error__new(ERR_UNSUPPORTED, "unknown compression %u", packing.ch_type);
-	if (packing.ch_size > MAX_INFLATED_SIZE)
-		return error__new(ERR_CORRUPT, "it claims an absurd size");
 	section->format = packing.ch_type;
 	section->packed = reader__bytes(&reader, reader__left(&reader));
 	section->contents.size = packing.ch_size;
@@ -109,6 +106,18 @@ static bool inflated__key(const struct inflated *inflated, const struct inflated
 	       !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")] && file->data.path;
 }
 
+/* libdw reads a string up to its NUL, even past the section. So a mapping of ours ends in one. */
+static size_t inflated_section__mapped_size(const struct inflated_section *section)
+{
+	return section->contents.size + !section->is_cached;
+}
+
+static void inflated_section__unmap(const struct inflated_section *section)
+{
+	memory__unmap(
+		(struct bytes){ section->contents.data, inflated_section__mapped_size(section) });
+}
+
 /* Replaces the section's memory, if it has any, with the cache's copy. */
 static void inflated__load(const struct inflated *inflated, struct inflated_section *section)
 {
@@ -118,10 +127,13 @@ static void inflated__load(const struct inflated *inflated, struct inflated_sect
 
 	if (!inflated__key(inflated, section, &key) || !cache__load(&key, is_relocated, &cached))
 		return;
-	section->is_cached = cached.size == section->contents.size;
-	memory__unmap(section->is_cached ? section->contents : cached);
-	if (section->is_cached)
-		section->contents = cached;
+	if (cached.size != section->contents.size) {
+		memory__unmap(cached);
+		return;
+	}
+	inflated_section__unmap(section);
+	section->contents = cached;
+	section->is_cached = true;
 }
 
 static struct error *inflated__run_section(void *data, size_t worker, size_t item)
@@ -136,7 +148,8 @@ static struct error *inflated__run_section(void *data, size_t worker, size_t ite
 				   inflated->total);
 	if (!section->contents.size)
 		return NULL;
-	TRY_ALLOC(section->contents.data = contents = memory__map(section->contents.size));
+	TRY_ALLOC(section->contents.data = contents =
+			  memory__map(inflated_section__mapped_size(section)));
 	if (!inflate_bytes(section->format, section->packed, contents, section->contents.size))
 		return inflated__fail(inflated, section,
 				      error__new(ERR_CORRUPT, "the data is damaged"));
@@ -157,22 +170,35 @@ static int compare_sections(const void *a, const void *b)
 	return COMPARE(x->is_cached, y->is_cached) ?: COMPARE(y->contents.size, x->contents.size);
 }
 
+/* libdw inflates sections in the old GNU format itself. They start with "ZLIB" and their size. */
+static uint64_t gnu_inflated_size(struct bytes stored)
+{
+	struct reader reader = reader__at(stored, strlen("ZLIB"));
+
+	return __builtin_bswap64(reader__uint(&reader, sizeof(uint64_t)));
+}
+
 static struct error *inflated__find_sections(struct inflated *inflated)
 {
 	const struct elf_file *file = inflated->file;
+	uint64_t limit = unpack__limit(file->data.status.st_size), left = limit;
 
 	elf_file__for_each_section(scn, header, file) {
 		struct inflated_section section = { .scn = scn };
-		struct error *err;
+		struct bytes stored = elf_file__section_bytes(file, header);
+		struct error *err = NULL;
 
-		if (!(header->sh_flags & SHF_COMPRESSED) || (header->sh_flags & SHF_ALLOC))
-			continue;
 		section.name = elf_file__section_name(file, header);
-		err = inflated_section__read_header(&section,
-						    elf_file__section_bytes(file, header));
+		if ((header->sh_flags & SHF_COMPRESSED) && !(header->sh_flags & SHF_ALLOC))
+			err = inflated_section__read_header(&section, stored);
+		else if (starts_with(section.name, ".zdebug"))
+			section.contents.size = gnu_inflated_size(stored);
+		if (!err && __builtin_sub_overflow(left, section.contents.size, &left))
+			err = unpack__too_large(limit);
 		if (err)
 			return inflated__fail(inflated, &section, err);
-		TRY(vec__push(&inflated->sections, section));
+		if (section.format)
+			TRY(vec__push(&inflated->sections, section));
 	}
 	return NULL;
 }
@@ -228,7 +254,7 @@ void inflated__delete(struct inflated *inflated)
 	if (!inflated)
 		return;
 	vec__for_each(section, &inflated->sections)
-		memory__unmap(section->contents);
+		inflated_section__unmap(section);
 	vec__cleanup(&inflated->sections);
 	free(inflated);
 }

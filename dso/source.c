@@ -14,8 +14,12 @@ struct source_search {
 
 static struct error *try_path(struct source_search *search, const char *path)
 {
+	struct stat status;
+
 	TRY_ALLOC(path);
-	if (!search->found && file__is_regular(path))
+	/* DWARF may name anything. Files in /proc have size 0, and reading some of them never ends.
+	 */
+	if (!search->found && !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size)
 		TRY_ALLOC(search->found = arena__strdup(&search->dso->arena, path));
 	return NULL;
 }

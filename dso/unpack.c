@@ -1,11 +1,27 @@
 #include "dso/unpack.h"
 
+#include <inttypes.h>
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
 
-/* Above any real module with its DWARF; stops a small file from filling memory. */
-#define MAX_UNPACKED (UINT64_C(1) << 31)
+#define ALWAYS_ALLOWED (UINT64_C(64) << 20)
+#define MAX_RATIO 100
+/* Twice what xz -9 needs. */
+#define MAX_XZ_MEMORY (130 << 20)
+
+uint64_t unpack__limit(uint64_t file_size)
+{
+	return ALWAYS_ALLOWED + MAX_RATIO * file_size;
+}
+
+struct error *unpack__too_large(uint64_t limit)
+{
+	return error__new(ERR_LIMIT,
+			  "it unpacks to more than %" PRIu64
+			  " MiB, the limit for a file of its size",
+			  limit >> 20);
+}
 
 static struct error *damaged(const char *format)
 {
@@ -14,8 +30,10 @@ static struct error *damaged(const char *format)
 
 static struct error *grow(struct byte_list *out, struct bytes packed)
 {
-	if (out->capacity >= MAX_UNPACKED)
-		return error__new(ERR_LIMIT, "it unpacks to more than 2 GiB");
+	uint64_t limit = MIN(unpack__limit(packed.size), MAX_UNPACKED_FILE);
+
+	if (out->capacity >= limit)
+		return unpack__too_large(limit);
 	return vec__reserve(out, MAX(out->capacity * 2, packed.size * 6) - out->len);
 }
 
@@ -39,7 +57,7 @@ static struct error *unpack_xz(struct bytes packed, struct byte_list *out)
 	lzma_stream stream = { .next_in = packed.data, .avail_in = packed.size };
 	struct error *err;
 
-	TRY_ALLOC(lzma_stream_decoder(&stream, MAX_UNPACKED, 0) == LZMA_OK);
+	TRY_ALLOC(lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0) == LZMA_OK);
 	err = run_xz(&stream, packed, out);
 	lzma_end(&stream);
 	return err;

@@ -1,8 +1,9 @@
 /* Describes units, and joins the two halves of a split one. */
 #include <elfutils/version.h>
+#include <sys/stat.h>
 
 #include "dwarf/debuginfo-internal.h"
-#include "lib/strbuf.h"
+#include "lib/path.h"
 
 /* The header of a DWARF 5 list section, after its length. */
 #define LISTS_HEADER_SIZE 8
@@ -42,12 +43,48 @@ static bool has_package(const char *binary)
 	return access(strbuf__text(&path), F_OK) == 0;
 }
 
+static const char *dwo_name(Dwarf_Die *skeleton)
+{
+	return root_string(skeleton, DW_AT_dwo_name) ?: root_string(skeleton, DW_AT_GNU_dwo_name);
+}
+
+static struct error *check_regular(const char *path)
+{
+	struct stat status;
+
+	TRY_ALLOC(path);
+	if (stat(path, &status) || (S_ISREG(status.st_mode) && status.st_size))
+		return NULL;
+	return error__new(ERR_CORRUPT, "%s should hold split DWARF, but is %s", path,
+			  S_ISREG(status.st_mode) ? "empty" : "not a regular file");
+}
+
+static const char *path_from(struct arena *arena, const char *dir, const char *path)
+{
+	if (!dir || !path)
+		return NULL;
+	return *path == '/' ? path : arena__printf(arena, "%s/%s", dir, path);
+}
+
+/* libdw opens these paths without looking: a FIFO would block it, and a device would start. */
+static struct error *check_split_paths(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
+{
+	const char *name = dwo_name(skeleton), *comp_dir = root_string(skeleton, DW_AT_comp_dir);
+	SCOPED(heap) char *real = realpath(debuginfo->file->path, NULL);
+	SCOPED(arena) struct arena arena = {};
+	const char *path = real ?: debuginfo->file->path, *dir = path__dir(&arena, path);
+
+	TRY(check_regular(arena__printf(&arena, "%s.dwp", path)));
+	if (!name)
+		return NULL;
+	TRY(check_regular(path_from(&arena, dir, name)));
+	return check_regular(path_from(&arena, path_from(&arena, dir, comp_dir ?: "."), name));
+}
+
 static struct error *missing_split_unit(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
 {
 	const char *path = debuginfo->file->path;
-	const char *name = root_string(skeleton, DW_AT_dwo_name)	     ?:
-				   root_string(skeleton, DW_AT_GNU_dwo_name) ?:
-									       "a .dwo file";
+	const char *name = dwo_name(skeleton) ?: "a .dwo file";
 
 	if (!LIBDW_READS_PACKAGES && has_package(path))
 		return error__hint(
@@ -72,6 +109,9 @@ static struct error *unit__read_header(struct unit *unit, Dwarf_CU *cu)
 	Dwarf_Die root, other;
 	uint8_t type;
 
+	if (!dwarf_cu_info(cu, NULL, &type, &root, NULL, NULL, NULL, NULL) &&
+	    type == DW_UT_skeleton)
+		TRY(check_split_paths(unit->debuginfo, &root));
 	if (dwarf_cu_info(cu, &unit->version, &type, &root, &other, NULL, &unit->address_size,
 			  &unit->offset_size))
 		return debuginfo__corrupt(unit->debuginfo, "%s", dwarf_errmsg(-1));

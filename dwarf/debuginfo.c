@@ -1,3 +1,4 @@
+#include <elfutils/libdwelf.h>
 #include <elfutils/version.h>
 #include <inttypes.h>
 
@@ -21,6 +22,19 @@ struct error *debuginfo__corrupt(const struct debuginfo *debuginfo, const char *
 			  strbuf__text(&what));
 }
 
+static struct error *debuginfo__load_sections(struct debuginfo *debuginfo, Dwarf *dwarf,
+					      struct debug_sections *ret)
+{
+	const char *problem = debug_sections__load(dwarf, ret), *name;
+	const void *id;
+
+	/* libdw would open whatever the link names, even a FIFO. */
+	if (!problem && ret != &debuginfo->main &&
+	    dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) > 0)
+		problem = "a file that it links to has a link of its own";
+	return problem ? debuginfo__corrupt(debuginfo, "%s", problem) : NULL;
+}
+
 static struct error *debuginfo__open(struct debuginfo *debuginfo, Elf *elf,
 				     struct debug_sections *ret)
 {
@@ -33,8 +47,7 @@ static struct error *debuginfo__open(struct debuginfo *debuginfo, Elf *elf,
 	dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	if (!dwarf)
 		return debuginfo__corrupt(debuginfo, "%s", dwarf_errmsg(-1));
-	debug_sections__load(dwarf, ret);
-	return NULL;
+	return debuginfo__load_sections(debuginfo, dwarf, ret);
 }
 
 static struct error *debuginfo__attach_alt(struct debuginfo *debuginfo)
@@ -138,7 +151,7 @@ struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *d
 			return NULL;
 	}
 	TRY_ALLOC(added = arena__new(&debuginfo->arena, struct debug_sections));
-	debug_sections__load(dwarf_cu_getdwarf(die->cu), added);
+	TRY(debuginfo__load_sections(debuginfo, dwarf_cu_getdwarf(die->cu), added));
 	return vec__push(&debuginfo->splits, added);
 }
 

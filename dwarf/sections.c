@@ -51,20 +51,19 @@ static struct bytes *debug_sections__slot(struct debug_sections *sections, const
 	return NULL;
 }
 
-static void trim_to_last_string(struct bytes *strings)
+static bool is_cut(struct bytes strings)
 {
-	while (strings->size && strings->data[strings->size - 1])
-		strings->size--;
+	return strings.size && strings.data[strings.size - 1];
 }
 
-void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret)
+const char *debug_sections__load(Dwarf *dwarf, struct debug_sections *ret)
 {
 	Elf *elf = dwarf_getelf(dwarf);
 	size_t names;
 
 	*ret = (struct debug_sections){ .dwarf = dwarf };
 	if (elf_getshdrstrndx(elf, &names))
-		return;
+		return "its sections have no names";
 	for (Elf_Scn *scn = elf_nextscn(elf, NULL); scn; scn = elf_nextscn(elf, scn)) {
 		struct bytes *slot;
 		const char *name;
@@ -80,8 +79,9 @@ void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret)
 		if (data && data->d_buf)
 			*slot = (struct bytes){ data->d_buf, data->d_size };
 	}
-	trim_to_last_string(&ret->str);
-	trim_to_last_string(&ret->line_str);
+	if (is_cut(ret->str) || is_cut(ret->line_str))
+		return "its last string has no end";
+	return NULL;
 }
 
 static uint64_t package_offset(UNUSED Dwarf_CU *cu, UNUSED unsigned int section)

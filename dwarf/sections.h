@@ -31,7 +31,8 @@ void debug_sections__list(struct debug_sections *sections,
 			  struct named_section ret[NR_DEBUG_SECTIONS]);
 /* Whether @die lies in this file. */
 bool debug_sections__hold(const struct debug_sections *sections, const Dwarf_Die *die);
-void debug_sections__load(Dwarf *dwarf, struct debug_sections *ret);
+/* NULL, or why the file is not fit for libdw, which reads a string even past its section. */
+MUST_CHECK const char *debug_sections__load(Dwarf *dwarf, struct debug_sections *ret);
 
 /* Where the contributions of the unit @cu start in a .dwp. All 0 in any other file. */
 struct package_offsets {

@@ -37,13 +37,15 @@ struct error *file__read(const char *path, size_t limit, struct strbuf *buf)
 {
 	SCOPED(fd) int fd = -1;
 	char chunk[65536];
+	struct stat status = {};
 	size_t total = 0;
 	ssize_t got;
 
-	TRY(file__open(path, NULL, &fd));
+	TRY(file__open(path, &status, &fd));
 	while ((got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
 		total += got;
-		if (total > limit)
+		/* Files in /sys claim to be one page long. */
+		if (total > limit || (size_t)status.st_size > MAX(limit, (size_t)getpagesize()))
 			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", path, limit);
 		strbuf__add(buf, chunk, got);
 	}

@@ -3,16 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static struct error *read_to_end(int fd, const char *path, size_t max_size, struct strbuf *out)
 {
 	char chunk[16384];
 	size_t total = 0;
+	struct stat status = {};
 	ssize_t len;
 
+	fstat(fd, &status);
 	while ((len = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
 		total += len;
-		if (total > max_size)
+		if (MAX(total, (size_t)status.st_size) > max_size)
 			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", path, max_size);
 		strbuf__add(out, chunk, len);
 	}
@@ -49,22 +52,28 @@ struct error *textfile__read(const char *path, size_t max_size, struct strbuf *o
 	return NULL;
 }
 
-struct error *textfile__read_lines(const char *path, size_t max_size, struct arena *arena,
-				   struct string_list *lines)
+struct error *textfile__split(const struct strbuf *file, struct arena *arena,
+			      struct string_list *lines)
 {
-	SCOPED(strbuf) struct strbuf file = {};
-	char *text;
+	char *text = arena__copy(arena, strbuf__text(file), file->len + 1, 1);
 
-	TRY(textfile__read(path, max_size, &file));
-	text = arena__copy(arena, strbuf__text(&file), file.len + 1, 1);
 	TRY_ALLOC(text);
-	for (size_t pos = 0; pos < file.len; pos++) {
+	for (size_t pos = 0; pos < file->len; pos++) {
 		TRY(vec__push(lines, text + pos));
-		for (; pos < file.len && text[pos] != '\n' && text[pos] != '\r'; pos++)
+		for (; pos < file->len && text[pos] != '\n' && text[pos] != '\r'; pos++)
 			text[pos] = (char)(text[pos] ?: ' ');
 		if (text[pos] == '\r' && text[pos + 1] == '\n')
 			text[pos++] = '\0';
 		text[pos] = '\0';
 	}
 	return NULL;
+}
+
+struct error *textfile__read_lines(const char *path, size_t max_size, struct arena *arena,
+				   struct string_list *lines)
+{
+	SCOPED(strbuf) struct strbuf file = {};
+
+	TRY(textfile__read(path, max_size, &file));
+	return textfile__split(&file, arena, lines);
 }

@@ -10,6 +10,9 @@
  */
 struct error *textfile__read(const char *path, size_t max_size, struct strbuf *out);
 
-/* Appends the file's lines, without their endings. They live in @arena. A NUL becomes a blank. */
+/* Appends the lines of @file, without their endings. They live in @arena. A NUL becomes a blank. */
+struct error *textfile__split(const struct strbuf *file, struct arena *arena,
+			      struct string_list *lines);
+/* Both of the above. */
 struct error *textfile__read_lines(const char *path, size_t max_size, struct arena *arena,
 				   struct string_list *lines);

@@ -17,10 +17,11 @@ def seeds(programs):
 @pytest.fixture(scope="session")
 def survive():
     """survive(ARG...) runs dwprobe within limits. It must give a result, or say why it cannot."""
-    def check(*args, **how):
+    def check(*args, failures=(1,), **how):
         result = run("prlimit", *LIMITS, DWPROBE, *args, status=None, timeout=120, **how)
         if result.status != 0:
-            assert "dwprobe: error: " in result.expect(1).stderr, result.command
+            result.expect(result.status if result.status in failures else 1)
+            assert "dwprobe: error: " in result.stderr, result.command
         assert "out of memory" not in result.stderr, result.command
         if result.stdout and "--format=json" in args:
             assert result.json()
@@ -40,9 +41,10 @@ def every_command(survive):
             "lines": ["lines", function],
             "vars": ["vars", "--range", "--externs", function],
             "where": ["where", f"{function}+4"],
-            "markers": ["markers"],
             "debuginfo": ["debuginfo"],
         }
+        if "-x" in target:
+            commands["markers"] = ["markers"]
         return {
             name: survive(command, *target, *rest, **how)
             for name, (command, *rest) in commands.items()

@@ -38,6 +38,7 @@ struct error *section_copies__make(struct section_copies *copies, struct dso *ds
 		const Elf64_Shdr *header = elf64_getshdr(scn);
 		const char *name = header ? elf_strptr(file->elf, names, header->sh_name) : NULL;
 		Elf_Data *data;
+		bool has_nul;
 		void *copy;
 
 		if (!name || !starts_with(name, ".debug_") || header->sh_type != SHT_PROGBITS)
@@ -46,7 +47,10 @@ struct error *section_copies__make(struct section_copies *copies, struct dso *ds
 		if (!data || !data->d_buf || !data->d_size)
 			continue;
 		TRY(vec__push(copies, NULL));
-		TRY_ALLOC(*vec__last(copies) = copy = malloc(data->d_size));
+		/* Entries can hold strings, which libdw reads up to the NUL that dso/ ensures. */
+		has_nul = starts_with(name, ".debug_info") || starts_with(name, ".debug_types");
+		has_nul &= ((const char *)data->d_buf)[data->d_size - 1] != 0;
+		TRY_ALLOC(*vec__last(copies) = copy = calloc(data->d_size + has_nul, 1));
 		memcpy(copy, data->d_buf, data->d_size);
 		elf_section__replace(scn, (struct bytes){ copy, data->d_size });
 	}
@@ -153,8 +157,9 @@ static void exercise__function(struct exercise *exercise, const char *name)
 {
 	size_t known = exercise->plan->probes.len;
 
-	if (exercise->steps & STEP_ENTRIES)
-		fuzz__attempt(exercise__resolve(exercise, name, " $params"));
+	if ((exercise->steps & STEP_ENTRIES) &&
+	    !fuzz__attempt(exercise__resolve(exercise, name, " $params")))
+		fuzz__attempt(exercise__resolve(exercise, name, "+0"));
 	if (exercise->plan->probes.len > known)
 		exercise__follow(exercise, name, known);
 	if (exercise->steps & STEP_EXITS)

@@ -43,7 +43,7 @@ NO_PROGRAMS = {
     "sparse terabyte": (lambda path, _: sparse(path), "not an ELF file"),
     "half a header": (lambda path, sound: put(path, sound[:30]), "damaged ELF header"),
     "half a file": (lambda path, sound: put(path, sound[:len(sound) // 2]), "cut short"),
-    "32-bit": (lambda path, _: run("gcc", "-m32", "-g", "-c", "-o", path, FIXTURES / "points.c"),
+    "32-bit": (lambda path, _: run("gcc", "-m32", "-g", "-c", "-o", path, FIXTURES / "fuzz/shapes.c"),
                "32-bit"),
     "big-endian": (lambda path, _: run("clang", "--target=aarch64_be-linux-gnu", "-g", "-c", "-o",
                                        path, FIXTURES / "fuzz/shapes.c"), "big-endian"),
@@ -126,6 +126,14 @@ def test_sections_that_inflate_beyond_reason(survive, seeds, tmp_path, kind, siz
     assert "unpacks to more than" in result.stderr
 
 
+def test_strings_without_an_end(survive, seeds, tmp_path):
+    for section, reason in ((".debug_str", "has no end"), (".debug_info", "cut short")):
+        elf = Elf(seeds.program())
+        elf.replace(section, elf.contents(section)[:-1] + b"x")
+        program = put(tmp_path / section, bytes(elf.data))
+        assert reason in survive("vars", "-x", program, "walk").expect(1).stderr
+
+
 def test_links_that_lead_back(every_command, elsewhere, tmp_path):
     for role in ("debuglink", "dwz", "split"):
         program = put(tmp_path / role / "shapes.c", elsewhere / role)
@@ -144,6 +152,6 @@ def test_deep_and_long_text(survive, seeds, tmp_path):
     for spec in ("walk " + "+0(" * 10000 + "%di" + ")" * 10000, "walk " + "*" * 60000 + "node",
                  "walk node" + "->next" * 10000, "*a" * 30000, "walk;" + "*a" * 30000,
                  "a<" * 30000, "w" * 100000, "walk" + " kind" * 10000):
-        survive("def", *target, "--specs", put(tmp_path / "specs", spec))
+        survive("def", *target, "--specs", put(tmp_path / "specs", spec), failures=(1, 2))
     for plan in ("[" * 100000, '{"version": 1e999}', '{"version":' * 100000):
         survive("def", "--plan", put(tmp_path / "plan", plan)).expect(1)

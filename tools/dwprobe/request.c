@@ -79,10 +79,14 @@ static size_t len_before_comment(const char *line)
 static struct error *spec_list__read(struct spec_list *list, const char *path)
 {
 	SCOPED(arena) struct arena arena = {};
+	SCOPED(strbuf) struct strbuf file = {};
 	SCOPED(vec) struct string_list lines = {};
 	struct given_spec given = { .file = strcmp(path, "-") ? path : "stdin" };
 
-	TRY(textfile__read_lines(path, MAX_SPEC_FILE_SIZE, &arena, &lines));
+	TRY(textfile__read(path, MAX_SPEC_FILE_SIZE, &file));
+	if (strlen(strbuf__text(&file)) != file.len)
+		return error__new(ERR_CORRUPT, "%s is not a text file", given.file);
+	TRY(textfile__split(&file, &arena, &lines));
 	vec__for_each(line, &lines) {
 		const char *text = arena__strndup(&arena, *line, len_before_comment(*line));
 
