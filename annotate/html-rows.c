@@ -252,8 +252,7 @@ static struct error *listing__print_insn(struct listing *listing, const struct d
 	TRY(page__print_variables(page, insn));
 	fputc('>', page->out);
 	listing__print_cells(listing, &insn->line);
-	fprintf(page->out,
-		"<i title=\"%#" PRIx64 "\">+%#" PRIx64 "</i><code><em>%.*s</em>%s</code>",
+	fprintf(page->out, "<i title=\"%#" PRIx64 "\">+%" PRIu64 "</i><code><em>%.*s</em>%s</code>",
 		insn->insn.addr.v, insn->symbol_offset, mnemonic_len, text, text + mnemonic_len);
 	page__print_remarks(page, insn);
 	fputs("</div>\n", page->out);

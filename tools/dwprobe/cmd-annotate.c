@@ -68,7 +68,8 @@ static const struct cli_option view_table[] = {
 	  .choices = syntax_names,
 	  .help = "the syntax on x86",
 	  .offset = offsetof(struct annotate_options, inputs.annotation.syntax) },
-	FLAG(inputs.annotation.no_demangle, 0, "no-demangle", "show symbols as the linker has them"),
+	FLAG(inputs.annotation.no_demangle, 0, "no-demangle",
+	     "show symbols as the linker has them"),
 	{},
 };
 
@@ -135,11 +136,13 @@ static struct error *job__check_usage(const struct job *job)
 		return error__new(ERR_USAGE, "%s needs --live",
 				  cli->child ? "a command after --" : "an option for tracing");
 	if (options->symbol && cli->operands.len)
-		return error__new(ERR_USAGE, "give the function once: as an operand, or with --symbol");
+		return error__new(ERR_USAGE,
+				  "give the function once: as an operand, or with --symbol");
 	if (!job->function && (options->live || options->hits || cli->format == OUTPUT_HTML ||
 			       (!options->input && !file__is_regular(DEFAULT_RECORDING))))
-		return error__new(ERR_USAGE,
-				  "annotate needs FUNC, or a perf.data to list the hottest functions of");
+		return error__new(
+			ERR_USAGE,
+			"annotate needs FUNC, or a perf.data to list the hottest functions of");
 	return NULL;
 }
 
@@ -153,7 +156,8 @@ static struct error *job__read_limit(struct job *job)
 	job->percent_limit = strtod(text, &end);
 	if (end > text && !*end && job->percent_limit >= 0 && job->percent_limit <= 100)
 		return NULL;
-	return error__new(ERR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'", text);
+	return error__new(ERR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'",
+			  text);
 }
 
 static void job__choose_view(struct job *job)
@@ -163,10 +167,10 @@ static void job__choose_view(struct job *job)
 	const char *term = getenv("TERM");
 	struct cli *cli = job->cli;
 
-	job->browses = options->tui ||
-		       (job->function && !options->stdio && !options->stdio2 && !cli->format_given &&
-			!cli->child && isatty(STDIN_FILENO) && isatty(cli->out_fd) && term && *term &&
-			strcmp(term, "dumb") != 0);
+	job->browses =
+		options->tui || (job->function && !options->stdio && !options->stdio2 &&
+				 !cli->format_given && !cli->child && isatty(STDIN_FILENO) &&
+				 isatty(cli->out_fd) && term && *term && strcmp(term, "dumb") != 0);
 	if (options->color != COLOR_AUTO)
 		cli->color = options->color == COLOR_ALWAYS;
 	setlocale(LC_CTYPE, "");
@@ -197,7 +201,8 @@ static struct error *job__load_inputs(struct job *job)
 					  options->hits);
 	}
 	if (!recording && (options->samples.cpus || options->samples.binaries))
-		return error__new(ERR_USAGE, "-C and -d choose among samples, so they need a perf.data");
+		return error__new(ERR_USAGE,
+				  "-C and -d choose among samples, so they need a perf.data");
 	if (options->hits)
 		TRY(hits__load(options->hits, &inputs->hits));
 	options->samples.reporter = cli__reporter(job->cli);
@@ -254,7 +259,8 @@ static struct error *job__print(const struct job *job, struct annotation *annota
 		cli__note(cli, "%s", *note);
 	if (cli->format == OUTPUT_JSON)
 		return annotation__print_json(annotation, !view->hide_variables, cli->out);
-	
+	if (cli->format == OUTPUT_HTML)
+		return annotation__print_html(annotation, view->percent_type, cli->out);
 	if (!job__is_below_limit(job, annotation))
 		return annotation__print_text(annotation, view, cli->color, cli->out);
 	cli__note(cli, "%s is below --percent-limit", annotation->function);
@@ -271,7 +277,8 @@ static struct error *job__show(struct job *job)
 	TRY(subject__new(&options->inputs, job->function, &subject));
 	live.annotation = subject->annotation;
 	if (options->view.source_alone && !live.annotation->source.len)
-		return error__new(ERR_NO_DEBUGINFO, "--source-only needs DWARF, and %s has none in %s",
+		return error__new(ERR_NO_DEBUGINFO,
+				  "--source-only needs DWARF, and %s has none in %s",
 				  live.annotation->function, dso__name(live.annotation->dso));
 	if (options->live)
 		TRY(live_counts__prepare(&live));
@@ -320,7 +327,7 @@ const struct command annotate_command = {
 		    "dwprobe annotate -i perf.data --format=html -o parse.html parse\n",
 	.takes_target = true,
 	.takes_child = true,
-	.formats = TEXT_OR_JSON ,
+	.formats = TEXT_OR_JSON | FORMAT_BIT(OUTPUT_HTML),
 	.options = annotate_table,
 	.options_size = sizeof(struct annotate_options),
 	.run = annotate__run,
