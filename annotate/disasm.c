@@ -4,6 +4,7 @@
 #include "annotate/builder.h"
 #include "dso/code-callee.h"
 #include "dso/code-imports.h"
+#include "lib/path.h"
 #include "probe/safety.h"
 
 /* How many of the caller's instructions are shown on each side of inlined code. */
@@ -43,31 +44,74 @@ static struct error *name_address(struct builder *builder, struct elf_addr addr,
 	return NULL;
 }
 
-static struct error *name_import(struct builder *builder, const char *symbol, const char *table,
-				 const char **ret)
+/* What the dynamic linker puts in @slot, as "f@plt" or "f@got"; NULL if that has no name. */
+static struct error *name_slot(struct builder *builder, struct elf_addr slot, const char *table,
+			       const char **ret)
 {
-	TRY(builder__symbol_name(builder, symbol, ret));
-	TRY_ALLOC(*ret = arena__printf(builder->arena, "%s@%s", *ret, table));
+	SCOPED(vec) struct symbol_list aliases = {};
+	struct dso *dso = builder->image->dso;
+	struct pointer pointer;
+	const char *name;
+
+	*ret = NULL;
+	if (!slot.v || dso__kind(dso) != DSO_USER)
+		return NULL;
+	TRY(dso__pointer_at(dso, slot, &pointer));
+	name = pointer.import;
+	if (pointer.resolver.v)
+		TRY(dso__symbols_starting_at(dso, pointer.resolver, &aliases));
+	vec__for_each(alias, &aliases) {
+		if (alias->kind == SYMBOL_IFUNC &&
+		    (!name || (alias->is_global && strspn(alias->name, "_") <= strspn(name, "_"))))
+			name = alias->name;
+	}
+	TRY(builder__symbol_name(builder, name, &name));
+	if (name)
+		TRY_ALLOC(*ret = arena__printf(builder->arena, "%s@%s", name, table));
 	return NULL;
+}
+
+static struct error *name_stub(struct builder *builder, struct elf_addr addr, const char **ret)
+{
+	struct elf_addr slot = {};
+
+	if (dso__kind(builder->image->dso) == DSO_USER)
+		TRY(dso__plt_slot(builder->image->dso, addr, &slot));
+	return name_slot(builder, slot, "plt", ret);
 }
 
 static struct error *name_reference(struct builder *builder, struct elf_addr addr, const char **ret)
 {
-	struct pointer pointer = {};
-
 	TRY(name_address(builder, addr, ret));
-	if (!*ret && dso__kind(builder->image->dso) == DSO_USER)
-		TRY(dso__pointer_at(builder->image->dso, addr, &pointer));
-	if (pointer.import)
-		return name_import(builder, pointer.import, "got", ret);
+	if (!*ret)
+		TRY(name_slot(builder, addr, "got", ret));
+	if (!*ret)
+		TRY(name_stub(builder, addr, ret));
 	if (!*ret)
 		TRY_ALLOC(*ret = arena__printf(builder->arena, "%#" PRIx64, addr.v));
 	return NULL;
 }
 
+/* The first of the kernel's retpolines shares its address with their array, which is no name for
+ * it. */
+static struct error *name_thunk(struct dso *dso, struct elf_addr addr, const char *name,
+				const char **ret)
+{
+	SCOPED(vec) struct symbol_list aliases = {};
+
+	*ret = name;
+	if (ends_with(name, "_array"))
+		TRY(dso__symbols_starting_at(dso, addr, &aliases));
+	vec__for_each(alias, &aliases) {
+		if (strstr(alias->name, "_thunk_") && !ends_with(alias->name, "_array"))
+			*ret = alias->name;
+	}
+	return NULL;
+}
+
 static struct error *disassembler__name_target(struct disassembler *d, struct disasm_line *line)
 {
-	struct elf_addr target = line->insn.target, slot = {};
+	struct elf_addr target = line->insn.target;
 	struct callee *callee;
 
 	if (code__insn_at(d->code, target) && line->insn.flow != FLOW_CALL)
@@ -75,10 +119,11 @@ static struct error *disassembler__name_target(struct disassembler *d, struct di
 	TRY(callee__at(d->dso, target, &callee));
 	if (callee->range.end.v > callee->range.start.v)
 		line->callee = callee->kind == CALLEE_UNKNOWN ? target : callee->range.start;
-	if (dso__kind(d->dso) == DSO_USER)
-		TRY(dso__plt_slot(d->dso, target, &slot));
-	if (slot.v && callee->name[0])
-		return name_import(d->builder, callee->name, "plt", &line->target_name);
+	TRY(name_stub(d->builder, target, &line->target_name));
+	if (line->target_name)
+		return NULL;
+	if (callee->kind == CALLEE_INDIRECT_THUNK)
+		return name_thunk(d->dso, target, callee->name, &line->target_name);
 	if (callee->name[0] && callee->kind != CALLEE_UNKNOWN)
 		return builder__symbol_name(d->builder, callee->name, &line->target_name);
 	return name_address(d->builder, target, &line->target_name);

@@ -148,7 +148,7 @@ struct arch_reg {
 struct arch {
 	const char *name; /* "x86_64" */
 	unsigned int elf_machine;
-	unsigned int relative_relocation;
+	unsigned int relative_relocation, ifunc_relocation;
 	const struct arch_reg *regs; /* those that a probe can read */
 	size_t nr_regs;
 	unsigned int sp, fp, pc, flags, return_reg;

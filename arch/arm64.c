@@ -272,6 +272,7 @@ const struct arch arch_arm64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
 	.relative_relocation = R_AARCH64_RELATIVE,
+	.ifunc_relocation = R_AARCH64_IRELATIVE,
 	.regs = regs,
 	.nr_regs = ARRAY_SIZE(regs),
 	.sp = ARM64_SP,

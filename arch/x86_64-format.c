@@ -30,21 +30,27 @@ static void append(char *to, size_t size, const char *text)
 	snprintf(to + len, size - len, "%s", text);
 }
 
-static void join_tokens(ZydisFormatterTokenConst *token, struct insn_text *ret)
+/* @mnemonic, if set, replaces the one among the tokens. */
+static void join_tokens(ZydisFormatterTokenConst *token, const char *mnemonic,
+			struct insn_text *ret)
 {
 	bool in_operands = false, after_mnemonic = false;
+	ZydisTokenType type = ZYDIS_TOKEN_INVALID;
 
 	do {
+		bool follows_comma = type == ZYDIS_TOKEN_DELIMITER;
 		ZyanConstCharPointer text;
-		ZydisTokenType type;
 
 		ZydisFormatterTokenGetValue(token, &type, &text);
-		if (in_operands)
-			append(ret->operands, sizeof(ret->operands), text);
-		else if (after_mnemonic && type == ZYDIS_TOKEN_WHITESPACE)
+		if (type == ZYDIS_TOKEN_WHITESPACE && after_mnemonic &&
+		    (follows_comma || !in_operands))
 			in_operands = true;
-		else
+		else if (in_operands)
+			append(ret->operands, sizeof(ret->operands), text);
+		else if (type != ZYDIS_TOKEN_MNEMONIC || !mnemonic)
 			append(ret->mnemonic, sizeof(ret->mnemonic), text);
+		else if (!after_mnemonic)
+			append(ret->mnemonic, sizeof(ret->mnemonic), mnemonic);
 		after_mnemonic |= type == ZYDIS_TOKEN_MNEMONIC;
 	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
 }
@@ -56,17 +62,25 @@ bool x86__format(struct bytes code, struct elf_addr addr, enum asm_syntax syntax
 	ZydisFormatterTokenConst *token;
 	ZydisDecodedInstruction insn;
 	ZydisFormatter formatter;
-	char buffer[512];
+	char buffer[512], mnemonic[24];
+	bool is_respelt;
 
 	if (!x86__decode(code, &insn, operands))
 		return false;
+	/* Zydis shows the unused register field of a long nop. */
+	if (insn.mnemonic == ZYDIS_MNEMONIC_NOP)
+		insn.operand_count_visible = MIN(insn.operand_count_visible, 1);
 	init_formatter(&formatter, syntax);
 	if (!ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(&formatter, &insn, operands,
 							    insn.operand_count_visible, buffer,
 							    sizeof(buffer), addr.v, &token, NULL)))
 		return false;
 	*ret = (struct insn_text){};
-	join_tokens(token, ret);
+	if (syntax == SYNTAX_ATT && !insn.raw.imm[0].is_relative &&
+	    (insn.mnemonic == ZYDIS_MNEMONIC_CALL || insn.mnemonic == ZYDIS_MNEMONIC_JMP))
+		ret->operands[0] = '*';
+	is_respelt = x86__spell(&insn, operands, syntax, mnemonic, sizeof(mnemonic));
+	join_tokens(token, is_respelt ? mnemonic : NULL, ret);
 	array__for_each(operand, operands, insn.operand_count_visible) {
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    operand->mem.base == ZYDIS_REGISTER_RIP)

@@ -130,6 +130,7 @@ const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
 	.relative_relocation = R_X86_64_RELATIVE,
+	.ifunc_relocation = R_X86_64_IRELATIVE,
 	.regs = regs,
 	.nr_regs = ARRAY_SIZE(regs),
 	.sp = X86_SP,

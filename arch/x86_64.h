@@ -33,6 +33,9 @@ extern const struct arch arch_x86_64;
 bool x86__decode(struct bytes code, ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands);
 
 bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
+/* Writes the mnemonic to @out, unless it is false: then Zydis has the usual one. */
+bool x86__spell(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,
+		enum asm_syntax syntax, char *out, size_t size);
 bool x86__format(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
 		 struct insn_text *ret);
 

@@ -42,6 +42,8 @@ static struct error *apply_relocation(struct dso *dso, const void *record, struc
 	if (!ELF64_R_SYM(rela.r_info)) {
 		if (ELF64_R_TYPE(rela.r_info) == dso__arch(dso)->relative_relocation)
 			ret->target.v = rela.r_addend;
+		if (ELF64_R_TYPE(rela.r_info) == dso__arch(dso)->ifunc_relocation)
+			ret->resolver.v = rela.r_addend;
 		return NULL;
 	}
 	TRY(dso__read_section(dso, ".dynsym", &symbols));
