@@ -3,6 +3,7 @@
 #include "dso/lead-in.h"
 #include "dwarf/index.h"
 #include "dwarf/line.h"
+#include "lib/path.h"
 
 struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, struct arena *arena,
 			    struct instance **ret)
@@ -317,4 +318,9 @@ bool unit__is_c(const struct unit *unit)
 			return true;
 	}
 	return false;
+}
+
+bool unit__is_gcc_lto(const struct unit *unit)
+{
+	return starts_with(unit->producer, "GNU GIMPLE");
 }

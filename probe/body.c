@@ -84,7 +84,7 @@ struct row_span body__block_rows(const struct body *body, uint32_t block)
 static void body__study_rows(struct body *body, struct row_span span)
 {
 	bool is_gcc = starts_with(body->instance->unit->producer, "GNU");
-	bool is_lto = starts_with(body->instance->unit->producer, "GNU GIMPLE");
+	bool is_lto = unit__is_gcc_lto(body->instance->unit);
 	const struct line_row *flagged = NULL, *second = NULL;
 
 	row_span__for_each(row, span) {

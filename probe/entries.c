@@ -2,6 +2,7 @@
 
 #include "dso/symtab.h"
 #include "probe/join.h"
+#include "probe/landmarks.h"
 #include "probe/region.h"
 
 /* gcc gives the call of a split-off part the position of the function's own declaration. */
@@ -243,6 +244,8 @@ static struct error *entries__from_ranges(struct body *body, struct instance *in
 	if (region.model.reason)
 		return vec__push(list, region.model);
 	TRY(body__find_dominators(body));
+	TRY(body__read_lines(body));
+	region.model.is_unmarked = body__is_optimised(body);
 	TRY_ALLOC(starts = calloc(body->code->nr_blocks, sizeof(*starts)));
 	array__for_each(insn, body->code->insns, body->code->nr_insns)
 		starts[insn->block] |= scope__contains(&instance->scope, insn->addr);

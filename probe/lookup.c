@@ -1,6 +1,7 @@
 #include "probe/lookup.h"
 
 #include "lib/suggest.h"
+#include "probe/overtaking.h"
 #include "probe/prologue.h"
 
 /* How many rows after a statement's start its own instructions are looked for. */
@@ -158,6 +159,17 @@ static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variab
 	return lookup__as_on_entry(lookup, ret);
 }
 
+static struct error *lookup__locate_in_code(struct lookup *lookup, struct variable *variable, struct parameter *ret)
+{
+	bool is_stale;
+
+	TRY(place__overtakes(lookup->place, &lookup->moment, variable, &is_stale));
+	if (!is_stale)
+		return prologue__locate(lookup->place->body, &lookup->moment, variable, ret->type->size, &ret->location);
+	ret->location = location__missing(UNAVAIL_REORDERED);
+	return NULL;
+}
+
 static struct error *lookup__locate(struct lookup *lookup, struct variable *variable,
 				    struct parameter *ret)
 {
@@ -178,8 +190,7 @@ static struct error *lookup__locate(struct lookup *lookup, struct variable *vari
 		 place__precedes(place, variable))
 		ret->location = location__missing(UNAVAIL_UNINITIALIZED);
 	else
-		return prologue__locate(place->body, &lookup->moment, variable, ret->type->size,
-					&ret->location);
+		return lookup__locate_in_code(lookup, variable, ret);
 	return NULL;
 }
 

@@ -28,6 +28,7 @@ struct place {
 	const char *file;
 	uint32_t line;
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
+	bool is_unmarked; /* the code is optimised, and no marker says where the event starts */
 	bool is_return_probe;
 	bool has_retval;
 	enum refusal reason;

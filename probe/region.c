@@ -1,6 +1,8 @@
 #include "probe/region.h"
 
 #include "probe/join.h"
+#include "probe/landmarks.h"
+#include "probe/rounds.h"
 
 enum arrival {
 	FROM_OUTSIDE = 1,
@@ -277,6 +279,77 @@ static struct error *search__is_continuation(struct search *search, const struct
 	return NULL;
 }
 
+/* Whether the rest of the start's block holds a landmark or a branch of the region. */
+static struct error *start__is_firm(const struct start *start, bool *ret)
+{
+	const struct code *code = start->place.body->code;
+	const struct insn *last = block__last(code, &code->blocks[start->block]);
+
+	*ret = false;
+	for (const struct insn *insn = start->place.insn; insn <= last && !*ret; insn++) {
+		struct landmark landmark;
+
+		TRY(place__landmark(&start->place, insn, &landmark));
+		*ret = landmark.insn && landmark.is_inside;
+		if (insn->flow != FLOW_NEXT && insn->flow != FLOW_JUMP && !insn__is_call(insn))
+			TRY(place__owns(&start->place, insn, ret));
+	}
+	return NULL;
+}
+
+static bool search__goes_forward(const struct search *search, uint32_t from, uint32_t to)
+{
+	const uint32_t *order = search->region->body->dominators.order;
+
+	return order[from] < order[to];
+}
+
+/* Marks the blocks that reach @number without going round a loop. */
+static struct error *search__mark_ancestors(struct search *search, uint32_t number, bool *marked)
+{
+	search->pending.len = 0;
+	TRY(vec__push(&search->pending, number));
+	while (search->pending.len) {
+		const struct block *block;
+
+		number = search->pending.items[--search->pending.len];
+		block = &search->code->blocks[number];
+		array__for_each(edge, block->preds, marked[number] ? 0 : block->nr_preds) {
+			if (search__goes_forward(search, edge->block, number))
+				TRY(vec__push(&search->pending, edge->block));
+		}
+		marked[number] = true;
+	}
+	return NULL;
+}
+
+/* Instructions without effect that lie ahead of the real start may run when it does not. */
+static struct error *search__drop_hoisted(struct search *search)
+{
+	SCOPED(heap) bool *leads_to_firm = calloc(search->code->nr_blocks, sizeof(bool));
+	SCOPED(vec) VEC(struct start *) loose = {};
+
+	TRY_ALLOC(leads_to_firm);
+	TRY(body__find_dominators(search->region->body));
+	vec__for_each(start, &search->starts) {
+		const struct block *block = &search->code->blocks[start->block];
+		bool is_firm;
+
+		if (start->is_dropped)
+			continue;
+		TRY(start__is_firm(start, &is_firm));
+		if (!is_firm)
+			TRY(vec__push(&loose, start));
+		array__for_each(edge, block->preds, is_firm ? block->nr_preds : 0) {
+			if (search__goes_forward(search, edge->block, start->block))
+				TRY(search__mark_ancestors(search, edge->block, leads_to_firm));
+		}
+	}
+	vec__for_each(start, &loose)
+		(*start)->is_dropped = leads_to_firm[(*start)->block];
+	return NULL;
+}
+
 /* The latest go first, so that of two starts in one loop the earlier stays. */
 static struct error *search__drop_continuations(struct search *search)
 {
@@ -306,6 +379,8 @@ struct error *region__find_entries(const struct region *region, const bool *star
 {
 	SCOPED(search) struct search search = { .region = region, .code = region->body->code };
 	const struct code *code = search.code;
+	
+	size_t first = list->len;
 
 	TRY_ALLOC(search.marks = arena__array(&search.arena, struct block_marks, code->nr_blocks));
 	TRY_ALLOC(search.seen = arena__array(&search.arena, bool, code->nr_blocks));
@@ -317,8 +392,12 @@ struct error *region__find_entries(const struct region *region, const bool *star
 		if (start->counts && start->all_pass && !start->is_dropped && !start->place.reason)
 			TRY(search__absorb(&search, start));
 	}
-	if (region->is_interleaved && search.starts.len > 1 && !code->incomplete)
-		TRY(search__drop_continuations(&search));
+	if (search.starts.len > 1 && !code->incomplete) {
+		if (region->model.is_unmarked)
+			TRY(search__drop_hoisted(&search));
+		if (region->is_interleaved)
+			TRY(search__drop_continuations(&search));
+	}
 	vec__for_each(start, &search.starts) {
 		if (code->incomplete && (search.starts.len > 1 || start->counts))
 			TRY_ALLOC(
@@ -334,5 +413,5 @@ struct error *region__find_entries(const struct region *region, const bool *star
 		else
 			TRY(vec__push(list, start->place));
 	}
-	return NULL;
+	return region->model.is_unmarked ? rounds__add(list, first) : NULL;
 }

@@ -52,6 +52,26 @@ def test_points(guest, programs, cc, level):
     assert values(hits) == {name: found for name, (_, found) in expected.items()}
 
 
+def test_unrolled_loops(guest, programs):
+    """clang gives all the rounds of a loop one line, and all the calls in them one inlined copy."""
+    specs = {
+        "alone": f"{line('ALONE', 'unrolled.c')} i",
+        "store": f"{line('STORE', 'unrolled.c')} j",
+        "step": "step by",
+        "thrice": "thrice",
+        "macro": line("MACRO", "unrolled.c"),
+    }
+    hits, messages = hits_by_event(guest, programs.compile("unrolled.c", cc="clang"), specs)
+    assert values(hits) == {
+        "alone": [(0,), (1,), (2,)],
+        "store": [(0,), (1,)],
+        "step": [(5,), (6,)],
+        "thrice": [()],
+        "macro": [()],
+    }
+    assert "as in an unrolled loop" in messages
+
+
 def test_statement_without_code_before_a_join(guest, programs, backend):
     """Its address is also that of the next line, which the skipped branch jumps to."""
     program = programs.compile("points.c", flags="-O2 -fno-reorder-blocks")
