@@ -8,20 +8,24 @@ bool body__is_optimised(struct body *body)
 	const struct unit *unit = body->instance->unit;
 
 	if (starts_with(unit->producer, "GNU"))
-		return body->has_markers || (unit__is_gcc_lto(unit) && !strstr(unit->producer, " -O0"));
+		return body->has_markers ||
+		       (unit__is_gcc_lto(unit) && !strstr(unit->producer, " -O0"));
 	/* LLVM describes calls only when it optimises. */
-	return dwarf_hasattr(die, DW_AT_call_all_calls) || dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+	return dwarf_hasattr(die, DW_AT_call_all_calls) ||
+	       dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
 }
 
-static struct error *place__study(const struct place *event, const struct insn *insn, struct landmark *ret)
+static struct error *place__study(const struct place *event, const struct insn *insn,
+				  struct landmark *ret)
 {
 	struct body *body = event->body;
-	const struct line_row *row = line_table__row_at(body->lines, insn->addr);
+	const struct line_row *row = body__row_at(body, insn->addr);
 	struct instance *owner;
 	const char *file;
 
 	TRY(instance__at(body->instance, insn->addr, &owner));
-	*ret = (struct landmark){ .owner = owner, .is_inside = instance__is_within(owner, event->instance) };
+	*ret = (struct landmark){ .owner = owner,
+				  .is_inside = instance__is_within(owner, event->instance) };
 	if (row)
 		ret->position = (struct position){ row->line, row->column };
 	if (event->role == ROLE_ENTRY || !ret->is_inside)
@@ -43,7 +47,8 @@ struct error *place__owns(const struct place *event, const struct insn *insn, bo
 	return NULL;
 }
 
-struct error *place__landmark(const struct place *event, const struct insn *insn, struct landmark *ret)
+struct error *place__landmark(const struct place *event, const struct insn *insn,
+			      struct landmark *ret)
 {
 	struct dso *dso = event->body->image->dso;
 	const struct arch *arch = dso__arch(dso);

@@ -7,11 +7,13 @@
 static struct error *body__line_in(struct body *body, const struct instance *instance,
 				   const struct insn *insn, uint32_t *ret)
 {
-	const struct line_row *row = line_table__row_at(body->lines, insn->addr);
+	const struct line_row *row = body__row_at(body, insn->addr);
 	struct instance *owner;
 
 	TRY(instance__at(body->instance, insn->addr, &owner));
-	*ret = row && instance__is_within(owner, instance) ? row__position_in(row, owner, instance).line : 0;
+	*ret = row && instance__is_within(owner, instance) ?
+		       row__position_in(row, owner, instance).line :
+		       0;
 	return NULL;
 }
 
