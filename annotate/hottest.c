@@ -3,14 +3,13 @@
 #include <inttypes.h>
 
 #include "annotate/samples-internal.h"
+#include "annotate/view.h"
 #include "dso/demangle.h"
 #include "dso/symtab.h"
 #include "lib/json.h"
 #include "lib/text.h"
 
 #define NO_SYMBOL UINT64_MAX
-#define HOT_PERCENT 5.0
-#define WARM_PERCENT 0.5
 #define MAX_BINARY_WIDTH 32
 
 struct ranking {

@@ -142,8 +142,8 @@ function historyBars(history) {
 		...runs.map((run) => element("span", { style: `height: ${100 * run / longest}%` })));
 }
 
-function showVariables(insn, canPick) {
-	const table = byId(insn?.dataset.variables)?.content.cloneNode(true), pane = byId("variables");
+function showVariables(id, canPick) {
+	const table = byId(id)?.content.cloneNode(true), pane = byId("variables");
 
 	pane.replaceChildren();
 	if (!table)
@@ -153,12 +153,16 @@ function showVariables(insn, canPick) {
 		row.cells[0].replaceChildren(element("label", {},
 			element("input", { type: "checkbox", value, disabled, onchange: showSpec }), value));
 	}
-	pane.append(element("p", { className: "faint" }, `Variables at ${insn.querySelector("i").title}` +
-		(canPick ? "; tick those that the probe should fetch" : "")), table);
+	pane.append(element("p", { className: "faint" },
+		canPick ? "Variables: tick those that the probe should fetch" : "Variables"), table);
 }
 
+// The line on the left for which a line among the instructions stands.
+const twinOf = (row) => row.matches("#code .source[data-spec]") ?
+	all("#source [data-spec]").find((line) => line.dataset.spec === row.dataset.spec) : null;
+
 function showDetails(row) {
-	const { spec, refusal, place, cycles, history, first } = row.dataset, pane = byId("probe");
+	const { spec, refusal, place, cycles, history } = row.dataset, pane = byId("probe");
 
 	pane.replaceChildren(element("p", {}, place ?? row.querySelector("i").title));
 	if (spec)
@@ -168,7 +172,7 @@ function showDetails(row) {
 			refusal ? `Cannot be probed: ${refusal}.` : "There is nothing to probe here."));
 	if (cycles)
 		pane.append(element("p", {}, cycles, historyBars(history)));
-	showVariables(first ? byId(first) : row, Boolean(spec));
+	showVariables((twinOf(row) ?? row).dataset.variables, Boolean(spec));
 	if (spec)
 		showSpec();
 }
@@ -183,7 +187,7 @@ function reveal(row, block = "nearest") {
 
 function choose(row) {
 	const related = row.closest("#source") ? all(`[data-source="${row.id}"]`) :
-		[byId(row.dataset.source)].filter(Boolean);
+		[twinOf(row) ?? byId(row.dataset.source)].filter(Boolean);
 
 	all(".chosen, .related").forEach((old) => old.classList.remove("chosen", "related"));
 	chosen = row;

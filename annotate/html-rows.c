@@ -4,7 +4,6 @@
 #include "annotate/html-internal.h"
 #include "lib/path.h"
 #include "lib/text.h"
-#include "probe/place.h"
 
 struct listing {
 	struct page *page;
@@ -109,15 +108,17 @@ static void add_variable(struct strbuf *table, const struct annotation_variable 
 	}
 }
 
-static struct error *page__print_variables(struct page *page, const struct disasm_line *insn)
+static struct error *page__print_variables(struct page *page, const struct annotation_line *line)
 {
+	struct annotation_variables variables;
 	SCOPED(strbuf) struct strbuf table = {};
 	const char *saved;
 	size_t *number;
 
-	if (!insn->nr_variables)
+	TRY(annotation__variables_at(page->annotation, line, &variables));
+	if (!variables.len)
 		return NULL;
-	array__for_each(variable, insn->variables, insn->nr_variables)
+	array__for_each(variable, variables.items, variables.len)
 		add_variable(&table, variable);
 	TRY(strbuf__check(&table));
 	number = hashmap__get_string(&page->tables_by_text, table.text);
@@ -172,18 +173,15 @@ static void page__print_id(struct page *page, const char *attribute, const struc
 			insn->line.copy - page->annotation->copies, insn->insn.addr.v);
 }
 
-static void listing__print_source(struct listing *listing, const struct annotation_line *line)
+static struct error *listing__print_source(struct listing *listing,
+					   const struct annotation_line *line)
 {
 	struct page *page = listing->page;
-	const struct disasm_line *first =
-		!listing->is_source && line->insns ? line->insns[0] : NULL;
 
 	listing__start_row(listing, line, "source", listing->is_source);
 	if (listing->is_source)
 		fprintf(page->out, " id=\"s%zu\"", listing->index);
-	if (line->nr_entries)
-		first = annotation__insn_at(page->annotation, line->entries[0].point.addr);
-	page__print_id(page, "data-first", first);
+	TRY(page__print_variables(page, line));
 	fputc('>', page->out);
 	listing__print_cells(listing, listing->is_source ? line : NULL);
 	fprintf(page->out, "<i>%" PRIu32 "</i><code>%s</code>", line->line,
@@ -192,6 +190,7 @@ static void listing__print_source(struct listing *listing, const struct annotati
 	if (!*line->text && has_code(line))
 		fprintf(page->out, "<small>%s</small>", page__text(page, line->file));
 	fputs("</div>\n", page->out);
+	return NULL;
 }
 
 static void page__print_cycles(struct page *page, const struct branch_stats *stats)
@@ -249,7 +248,8 @@ static struct error *listing__print_insn(struct listing *listing, const struct d
 			source - page->annotation->source.items);
 	if (insn->branch && insn->branch->nr_timed)
 		page__print_cycles(page, insn->branch);
-	TRY(page__print_variables(page, insn));
+	if (!insn->is_context)
+		TRY(page__print_variables(page, &insn->line));
 	fputc('>', page->out);
 	listing__print_cells(listing, &insn->line);
 	fprintf(page->out, "<i title=\"%#" PRIx64 "\">+%" PRIu64 "</i><code><em>%.*s</em>%s</code>",
@@ -356,8 +356,7 @@ static struct error *listing__print_line(struct listing *listing,
 			page__text(page, line->text));
 		break;
 	case LINE_SOURCE:
-		listing__print_source(listing, line);
-		break;
+		return listing__print_source(listing, line);
 	case LINE_INSN:
 		return listing__print_insn(listing, annotation_line__insn(line));
 	}

@@ -55,6 +55,7 @@ static void page__print_start(struct page *page)
 {
 	const struct dso *dso = page->annotation->dso;
 	const struct target_options *target = target__options(dso__target(dso));
+	const char *typed = target->pid || target->symfs ? NULL : target->exec;
 	enum dso_kind kind = dso__kind(dso);
 
 	fprintf(page->out,
@@ -65,7 +66,7 @@ static void page__print_start(struct page *page)
 		"<title>%s - dwprobe annotate</title>\n<style>\n%s</style>\n</head>\n",
 		page__text(page, page->annotation->function), html_page_style);
 	fprintf(page->out, "<body data-x=\"%s\" data-k=\"%s\" data-m=\"%s\">\n",
-		page__text(page, kind == DSO_USER ? dso__path(dso) : NULL),
+		page__text(page, kind == DSO_USER ? typed ?: dso__path(dso) : NULL),
 		page__text(page, kind == DSO_USER ? NULL : target->vmlinux),
 		page__text(page, kind == DSO_MODULE ? target->module ?: dso__name(dso) : NULL));
 }
@@ -146,9 +147,6 @@ struct error *annotation__print_html(struct annotation *annotation, enum percent
 {
 	SCOPED(page) struct page page = { annotation, percent_type, .out = out };
 
-	/* First, so that a failure leaves no half page. */
-	hashmap__for_each(entry, &annotation->by_addr)
-		TRY(annotation__read_variables(annotation, entry->value));
 	page__print_start(&page);
 	page__print_header(&page);
 	TRY(page__print_panes(&page));

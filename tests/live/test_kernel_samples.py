@@ -67,5 +67,6 @@ def test_module_code_is_placed_as_the_kernel_loads_it(dwprobe, each_guest, tmp_p
                      each_guest.kernel.vmlinux, "--format=json").json()
     found = {row["periods"][0]: (row["binary"], row["symbol"]) for row in report["functions"]}
     assert {("dummy", "dummy_xmit"), ("tun", "tun_net_xmit")} < set(found.values())
-    assert {"cleanup_module", "tun_cleanup"} & {name for _, name in found.values()}, "in .exit.text"
+    # These lie in other sections than .text.
+    assert {name for _, name in found.values()} & {"cleanup_module", "tun_cleanup"}
     assert not [names for at, names in expected.items() if found.get(at % 2**32) not in names]
