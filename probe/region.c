@@ -323,11 +323,12 @@ static struct error *search__mark_ancestors(struct search *search, uint32_t numb
 	return NULL;
 }
 
-/* Instructions without effect that lie ahead of the real start may run when it does not. */
+/* Instructions without effect that lie apart from the real start may run when it does not. */
 static struct error *search__drop_hoisted(struct search *search)
 {
 	SCOPED(heap) bool *leads_to_firm = calloc(search->code->nr_blocks, sizeof(bool));
 	SCOPED(vec) VEC(struct start *) loose = {};
+	bool has_firm = false;
 
 	TRY_ALLOC(leads_to_firm);
 	TRY(body__find_dominators(search->region->body));
@@ -338,6 +339,7 @@ static struct error *search__drop_hoisted(struct search *search)
 		if (start->is_dropped)
 			continue;
 		TRY(start__is_firm(start, &is_firm));
+		has_firm |= is_firm;
 		if (!is_firm)
 			TRY(vec__push(&loose, start));
 		array__for_each(edge, block->preds, is_firm ? block->nr_preds : 0) {
@@ -345,8 +347,11 @@ static struct error *search__drop_hoisted(struct search *search)
 				TRY(search__mark_ancestors(search, edge->block, leads_to_firm));
 		}
 	}
+	/* A whole call can come down to such instructions on one path, but hardly a line. */
 	vec__for_each(start, &loose)
-		(*start)->is_dropped = leads_to_firm[(*start)->block];
+		(*start)->is_dropped = (*start)->place.role == ROLE_LINE ?
+					       has_firm :
+					       leads_to_firm[(*start)->block];
 	return NULL;
 }
 
@@ -379,7 +384,7 @@ struct error *region__find_entries(const struct region *region, const bool *star
 {
 	SCOPED(search) struct search search = { .region = region, .code = region->body->code };
 	const struct code *code = search.code;
-	
+
 	size_t first = list->len;
 
 	TRY_ALLOC(search.marks = arena__array(&search.arena, struct block_marks, code->nr_blocks));

@@ -23,7 +23,7 @@ RUNS = [
     (cc, flags, seed) for usual, (cc, flags) in enumerate(BUILDS, 1) for seed in SEEDS or [usual]
 ]
 # Of the points that run, those that must be exact; and of their values, those that must be read.
-LEAST_EXACT = 0.8
+LEAST_EXACT = 0.85
 LEAST_READ = 0.2
 
 
