@@ -83,17 +83,31 @@ static struct error *check_split_paths(struct debuginfo *debuginfo, Dwarf_Die *s
 
 static struct error *missing_split_unit(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
 {
-	const char *path = debuginfo->file->path;
+	SCOPED(heap) char *real = realpath(debuginfo->file->path, NULL);
+	const char *path = real ?: debuginfo->file->path, *binary = dso__path(debuginfo->dso);
+	const char *packaged = has_package(path) ? path : has_package(binary) ? binary : NULL;
 	const char *name = dwo_name(skeleton) ?: "a .dwo file";
 
-	if (!LIBDW_READS_PACKAGES && has_package(path))
+	if (packaged && !LIBDW_READS_PACKAGES)
 		return error__hint(
 			error__new(
 				ERR_UNSUPPORTED,
 				"the DWARF is in the package %s.dwp, which libdw 0.%d cannot read",
-				path, _ELFUTILS_VERSION),
+				packaged, _ELFUTILS_VERSION),
 			"build dwprobe with elfutils 0.191 or later, or restore %s and the other .dwo files",
 			name);
+	/* libdw cannot be told where a package is. */
+	if (packaged && packaged != path)
+		return error__hint(
+			error__new(
+				ERR_UNSUPPORTED,
+				"the DWARF is in the package %s.dwp, which libdw reads only beside the debug file",
+				packaged),
+			"link it there: ln -s %s.dwp %s.dwp", packaged, path);
+	if (packaged)
+		return error__new(ERR_CORRUPT,
+				  "the package %s.dwp lacks %s, or is from another build", path,
+				  name);
 	return error__hint(
 		error__new(
 			ERR_CORRUPT,
