@@ -33,6 +33,11 @@ static bool capstone__load(struct capstone *capstone)
 #undef X
 }
 
+bool arm64__can_format(void)
+{
+	return capstone__load(&(struct capstone){});
+}
+
 static bool capstone__format(const struct capstone *capstone, struct bytes code,
 			     struct elf_addr addr, struct insn_text *ret)
 {

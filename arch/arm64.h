@@ -147,6 +147,8 @@ struct operand arm64__memory_operand(uint8_t base, uint64_t offset, uint8_t size
 bool arm64__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
 void arm64__memory_operation(uint32_t word, struct elf_addr addr, struct operation *op);
 
+/* Whether Capstone, which arm64__format() needs, can be loaded. */
+bool arm64__can_format(void);
 bool arm64__format(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
 		   struct insn_text *ret);
 

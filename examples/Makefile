@@ -3,7 +3,7 @@
 CFLAGS = -O2 -g -Wall -Wextra
 PKG_CONFIG = pkg-config
 
-all: orders every-copy every-copy.bpf.o
+all: orders worker every-copy every-copy.bpf.o
 
 every-copy: every-copy.c every-copy.h
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $$($(PKG_CONFIG) --cflags --libs libdwprobe libbpf)
@@ -13,6 +13,6 @@ every-copy.bpf.o: every-copy.bpf.c every-copy.h
 	clang -target bpf -O2 -g -Wall -idirafter /usr/include/$$($(CC) -print-multiarch) -c -o $@ $<
 
 clean:
-	rm -f orders every-copy every-copy.bpf.o
+	rm -f orders worker every-copy every-copy.bpf.o
 
 .PHONY: all clean

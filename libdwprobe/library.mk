@@ -4,8 +4,8 @@ SONAME := libdwprobe.so.0
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 library-objs := $(call objects-in,libdwprobe)
-# The library neither traces nor draws. Linking with -z defs proves that the rest is enough.
-LIBRARY_LIBS := $(filter-out -ltracefs -ltraceevent -lncurses% -ltinfo%,$(FEATURE_LIBS))
+# The library does not trace. Linking with -z defs proves that the rest is enough.
+LIBRARY_LIBS := $(filter-out -ltracefs -ltraceevent,$(FEATURE_LIBS))
 
 # clang leaves the sanitizers' symbols for the program to define.
 library-flags := -shared -Wl,-soname,$(SONAME) -Wl,--version-script=libdwprobe/libdwprobe.map \

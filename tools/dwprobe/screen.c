@@ -71,6 +71,13 @@ static struct error *screen__load_library(struct screen *screen)
 	return error__new(ERR_UNSUPPORTED, "the browser needs ncursesw: %s", dlerror());
 }
 
+bool screen__is_available(void)
+{
+	SCOPED(error) struct error *err = screen__load_library(&(struct screen){});
+
+	return !err;
+}
+
 static struct error *screen__start(struct screen *screen, bool color)
 {
 	screen->tty = fopen("/dev/tty", "r+e");

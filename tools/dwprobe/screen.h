@@ -26,6 +26,8 @@ enum key {
 
 struct screen;
 
+/* Whether ncursesw can be loaded. */
+bool screen__is_available(void);
 /* Uses /dev/tty, so that stdout stays free for results. Nothing shows until it is drawn. */
 struct error *screen__new(bool color, struct screen **ret);
 /* Leaves the terminal as it was found. */

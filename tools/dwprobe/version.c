@@ -3,9 +3,11 @@
 #include <bpf/libbpf.h>
 #include <elfutils/libdwfl.h>
 
+#include "arch/arm64.h"
 #include "dso/debuginfod.h"
 #include "dwarf/sections.h"
 #include "include/dwprobe.h"
+#include "tools/dwprobe/screen.h"
 
 static void print_feature(FILE *out, const char *name, bool found, const char *needs)
 {
@@ -25,6 +27,8 @@ void version__print(FILE *out)
 		fprintf(out, " %s", arch->name);
 	fputc('\n', out);
 	print_feature(out, "debuginfod", debuginfod__is_installed(), "libdebuginfod");
+	print_feature(out, "tui", screen__is_available(), "libncursesw");
+	print_feature(out, "arm64-listings", arm64__can_format(), "libcapstone");
 	print_feature(out, "dwp", LIBDW_READS_PACKAGES, "a build with elfutils 0.191");
 	print_feature(out, "debug_sup", LIBDW_READS_DEBUG_SUP, "a build with elfutils 0.196");
 }
