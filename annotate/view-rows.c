@@ -4,6 +4,7 @@
 
 #include "annotate/view.h"
 #include "lib/path.h"
+#include "probe/body.h"
 
 #define REMARK_COLUMN 44 /* from the start of the text */
 #define INDENT 2
@@ -199,10 +200,11 @@ static void pen__remark_branch(struct pen *pen, const struct branch_stats *branc
 static const char *disasm_line__direction(const struct disasm_line *insn, bool ascii)
 {
 	bool jumps = insn->insn.flow == FLOW_JUMP || insn->insn.flow == FLOW_BRANCH;
+	bool stays = jumps && body__insn(insn->line.copy->body, insn->insn.target);
 
-	if (insn->jump && insn->jump > insn)
+	if (insn->jump ? insn->jump > insn : stays && insn->insn.target.v > insn->insn.addr.v)
 		return ascii ? "v " : "↓ ";
-	if (insn->jump)
+	if (stays)
 		return ascii ? "^ " : "↑ ";
 	if (insn->leaves)
 		return ascii ? "< " : "← ";

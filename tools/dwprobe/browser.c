@@ -126,6 +126,7 @@ struct error *browser__new(const struct inputs *inputs, struct subject *subject,
 	TRY_ALLOC(browser);
 	browser->inputs = inputs;
 	browser->options = options;
+	browser->tour_stop = options->first_stop;
 	browser->settings = options->view;
 	browser->hides_pane = options->view.hide_variables;
 	TRY(screen__new(options->color, &browser->screen));

@@ -10,6 +10,7 @@
 #include "tools/dwprobe/live-counts.h"
 
 #define DEFAULT_RECORDING "perf.data"
+#define MAX_TRIED_FUNCTIONS 50
 
 enum color_mode {
 	COLOR_AUTO,
@@ -230,9 +231,8 @@ static struct error *job__plan_tour(struct job *job)
 		TRY_ALLOC(saved = strbuf__save(&name, &job->arena));
 		TRY(vec__push(&job->browser.tour, saved));
 	}
-	if (!job->browser.tour.len)
-		return error__new(ERR_NOT_FOUND, "no sample lies in a known function");
-	job->function = job->browser.tour.items[0];
+	
+	
 	return NULL;
 }
 
@@ -267,6 +267,28 @@ static struct error *job__print(const struct job *job, struct annotation *annota
 	return NULL;
 }
 
+/* A tour starts on the hottest function whose binary is at hand. */
+static struct error *job__open(struct job *job, struct subject **ret)
+{
+	SCOPED(error) struct error *first = NULL;
+
+	if (job->function)
+		return subject__new(&job->options->inputs, job->function, ret);
+	vec__for_each(function, &job->browser.tour) {
+		SCOPED(error) struct error *err = subject__new(&job->options->inputs, *function, ret);
+
+		if (!err)
+			return first ? annotation__note((*ret)->annotation,
+							"hotter functions cannot be shown: %s",
+							first->message) :
+				       NULL;
+		first = first ?: TAKE(err);
+		if (++job->browser.first_stop == MAX_TRIED_FUNCTIONS)
+			break;
+	}
+	return TAKE(first) ?: error__new(ERR_NOT_FOUND, "no sample lies in a known function");
+}
+
 static struct error *job__show(struct job *job)
 {
 	struct annotate_options *options = job->options;
@@ -274,7 +296,7 @@ static struct error *job__show(struct job *job)
 	SCOPED(browser) struct browser *browser = NULL;
 	SCOPED(live_counts) struct live_counts live = { job->cli, .tracing = &options->tracing };
 
-	TRY(subject__new(&options->inputs, job->function, &subject));
+	TRY(job__open(job, &subject));
 	live.annotation = subject->annotation;
 	if (options->view.source_alone && !live.annotation->source.len)
 		return error__new(ERR_NO_DEBUGINFO,

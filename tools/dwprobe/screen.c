@@ -20,7 +20,7 @@
 /* clang-format off */
 #define CALLS(X) \
 	X(clearok) X(curs_set) X(delscreen) X(endwin) X(getmaxx) X(getmaxy) X(has_colors) \
-	X(init_pair) X(keypad) X(newterm) X(newwin) X(nodelay) X(noecho) X(raw) X(set_escdelay) \
+	X(init_pair) X(keypad) X(newterm) X(newwin) X(nodelay) X(noecho) X(cbreak) X(set_escdelay) \
 	X(start_color) X(use_default_colors) X(waddnwstr) X(wattr_set) X(wgetch) X(wmove) X(wrefresh)
 /* clang-format on */
 
@@ -91,7 +91,7 @@ static struct error *screen__start(struct screen *screen, bool color)
 		return error__new(ERR_UNSUPPORTED, "the terminal type '%s' is not known",
 				  getenv("TERM") ?: "");
 	TRY_ALLOC(screen->window = screen->newwin(0, 0, 0, 0));
-	screen->raw();
+	screen->cbreak();
 	screen->noecho();
 	screen->curs_set(0);
 	screen->set_escdelay(ESCAPE_DELAY_MS);
@@ -182,7 +182,7 @@ static int translate(int code)
 		{ KEY_ENTER, PRESS_ENTER },   { KEY_BACKSPACE, PRESS_BACKSPACE },
 		{ CERASE, PRESS_BACKSPACE },  { '\b', PRESS_BACKSPACE },
 		{ KEY_F(1), PRESS_HELP },     { KEY_RESIZE, PRESS_REDRAW },
-		{ CTRL('l'), PRESS_REDRAW },  { CINTR, PRESS_QUIT },
+		{ CTRL('l'), PRESS_REDRAW },  
 	};
 
 	array__for_each(known, keys, ARRAY_SIZE(keys)) {

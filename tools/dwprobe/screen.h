@@ -21,7 +21,7 @@ enum key {
 	PRESS_BACKSPACE,
 	PRESS_HELP,
 	PRESS_REDRAW, /* also a change of size */
-	PRESS_QUIT,   /* Ctrl-C, a signal, or a terminal that has gone */
+	PRESS_QUIT,   /* a signal such as Ctrl-C sends, or a terminal that has gone */
 };
 
 struct screen;
