@@ -15,6 +15,7 @@ void annotation__delete(struct annotation *annotation)
 	vec__cleanup(&annotation->sites);
 	vec__cleanup(&annotation->events);
 	hashmap__cleanup(&annotation->hist);
+	hashmap__cleanup(&annotation->line_hist);
 	hashmap__cleanup(&annotation->by_addr);
 	arena__cleanup(&annotation->arena);
 	free(annotation);
@@ -124,8 +125,9 @@ static struct error *builder__search(struct image *image, void *data)
 	}
 	TRY(copies__find(image, point->function, point->file, &found));
 	if (builder->image)
-		return annotation__note(builder->annotation, "%s also has '%s'; to see that one, give -x %s",
-					dso__name(image->dso), point->function, dso__path(image->dso));
+		return annotation__note(
+			builder->annotation, "%s also has '%s'; to see that one, give -x %s",
+			dso__name(image->dso), point->function, dso__path(image->dso));
 	TRY(image__need_code(image, point->function));
 	builder->image = image;
 	vec__for_each(copy, &found)

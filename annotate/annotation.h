@@ -85,10 +85,9 @@ struct annotation_line {
 	/* The instructions whose counts it sums. For an instruction, itself. */
 	struct disasm_line **insns;
 	size_t nr_insns;
-	/* Where control enters a line of the function itself; for source alone, how often it did. */
+	/* Where control enters a line of the function itself. */
 	const struct place *entries;
 	size_t nr_entries;
-	struct line_count entered; /* stands in for the sum under COUNT_EXECUTIONS */
 
 	struct line_count *counts; /* one for each event, after annotation__calc_percent() */
 };
@@ -116,7 +115,7 @@ struct annotation_site {
 	enum refusal refusal; /* of a skipped site */
 	bool is_installed;
 	const struct annotation_line *source; /* its line in the listing of source alone, or NULL */
-	struct annotation_site *next; /* on the same instruction */
+	struct annotation_site *next;	      /* on the same instruction */
 };
 
 #define CYCLES_HISTORY 8
@@ -189,6 +188,7 @@ struct annotation {
 	VEC(struct annotation_site *) sites;
 	VEC(struct annotation_event) events;
 	struct hashmap hist; /* a struct hist_entry for each event and offset that was counted */
+	struct hashmap line_hist; /* the same, for each event and line of source alone */
 	struct {
 		bool present;
 		double average_ipc;
@@ -218,6 +218,11 @@ DEFINE_SCOPED(annotation)
 
 /* The instruction that starts at @addr, or NULL if it is none of the function's. */
 struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr);
+/* The instruction that covers @addr, even a caller's that is shown beside an inlined copy. */
+struct disasm_line *annotation__shown_at(const struct annotation *annotation, struct elf_addr addr);
+/* The line of source alone that @frame names, or NULL. */
+const struct annotation_line *annotation__source_at(const struct annotation *annotation,
+						    const struct source_frame *frame);
 PRINTF(2, 3) struct error *annotation__note(struct annotation *annotation, const char *fmt, ...);
 /* Fills in insn->variables, the first time. */
 struct error *annotation__read_variables(struct annotation *annotation, struct disasm_line *insn);
@@ -232,6 +237,12 @@ struct error *annotation__add_event(struct annotation *annotation, struct annota
 /* Adds to the count of the instruction that covers @addr. Other addresses are ignored. */
 struct error *annotation__count(struct annotation *annotation, size_t event, struct elf_addr addr,
 				struct hist_entry amount);
+/*
+ * Adds to a line of source alone. Only samples are summed from its instructions: a probe on a line
+ * may stand on another line's instruction, and five instructions do not make it run five times.
+ */
+struct error *annotation__count_line(struct annotation *annotation, size_t event,
+				     const struct annotation_line *line, uint64_t amount);
 /* Forgets an event's counts. */
 void annotation__reset_counts(struct annotation *annotation, size_t event);
 /* Sets every line's counts from the histograms. Call it again whenever they have changed. */

@@ -30,17 +30,29 @@ static void disassembler__cleanup(struct disassembler *d)
 	free(d->slots);
 }
 
-/* "f", "f+28" or "f@plt"; NULL if no symbol is there. */
+/* An import has no size, but code refers to its members too. */
+static struct error *find_import_near(struct dso *dso, struct elf_addr addr, struct symbol *ret)
+{
+	addr.v = (addr.v + IMPORT_SPACING / 16) / IMPORT_SPACING * IMPORT_SPACING;
+	TRY(dso__symbol_at(dso, addr, ret));
+	if (ret->kind != SYMBOL_UNDEFINED)
+		ret->name = NULL;
+	return NULL;
+}
+
+/* "f" or "f+28"; NULL if no symbol is there. */
 static struct error *name_address(struct builder *builder, struct elf_addr addr, const char **ret)
 {
 	struct dso *dso = builder->image->dso;
 	struct symbol symbol;
 
 	TRY(dso__symbol_at(dso, addr, &symbol));
+	if (!symbol.name && dso__kind(dso) == DSO_MODULE && !dso__section_at(dso, addr))
+		TRY(find_import_near(dso, addr, &symbol));
 	TRY(builder__symbol_name(builder, symbol.name, ret));
 	if (*ret && addr.v != symbol.addr.v)
-		TRY_ALLOC(*ret = arena__printf(builder->arena, "%s+%" PRIu64, *ret,
-					       addr.v - symbol.addr.v));
+		TRY_ALLOC(*ret = arena__printf(builder->arena, "%s%+" PRId64, *ret,
+					       (int64_t)(addr.v - symbol.addr.v)));
 	return NULL;
 }
 
@@ -149,6 +161,8 @@ static struct error *disassembler__set_text(struct disassembler *d, struct disas
 		TRY(disassembler__name_target(d, line));
 	else if (text.reference.v)
 		TRY(name_reference(d->builder, text.reference, &reference));
+	else if (dso__kind(d->dso) == DSO_KERNEL && text.constant > INT64_MAX)
+		TRY(name_address(d->builder, (struct elf_addr){ text.constant }, &reference));
 	last = strrchr(text.operands, ' ');
 	kept = !line->target_name ? INT32_MAX : last ? (int)(last + 1 - text.operands) : 0;
 	line->line.text = !text.operands[0] ?
@@ -165,10 +179,20 @@ static struct error *symbol__names_one_body(const struct symbol *symbol, struct 
 					    bool *ret)
 {
 	SCOPED(vec) struct found_copies copies = {};
-	SCOPED(error) struct error *err = copies__find(image, symbol->name, NULL, &copies);
+	SCOPED(vec) struct symbol_list namesakes = {};
+	SCOPED(error) struct error *err = NULL;
 	size_t nr_bodies = 0;
 
 	*ret = false;
+	/* Only symbols have such names, and looking for clones of them would read the whole table.
+	 */
+	if (cold_part__stem(symbol->name) || strstr(symbol->name, ".isra.") ||
+	    strstr(symbol->name, ".constprop.") || strstr(symbol->name, ".part.")) {
+		TRY(dso__symbols_named(image->dso, symbol->name, &namesakes));
+		*ret = namesakes.len == 1;
+		return NULL;
+	}
+	err = copies__find(image, symbol->name, NULL, &copies);
 	if (err)
 		return err->kind == ERR_NO_MEMORY ? TAKE(err) : NULL;
 	vec__for_each(copy, &copies) {

@@ -9,8 +9,8 @@
 #include "probe/finder-internal.h"
 
 struct counted_body {
-	size_t index;		/* in blocks->copies */
-	bool *wanted;		/* for each node */
+	size_t index;		 /* in blocks->copies */
+	bool *wanted;		 /* for each node */
 	uint64_t *nodes, *edges; /* counts */
 };
 
@@ -55,12 +55,14 @@ static struct error *executions__add_body(struct executions *executions,
 	counted->index = executions->blocks->copies.len;
 	TRY(vec__push(&executions->blocks->copies, (struct block_copy){}));
 	copy = vec__last(&executions->blocks->copies);
-	copy->copy = (struct copy){
-		.body = body, .instance = body->instance, .name = shown->symbol, .start = body->entry
-	};
+	copy->copy = (struct copy){ .body = body,
+				    .instance = body->instance,
+				    .name = shown->symbol,
+				    .start = body->entry };
 	TRY(extent__init(&copy->extent, body, body->instance));
 	if (!copy->extent.reason)
-		TRY(block_graph__init(&copy->graph, &copy->extent, &(struct graph_detail){}, arena));
+		TRY(block_graph__init(&copy->graph, &copy->extent, &(struct graph_detail){},
+				      arena));
 	TRY_ALLOC(counted->wanted = arena__array(arena, bool, copy->graph.nr_nodes + 1));
 	TRY_ALLOC(counted->nodes = arena__array(arena, uint64_t, copy->graph.nr_nodes + 1));
 	TRY_ALLOC(counted->edges = arena__array(arena, uint64_t, copy->graph.nr_edges));
@@ -143,8 +145,9 @@ struct error *executions__new(struct annotation *annotation, struct executions *
 		TRY(executions__add_body(executions, copy));
 	executions__choose_nodes(executions);
 	TRY(executions__place_probes(executions));
-	TRY(annotation__add_event(annotation, (struct annotation_event){ .name = "executions",
-									 .kind = COUNT_EXECUTIONS }));
+	TRY(annotation__add_event(
+		annotation,
+		(struct annotation_event){ .name = "executions", .kind = COUNT_EXECUTIONS }));
 	*ret = TAKE(executions);
 	return NULL;
 }
@@ -153,7 +156,6 @@ struct error *executions__check(const struct executions *executions)
 {
 	const struct plan_probe *probe = executions->blocks->plan->probes.items;
 	enum refusal reason = probe->skipped.len ? probe->skipped.items->reason : REFUSAL_NO_CODE;
-	
 
 	if (!probe->sites.len)
 		return error__hint(error__new(ERR_REFUSED, "no block of %s can be probed: %s [%s]",
@@ -173,7 +175,8 @@ struct error *executions__bind(struct executions *executions)
 		TRY(annotation__note(
 			executions->annotation,
 			"%zu of %zu blocks cannot be probed [%s]; their counts follow from their neighbours', or are unknown",
-			probe->skipped.len, probe->skipped.len + probe->sites.len, refusal__name(probe->skipped.items->reason)));
+			probe->skipped.len, probe->skipped.len + probe->sites.len,
+			refusal__name(probe->skipped.items->reason)));
 	vec__for_each(copy, &executions->blocks->copies)
 		nr_incomplete += copy->graph.is_incomplete;
 	if (nr_incomplete)
@@ -202,12 +205,11 @@ static uint64_t executions__at(const struct executions *executions, const struct
 }
 
 /* The hits that a probe on the line would have had. */
-static void executions__count_line(const struct executions *executions,
-				   struct annotation_line *line)
+static uint64_t executions__of_line(const struct executions *executions,
+				    const struct annotation_line *line)
 {
-	struct line_count *entered = &line->entered;
+	uint64_t sum = COUNT_UNKNOWN;
 
-	*entered = (struct line_count){};
 	array__for_each(place, line->entries, line->nr_entries) {
 		uint64_t count = COUNT_UNKNOWN;
 
@@ -217,13 +219,11 @@ static void executions__count_line(const struct executions *executions,
 		if (!place->reason)
 			count = executions__at(executions, place->body, place->edge,
 					       place->point.addr);
-		if (count == COUNT_UNKNOWN) {
-			*entered = (struct line_count){};
-			return;
-		}
-		entered->is_known = true;
-		entered->sum.period = entered->sum.samples += count;
+		if (count == COUNT_UNKNOWN)
+			return COUNT_UNKNOWN;
+		sum = count + (sum == COUNT_UNKNOWN ? 0 : sum);
 	}
+	return sum;
 }
 
 struct error *executions__update(struct executions *executions, site_counter *counter,
@@ -254,7 +254,11 @@ struct error *executions__update(struct executions *executions, site_counter *co
 					      (struct hist_entry){ count, count }));
 	}
 	event->global = event->local;
-	vec__for_each(line, &annotation->source)
-		executions__count_line(executions, *line);
+	vec__for_each(line, &annotation->source) {
+		uint64_t count = executions__of_line(executions, *line);
+
+		if (count != COUNT_UNKNOWN)
+			TRY(annotation__count_line(annotation, executions->event, *line, count));
+	}
 	return NULL;
 }

@@ -12,9 +12,30 @@ static uint64_t hist_key(size_t event, const struct disasm_line *insn)
 	return (uint64_t)insn->line.offset << EVENT_BITS | event;
 }
 
-struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr)
+static uint64_t line_key(size_t event, const struct annotation_line *line)
 {
-	return hashmap__get(&annotation->by_addr, addr.v);
+	return (uint64_t)(uintptr_t)line << EVENT_BITS | event;
+}
+
+static struct error *hist__add(struct hashmap *hist, uint64_t key, struct hist_entry amount,
+			       struct arena *arena)
+{
+	struct hist_entry *entry = hashmap__get(hist, key);
+
+	if (!entry) {
+		TRY_ALLOC(entry = arena__new(arena, struct hist_entry));
+		TRY(hashmap__set(hist, key, entry));
+	}
+	hist_entry__add(entry, amount);
+	return NULL;
+}
+
+static void hist__reset(struct hashmap *hist, size_t event)
+{
+	hashmap__for_each(entry, hist) {
+		if (entry->key % MAX_EVENTS == event)
+			memset(entry->value, 0, sizeof(struct hist_entry));
+	}
 }
 
 static const struct disasm_line *insn_covering(const struct annotation *annotation,
@@ -43,26 +64,24 @@ struct error *annotation__count(struct annotation *annotation, size_t event, str
 				struct hist_entry amount)
 {
 	const struct disasm_line *insn = insn_covering(annotation, addr);
-	struct hist_entry *entry;
 
 	if (!insn)
 		return NULL;
-	entry = hashmap__get(&annotation->hist, hist_key(event, insn));
-	if (!entry) {
-		TRY_ALLOC(entry = arena__new(&annotation->arena, struct hist_entry));
-		TRY(hashmap__set(&annotation->hist, hist_key(event, insn), entry));
-	}
-	hist_entry__add(entry, amount);
 	hist_entry__add(&annotation->events.items[event].local, amount);
-	return NULL;
+	return hist__add(&annotation->hist, hist_key(event, insn), amount, &annotation->arena);
+}
+
+struct error *annotation__count_line(struct annotation *annotation, size_t event,
+				     const struct annotation_line *line, uint64_t amount)
+{
+	return hist__add(&annotation->line_hist, line_key(event, line),
+			 (struct hist_entry){ amount, amount }, &annotation->arena);
 }
 
 void annotation__reset_counts(struct annotation *annotation, size_t event)
 {
-	hashmap__for_each(entry, &annotation->hist) {
-		if (entry->key % MAX_EVENTS == event)
-			memset(entry->value, 0, sizeof(struct hist_entry));
-	}
+	hist__reset(&annotation->hist, event);
+	hist__reset(&annotation->line_hist, event);
 	annotation->events.items[event].local = (struct hist_entry){};
 }
 
@@ -71,29 +90,23 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* A line that runs once is not run five times by having five instructions. */
-static void count_executions(const struct annotation *annotation,
-			     const struct annotation_line *line, size_t event,
-			     struct line_count *count)
+/* What was counted for a line of source itself, as opposed to the sum of its instructions. */
+static const struct hist_entry *own_entry(const struct annotation *annotation,
+					  const struct annotation_line *line, size_t event)
 {
-	const struct hist_entry *first = NULL;
-
-	if (!line->copy) {
-		count->sum = line->entered.sum;
-		count->is_known = line->entered.is_known;
-		return;
-	}
-	if (line->nr_insns)
-		first = hashmap__get(&annotation->hist, hist_key(event, line->insns[0]));
-	count->sum = first ? *first : (struct hist_entry){};
-	count->is_known = first;
+	if (!line->copy)
+		return hashmap__get(&annotation->line_hist, line_key(event, line));
+	return line->nr_insns ? hashmap__get(&annotation->hist, hist_key(event, line->insns[0])) :
+				NULL;
 }
 
 static struct line_count count_line(const struct annotation *annotation,
 				    const struct annotation_line *line, size_t index)
 {
 	const struct annotation_event *event = &annotation->events.items[index];
+	bool is_exact = event->kind == COUNT_EXECUTIONS;
 	struct line_count count = {};
+	struct hist_entry share = {};
 
 	for (size_t i = 0; i < line->nr_insns; i++) {
 		const struct hist_entry *entry;
@@ -102,15 +115,22 @@ static struct line_count count_line(const struct annotation *annotation,
 			continue;
 		entry = hashmap__get(&annotation->hist, hist_key(index, line->insns[i]));
 		if (entry)
-			hist_entry__add(&count.sum, *entry);
-		count.is_known |= entry || event->kind != COUNT_EXECUTIONS;
+			hist_entry__add(&share, *entry);
+		count.is_known |= entry || !is_exact;
 	}
-	count.percent[PERCENT_LOCAL_PERIOD] = percent(count.sum.period, event->local.period);
-	count.percent[PERCENT_GLOBAL_PERIOD] = percent(count.sum.period, event->global.period);
-	count.percent[PERCENT_LOCAL_HITS] = percent(count.sum.samples, event->local.samples);
-	count.percent[PERCENT_GLOBAL_HITS] = percent(count.sum.samples, event->global.samples);
-	if (event->kind == COUNT_EXECUTIONS && line->kind == LINE_SOURCE)
-		count_executions(annotation, line, index, &count);
+	count.sum = share;
+	if (line->kind == LINE_SOURCE && (is_exact || (event->kind == COUNT_HITS && !line->copy))) {
+		const struct hist_entry *own = own_entry(annotation, line, index);
+
+		count.sum = own ? *own : (struct hist_entry){};
+		count.is_known = own || (count.is_known && !is_exact);
+		/* The weight of a line that ran is that of all its instructions. */
+		share = is_exact ? share : count.sum;
+	}
+	count.percent[PERCENT_LOCAL_PERIOD] = percent(share.period, event->local.period);
+	count.percent[PERCENT_GLOBAL_PERIOD] = percent(share.period, event->global.period);
+	count.percent[PERCENT_LOCAL_HITS] = percent(share.samples, event->local.samples);
+	count.percent[PERCENT_GLOBAL_HITS] = percent(share.samples, event->global.samples);
 	return count;
 }
 

@@ -16,10 +16,10 @@
 
 struct hit_site {
 	struct elf_addr addr;
-	const char *function; /* the one that has the symbol */
-	bool has_line;
+	struct source_frame *frames; /* the innermost first; the last has the symbol */
+	size_t nr_frames;
 	uint64_t count;
-	struct hit_site *next; /* at the same address, in another binary */
+	struct hit_site *next; /* at the same address, for another line or binary */
 };
 
 struct hit_event {
@@ -73,27 +73,49 @@ static struct error *hits__event(struct hits *hits, const char *name, struct hit
 	return hashmap__set_string(&hits->by_name, (*ret)->name, *ret);
 }
 
+static struct source_frame read_frame(const struct json_in *in)
+{
+	return (struct source_frame){ .function = json_in__optional_string(in, "function") ?: "",
+				      .file = json_in__optional_string(in, "file"),
+				      .line = json_in__optional_uint(in, "line", UINT32_MAX) };
+}
+
+static struct error *hit_site__read_frames(struct hit_site *site, const struct json_in *at,
+					   struct arena *arena)
+{
+	struct json_in callers = json_in__member(at, "inlined_at");
+
+	site->nr_frames = 1 + json_in__len(&callers, SIZE_MAX);
+	TRY_ALLOC(site->frames = arena__array(arena, struct source_frame, site->nr_frames));
+	for (size_t i = 0; i < site->nr_frames; i++) {
+		struct json_in in = i ? json_in__item(&callers, i - 1) : *at;
+		struct source_frame *frame = &site->frames[i];
+
+		*frame = read_frame(&in);
+		TRY_ALLOC(frame->function = arena__strdup(arena, frame->function));
+		if (frame->file)
+			TRY_ALLOC(frame->file = arena__strdup(arena, frame->file));
+	}
+	return json_reader__check(at->reader);
+}
+
 static struct error *hits__add(struct hits *hits, const struct json_in *hit)
 {
-	struct json_in at = json_in__member(hit, "site"), outer = at;
-	struct json_in callers = json_in__member(&at, "inlined_at");
-	size_t nr_callers = json_in__len(&callers, SIZE_MAX);
+	struct json_in at = json_in__member(hit, "site");
 	const char *name = json_in__string(hit, "event");
 	struct hit_site model = { .addr.v = json_in__hex(&at, "address") }, *site;
 	uint64_t count = json_in__has(hit, "count") ? json_in__uint(hit, "count", INT64_MAX) : 1;
+	struct source_frame inner = read_frame(&at);
 	struct hit_event *event;
 
-	if (nr_callers)
-		outer = json_in__item(&callers, nr_callers - 1);
-	model.function = json_in__optional_string(&outer, "function") ?: "";
-	model.has_line = json_in__has(&outer, "file");
 	TRY(json_reader__check(hit->reader));
 	TRY(hits__event(hits, name, &event));
 	site = model.next = hashmap__get(&event->sites, model.addr.v);
-	while (site && strcmp(site->function, model.function) != 0)
+	while (site && (site->frames->line != inner.line ||
+			strcmp(site->frames->function, inner.function) != 0))
 		site = site->next;
 	if (!site) {
-		TRY_ALLOC(model.function = arena__strdup(&hits->arena, model.function));
+		TRY(hit_site__read_frames(&model, &at, &hits->arena));
 		TRY_ALLOC(site = arena__copy(&hits->arena, &model, 1, sizeof(model)));
 		TRY(hashmap__set(&event->sites, site->addr.v, site));
 	}
@@ -126,8 +148,8 @@ static struct error *hits__parse_line(struct hits *hits, const char *line, size_
 /* What the traced command printed may stand between the hits. */
 static bool is_ours(const char *line, size_t len)
 {
-	return line[strspn(line, " \t")] == '{' && (memmem(line, len, "\"event\"", 7) ||
-						    starts_with(line, "{\"e"));
+	return line[strspn(line, " \t")] == '{' &&
+	       (memmem(line, len, "\"event\"", 7) || starts_with(line, "{\"e"));
 }
 
 struct error *hits__load(const char *path, struct hits **ret)
@@ -153,8 +175,8 @@ struct error *hits__load(const char *path, struct hits **ret)
 			return error__wrap(err, "%s:%zu", path, number);
 	}
 	if (!hits->events.len && hits->nr_other_lines)
-		return error__new(ERR_CORRUPT, "%s holds no output of `dwprobe trace --format=json`",
-				  path);
+		return error__new(ERR_CORRUPT,
+				  "%s holds no output of `dwprobe trace --format=json`", path);
 	*ret = TAKE(hits);
 	return NULL;
 }
@@ -172,35 +194,60 @@ struct tally {
 	uint64_t strayed; /* in a function of the same name, but on none of its instructions */
 };
 
-static struct error *hit_site__annotate(const struct hit_site *site, const struct hit_event *event,
-					struct annotation *annotation, size_t *number,
-					struct tally *tally)
+/* Whether the site is on an instruction of this build, as far as a name and an address tell. */
+static bool hit_site__fits(const struct hit_site *site, const struct disasm_line *insn)
 {
-	const struct disasm_line *insn = annotation__insn_at(annotation, site->addr);
-	bool is_named = false, is_beside = false;
+	const struct source_frame *outer = &site->frames[site->nr_frames - 1];
 
 	/* Without DWARF a hit carries the name that was typed, which may be any alias. */
-	if (insn && (!site->has_line || !insn->instance ||
-		     copy__is_named(insn->line.copy, site->function))) {
-		if (*number == annotation->events.len)
-			TRY(annotation__add_event(annotation,
-						  (struct annotation_event){
-							  .name = event->name,
-							  .kind = COUNT_HITS,
-							  .global = { event->count, event->count } }));
-		tally->placed += site->count;
-		return annotation__count(annotation, *number, site->addr,
-					 (struct hist_entry){ site->count, site->count });
-	}
+	return insn && insn->insn.addr.v == site->addr.v &&
+	       (!outer->file || !insn->instance ||
+		copy__is_named(insn->line.copy, outer->function));
+}
+
+static void tally__leave_out(struct tally *tally, const struct hit_site *site,
+			     const struct annotation *annotation)
+{
+	bool is_named = false, is_beside = false;
+
 	array__for_each(copy, annotation->copies, annotation->nr_copies) {
-		if (!copy__is_named(copy, site->function))
+		if (!copy__is_named(copy, site->frames[site->nr_frames - 1].function))
 			continue;
 		is_named = true;
 		is_beside |= body__insn(copy->body, site->addr) != NULL;
 	}
 	if (is_named)
 		*(is_beside ? &tally->beside : &tally->strayed) += site->count;
-	return NULL;
+}
+
+static struct error *hit_site__annotate(const struct hit_site *site, const struct hit_event *event,
+					struct annotation *annotation, size_t number,
+					struct tally *tally)
+{
+	struct disasm_line *insn = annotation__shown_at(annotation, site->addr);
+	const struct annotation_line *line = NULL;
+
+	array__for_each(frame, site->frames, site->nr_frames)
+		line = line ?: annotation__source_at(annotation, frame);
+	if (!hit_site__fits(site, insn) || (insn->is_context && !line)) {
+		tally__leave_out(tally, site, annotation);
+		return NULL;
+	}
+	/* A probe on inlined code may have to stand on an instruction of the caller. */
+	if (insn->is_context)
+		TRY(hashmap__set(&annotation->by_addr, site->addr.v, insn));
+	insn->is_context = false;
+	if (number == annotation->events.len)
+		TRY(annotation__add_event(
+			annotation,
+			(struct annotation_event){ .name = event->name,
+						   .kind = COUNT_HITS,
+						   .global = { event->count, event->count } }));
+	tally->placed += site->count;
+	if (line)
+		TRY(annotation__count_line(annotation, number, line, site->count));
+	return annotation__count(annotation, number, site->addr,
+				 (struct hist_entry){ site->count, site->count });
 }
 
 static struct error *hits__report(const struct hits *hits, struct tally tally,
@@ -208,16 +255,18 @@ static struct error *hits__report(const struct hits *hits, struct tally tally,
 {
 	if (tally.strayed && !tally.placed && !tally.beside)
 		return error__hint(
-			error__new(ERR_MISMATCH,
-				   "the hits in %s name this code, but are at other addresses than in %s",
-				   hits->path, dso__path(annotation->dso)),
+			error__new(
+				ERR_MISMATCH,
+				"the hits in %s name this code, but are at other addresses than in %s",
+				hits->path, dso__path(annotation->dso)),
 			"annotate the build that was traced");
 	if (tally.strayed)
 		TRY(annotation__note(annotation,
 				     "%" PRIu64 " hit%s left out, from a namesake or another build",
 				     tally.strayed, plural(tally.strayed)));
 	if (tally.beside)
-		TRY(annotation__note(annotation, "%" PRIu64 " hit%s left out, in the callers' own code",
+		TRY(annotation__note(annotation,
+				     "%" PRIu64 " hit%s left out, in the callers' own code",
 				     tally.beside, plural(tally.beside)));
 	if (!tally.placed)
 		TRY(annotation__note(annotation, "%s has no hits in %s", hits->path,
@@ -227,7 +276,8 @@ static struct error *hits__report(const struct hits *hits, struct tally tally,
 				     plural(hits->nr_lost)));
 	if (hits->nr_other_lines)
 		TRY(annotation__note(annotation, "skipped %zu line%s of other output in %s",
-				     hits->nr_other_lines, plural(hits->nr_other_lines), hits->path));
+				     hits->nr_other_lines, plural(hits->nr_other_lines),
+				     hits->path));
 	return NULL;
 }
 
@@ -240,7 +290,7 @@ struct error *hits__annotate(const struct hits *hits, struct annotation *annotat
 
 		hashmap__for_each(entry, &(*event)->sites) {
 			for (const struct hit_site *site = entry->value; site; site = site->next)
-				TRY(hit_site__annotate(site, *event, annotation, &number, &tally));
+				TRY(hit_site__annotate(site, *event, annotation, number, &tally));
 		}
 	}
 	return hits__report(hits, tally, annotation);

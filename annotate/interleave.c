@@ -94,8 +94,8 @@ static struct error *interleaver__add_statements(struct interleaver *in)
 	     i < places->len && places->items[i].point.addr.v == addr; i++) {
 		const struct place *place = &places->items[i];
 
-		if (place->instance == in->copy->instance && place->reason != REFUSAL_NO_STATEMENT &&
-		    place->file && place->line)
+		if (place->instance == in->copy->instance &&
+		    place->reason != REFUSAL_NO_STATEMENT && place->file && place->line)
 			TRY(interleaver__start_statement(in, place));
 	}
 	return NULL;
@@ -146,6 +146,11 @@ static struct error *interleaver__add_title(struct interleaver *in)
 
 	strbuf__printf(&title, "%s at %#" PRIx64,
 		       copy->is_inlined ? copy->frame->function : copy->symbol, copy->entry.v);
+	array__for_each(insn, copy->insns, copy->is_inlined ? copy->nr_insns : 0) {
+		if (insn->insn.addr.v == copy->entry.v && insn->symbol)
+			strbuf__printf(&title, " (%s+%" PRIu64 ")", insn->symbol,
+				       insn->symbol_offset);
+	}
 	if (instance && !copy->is_inlined && instance->decl_file)
 		strbuf__printf(&title, " (%s:%" PRIu32 ")", instance->decl_file,
 			       instance->decl_line);

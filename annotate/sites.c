@@ -1,46 +1,23 @@
 #include "annotate/sites.h"
 
-#include "dwarf/instance.h"
 #include "lib/text.h"
 #include "probe/emit-tracefs.h"
-
-static bool disasm_line__covers(const struct disasm_line *insn, struct elf_addr addr)
-{
-	return addr.v - insn->insn.addr.v < insn->insn.size;
-}
-
-/* The entry of an inlined copy may be probed on one of its caller's instructions. */
-static struct disasm_line *annotation__find_shown(const struct annotation *annotation,
-						  struct elf_addr addr)
-{
-	struct disasm_line *own = annotation__insn_at(annotation, addr);
-
-	array__for_each(copy, annotation->copies, own ? 0 : annotation->nr_copies) {
-		array__for_each(insn, copy->insns, copy->nr_insns) {
-			if (disasm_line__covers(insn, addr))
-				return insn;
-		}
-	}
-	return own;
-}
 
 /* The line that the probe was asked for, or else the one that has its instruction. */
 static const struct annotation_line *annotation__find_source(const struct annotation *annotation,
 							     const struct disasm_line *insn,
 							     const struct source_frame *asked)
 {
-	const struct annotation_line *holder = NULL;
+	const struct annotation_line *found =
+		asked ? annotation__source_at(annotation, asked) : NULL;
 
-	for (size_t i = 0; i < annotation->source.len; i++) {
+	for (size_t i = 0; !found && i < annotation->source.len; i++) {
 		const struct annotation_line *line = annotation->source.items[i];
 
-		if (asked && line->file && line->line == asked->line &&
-		    same_source_file(line->file, asked->file))
-			return line;
 		for (size_t j = 0; j < line->nr_insns; j++)
-			holder = line->insns[j] == insn ? line : holder;
+			found = line->insns[j] == insn ? line : found;
 	}
-	return holder;
+	return found;
 }
 
 static struct error *annotation__add_site(struct annotation *annotation, struct disasm_line *insn,
@@ -62,7 +39,7 @@ struct error *annotation__add_installed(struct annotation *annotation, struct el
 					const char *event, const char *fetches)
 {
 	struct annotation_site site = { .event = event, .fetches = fetches, .is_installed = true };
-	struct disasm_line *insn = annotation__find_shown(annotation, addr);
+	struct disasm_line *insn = annotation__shown_at(annotation, addr);
 
 	return insn ? annotation__add_site(annotation, insn, site, NULL) : NULL;
 }
@@ -99,18 +76,19 @@ static struct error *annotation__add_sites(struct annotation *annotation,
 
 		if (site->role == ROLE_COMPANION)
 			continue;
-		insn = is_here ? annotation__find_shown(annotation, site->addr) : NULL;
+		insn = is_here ? annotation__shown_at(annotation, site->addr) : NULL;
 		*nr_elsewhere += !insn;
 		if (!insn)
 			continue;
 		strbuf__printf(&event, "%s:%s", probe->group, probe->event);
 		site__format_fetches(probe->binary, site, &fetches);
 		TRY(strbuf__check(&event) ?: strbuf__check(&fetches));
-		TRY(annotation__add_site(annotation, insn,
-					 (struct annotation_site){ .event = strbuf__text(&event),
-								   .fetches = strbuf__text(&fetches),
-								   .refusal = site->reason },
-					 &site->source));
+		TRY(annotation__add_site(
+			annotation, insn,
+			(struct annotation_site){ .event = strbuf__text(&event),
+						  .fetches = strbuf__text(&fetches),
+						  .refusal = site->reason },
+			&site->source));
 	}
 	return NULL;
 }

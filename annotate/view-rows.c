@@ -25,7 +25,7 @@ static const char *view__path(const struct view *view, const char *path)
 }
 
 void view__draw_location(const struct view *view, const struct annotation_line *line,
-			   enum style style, struct styled *out)
+			 enum style style, struct styled *out)
 {
 	const char *file = line->file;
 	uint32_t number = line->line;
@@ -97,7 +97,7 @@ static void pen__draw_margin(struct pen *pen)
 	if (has_number)
 		styled__printf(pen->out, STYLE_FAINT, "%*" PRIu32 " ", view->number_width,
 			       line->line);
-	else if (options->source_alone || (!options->hide_source && view->annotation->file))
+	else if (options->source_alone || (!options->hide_source && view->number_width))
 		styled__pad(pen->out, pen->out->width + view->number_width + 1);
 	pen->text_start = pen->out->width;
 }

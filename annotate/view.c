@@ -25,7 +25,8 @@ static void view__measure(struct view *view, const struct annotation_line *line)
 {
 	const struct disasm_line *insn = annotation_line__insn(line);
 
-	view->number_width = MAX(view->number_width, nr_digits(line->line, 10));
+	if (line->line)
+		view->number_width = MAX(view->number_width, nr_digits(line->line, 10));
 	if (!insn)
 		return;
 	view->address_width = MAX(view->address_width, nr_digits(insn->insn.addr.v, 16));
@@ -34,7 +35,7 @@ static void view__measure(struct view *view, const struct annotation_line *line)
 }
 
 static struct error *view__add_insn(struct view *view, struct disasm_line *insn,
-				      struct hashmap *latest_of_frame)
+				    struct hashmap *latest_of_frame)
 {
 	struct row row = { .line = &insn->line };
 
@@ -97,12 +98,12 @@ static int compare_heat(const void *left, const void *right, void *view)
 	const struct annotation_line *b = *(const struct annotation_line *const *)right;
 
 	return COMPARE(view__heat(view, b), view__heat(view, a)) ?:
-	       COMPARE(a->offset, b->offset)				 ?:
-									   COMPARE(a->line, b->line);
+		       COMPARE(a->offset, b->offset)		 ?:
+								   COMPARE(a->line, b->line);
 }
 
 struct error *view__rank(const struct view *view, const struct annotation_lines *lines,
-			   enum line_kind kind, struct annotation_lines *ranked)
+			 enum line_kind kind, struct annotation_lines *ranked)
 {
 	vec__for_each(line, lines) {
 		if ((*line)->kind == kind && view__heat(view, *line) > 0)

@@ -137,6 +137,7 @@ struct insn_text {
 	char mnemonic[48];	   /* with any prefixes */
 	char operands[160];	   /* the target of a direct jump, branch or call comes last */
 	struct elf_addr reference; /* what an operand names relative to the program counter, or 0 */
+	uint64_t constant;	   /* a 64-bit immediate, which may be an address; or 0 */
 };
 
 struct arch_reg {

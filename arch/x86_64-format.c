@@ -17,6 +17,8 @@ static void init_formatter(ZydisFormatter *formatter, enum asm_syntax syntax)
 							       ZYDIS_FORMATTER_STYLE_ATT);
 	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
+	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
+				  ZYDIS_SIGNEDNESS_UNSIGNED);
 	if (syntax == SYNTAX_INTEL)
 		ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, ZYAN_TRUE);
 	array__for_each(property, unpadded, ARRAY_SIZE(unpadded))
@@ -85,6 +87,9 @@ bool x86__format(struct bytes code, struct elf_addr addr, enum asm_syntax syntax
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    operand->mem.base == ZYDIS_REGISTER_RIP)
 			ret->reference.v = addr.v + insn.length + operand->mem.disp.value;
+		if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operand->imm.is_relative &&
+		    insn.operand_width == 64)
+			ret->constant = operand->imm.value.u;
 	}
 	return true;
 }

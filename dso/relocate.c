@@ -1,6 +1,6 @@
 #include "dso/relocate.h"
 
-#define IMPORT_SPACING 256
+#include "dso/symtab.h"
 
 static uint64_t end_of_sections(const struct elf_file *file)
 {
@@ -19,7 +19,7 @@ struct error *relocate_symbols(struct elf_file *file, struct symbol_table *table
 		elf_file__section_bytes(file, elf_file__section_of_type(file, SHT_SYMTAB_SHNDX));
 	Elf64_Sym *symbols =
 		arena__copy(&file->arena, table->symbols, table->count, sizeof(*symbols));
-	uint64_t next_import = roundup(end_of_sections(file) + 1, 0x10000);
+	uint64_t next_import = roundup(end_of_sections(file) + 1, IMPORT_SPACING) + IMPORT_SPACING;
 
 	TRY_ALLOC(symbols);
 	for (size_t i = 1; i < table->count; i++) {

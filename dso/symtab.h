@@ -11,6 +11,9 @@ enum symbol_kind {
 	SYMBOL_UNDEFINED, /* what a module imports */
 };
 
+/* A module's imports get addresses that are multiples of this, so that members keep their owner. */
+#define IMPORT_SPACING 0x4000
+
 struct symbol {
 	const char *name;    /* without the version */
 	const char *version; /* or NULL */

@@ -15,7 +15,7 @@ static size_t browser__pane_height(const struct browser *browser)
 {
 	size_t height = screen__height(browser->screen);
 
-	if (browser->hides_pane || !browser->page->subject->annotation->file ||
+	if (browser->hides_pane || !browser->page->subject->annotation->copies->instance ||
 	    height < MIN_HEIGHT_FOR_PANE)
 		return 0;
 	return MIN(height / 4, MAX_PANE_HEIGHT);
@@ -115,7 +115,8 @@ static struct error *browser__draw_pane(struct browser *browser)
 	if (variables.len) {
 		styled__puts(row, STYLE_PLAIN, " at ");
 		view__draw_location(&browser->page->view,
-				      line->nr_entries ? line : &line->insns[0]->line, STYLE_PLAIN, row);
+				    line->nr_entries ? line : &line->insns[0]->line, STYLE_PLAIN,
+				    row);
 	}
 	browser__put(browser, y, 0, true);
 	for (size_t i = 0; i < height; i++) {

@@ -231,8 +231,7 @@ static struct error *job__plan_tour(struct job *job)
 		TRY_ALLOC(saved = strbuf__save(&name, &job->arena));
 		TRY(vec__push(&job->browser.tour, saved));
 	}
-	
-	
+
 	return NULL;
 }
 
@@ -275,7 +274,8 @@ static struct error *job__open(struct job *job, struct subject **ret)
 	if (job->function)
 		return subject__new(&job->options->inputs, job->function, ret);
 	vec__for_each(function, &job->browser.tour) {
-		SCOPED(error) struct error *err = subject__new(&job->options->inputs, *function, ret);
+		SCOPED(error)
+		struct error *err = subject__new(&job->options->inputs, *function, ret);
 
 		if (!err)
 			return first ? annotation__note((*ret)->annotation,
@@ -300,7 +300,7 @@ static struct error *job__show(struct job *job)
 	live.annotation = subject->annotation;
 	if (options->view.source_alone && !live.annotation->source.len)
 		return error__new(ERR_NO_DEBUGINFO,
-				  "--source-only needs DWARF, and %s has none in %s",
+				  "--source-only needs DWARF that declares %s, and %s has none",
 				  live.annotation->function, dso__name(live.annotation->dso));
 	if (options->live)
 		TRY(live_counts__prepare(&live));
