@@ -158,6 +158,7 @@ struct arch {
 	uint64_t callee_saved;	       /* a bit for each register */
 	unsigned int entry_cfa_offset; /* CFA - sp at a function's first instruction */
 	unsigned int insn_alignment;
+	bool signs_return_addresses; /* may do so: pointer authentication */
 
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);

@@ -7,16 +7,17 @@ struct operation pages__fold(struct pages *pages, const struct operation *op)
 	bool has_base = op->left.kind == OPERAND_MEMORY && op->left.index == NO_REG;
 	struct operation folded = *op;
 
-	if ((adds || has_base) && op->left.reg < NR_PAGE_REGS && pages->by_reg[op->left.reg]) {
+	if ((adds || has_base) && op->left.reg < NR_PAGE_REGS && pages->known & REG_BIT(op->left.reg)) {
 		folded.kind = adds ? OPERATION_ADDRESS : op->kind;
 		folded.left.kind = OPERAND_MEMORY;
 		folded.left.reg = folded.left.index = NO_REG;
 		folded.left.value =
 			pages->by_reg[op->left.reg] + (adds ? op->right.value : op->left.value);
 	}
-	for (uint32_t regs = op->effects.regs_written; regs; regs &= regs - 1)
-		pages->by_reg[__builtin_ctz(regs)] = 0;
-	if (op->kind == OPERATION_PAGE && op->result.reg < NR_PAGE_REGS)
+	pages->known &= ~op->effects.regs_written;
+	if (op->kind == OPERATION_PAGE && op->result.reg < NR_PAGE_REGS) {
 		pages->by_reg[op->result.reg] = op->left.value;
+		pages->known |= REG_BIT(op->result.reg);
+	}
 	return folded;
 }

@@ -11,6 +11,7 @@
  */
 struct pages {
 	uint64_t by_reg[NR_PAGE_REGS];
+	uint64_t known; /* a bit for each register */
 };
 
 /* Takes each operation in turn, and gives it with any page folded into its left operand. */

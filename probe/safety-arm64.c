@@ -56,10 +56,12 @@ static struct error *follows_acquire(const struct code *code, const struct insn 
 		       earlier->atomic == ATOMIC_LIKE_LOAD;
 		if (*ret || !earlier->atomic)
 			continue;
-		/* On some machines that store is not there. */
 		TRY(find_alternatives(code->dso, earlier, &alternatives));
 		if (!alternatives.len)
 			break;
+		/* On some machines neither this store nor its load is there. */
+		while (earlier > code->insns && earlier->addr.v > alternatives.items->addr.v)
+			earlier--;
 	}
 	return NULL;
 }

@@ -138,7 +138,7 @@ static struct error *check_patched_forms(struct dso *dso, const struct insn *ins
 			*ret = REFUSAL_ALTERNATIVE;
 	}
 	if (!*ret && !(is_patched && is_paravirt_call(insn)))
-		*ret = insn->kprobe;
+		*ret = is_patched && insn->kprobe ? REFUSAL_ALTERNATIVE : insn->kprobe;
 	return NULL;
 }
 

@@ -87,6 +87,15 @@ static bool unwinder__restore(const struct unwinder *unwinder, Dwarf_Frame *fram
 	       (last == DW_OP_stack_value || last == DW_OP_regx || unwinder__load(unwinder, ret));
 }
 
+/*
+ * The signature fills the bits that addresses do not use. How many those are depends on the kernel,
+ * which puts stacks and libraries near the top of what there is.
+ */
+static uint64_t unwinder__strip_signature(const struct unwinder *unwinder, uint64_t addr)
+{
+	return addr & UINT64_MAX >> __builtin_clzll(unwinder->stack_start.v | unwinder->pc.v | 1);
+}
+
 bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr)
 {
 	SCOPED(heap) Dwarf_Frame *frame = NULL;
@@ -106,6 +115,8 @@ bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr a
 	if (return_column < 0 || return_column >= UNWIND_REGS ||
 	    !unwinder__restore(unwinder, frame, return_column, cfa, &caller.pc.v) || !caller.pc.v)
 		return false;
+	if (unwinder->arch->signs_return_addresses)
+		caller.pc.v = unwinder__strip_signature(unwinder, caller.pc.v);
 	caller.known = REG_BIT(sp);
 	array__for_each(reg, unwinder->arch->regs, unwinder->arch->nr_regs)
 		if (reg->number < UNWIND_REGS &&

@@ -72,6 +72,14 @@ def unpack(folder: str, *packages: str, arch: str = "amd64") -> Path:
     return root
 
 
+def with_dependencies(*packages: str, arch: str) -> list[str]:
+    """All that installing the packages would bring to an empty machine of another architecture."""
+    with tempfile.TemporaryDirectory() as work:
+        options = _apt_options(arch, Path(work))
+        plan = run("apt-get", *options, "-s", "--no-install-recommends", "install", *packages)
+    return re.findall(r"(?m)^Inst (\S+)", plan.stdout)
+
+
 @dataclass(frozen=True)
 class Kernel:
     root: Path  # serves as --symfs
@@ -106,11 +114,11 @@ def kernel(version: str = "6.12") -> Kernel:
     return Kernel(root, release, arch)
 
 
-def arm64_userland() -> Path:
+def arm64_userland(*more: str) -> Path:
     """Enough for the scripts of an arm64 guest, and for C and C++ programs."""
     return unpack(
         "arm64-root", "busybox-static", "bash-static", "libc6", "libgcc-s1", "libstdc++6",
-        arch="arm64",
+        *more, arch="arm64",
     )
 
 

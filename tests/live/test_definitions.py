@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.command import quote, run
+from harness.definitions import record
 from harness.programs import line_of
 
 SOURCE = "plans/parcels.c"
@@ -15,23 +16,6 @@ MEMBERS = "parcel->label:string parcel->zone parcel->grams size=parcel->size:s16
 @pytest.fixture(scope="module")
 def prog(programs):
     return programs.compile(SOURCE)
-
-
-def record(guest, group, definitions, workload):
-    """Loads the lines as they are, and gives the fields of each hit."""
-    lines = quote("printf", "%s\\n", *definitions)
-    script = f"""
-        set -e
-        cd $TRACEFS
-        mkdir instances/{group}
-        trap 'rmdir instances/{group}; echo -:{group}/ >>dynamic_events' EXIT
-        {lines} >>dynamic_events
-        echo 1 >instances/{group}/events/{group}/enable
-        {workload}
-        echo 0 >instances/{group}/events/{group}/enable
-        grep -v '^#' instances/{group}/trace
-    """
-    return [line.split(") ", 1)[1] for line in guest.run(script).lines]
 
 
 def test_fetches_give_the_programs_values(dwprobe, each_guest, prog):

@@ -12,9 +12,10 @@ import re
 
 import pytest
 
-from harness.command import quote, run
+from harness.command import run
 from harness.flow import graphs, symbols
 from harness.generator import FIRST_TAG, generate
+from harness.generated import find_sites, readable, spec_of, trace
 from harness.paths import FIXTURES
 
 BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
@@ -25,27 +26,6 @@ RUNS = [
 # Of the points that run, those that must be exact; and of their values, those that must be read.
 LEAST_EXACT = 0.85
 LEAST_READ = 0.2
-
-
-def spec_of(point, indices):
-    values = (f"v{index}={point.values[index].text}" for index in indices)
-    return " ".join([f"p{point.number}={point.place}", *values])
-
-
-def find_sites(dwprobe, prog, points):
-    """For each point's number, its sites. A line that the compiler removed has none."""
-    sites = {}
-    for point in points:
-        spec = spec_of(point, range(len(point.values)))
-        result = dwprobe("sites", "--format=json", "-x", prog, spec, status=None)
-        assert result.status == 0 or re.search("no code of its own|no function", result.stderr)
-        sites[point.number] = result.json()["probes"][0]["sites"] if result.status == 0 else []
-    return sites
-
-
-def readable(sites, backend):
-    key = "fetch" if backend == "tracefs" else "value"
-    return sorted({int(arg["name"][1:]) for site in sites for arg in site["args"] if key in arg})
 
 
 class Binary:
@@ -108,16 +88,6 @@ def compare(binary, point, sites, logged, hits):
             value = point.values[index]
             excused = binary.explains_values(address, value, reported)
             yield excused, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
-
-
-def trace(guest, prog, backend, specs):
-    """The program's output, and the hits by the number of their point."""
-    command = f"dwprobe trace --backend={backend} --format=json -x {prog} {quote(*specs)}"
-    output = guest.run(f"{command} -o /tmp/generated -- {prog}").stdout
-    hits = collections.defaultdict(list)
-    for hit in guest.run("cat /tmp/generated; rm /tmp/generated").json_lines():
-        hits[int(re.match(r"p(\d+)", hit["event"])[1])].append(hit)
-    return output, hits
 
 
 @pytest.mark.parametrize("backend", ["tracefs", "bpf"])

@@ -1,0 +1,165 @@
+/*
+ * On arm64, single-steps a command, and holds what the decoder says of each instruction against what the
+ * processor does. Prints each difference, and then the number of different instructions.
+ *
+ *     check-steps COMMAND...
+ */
+#include <elf.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "lib/hashmap.h"
+
+#define MAX_REGS 64
+/* Stepping itself changes others. */
+#define ARM64_CONDITION_FLAGS UINT64_C(0xf0000000)
+
+struct snapshot {
+	uint64_t regs[MAX_REGS];
+};
+
+static struct snapshot snapshot__take(const struct arch *arch, pid_t child)
+{
+	uint64_t raw[MAX_REGS] = {};
+	struct iovec buffer = { raw, sizeof(raw) };
+	struct snapshot snapshot = {};
+
+	ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &buffer);
+	array__for_each(reg, arch->regs, arch->nr_regs)
+		snapshot.regs[reg->number] = raw[reg->pt_regs_offset / sizeof(uint64_t)];
+	snapshot.regs[arch->flags] &= ARM64_CONDITION_FLAGS;
+	return snapshot;
+}
+
+static uint64_t truncated(uint64_t value, unsigned int size)
+{
+	return size < sizeof(value) ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
+}
+
+static uint64_t address_of(const struct operand *operand, const struct snapshot *state)
+{
+	return operand->value + (operand->reg == NO_REG ? 0 : state->regs[operand->reg]);
+}
+
+static uint64_t value_of(const struct operand *operand, const struct snapshot *state)
+{
+	return operand->kind == OPERAND_REG ? truncated(state->regs[operand->reg], operand->size) :
+					      operand->value;
+}
+
+static uint64_t peek(pid_t child, uint64_t addr, unsigned int size)
+{
+	return truncated(ptrace(PTRACE_PEEKDATA, child, addr, 0), size);
+}
+
+/* False where the operation does not tell the exact result. */
+static bool predict(const struct operation *op, const struct snapshot *before, pid_t child,
+		    uint64_t *ret)
+{
+	uint64_t left = value_of(&op->left, before), right = value_of(&op->right, before);
+
+	if (op->left.kind == OPERAND_MEMORY && op->left.index != NO_REG)
+		return false;
+	if (op->left.kind == OPERAND_MEMORY)
+		left = op->kind == OPERATION_ADDRESS ?
+			       address_of(&op->left, before) :
+			       peek(child, address_of(&op->left, before), op->left.size);
+	*ret = op->kind == OPERATION_MOVE_SIGNED ? (uint64_t)sign_extend(left, 8 * op->left.size) :
+	       op->kind == OPERATION_ADD	 ? left + right :
+	       op->kind == OPERATION_SUBTRACT	 ? left - right :
+	       op->kind == OPERATION_AND	 ? left & right :
+	       op->kind == OPERATION_SHIFT_LEFT	 ? left << right :
+						   left;
+	*ret = truncated(*ret, op->result.size);
+	return op->result.kind == OPERAND_REG;
+}
+
+static bool store_agrees(const struct insn_effects *effects, const struct snapshot *before,
+			 pid_t child)
+{
+	uint64_t addr = before->regs[effects->store.base] + effects->store.offset;
+	unsigned int size = effects->store.size / (effects->store.is_pair ? 2 : 1);
+
+	return peek(child, addr, size) == truncated(before->regs[effects->store.reg], size) &&
+	       (!effects->store.is_pair ||
+		peek(child, addr + size, size) ==
+			truncated(before->regs[effects->store.second_reg], size));
+}
+
+static bool flow_agrees(const struct arch *arch, struct bytes code, const struct insn *insn,
+			const struct snapshot *before, uint64_t next)
+{
+	bool is_taken = insn->flow != FLOW_NEXT;
+	struct branch_test test;
+
+	if (insn->flow == FLOW_BRANCH) {
+		if (!arch->branch_test(code, &test))
+			return false;
+		is_taken = ((before->regs[test.reg] ^ test.flipped) & test.any ||
+			    __builtin_parityll(before->regs[test.reg] & test.odd)) != test.negated;
+	}
+	return is_taken ? !insn->target.v || next == insn->target.v :
+			  next == insn->addr.v + insn->size;
+}
+
+/* What is wrong, or NULL. */
+static const char *check(const struct arch *arch, struct bytes code, const struct snapshot *before,
+			 const struct snapshot *after, pid_t child)
+{
+	struct elf_addr addr = { before->regs[arch->pc] };
+	struct operation op;
+	struct insn insn;
+	uint64_t result;
+
+	if (!arch->decode(code, addr, &insn) || !arch->operation(code, addr, &op))
+		return "decoding";
+	array__for_each(reg, arch->regs, arch->nr_regs) {
+		if (reg->number != arch->pc && !(op.effects.regs_written & REG_BIT(reg->number)) &&
+		    before->regs[reg->number] != after->regs[reg->number])
+			return reg->name;
+	}
+	if (predict(&op, before, child, &result) && result != after->regs[op.result.reg])
+		return "result";
+	if (op.effects.store.from_reg && !store_agrees(&op.effects, before, child))
+		return "store";
+	return flow_agrees(arch, code, &insn, before, after->regs[arch->pc]) ? NULL : "flow";
+}
+
+int main(int argc, char **argv)
+{
+	const struct arch *arch = arch__by_machine(EM_AARCH64);
+	SCOPED(hashmap) struct hashmap seen = {};
+	pid_t child = argc > 1 ? fork() : -1;
+	int status;
+
+	if (child < 0)
+		return EXIT_FAILURE;
+	if (!child) {
+		ptrace(PTRACE_TRACEME, 0, 0, 0);
+		execvp(argv[1], argv + 1);
+		_exit(EXIT_FAILURE);
+	}
+	waitpid(child, &status, 0);
+	for (struct snapshot before = snapshot__take(arch, child), after;; before = after) {
+		uint32_t word = peek(child, before.regs[arch->pc], sizeof(word));
+		const char *fault;
+
+		ptrace(PTRACE_SINGLESTEP, child, 0, 0);
+		if (waitpid(child, &status, 0) < 0 || !WIFSTOPPED(status) ||
+		    WSTOPSIG(status) != SIGTRAP)
+			break;
+		after = snapshot__take(arch, child);
+		fault = check(arch, (struct bytes){ (uint8_t *)&word, sizeof(word) }, &before,
+			      &after, child);
+		if (fault)
+			printf("%08" PRIx32 ": %s\n", word, fault);
+		error__delete(hashmap__set(&seen, word, &seen));
+	}
+	printf("%zu\n", seen.len);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
