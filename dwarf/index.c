@@ -233,6 +233,18 @@ struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 	return NULL;
 }
 
+struct error *index__list_file_names(struct debuginfo *debuginfo, struct string_list *list)
+{
+	const struct index_table *table;
+
+	TRY(index__table(debuginfo, INDEX_FILES, &table));
+	for (uint32_t name = 1; name < table->counts->names; name++) {
+		if (table->names[name].end)
+			TRY(vec__push(list, index_table__text(table, name)));
+	}
+	return NULL;
+}
+
 struct error *index__suggest_files(struct debuginfo *debuginfo, struct suggestions *suggestions)
 {
 	const char *wanted = suggestions->wanted;

@@ -58,6 +58,8 @@ struct error *index__suggest_functions(struct debuginfo *debuginfo,
 /* The units whose line tables list a file for which unit__file_matches() holds. */
 struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 				struct unit_list *list);
+/* The last part of each source file's path. The names live as long as @debuginfo. */
+struct error *index__list_file_names(struct debuginfo *debuginfo, struct string_list *list);
 struct error *index__suggest_files(struct debuginfo *debuginfo, struct suggestions *suggestions);
 
 /* Definitions of variables outside functions, by bare or qualified name. */

@@ -102,7 +102,9 @@ static struct error *arguments__find_lines(struct arguments *arguments, const st
 	SCOPED(vec) struct line_list all = {};
 	SCOPED(strbuf) struct strbuf text = {};
 
-	TRY(readable__find(place, arguments->spec, wanted, &all, &readable));
+	TRY(readable__find(place, arguments->spec, wanted,
+			   arguments->options->with_offsets ? BY_TRACEFS : BY_ANY_BACKEND, &all,
+			   &readable));
 	readable__format(&all, &readable, &text);
 	TRY_ALLOC(*ret = strbuf__save(&text, arguments->arena));
 	return NULL;

@@ -50,7 +50,8 @@ static struct error *point_search__hint_lines(const struct point_search *search,
 		    (function && !instance__same_function(function, place->instance)))
 			continue;
 		function = place->instance;
-		error__delete(readable__find(place, search->spec, arg, &all, &readable));
+		error__delete(
+			readable__find(place, search->spec, arg, BY_ANY_BACKEND, &all, &readable));
 	}
 	if (!function || arg->kind != ARG_VARIABLE)
 		return err;

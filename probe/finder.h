@@ -11,7 +11,7 @@ struct finder_options {
 	bool return_at_exits; /* never use a kretprobe or uretprobe */
 	bool with_globals;    /* $vars also takes the variables of the unit */
 	bool with_lines;      /* fill in plan_arg.lines */
-	bool with_offsets;    /* fill in plan_arg.offsets: where tracefs reaches the value */
+	bool with_offsets;    /* fill in plan_arg.offsets; they and the lines are tracefs's */
 	bool with_members;    /* fill in plan_arg.members: what "." or "->" can be followed by */
 	bool for_report;      /* keep going where no site can be probed, or has a requested value */
 };

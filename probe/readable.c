@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "probe/emit-tracefs.h"
+#include "probe/points.h"
 #include "probe/statements.h"
 #include "probe/value.h"
 
@@ -11,25 +12,34 @@ static int compare_lines(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+static bool place__has(const struct place *place, const struct probe_spec *spec,
+		       const struct spec_arg *arg, enum read_by reader)
+{
+	struct dso *dso = place->body->image->dso;
+	struct plan_binary binary = { .kind = dso__kind(dso), .arch = dso__arch(dso) };
+	SCOPED(arena) struct arena scratch = {};
+	SCOPED(lookup) struct lookup lookup = lookup__at(place, &scratch);
+	struct plan_arg value = {};
+	SCOPED(error) struct error *absent = value__resolve(&lookup, spec, arg, &value);
+
+	if (reader == BY_TRACEFS)
+		return !absent && tracefs__reaches(&binary, &(struct plan_site){}, &value);
+	return value.value;
+}
+
 struct error *readable__find(const struct place *place, const struct probe_spec *spec,
-			     const struct spec_arg *arg, struct line_list *all,
+			     const struct spec_arg *arg, enum read_by reader, struct line_list *all,
 			     struct line_list *readable)
 {
 	SCOPED(vec) struct place_list places = {};
-	SCOPED(arena) struct arena scratch = {};
 
 	TRY(statements__find(place->body, place->instance,
 			     &(struct line_filter){ .last = UINT32_MAX }, &places));
 	vec__for_each(candidate, &places) {
-		SCOPED(lookup) struct lookup lookup = lookup__at(candidate, &scratch);
-		SCOPED(error) struct error *absent = NULL;
-		struct plan_arg value = {};
-
 		if (candidate->reason)
 			continue;
-		absent = value__resolve(&lookup, spec, arg, &value);
 		TRY(vec__push(all, candidate->line));
-		if (value.value)
+		if (place__has(candidate, spec, arg, reader))
 			TRY(vec__push(readable, candidate->line));
 	}
 	vec__sort_unique(all, compare_lines);
@@ -55,22 +65,19 @@ void readable__format(const struct line_list *all, const struct line_list *reada
 	}
 }
 
-static struct error *is_reached_at(const struct place *copy, const struct insn *insn,
-				   const struct probe_spec *spec, const struct spec_arg *arg,
-				   bool *ret)
+/* The place of an instruction, as the source of @copy sees it. */
+static struct error *place__in_copy(struct place *place, const struct place *copy,
+				    const struct insn *insn)
 {
-	struct dso *dso = copy->body->image->dso;
-	struct plan_binary binary = { .kind = dso__kind(dso), .arch = dso__arch(dso) };
-	SCOPED(arena) struct arena scratch = {};
-	SCOPED(lookup) struct lookup lookup = {};
-	SCOPED(error) struct error *absent = NULL;
-	struct plan_arg value = {};
-	struct place place;
-
-	TRY(place__init(&place, copy->body, copy->instance, ROLE_LINE, insn->addr));
-	lookup = lookup__at(&place, &scratch);
-	absent = value__resolve(&lookup, spec, arg, &value);
-	*ret = !absent && tracefs__reaches(&binary, &(struct plan_site){}, &value);
+	if (insn == copy->insn) {
+		*place = *copy;
+		return NULL;
+	}
+	TRY(place__at_instruction(place, copy->body, insn->addr));
+	for (; place->instance && place->instance != copy->instance;
+	     place->instance = place->instance->caller)
+		place->line = place->instance->call_line;
+	place->instance = copy->instance;
 	return NULL;
 }
 
@@ -82,13 +89,16 @@ static struct error *find_ranges(const struct place *place, const struct probe_s
 	TRY(scope__read_ranges(&place->instance->scope));
 	array__for_each(insn, code->insns, code->nr_insns) {
 		struct addr_range range = { insn->addr, { insn->addr.v + insn->size } };
-		bool is_reached = false;
+		struct place at;
 
-		if (insn == place->insn || scope__contains(&place->instance->scope, insn->addr))
-			TRY(is_reached_at(place, insn, spec, arg, &is_reached));
-		if (is_reached && ranges->len && vec__last(ranges)->end.v == range.start.v)
+		if (insn != place->insn && !scope__contains(&place->instance->scope, insn->addr))
+			continue;
+		TRY(place__in_copy(&at, place, insn));
+		if (!place__has(&at, spec, arg, BY_TRACEFS))
+			continue;
+		if (ranges->len && vec__last(ranges)->end.v == range.start.v)
 			vec__last(ranges)->end = range.end;
-		else if (is_reached)
+		else
 			TRY(vec__push(ranges, range));
 	}
 	return NULL;

@@ -4,6 +4,11 @@
 #include "probe/place.h"
 #include "probe/spec.h"
 
+enum read_by {
+	BY_ANY_BACKEND,
+	BY_TRACEFS,
+};
+
 struct line_list {
 	VEC_FIELDS(uint32_t);
 };
@@ -11,7 +16,7 @@ struct line_list {
 /* Sets @all to the lines that @place's copy can be probed on, and @readable to those that have
  * @arg. */
 struct error *readable__find(const struct place *place, const struct probe_spec *spec,
-			     const struct spec_arg *arg, struct line_list *all,
+			     const struct spec_arg *arg, enum read_by reader, struct line_list *all,
 			     struct line_list *readable);
 /* Appends "12-15, 20". A run takes in the lines that are not in @all. */
 void readable__format(const struct line_list *all, const struct line_list *readable,

@@ -4,13 +4,20 @@
 
 #include "tools/dwprobe/output.h"
 
+const struct command *const all_commands[] = {
+#define COMMAND(name) &name##_command,
+#include "tools/dwprobe/commands.h"
+#undef COMMAND
+	NULL,
+};
+
 static const char *const format_names[NR_OUTPUT_FORMATS] = {
 	[OUTPUT_TEXT] = "text",		[OUTPUT_JSON] = "json",
 	[OUTPUT_TRACEFS] = "tracefs",	[OUTPUT_BOOTCONFIG] = "bootconfig",
 	[OUTPUT_BPFTRACE] = "bpftrace", [OUTPUT_HTML] = "html",
 };
 
-static const struct cli_option target_table[] = {
+const struct cli_option target_option_table[] = {
 	OPT_STRING(struct target_options, vmlinux, 'k', "vmlinux", "FILE",
 		   "a kernel image with debuginfo (default: the running kernel)"),
 	OPT_STRING(struct target_options, module, 'm', "module", "MODULE",
@@ -119,44 +126,76 @@ static struct error *finish_output(struct output *output, struct error *err)
 	return err;
 }
 
+/* All the options of a command, and what they fill. It must not move. */
+struct command_options {
+	void *own;
+	struct common_options common;
+	struct format_menu menu;
+	struct cli_option format_table[2];
+	struct option_set set;
+};
+
+static struct error *command_options__init(struct command_options *options,
+					   const struct command *command,
+					   struct target_options *target)
+{
+	struct option_set *set = &options->set;
+
+	TRY_ALLOC(options->own = calloc(1, command->options_size ?: 1));
+	options->common.format = NR_OUTPUT_FORMATS;
+	options->menu = command__formats(command);
+	options->format_table[0] = (struct cli_option)OPT_CHOICE(
+		struct common_options, format, "format", options->menu.names, "the output");
+	TRY(option_set__add(set, command->options, options->own, "Options"));
+	if (command->takes_target)
+		TRY(option_set__add(set, target_option_table, target, "Target"));
+	if (command->formats)
+		TRY(option_set__add(set, options->format_table, &options->common, "Output"));
+	return command->run_words ? NULL :
+				    option_set__add(set, common_table, &options->common, "Output");
+}
+
+static void command_options__cleanup(struct command_options *options)
+{
+	option_set__cleanup(&options->set);
+	free(options->own);
+}
+
+struct error *command__show_options(const struct command *command, option_viewer *view, void *data)
+{
+	SCOPED(command_options) struct command_options options = {};
+	struct target_options unused = {};
+
+	TRY(command_options__init(&options, command, &unused));
+	return view(&options.set, data);
+}
+
 struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv)
 {
-	SCOPED(heap) void *options = calloc(1, command->options_size ?: 1);
-	const struct format_menu menu = command__formats(command);
-	const struct cli_option format_table[] = {
-		OPT_CHOICE(struct common_options, format, "format", menu.names, "the output"),
-		{},
-	};
-	struct common_options common = { .format = NR_OUTPUT_FORMATS };
-	SCOPED(option_set) struct option_set set = {};
+	SCOPED(command_options) struct command_options options = {};
+	const struct common_options *common = &options.common;
 	struct output output;
 	char **rest;
 
-	TRY_ALLOC(options);
 	if (command->run_words)
 		return command->run_words(cli, argc, argv);
-	TRY(option_set__add(&set, command->options, options, "Options"));
-	if (command->takes_target)
-		TRY(option_set__add(&set, target_table, &cli->target, "Target"));
-	if (command->formats)
-		TRY(option_set__add(&set, format_table, &common, "Output"));
-	TRY(option_set__add(&set, common_table, &common, "Output"));
-	TRY(option_set__parse(&set, argc, argv, &cli->operands, &rest));
-	if (common.help) {
+	TRY(command_options__init(&options, command, &cli->target));
+	TRY(option_set__parse(&options.set, argc, argv, &cli->operands, &rest));
+	if (common->help) {
 		TRY(output__open(&output, NULL));
-		command__print_help(command, &set, output.stream);
+		command__print_help(command, &options.set, output.stream);
 		return output__close(&output, true);
 	}
 	TRY(command__take_operands(command, cli, rest));
 	TRY(check_target(&cli->target));
 
-	TRY(output__open(&output, common.output));
+	TRY(output__open(&output, common->output));
 	cli->out = output.stream;
 	cli->out_fd = output.fd;
-	cli->format_given = common.format != NR_OUTPUT_FORMATS;
-	cli->format = menu.formats[cli->format_given ? common.format : 0];
+	cli->format_given = common->format != NR_OUTPUT_FORMATS;
+	cli->format = options.menu.formats[cli->format_given ? common->format : 0];
 	cli->color = cli->format == OUTPUT_TEXT && terminal__takes_color(output.fd);
-	cli->quiet = common.quiet;
+	cli->quiet = common->quiet;
 	cli->target.reporter = cli__reporter(cli);
-	return finish_output(&output, command->run(cli, options));
+	return finish_output(&output, command->run(cli, options.own));
 }

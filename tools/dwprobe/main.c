@@ -6,20 +6,13 @@
 #include "tools/dwprobe/output.h"
 #include "tools/dwprobe/version.h"
 
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "tools/dwprobe/commands.h"
-#undef COMMAND
-	NULL,
-};
-
 static void print_help(FILE *out)
 {
 	fputs("Usage: dwprobe COMMAND [OPTION...] [ARGUMENT...]\n\n"
 	      "Turns source lines, functions and inlined calls into kprobes and uprobes.\n\n"
 	      "Commands:\n",
 	      out);
-	for (const struct command *const *command = commands; *command; command++)
+	for (const struct command *const *command = all_commands; *command; command++)
 		fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
 	fputs("\nExamples:\n"
 	      "  dwprobe lines -x ./prog parse_header\n"
@@ -44,7 +37,7 @@ static struct error *run_named(struct cli *cli, int argc, char **argv)
 	struct suggestions suggestions = { .wanted = argv[0] };
 	struct error *err;
 
-	for (const struct command *const *command = commands; *command; command++) {
+	for (const struct command *const *command = all_commands; *command; command++) {
 		if (strcmp((*command)->name, argv[0]) != 0) {
 			suggestions__offer(&suggestions, (*command)->name);
 			continue;

@@ -163,12 +163,30 @@ static struct error *definition__resolve(struct definition *definition, struct p
 	return definition__check_size(definition, run->options.max_probes);
 }
 
+/* perf takes "FUNC:" as FUNC, which is what a script gives when it has found no line number. */
+static struct error *parse_spec(struct perf_run *run, const char *text, struct probe_spec **ret)
+{
+	SCOPED(error) struct error *err = probe_spec__parse(text, ret), *still = NULL;
+	int len = (int)strcspn(text, " \t");
+	const char *mended;
+
+	if (!err || !len || text[len - 1] != ':')
+		return TAKE(err);
+	TRY_ALLOC(mended = arena__printf(&run->arena, "%.*s%s", len - 1, text, text + len));
+	still = probe_spec__parse(mended, ret);
+	if (still || (*ret)->point.kind != POINT_FUNCTION || (*ret)->point.at_return)
+		return TAKE(err);
+	cli__warn(run->cli, "'%.*s' lacks a line number, so it means the function's entry", len,
+		  text);
+	return NULL;
+}
+
 static struct error *definitions__resolve(struct definitions *definitions, struct perf_run *run,
 					  struct plan *plan)
 {
 	vec__for_each(request, &run->options.requests) {
 		TRY(vec__push(definitions, (struct definition){ .plan = plan }));
-		TRY(probe_spec__parse(request->text, &vec__last(definitions)->spec));
+		TRY(parse_spec(run, request->text, &vec__last(definitions)->spec));
 	}
 	for (size_t i = 0; i < definitions->len; i++) {
 		TRY(perf_run__open(run, &run->options.requests.items[i]));

@@ -10,6 +10,23 @@
 #define DEFAULT_VARS_FILTER "!__k???tab_* & !__crc_*"
 #define DEFAULT_FUNCS_FILTER "!_* & !*@plt"
 
+/* Where there is no DWARF, that is the cause to give for a name that is not found. */
+static struct error *explain_miss(const struct perf_run *run, struct error *err,
+				  const char *message, const char *subject)
+{
+	const struct debug_file *file;
+	struct error *no_dwarf;
+
+	if (!err || err->kind != ERR_NOT_FOUND)
+		return err;
+	no_dwarf = dso__debug_file(target__main(run->target), &file);
+	if (no_dwarf)
+		error__delete(err);
+	else
+		text__printf(stderr, "%s%s\n", message, subject);
+	return no_dwarf ?: err;
+}
+
 static void listing__print(const struct line_listing *listing, const struct line_range *range,
 			   struct cli *cli)
 {
@@ -42,9 +59,7 @@ struct error *perf_run__show_lines(struct perf_run *run)
 		TRY(line_range__parse(&run->arena, request->text, &range));
 		TRY(perf_run__open(run, request));
 		err = finder__list_lines(run->finder, &range, &options, &run->arena, &listings);
-		if (err && err->kind == ERR_NOT_FOUND)
-			fputs("Specified source line is not found.\n", stderr);
-		TRY(err);
+		TRY(explain_miss(run, err, "Specified source line is not found.", ""));
 		vec__for_each(listing, &listings)
 			listing__print(listing, &range, run->cli);
 	}
@@ -124,9 +139,7 @@ static struct error *show_point(struct perf_run *run, const struct perf_request 
 	spec->nr_args = 1;
 	TRY(perf_run__open(run, request));
 	err = finder__resolve(run->finder, spec, &options, plan);
-	if (err && err->kind == ERR_NOT_FOUND)
-		text__printf(stderr, "Failed to find the address of %s\n", spec->text);
-	TRY(err);
+	TRY(explain_miss(run, err, "Failed to find the address of ", spec->text));
 	text__printf(run->cli->out, "Available variables at %s\n", spec->text);
 	vec__for_each(probe, &plan->probes) {
 		nr_skipped += probe->skipped.len;
