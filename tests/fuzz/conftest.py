@@ -36,11 +36,13 @@ def every_command(survive):
         commands = {
             "def": ["def", f"{function} $params"],
             "exits": ["def", "--format=bpftrace", f"{function}%return $retval"],
-            "sites": ["sites", "--format=json", f"{function}:5 $vars"],
+            "sites": ["sites", "--format=json", f"{function}:7 $vars"],
             "funcs": ["funcs", "--long"],
             "lines": ["lines", function],
             "vars": ["vars", "--range", "--externs", function],
             "where": ["where", f"{function}+4"],
+            "annotate": ["annotate", "--stdio", function],
+            "probe": ["probe", "-D", f"{function} $params"],
             "debuginfo": ["debuginfo"],
         }
         if "-x" in target:

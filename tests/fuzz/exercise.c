@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "annotate/html.h"
+#include "annotate/print.h"
 #include "dso/inflate.h"
 #include "dso/sdt.h"
 #include "dwarf/index.h"
@@ -101,6 +103,28 @@ void exercise_plan(const struct plan *plan)
 	fuzz__attempt(format_plan(plan, &json));
 }
 
+struct error *exercise_annotation(struct annotation *annotation)
+{
+	FILE *out;
+
+	TRY(annotation__calc_percent(annotation));
+	TRY_ALLOC(out = fopen("/dev/null", "we"));
+	fuzz__attempt(annotation__print_text(annotation, &(struct view_options){}, true, out));
+	fuzz__attempt(annotation__print_json(annotation, false, out));
+	fuzz__attempt(annotation__print_html(annotation, 0, out));
+	fclose(out);
+	return NULL;
+}
+
+static struct error *exercise__annotate(struct exercise *exercise, const char *name)
+{
+	SCOPED(annotation) struct annotation *annotation = NULL;
+
+	TRY(annotation__new(exercise->finder, &(struct annotation_options){ .function = name },
+			    &annotation));
+	return exercise_annotation(annotation);
+}
+
 PRINTF(3, 4)
 static struct error *exercise__resolve(struct exercise *exercise, const char *function,
 				       const char *fmt, ...)
@@ -166,6 +190,8 @@ static void exercise__function(struct exercise *exercise, const char *name)
 		fuzz__attempt(exercise__resolve(exercise, name, "%%return $retval"));
 	if (exercise->steps & (STEP_LISTINGS | STEP_LINES))
 		fuzz__attempt(exercise__lines(exercise, name));
+	if (exercise->steps & STEP_ANNOTATIONS)
+		fuzz__attempt(exercise__annotate(exercise, name));
 }
 
 static struct error *exercise__dwarf_functions(struct exercise *exercise, struct dso *dso)

@@ -1,6 +1,7 @@
 /* Uses a binary or a plan as the commands do. A step that fails does not stop the next. */
 #pragma once
 
+#include "annotate/annotation.h"
 #include "dwarf/debuginfo.h"
 #include "probe/finder.h"
 
@@ -10,7 +11,8 @@ enum exercise_step {
 	STEP_LISTINGS = 1 << 2,
 	STEP_LINES = 1 << 3, /* some lines of each listing, with their variables */
 	STEP_MARKERS = 1 << 4,
-	STEP_ALL = (1 << 5) - 1,
+	STEP_ANNOTATIONS = 1 << 5,
+	STEP_ALL = (1 << 6) - 1,
 };
 
 /* Fails if the target cannot be opened, or no step gave a site or a line. */
@@ -19,6 +21,8 @@ struct error *exercise_target(const struct target_options *options, unsigned int
 struct error *exercise_index(struct debuginfo *debuginfo);
 /* Every emitter. */
 void exercise_plan(const struct plan *plan);
+/* Every view. */
+struct error *exercise_annotation(struct annotation *annotation);
 struct error *format_plan(const struct plan *plan, char **ret);
 
 struct section_copies {

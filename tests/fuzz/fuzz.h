@@ -49,3 +49,8 @@ struct error *fuzz_jit_map(struct bytes input);
 /* stored.c */
 struct error *fuzz_index(struct bytes input);
 struct error *fuzz_plan(struct bytes input);
+struct error *fuzz_probe_cache(struct bytes input);
+
+/* counts.c */
+struct error *fuzz_perf_data(struct bytes input);
+struct error *fuzz_hits(struct bytes input);

@@ -1,18 +1,22 @@
 """The first inputs of each fuzz target, made from the fixtures, and the folder that it runs in."""
 
+import json
+import subprocess
 from pathlib import Path
 from typing import Callable
 
+from harness import perf_data
 from harness.command import run
 from harness.paths import DWPROBE, FIXTURES, TESTS
 from harness.programs import Programs
-from harness.toy_kernel import RELEASE, put
+from harness.toy_kernel import RELEASE, build_id, put
 
 # Inputs that once broke a target, in a folder named after it.
 REGRESSIONS = TESTS / "fuzz/regressions"
 
 SMALL = "-shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id"
 CACHE_TRAILER_SIZE = 512
+COMPRESSED_RECORD = 81
 
 SPECS = [
     "shop:sold=walk@shapes.c:3 n=node->cells[1][2]:s16 *node &pair.left total:x8[4] $vars",
@@ -115,6 +119,46 @@ class Seeds:
             for spec in specs
         ]
 
+    def probe_caches(self) -> list[bytes]:
+        specs = ["walk node->depth node->cells kind total", "walk%return $retval", "add scale"]
+        return [
+            f"#shop:sold={spec}\n{run(DWPROBE, 'def', '-x', self.program(), spec).stdout}".encode()
+            for spec in specs
+        ]
+
+    def _sites(self) -> list[dict[str, str]]:
+        plan = run(DWPROBE, "sites", "--format=json", "-x", self.program(), "walk", "add").json()
+        keys = ("address", "function", "file", "inlined_at")
+        return [{key: probe["sites"][0][key] for key in keys} for probe in plan["probes"]]
+
+    def hits(self) -> list[bytes]:
+        hits = [{"event": site["function"], "site": site} for site in self._sites()]
+        counts = {"counts": [hit | {"count": 7} for hit in hits], "lost": 2}
+        lines = "".join(f"{json.dumps(hit)}\nwhat the command printed\n" for hit in hits)
+        return [lines.encode(), json.dumps(counts).encode()]
+
+    def recordings(self) -> list[bytes]:
+        base, size = 0x400000, self.program().stat().st_size
+        first, second = (base + int(site["address"], 16) for site in self._sites())
+        branches = [perf_data.Branch(second, first, 3), perf_data.Branch(second, second, 9, False)]
+        every_field = perf_data.IDENTIFIER | 0xFFF & ~perf_data.READ
+        made = []
+        for recording in (perf_data.Recording(), perf_data.Recording(every_field, nr_events=2)):
+            recording.map(self.program(), base, size)
+            recording.map("[kernel.kallsyms]_text", 1 << 63, 4096, pid=-1, mode=perf_data.KERNEL)
+            recording.sample(first, branches=branches)
+            recording.fork(2, 1, time=2)
+            recording.end_round()
+            recording.sample(second, pid=2, time=3, event=recording.nr_events - 1)
+            recording.execute(2, time=4)
+            recording.sample(1 << 63, mode=perf_data.KERNEL, time=5)
+            recording.build_id(self.program(), build_id(self.program()))
+            made.append(recording.write(self.program().with_name("perf.data")).read_bytes())
+            records = b"".join(recording.records)
+            made.append(recording.pipe_header() + records)
+        packed = subprocess.run(["zstd"], input=records, capture_output=True, check=True).stdout
+        return made + [recording.pipe_header() + perf_data.record(COMPRESSED_RECORD, packed)]
+
 
 def texts(*items: str) -> Callable[[Seeds], list[bytes]]:
     return lambda _: [item.encode() for item in items]
@@ -134,4 +178,7 @@ TARGETS: dict[str, Callable[[Seeds], list[bytes]]] = {
     "jit-map": texts("7f0000001000 40 LazyCompile:*add a.js:1\r\n0x7f0000001020 0x10 stub\n"),
     "index": Seeds.indexes,
     "plan": Seeds.plans,
+    "probe-cache": Seeds.probe_caches,
+    "perf-data": Seeds.recordings,
+    "hits": Seeds.hits,
 }

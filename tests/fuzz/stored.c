@@ -3,6 +3,7 @@
 #include "lib/memory.h"
 #include "probe/plan-check.h"
 #include "probe/plan-json.h"
+#include "probe/probe-cache.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -49,5 +50,31 @@ struct error *fuzz_plan(struct bytes input)
 	/* Bytes that are not UTF-8 become U+FFFD, so a path with them is another afterwards. */
 	REQUIRE(!strcmp(written, rewritten) || strstr(written, "\ufffd"));
 	fuzz__attempt(plan__check(plan, &program));
+	return NULL;
+}
+
+struct error *fuzz_probe_cache(struct bytes input)
+{
+	SCOPED(probe_cache) struct probe_cache cache = {}, reread = {};
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
+	SCOPED(target) struct target *target = NULL;
+	SCOPED(plan) struct plan *plan = plan__new();
+	SCOPED(strbuf) struct strbuf text = {};
+
+	TRY_ALLOC(plan);
+	TRY(probe_cache__parse(&cache, (const char *)input.data, input.size));
+	probe_cache__format(&cache, &text);
+	REQUIRE(fuzz__attempt(probe_cache__parse(&reread, strbuf__text(&text), text.len)));
+	REQUIRE(reread.entries.len == cache.entries.len);
+	TRY(probe_spec__parse("%walk", &spec));
+	TRY(target__new(&program, &target));
+	vec__for_each(entry, &cache.entries) {
+		cached_probe__answers(entry, spec);
+		cached_probe__matches(entry, "*:w*");
+		fuzz__attempt(cached_probe__add_to_plan(entry, spec, target, plan));
+	}
+	if (!plan->probes.len)
+		return error__new(ERR_NOT_FOUND, "no entry can be used");
+	exercise_plan(plan);
 	return NULL;
 }

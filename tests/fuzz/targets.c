@@ -19,6 +19,9 @@ static const struct fuzz_target targets[] = {
 	{ "jit-map", fuzz_jit_map, NULL },
 	{ "index", fuzz_index, NULL },
 	{ "plan", fuzz_plan, NULL },
+	{ "probe-cache", fuzz_probe_cache, NULL },
+	{ "perf-data", fuzz_perf_data, NULL },
+	{ "hits", fuzz_hits, NULL },
 };
 
 const struct fuzz_target *fuzz_target__find(const char *name)
