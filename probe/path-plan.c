@@ -69,16 +69,9 @@ static struct error *path_planner__try(struct path_planner *planner, const struc
 				       struct arguments *arguments, struct plan_site *ret)
 {
 	struct site_builder builder = *planner->builder;
-	struct plan_probe scratch = {};
-	struct error *err;
 
 	builder.arguments = arguments;
-	err = site_builder__add(&builder, place, &scratch);
-	if (!err)
-		*ret = *vec__last(scratch.skipped.len ? &scratch.skipped : &scratch.sites);
-	vec__cleanup(&scratch.sites);
-	vec__cleanup(&scratch.skipped);
-	return err;
+	return site_builder__draft(&builder, place, ret);
 }
 
 /* An entry that counts on some edges only is here at its node, where the call's state tells. */

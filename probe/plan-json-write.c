@@ -82,8 +82,7 @@ static void plan_writer__place(const struct plan_writer *writer, const struct pl
 		json__hex(out, "semaphore", site->semaphore.v);
 }
 
-static void plan_writer__meaning(const struct plan_writer *writer, const struct plan_site *site,
-				 struct json out)
+void site__write_source_json(const struct plan_site *site, struct json out)
 {
 	struct json chain;
 
@@ -92,6 +91,12 @@ static void plan_writer__meaning(const struct plan_writer *writer, const struct 
 	chain = json__array(out, "inlined_at");
 	array__for_each(frame, site->inlined_at, site->nr_inlined_at)
 		write_frame(frame, json__object(chain, NULL));
+}
+
+static void plan_writer__meaning(const struct plan_writer *writer, const struct plan_site *site,
+				 struct json out)
+{
+	site__write_source_json(site, out);
 	json__string(out, "role", site_role_names[site->role]);
 	json__flag(out, "return_probe", site->is_return_probe);
 	json__uint(out, "instance", site->instance);

@@ -3,12 +3,15 @@
 
 #include <stdio.h>
 
+#include "lib/json.h"
 #include "probe/plan.h"
 
 #define PLAN_VERSION 1
 #define PLAN_MAX_FILE_SIZE (64 << 20)
 
 struct error *plan__write_json(const struct plan *plan, FILE *out);
+/* The keys of a site that say which copy it is in: "kind" to "inlined_at". */
+void site__write_source_json(const struct plan_site *site, struct json out);
 
 /*
  * Trusts nothing in @text: what comes out is as well-formed as what the finder makes. Whether it

@@ -332,3 +332,17 @@ struct error *place__find_refusal(const struct place *place, enum refusal *ret)
 	*ret = draft.site.reason;
 	return NULL;
 }
+
+struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
+				  struct plan_site *ret)
+{
+	struct plan_probe scratch = {};
+	struct error *err = site_builder__add(builder, place, &scratch);
+	const struct site_list *added = scratch.skipped.len ? &scratch.skipped : &scratch.sites;
+
+	if (!err)
+		*ret = *vec__last(added);
+	vec__cleanup(&scratch.sites);
+	vec__cleanup(&scratch.skipped);
+	return err;
+}

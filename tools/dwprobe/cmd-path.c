@@ -101,11 +101,8 @@ static struct error *make_plan(const struct path_options *options, const struct 
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(finder) struct finder *finder = NULL;
-	struct target_options where = cli->target;
+	struct target_options where = tracing__target(cli);
 
-	/* Beside -k or -m, -p only says whose calls count. */
-	if (where.vmlinux || where.module)
-		where.pid = 0;
 	TRY(probe_spec__parse(cli->operands.items[0], &spec));
 	TRY(target__new(&where, &target));
 	TRY(finder__new(target, &finder));

@@ -68,9 +68,7 @@ static struct error *make_plan(const struct trace_options *options, const struct
 		TRY(vec__push(&specs, other));
 	}
 	view.operands = specs;
-	/* Beside -k or -m, -p only says whose hits count. */
-	if (cli->target.vmlinux || cli->target.module)
-		view.target.pid = 0;
+	view.target = tracing__target(cli);
 	return request__plan(&options->request, &view, ret);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/json-text.h"
+#include "probe/plan-json.h"
 
 void site__format_place(const struct plan_site *site, struct strbuf *out)
 {
@@ -50,6 +51,14 @@ void site__format_source(const struct plan_site *site, struct strbuf *out)
 		strbuf__printf(out, ", inlined in %s", caller->function ?: "??");
 	if (caller && caller->file)
 		strbuf__printf(out, " at %s:%" PRIu32, caller->file, caller->line);
+}
+
+void site__add_place_json(const struct plan_site *site, struct json object)
+{
+	json__hex(object, "address", site->addr.v);
+	json__string(object, "symbol", site->symbol);
+	json__uint(object, "offset", site->offset);
+	site__write_source_json(site, object);
 }
 
 size_t plan__probes_of_spec(const struct plan *plan, size_t first)

@@ -31,6 +31,15 @@ const struct cli_option tracing_options[] = {
 	{},
 };
 
+struct target_options tracing__target(const struct cli *cli)
+{
+	struct target_options target = cli->target;
+
+	if (target.vmlinux || target.module)
+		target.pid = 0;
+	return target;
+}
+
 struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
 				  struct tracer_options options, struct tracer **ret)
 {

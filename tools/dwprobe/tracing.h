@@ -20,6 +20,8 @@ struct tracing {
 /* OPT_GROUP(struct my_options, tracing, tracing_options, "Tracing") */
 extern const struct cli_option tracing_options[];
 
+/* What to look the probes up in. Beside -k or -m, -p only says whose hits count. */
+struct target_options tracing__target(const struct cli *cli);
 /* Sets the backend, buffer, scope and reporter in @options. */
 struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
 				  struct tracer_options options, struct tracer **ret);
