@@ -1,4 +1,7 @@
-"""Measures dwprobe beside perf, gdb and eu-addr2line. `make bench` runs it. It places no probes."""
+"""Measures dwprobe beside perf, gdb, eu-addr2line and bpftrace. `make bench` runs it.
+
+Only the section `hits` places probes.
+"""
 
 import argparse
 import functools
@@ -13,6 +16,7 @@ from pathlib import Path
 from harness import debian
 from harness.command import run
 from harness.paths import BUILD, DWPROBE
+from hits import measure_hits
 from measure import Command, Cost, measure, print_row, speedup, start_table
 
 SEED = 1
@@ -184,12 +188,17 @@ class Bench:
                 f"{more.seconds / less.seconds:.1f}x", f"{more.megabytes / less.megabytes:.1f}x",
             )
 
+    def hits(self) -> None:
+        measure_hits(self.work)
+
     def census(self) -> None:
         print("\n### Inlined parameters of the kernel\n")
         print(run(BUILD / "tools/bench/census", self.vmlinux, timeout=3600).stdout, end="")
 
 
-SECTIONS = [Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.census]
+SECTIONS = [
+    Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.hits, Bench.census,
+]
 
 
 def describe_machine(vmlinux: Path) -> None:

@@ -1,11 +1,11 @@
 """The cost of a hit, beside bpftrace. It places uprobes on a fixture of its own, and nothing else.
 
-Without root or uprobes on this machine, it runs in the emulated guest.
+Costs are CPU time, so other load changes them little. The trap and the BPF program are charged to
+the traced program. Without root or uprobes on this machine, it runs in the emulated guest.
 """
 
 import os
 import re
-import signal
 import statistics
 import subprocess
 import sys
@@ -15,14 +15,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import debian
-from harness.command import quote
+from harness.command import quote, run
 from harness.guest import Guest
 from harness.paths import DWPROBE, TESTS
 from harness.programs import Programs
 from measure import print_row, start_table
 
 MILLION = 1_000_000
-ROUNDS = 5
+ROUNDS = 7
+# Memory is flat if more hits take less than this each. A record has 64 bytes.
+FLAT_BYTES_PER_HIT = 2
 # bpftrace announces itself before its probe is in place, and both tools read in batches.
 SETTLE_SECONDS = 1.5
 # As much buffer, for each CPU, as dwprobe has in all.
@@ -37,8 +39,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class Sample:
-    program_ns: float  # for each hit, in the traced program
-    tracer_ns: float  # for each hit, of the tracer's CPU time
+    program_ns: float  # for each hit
+    tracer_ns: float
     megabytes: float
     seen: int
 
@@ -80,9 +82,16 @@ def sample(tool: Tool, prog: Path, count: int, output: Path) -> Sample:
             seconds = float(program.stdout.readline())
             time.sleep(SETTLE_SECONDS)
             spent, megabytes = cpu_ns(tracer.pid) - before, peak_megabytes(tracer.pid)
+            # Both tools end with the program. bpftrace can miss a SIGINT.
+            program.communicate()
+            tracer.wait(timeout=60)
         finally:
-            tracer.send_signal(signal.SIGINT)
+            tracer.kill()
     return Sample(seconds * 1e9 / count, spent / count, megabytes, hits_in(output))
+
+
+def verdict(is_met: bool) -> str:
+    return "target" if is_met else "**misses**"
 
 
 def compare(title: str, ours: Tool, peer: Tool, prog: Path, count: int, output: Path) -> None:
@@ -96,7 +105,22 @@ def compare(title: str, ours: Tool, peer: Tool, prog: Path, count: int, output: 
         cells.append(f"{program:.0f} + {tracer:.0f} ns, {lost} lost")
         totals.append(program + tracer)
     ratio = totals[0] / totals[1]
-    print_row(title, *cells, f"{ratio:.2f} ({'target' if ratio <= 1 else '**misses**'} 1)")
+    print_row(title, *cells, f"{ratio:.2f} ({verdict(ratio <= 1)} 1)")
+
+
+def stream_ever_more(tool: Tool, prog: Path, count: int, output: Path) -> None:
+    start_table("Streaming to a file", "Hits", "Lost", "Peak memory", "Growth for each hit")
+    first = None
+    for total in (count, 4 * count):
+        result = sample(tool, prog, total, output)
+        lost, growth = total - result.seen, ""
+        if first:
+            size = (result.megabytes - first.megabytes) * 2**20 / (total - count)
+            growth = f"{size:.1f} bytes ({verdict(size < FLAT_BYTES_PER_HIT)} {FLAT_BYTES_PER_HIT})"
+        first = first or result
+        print_row(
+            f"{total:,}", f"{lost} ({verdict(not lost)} 0)", f"{result.megabytes:.0f} MB", growth
+        )
 
 
 def measure_here(prog: Path, count: int) -> None:
@@ -108,20 +132,19 @@ def measure_here(prog: Path, count: int) -> None:
 
     stream = ours("hit number item->weight")
     same_fields = peer(
-        r'printf("%llu %s[%d] hit: number=%ld weight=%ld\n", nsecs, comm, tid, arg0, *(int64 *)arg1)'
+        r'printf("%llu %s[%d] hit: number=%ld weight=%ld\n", '
+        "nsecs, comm, tid, arg0, *(int64 *)arg1)"
     )
+    print("\n" + run("bpftrace", "--version").lines[0])
     with tempfile.TemporaryDirectory() as work:
         output = Path(work) / "output"
         start_table(
-            f"Cost per hit on Linux {os.uname().release}: in the program + in the tracer",
+            f"CPU time per hit on Linux {os.uname().release}: in the program + in the tracer",
             f"{count:,} hits", "dwprobe", "bpftrace", "Ratio",
         )
         compare("Counting", ours("--count", "hit"), peer("@ = count()"), prog, count, output)
         compare("Streaming", stream, same_fields, prog, count, output)
-        start_table("Streaming to a file", "Hits", "Lost", "Peak memory")
-        for total in (count // 2, MILLION, 4 * count):
-            result = sample(stream, prog, total, output)
-            print_row(f"{total:,}", total - result.seen, f"{result.megabytes:.0f} MB")
+        stream_ever_more(stream, prog, count, output)
 
 
 def measure_hits(work: Path) -> None:

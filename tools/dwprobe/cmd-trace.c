@@ -124,7 +124,7 @@ static struct error *trace__run(struct cli *cli, void *data)
 const struct command trace_command = {
 	.name = "trace",
 	.summary = "place probes, print their hits, and remove them again",
-	.operands = "SPEC... [-- COMMAND...]",
+	.operands = "SPEC...",
 	.max_operands = ANY_NUMBER,
 	.description =
 		"Traces the whole system, one process (-p), or COMMAND and its children, whose exit\n"
