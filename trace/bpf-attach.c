@@ -170,12 +170,17 @@ struct error *attachments__add_misses(const struct attachments *all, struct trac
 				  NULL;
 }
 
-void attachments__remove(struct attachments *all, const struct reporter *reporter)
+void attachments__detach(struct attachments *all)
 {
 	vec__for_each(attachment, &all->items) {
 		fd__cleanup(&attachment->link_fd);
 		fd__cleanup(&attachment->event_fd);
 	}
 	vec__cleanup(&all->items);
+}
+
+void attachments__remove(struct attachments *all, const struct reporter *reporter)
+{
+	attachments__detach(all);
 	lease__release(&all->lease, reporter);
 }

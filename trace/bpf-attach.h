@@ -18,4 +18,6 @@ struct error *attachments__add_hook(struct attachments *all, const char *tracepo
 /* Adds the hits for which the kernel ran no program, and says whether it counts them all. */
 struct error *attachments__add_misses(const struct attachments *all, struct tracer_losses *losses);
 /* When it returns, no program is running any more. */
+void attachments__detach(struct attachments *all);
+/* Also removes the tracefs events, which can take much longer. */
 void attachments__remove(struct attachments *all, const struct reporter *reporter);

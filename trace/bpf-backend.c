@@ -288,7 +288,7 @@ static struct error *stop(struct backend *backend)
 	tracer->control->armed = false;
 	tracer->losses.missed_is_known = !layout__has_uretprobe(&tracer->env.job->layout);
 	TRY(attachments__add_misses(&tracer->attachments, &tracer->losses));
-	attachments__remove(&tracer->attachments, &tracer->env.job->options.reporter);
+	attachments__detach(&tracer->attachments);
 	return NULL;
 }
 

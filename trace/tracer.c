@@ -7,6 +7,8 @@
 /* How long a CPU may take from stamping a record to publishing it, without upsetting the order. */
 #define SETTLE_NS (50 * NS_PER_MS)
 #define INTERVAL_MS 20
+/* The kernel waits out an RCU grace period for each kprobe that it removes. */
+#define MANY_KPROBES 100
 
 struct tracer {
 	struct trace_job job;
@@ -14,7 +16,7 @@ struct tracer {
 	struct record_queue queue;
 	/* All that is older than a record seen a while ago has arrived by now. */
 	uint64_t seen_time_ns, seen_at_ns;
-	bool has_backlog;
+	bool has_backlog, has_run;
 	struct tracer_losses losses;
 };
 
@@ -70,10 +72,22 @@ struct error *tracer__new(struct plan *plan, const struct tracer_options *option
 	return NULL;
 }
 
+static void tracer__explain_wait(const struct tracer *tracer, const char *doing)
+{
+	size_t count = 0;
+
+	array__for_each(point, tracer->job.layout.points, tracer->job.layout.nr_points)
+		count += !point__is_user(point);
+	if (count >= MANY_KPROBES)
+		reporter__note(&tracer->job.options.reporter, "%s %zu kprobes, which the kernel does one by one", doing, count);
+}
+
 void tracer__delete(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
+	if (tracer->has_run)
+		tracer__explain_wait(tracer, "removing");
 	if (tracer->backend)
 		tracer->backend->ops->destroy(tracer->backend);
 	record_queue__cleanup(&tracer->queue);
@@ -92,11 +106,13 @@ struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
 {
 	lease__sweep(&tracer->job.options.reporter);
 	running_files__hold_off_writers(&tracer->job.files);
+	tracer__explain_wait(tracer, "placing");
 	return tracer->backend->ops->attach(tracer->backend, cancel_fd);
 }
 
 struct error *tracer__start(struct tracer *tracer, pid_t pid)
 {
+	tracer->has_run = true;
 	return tracer->backend->ops->start(tracer->backend, pid);
 }
 

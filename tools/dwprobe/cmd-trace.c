@@ -84,6 +84,13 @@ static struct error *time_calls(const struct trace_options *options, struct cli 
 	return print_latency(cli, latency, tracer);
 }
 
+static struct error *count_hits(const struct trace_options *options, struct cli *cli,
+				const struct plan *plan, struct tracer *tracer)
+{
+	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
+	return print_counts(cli, plan, tracer);
+}
+
 static struct error *stream_hits(const struct trace_options *options, struct cli *cli,
 				 const struct plan *plan, struct tracer *tracer)
 {
@@ -114,11 +121,14 @@ static struct error *trace__run(struct cli *cli, void *data)
 	TRY(tracing__new_tracer(cli, &options->tracing, plan, wanted, &tracer));
 	TRY(request__review(&options->request, cli, plan, NULL));
 	if (options->latency)
-		return time_calls(options, cli, plan, filter, tracer);
-	if (!options->count)
-		return stream_hits(options, cli, plan, tracer);
-	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
-	return print_counts(cli, plan, tracer);
+		TRY(time_calls(options, cli, plan, filter, tracer));
+	else if (options->count)
+		TRY(count_hits(options, cli, plan, tracer));
+	else
+		TRY(stream_hits(options, cli, plan, tracer));
+	/* Removing many kprobes takes a while, which the results need not wait for. */
+	fflush(cli->out);
+	return NULL;
 }
 
 const struct command trace_command = {
