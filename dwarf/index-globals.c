@@ -45,8 +45,7 @@ static struct error *list_name_parts(Dwarf_Die die, bool has_scopes, struct stri
 	Dwarf_Die inner;
 
 	do {
-		/* A stub leads to its type unit, and a definition there to its place in the scopes.
-		 */
+		/* A stub leads to its type unit, and the definition there to its scopes. */
 		dwarf_formref_die(dwarf_attr(&die, DW_AT_signature, &attr), &die);
 		dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attr), &die);
 		TRY(vec__push(parts, dwarf_diename(&die) ?:

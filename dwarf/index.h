@@ -30,8 +30,7 @@ struct unit_list {
  */
 struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
 				    struct copy_list *list);
-/* The function symbols whose demangled names @pattern matches, by the same rules. Needs no DWARF.
- */
+/* The function symbols whose demangled names match, by the same rules. Needs no DWARF. */
 struct error *index__find_mangled_symbols(struct dso *dso, const char *pattern,
 					  struct symbol_list *list);
 

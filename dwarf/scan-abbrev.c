@@ -92,8 +92,7 @@ static unsigned int abbrev_table__add_steps(struct abbrev_table *table, struct r
 		leaves_unit |= (form == DW_FORM_ref_addr) | (form == DW_FORM_ref_sig8) |
 			       (form == DW_FORM_indirect);
 		traits |= traits_of[MIN(name, UINT8_MAX)];
-		/* Writing every step and keeping only some avoids a branch that cannot be
-		 * predicted. */
+		/* Writing every step and keeping only some avoids an unpredictable branch. */
 		steps[nr_steps] = (struct skip_step){ tail, form, name == wanted };
 		nr_steps += stops;
 		tail = stops ? 0 : tail + size;

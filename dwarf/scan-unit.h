@@ -1,5 +1,4 @@
-/* Reads one unit without libdw, so that threads can share the work. Everything is bounds-checked.
- */
+/* Reads one unit without libdw, so that threads can share the work. All bounds are checked. */
 #pragma once
 
 #include "dwarf/form.h"
@@ -42,8 +41,8 @@ struct abbrev {
 /* By its first byte: how to pass a DIE of no interest, with its children, without a closer look. */
 struct shortcuts {
 	uint8_t sizes[UINT8_MAX + 1]; /* 0 if there is no such way */
-	int8_t sibling_masks[UINT8_MAX +
-			     1]; /* -1 if its last four bytes say where the next DIE is */
+	/* -1 if its last four bytes say where the next DIE is. */
+	int8_t sibling_masks[UINT8_MAX + 1];
 };
 
 struct abbrev_table {
@@ -100,8 +99,7 @@ struct raw_die {
 
 #define MAX_UNIT_HEADER_SIZE 40
 
-/* Takes the next unit from @section; @start is a copy of its first bytes. False if it is corrupt.
- */
+/* Takes the next unit from @section; @start copies its first bytes. False if it is corrupt. */
 bool raw_unit__read_header(struct raw_unit *unit, struct bytes start, struct reader *section);
 /* Compiles the abbreviations for a walk that builds @part, unless @table holds them already. */
 struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part part,

@@ -115,8 +115,7 @@ static struct error *scan__merge_names(struct scan *scan)
 {
 	struct name_set *all = &scan->workers[0].names;
 
-	/* Merging also gives the set its NO_NAME, which a table needs even when it has no others.
-	 */
+	/* Merging also gives the set its NO_NAME, which even an empty table needs. */
 	array__for_each(worker, scan->workers + 1, MAX_WORKERS - 1)
 		TRY(name_set__merge(all, &worker->names, &worker->renumbered));
 	return NULL;

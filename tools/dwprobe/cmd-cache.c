@@ -61,7 +61,7 @@ static struct error *print_listing_json(FILE *out, const struct cache_listing *l
 	return json_doc__print(&doc, JSON_INDENTED, out);
 }
 
-static struct error *run_cache(struct cli *cli, void *data)
+static struct error *cache__run(struct cli *cli, void *data)
 {
 	SCOPED(cache_listing) struct cache_listing listing = {};
 	const struct cache_options *options = data;
@@ -96,5 +96,5 @@ const struct command cache_command = {
 	.formats = TEXT_OR_JSON,
 	.options = cache_table,
 	.options_size = sizeof(struct cache_options),
-	.run = run_cache,
+	.run = cache__run,
 };

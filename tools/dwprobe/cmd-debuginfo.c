@@ -113,7 +113,7 @@ struct debuginfo_options {
 	bool all;
 };
 
-static struct error *run_debuginfo(struct cli *cli, void *data)
+static struct error *debuginfo__run(struct cli *cli, void *data)
 {
 	const struct debuginfo_options *options = data;
 	SCOPED(target) struct target *target = NULL;
@@ -161,5 +161,5 @@ const struct command debuginfo_command = {
 	.formats = TEXT_OR_JSON,
 	.options = debuginfo_table,
 	.options_size = sizeof(struct debuginfo_options),
-	.run = run_debuginfo,
+	.run = debuginfo__run,
 };

@@ -70,7 +70,7 @@ static struct error *function_listing__print_json(const struct function_listing 
 	return strbuf__check(&spec) ?: json_doc__print(&doc, JSON_INDENTED, out);
 }
 
-static struct error *run_funcs(struct cli *cli, void *data)
+static struct error *funcs__run(struct cli *cli, void *data)
 {
 	const struct funcs_options *options = data;
 	SCOPED(target) struct target *target = NULL;
@@ -100,5 +100,5 @@ const struct command funcs_command = {
 	.formats = TEXT_OR_JSON,
 	.options = funcs_table,
 	.options_size = sizeof(struct funcs_options),
-	.run = run_funcs,
+	.run = funcs__run,
 };

@@ -84,7 +84,7 @@ static struct error *list_markers(struct cli *cli, struct dso *dso, struct json 
 	return NULL;
 }
 
-static struct error *run_markers(struct cli *cli, UNUSED void *options)
+static struct error *markers__run(struct cli *cli, UNUSED void *options)
 {
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(json_doc) struct json_doc doc = {};
@@ -119,5 +119,5 @@ const struct command markers_command = {
 		    "dwprobe trace -x python3 '%sdt_python:function__entry file=arg1:string'\n",
 	.takes_target = true,
 	.formats = TEXT_OR_JSON,
-	.run = run_markers,
+	.run = markers__run,
 };

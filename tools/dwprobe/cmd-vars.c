@@ -42,7 +42,7 @@ static struct error *site__print_variables(const struct plan_probe *probe,
 
 	site__format_place(site, &text);
 	cli__set_color(cli, COLOR_BOLD);
-	text__printf(cli->out, "%s at %s:%" PRIu32 " (%s)", site->source.function,
+	text__printf(cli->out, "%s at %s:%" PRIu32 " (%s)", site->source.function ?: "code",
 		     site->source.file ?: "?", site->source.line, strbuf__text(&text));
 	cli__set_color(cli, COLOR_RESET);
 	if (site->reason)
@@ -109,7 +109,7 @@ static struct error *plan__print_variables(const struct plan *plan, struct cli *
 				TRY(site__print_variables(probe, site, cli));
 		}
 		if (probe->sites.len && probe->skipped.len)
-			cli__note(cli, "%zu more site%s cannot be probed; `dwprobe sites` says why",
+			cli__note(cli, "%zu more site%s cannot be probed; 'dwprobe sites' says why",
 				  probe->skipped.len, plural(probe->skipped.len));
 	}
 	return cli->format == OUTPUT_JSON ? json_doc__print(&doc, JSON_INDENTED, cli->out) : NULL;

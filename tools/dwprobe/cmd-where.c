@@ -311,7 +311,7 @@ static struct error *where__read_queries(struct where *where)
 	return ferror(stdin) ? error__system(errno, "cannot read the addresses") : NULL;
 }
 
-static struct error *run_where(struct cli *cli, void *data)
+static struct error *where__run(struct cli *cli, void *data)
 {
 	const struct where_options *options = data;
 	const struct target_options *target = &cli->target;
@@ -354,5 +354,5 @@ const struct command where_command = {
 	.formats = TEXT_OR_JSON,
 	.options = where_table,
 	.options_size = sizeof(struct where_options),
-	.run = run_where,
+	.run = where__run,
 };

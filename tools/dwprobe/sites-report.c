@@ -109,11 +109,16 @@ static void print_place(const struct cli *cli, const struct plan_site *site)
 {
 	SCOPED(strbuf) struct strbuf text = {};
 
-	site__format_place(site, &text);
-	strbuf__printf(&text, "  %s%s at ", site->role == ROLE_EXIT ? "exit of " : "",
+	/* A line that has no code has no address either. */
+	if (site->symbol || site->addr.v) {
+		strbuf__printf(&text, "0x%" PRIx64 "  ", site->addr.v);
+		site__format_place(site, &text);
+		strbuf__puts(&text, "  ");
+	}
+	strbuf__printf(&text, "%s%s at ", site->role == ROLE_EXIT ? "exit of " : "",
 		       site->source.function ?: "code");
 	format_frame(&site->source, &text);
-	print_line(cli, COLOR_RESET, "    0x%" PRIx64 "  %s", site->addr.v, strbuf__text(&text));
+	print_line(cli, COLOR_RESET, "    %s", strbuf__text(&text));
 	array__for_each(frame, site->inlined_at, site->nr_inlined_at) {
 		strbuf__truncate(&text, 0);
 		format_frame(frame, &text);
