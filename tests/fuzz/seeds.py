@@ -120,7 +120,7 @@ class Seeds:
         ]
 
     def probe_caches(self) -> list[bytes]:
-        specs = ["walk node->depth node->cells kind total", "walk%return $retval", "add scale"]
+        specs = ["walk node->depth node->cells[1] kind total", "walk%return $retval", "add scale"]
         return [
             f"#shop:sold={spec}\n{run(DWPROBE, 'def', '-x', self.program(), spec).stdout}".encode()
             for spec in specs
@@ -154,7 +154,7 @@ class Seeds:
             recording.sample(1 << 63, mode=perf_data.KERNEL, time=5)
             recording.build_id(self.program(), build_id(self.program()))
             made.append(recording.write(self.program().with_name("perf.data")).read_bytes())
-            records = b"".join(recording.records)
+            records = recording.build_ids_for_pipe() + b"".join(recording.records)
             made.append(recording.pipe_header() + records)
         packed = subprocess.run(["zstd"], input=records, capture_output=True, check=True).stdout
         return made + [recording.pipe_header() + perf_data.record(COMPRESSED_RECORD, packed)]

@@ -43,8 +43,8 @@ NO_PROGRAMS = {
     "sparse terabyte": (lambda path, _: sparse(path), "not an ELF file"),
     "half a header": (lambda path, sound: put(path, sound[:30]), "damaged ELF header"),
     "half a file": (lambda path, sound: put(path, sound[:len(sound) // 2]), "cut short"),
-    "32-bit": (lambda path, _: run("gcc", "-m32", "-g", "-c", "-o", path, FIXTURES / "fuzz/shapes.c"),
-               "32-bit"),
+    "32-bit": (lambda path, _: run("gcc", "-m32", "-g", "-c", "-o", path,
+                                   FIXTURES / "fuzz/shapes.c"), "32-bit"),
     "big-endian": (lambda path, _: run("clang", "--target=aarch64_be-linux-gnu", "-g", "-c", "-o",
                                        path, FIXTURES / "fuzz/shapes.c"), "big-endian"),
     "half an xz file": (lambda path, sound: put(path, lzma.compress(sound, preset=0)[:900]),
@@ -117,7 +117,8 @@ def test_sections_that_inflate_beyond_reason(survive, seeds, tmp_path, kind, siz
     program = tmp_path / "prog"
     run("objcopy", "--compress-debug-sections=zlib-gnu", seeds.program(), program)
     if kind == "gnu":
-        elf = Elf(program).replace(".zdebug_info", b"ZLIB" + size.to_bytes(8, "big") + bytes(1 << 20))
+        header = b"ZLIB" + size.to_bytes(8, "big")
+        elf = Elf(program).replace(".zdebug_info", header + bytes(1 << 20))
     elif kind == "zlib":
         elf = compressed(Elf(seeds.program()), ".debug_info", 1, size, zlib.compress(b"small"))
     else:

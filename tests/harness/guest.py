@@ -21,6 +21,8 @@ from .paths import BUILD, CACHE, ROOT
 
 BOOT_TIMEOUT = 300
 MEMORY = "3G"
+# Where a build for tools/build/coverage leaves its counts.
+COUNTS = "/run/counts"
 MODULES = ("virtio_pci", "virtio_console", "virtiofs")
 
 
@@ -63,6 +65,10 @@ class Guest:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._link and (folder := os.environ.get("DWPROBE_GUEST_COUNTS")):
+            counts = self.run(f"mkdir -p {COUNTS}; tar -C {COUNTS} -c . | base64").stdout
+            own = Path(tempfile.mkdtemp(dir=folder))
+            run("sh", "-c", "base64 -d | tar -x", stdin=counts, cwd=own)
         self.stop()
 
     def run(
@@ -99,6 +105,7 @@ class Guest:
             "VMLINUX": self.kernel.vmlinux,
             "KERNEL_ROOT": self.kernel.root,
             "TRACEFS": "/sys/kernel/tracing",
+            "GCOV_PREFIX": COUNTS,
         }
         exports = quote("export", *(f"{name}={value}" for name, value in variables.items()))
         return f"{exports}; {quote('cd', cwd)} || exit; "

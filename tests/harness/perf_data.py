@@ -91,6 +91,15 @@ class Recording:
         body = struct.pack("<i", -1) + bytes.fromhex(digits).ljust(24, b"\0") + padded(path)
         self.features[2] = self.features.get(2, b"") + record(0, body, mode)
 
+    def build_ids_for_pipe(self) -> bytes:
+        """The same entries, as the records that `perf inject -b` adds."""
+        entries, records = self.features.get(2, b""), b""
+        while entries:
+            _, misc, size = struct.unpack_from("<IHH", entries)
+            records += record(67, entries[8:size], misc)
+            entries = entries[size:]
+        return records
+
     def _attr(self, event: int) -> bytes:
         sample_id_all = 1 << 18
         branch_filter = self.branch_filter if self.fields & BRANCH_STACK else 0
