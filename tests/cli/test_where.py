@@ -52,7 +52,8 @@ def test_every_spelling_gives_one_answer(dwprobe, program):
     for query in ("settle+16", "settle+0x10", "settle+0x10/0x50 [prog]", f"{address:016X}"):
         assert dwprobe("where", "-x", program, query).stdout == expected
     saved = f"\ufeff{address:#x}\r\n\r\n\tsettle+16 "
-    assert dwprobe("where", "-x", program, stdin=saved).stdout == expected * 2
+    for text in (saved, saved.replace("\r\n", "\r")):
+        assert dwprobe("where", "-x", program, stdin=text).stdout == expected * 2
 
 
 def test_bad_queries_do_not_stop_the_rest(dwprobe, program):

@@ -11,7 +11,7 @@
 #include "lib/path.h"
 #include "tools/dwprobe/command.h"
 
-#define BLANKS " \t\r\n"
+#define BLANKS " \t"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A word of this many hexadecimal digits is an address, though "add" or "face" may be a symbol. */
@@ -287,6 +287,19 @@ static void where__query(struct where *where, const char *query)
 	cli__print_error(where->cli, err);
 }
 
+static void where__query_lines(struct where *where, char *text)
+{
+	for (char *query; (query = strsep(&text, "\r\n"));) {
+		size_t len;
+
+		query += strspn(query, BLANKS);
+		for (len = strlen(query); len && strchr(BLANKS, query[len - 1]);)
+			query[--len] = '\0';
+		if (len)
+			where__query(where, query);
+	}
+}
+
 static struct error *where__read_queries(struct where *where)
 {
 	SCOPED(heap) char *line = NULL;
@@ -296,15 +309,9 @@ static struct error *where__read_queries(struct where *where)
 	bool is_dialogue = fstat(STDIN_FILENO, &input) || !S_ISREG(input.st_mode);
 
 	while (!ferror(where->cli->out) && getline(&line, &capacity, stdin) >= 0) {
-		char *query =
-			line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-		size_t len;
+		size_t mark = starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 
-		query += strspn(query, BLANKS);
-		for (len = strlen(query); len && strchr(BLANKS, query[len - 1]);)
-			query[--len] = '\0';
-		if (len)
-			where__query(where, query);
+		where__query_lines(where, line + mark);
 		if (is_dialogue)
 			fflush(where->cli->out);
 	}
