@@ -17,6 +17,7 @@ void annotation__delete(struct annotation *annotation)
 	hashmap__cleanup(&annotation->hist);
 	hashmap__cleanup(&annotation->line_hist);
 	hashmap__cleanup(&annotation->by_addr);
+	hashmap__cleanup(&annotation->context_by_addr);
 	arena__cleanup(&annotation->arena);
 	free(annotation);
 }
@@ -213,7 +214,10 @@ static struct error *builder__add_copy(struct builder *builder, const struct cop
 	};
 	TRY(dso__symbol_at(annotation->dso, copy->body->entry, &symbol));
 	TRY(builder__symbol_name(builder, symbol.name, &copy->symbol));
-	copy->symbol = copy->symbol ?: (copy->instance ? copy->body->instance->name : found->name);
+	if (!copy->symbol && copy->instance)
+		copy->symbol = copy->body->instance->name;
+	if (!copy->symbol)
+		TRY_ALLOC(copy->symbol = arena__strdup(builder->arena, found->name));
 	TRY(builder__frame(builder, copy->instance, &copy->frame));
 	return builder__disassemble(builder, copy);
 }
@@ -248,9 +252,12 @@ static struct error *builder__index_insns(struct builder *builder)
 	}
 	array__for_each(copy, annotation->copies, annotation->nr_copies) {
 		array__for_each(insn, copy->insns, copy->nr_insns) {
+			struct hashmap *map = insn->is_context ? &annotation->context_by_addr :
+								 &annotation->by_addr;
+
 			insn->line.offset = (int64_t)(insn->insn.addr.v - annotation->start.v);
-			if (!insn->is_context && !annotation__insn_at(annotation, insn->insn.addr))
-				TRY(hashmap__set(&annotation->by_addr, insn->insn.addr.v, insn));
+			if (!hashmap__get(map, insn->insn.addr.v))
+				TRY(hashmap__set(map, insn->insn.addr.v, insn));
 		}
 	}
 	return NULL;
@@ -325,11 +332,12 @@ struct error *annotation__new(struct finder *finder, const struct annotation_opt
 	TRY(spec__check_function(spec));
 	builder.arena = &annotation->arena;
 	builder.point = &spec->point;
-	if (options->dso)
-		TRY(finder__image(finder, options->dso, &image) ?:
-								  builder__search(image, &builder));
-	else
+	if (options->dso) {
+		TRY(finder__image(finder, options->dso, &image));
+		TRY(builder__search(image, &builder));
+	} else {
 		TRY(finder__search(finder, spec->point.function, builder__search, &builder));
+	}
 	TRY(builder__build(&builder));
 	*ret = TAKE(annotation);
 	return NULL;

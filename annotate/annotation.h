@@ -134,10 +134,10 @@ struct branch_stats {
 
 struct disasm_line {
 	struct annotation_line line;
-	struct insn insn;   /* insn.block numbers the basic blocks of one body */
-	struct bytes bytes; /* the machine code */
-	const char *symbol; /* that covers it, such as "f" or "f.cold"; may be NULL */
-	uint64_t symbol_offset;
+	struct insn insn;	   /* insn.block numbers the basic blocks of one body */
+	struct bytes bytes;	   /* the machine code */
+	const char *symbol;	   /* that covers it, such as "f" or "f.cold"; may be NULL */
+	uint64_t symbol_offset;	   /* without a symbol, from the start of its part */
 	struct instance *instance; /* the innermost that holds it; NULL without DWARF */
 	bool starts_block;
 	bool leaves; /* returns, also through a thunk */
@@ -152,9 +152,6 @@ struct disasm_line {
 	unsigned int nr_jumps_here; /* jump tables and patched jumps included */
 
 	struct annotation_site *sites;
-	/* After annotation__read_variables(). */
-	const struct annotation_variable *variables;
-	size_t nr_variables;
 
 	struct branch_stats *branch; /* NULL without branch data; lives in the annotation's arena */
 	double ipc;		     /* 0 where branch data gives none */
@@ -197,7 +194,8 @@ struct annotation {
 
 	size_t nr_counts; /* how many each line has */
 	struct variable_reader *variable_reader;
-	struct hashmap by_addr; /* the disasm_lines that count */
+	struct hashmap by_addr;		/* the disasm_lines that count */
+	struct hashmap context_by_addr; /* the others */
 	struct arena arena;
 };
 
@@ -218,14 +216,15 @@ DEFINE_SCOPED(annotation)
 
 /* The instruction that starts at @addr, or NULL if it is none of the function's. */
 struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr);
+/* The same for the instruction that covers @addr. */
+struct disasm_line *annotation__insn_over(const struct annotation *annotation,
+					  struct elf_addr addr);
 /* The instruction that covers @addr, even a caller's that is shown beside an inlined copy. */
 struct disasm_line *annotation__shown_at(const struct annotation *annotation, struct elf_addr addr);
 /* The line of source alone that @frame names, or NULL. */
 const struct annotation_line *annotation__source_at(const struct annotation *annotation,
 						    const struct source_frame *frame);
 PRINTF(2, 3) struct error *annotation__note(struct annotation *annotation, const char *fmt, ...);
-/* Fills in insn->variables, the first time. */
-struct error *annotation__read_variables(struct annotation *annotation, struct disasm_line *insn);
 
 /* What a probe on @line can read: at an instruction, or where control enters a line of source. */
 struct error *annotation__variables_at(struct annotation *annotation,
@@ -247,9 +246,22 @@ struct error *annotation__count_line(struct annotation *annotation, size_t event
 void annotation__reset_counts(struct annotation *annotation, size_t event);
 /* Sets every line's counts from the histograms. Call it again whenever they have changed. */
 struct error *annotation__calc_percent(struct annotation *annotation);
+/* The highest percentage that @line has in any event. */
+double annotation__heat(const struct annotation *annotation, const struct annotation_line *line,
+			enum percent_type type);
+/* Appends how much was counted: "120 of 500 samples". */
+void annotation_event__describe(const struct annotation_event *event, struct strbuf *out);
 
 /* NULL unless @line is an instruction. */
 static inline struct disasm_line *annotation_line__insn(const struct annotation_line *line)
 {
 	return line->kind == LINE_INSN ? line->insns[0] : NULL;
+}
+
+/* Whether it is, or has, code of the function that could run. */
+static inline bool annotation_line__has_code(const struct annotation_line *line)
+{
+	const struct disasm_line *insn = annotation_line__insn(line);
+
+	return insn ? !insn->is_context && !insn->is_padding : line->nr_insns || line->nr_entries;
 }

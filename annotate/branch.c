@@ -98,20 +98,13 @@ struct error *placed_runs__add(struct placed_runs *runs, const struct recorded_b
 
 /* One body's statistics. An inlined copy needs them all, since runs begin and end around it. */
 struct body_stats {
-	const struct code *code;
+	const struct body *body;
 	struct branch_stats *stats; /* for each instruction */
 };
 
 struct ipc_totals {
 	double instructions, cycles;
 };
-
-static const struct insn *insn_starting_at(const struct code *code, struct elf_addr addr)
-{
-	const struct insn *insn = code__insn_at(code, addr);
-
-	return insn && insn->addr.v == addr.v ? insn : NULL;
-}
 
 /*
  * A stack can have holes, as where the CPU slept, and then shows a run that cannot have happened.
@@ -135,21 +128,21 @@ static bool can_run(const struct code *code, const struct insn *first, const str
 	return true;
 }
 
-/* Runs that end at one branch come longest first, and only the longest that was timed keeps times.
- */
-static void body_stats__add(struct body_stats *body, const struct placed_run *run)
+/* Runs that end at one branch come longest first. The longest that was timed keeps its times. */
+static void body_stats__add(struct body_stats *all, const struct placed_run *run)
 {
-	const struct insn *first = insn_starting_at(body->code, run->first);
-	const struct insn *last = insn_starting_at(body->code, run->last);
+	const struct insn *first = body__insn(all->body, run->first);
+	const struct insn *last = body__insn(all->body, run->last);
+	const struct code *code = all->body->code;
 	struct branch_stats *end;
 
-	if (!can_run(body->code, first, last))
+	if (!can_run(code, first, last))
 		return;
 	for (const struct insn *insn = first; insn <= last; insn++) {
 		if (insn == last || insn->flow == FLOW_BRANCH)
-			body->stats[insn - body->code->insns].reached += run->stats->taken;
+			all->stats[insn - code->insns].reached += run->stats->taken;
 	}
-	end = &body->stats[last - body->code->insns];
+	end = &all->stats[last - code->insns];
 	if (!end->taken || (!end->nr_timed && run->stats->nr_timed))
 		end->start = run->first;
 	if (run->stats->nr_timed && end->start.v == run->first.v)
@@ -160,10 +153,10 @@ static void body_stats__add(struct body_stats *body, const struct placed_run *ru
 }
 
 /* Where runs overlap, an instruction keeps the IPC of the one that ends first. */
-static void set_ipc(struct annotation *annotation, const struct code *code, const struct insn *last,
+static void set_ipc(struct annotation *annotation, const struct body *body, const struct insn *last,
 		    const struct branch_stats *stats, struct ipc_totals *totals)
 {
-	const struct insn *first = insn_starting_at(code, stats->start);
+	const struct insn *first = body__insn(body, stats->start);
 	double ipc = (double)(last - first + 1) * (double)stats->nr_timed / (double)stats->cycles;
 
 	for (const struct insn *insn = first; insn <= last; insn++) {
@@ -178,22 +171,23 @@ static void set_ipc(struct annotation *annotation, const struct code *code, cons
 	}
 }
 
-static struct error *annotate_body(struct annotation *annotation, const struct code *code,
+static struct error *annotate_body(struct annotation *annotation, const struct body *body,
 				   const struct placed_runs *runs, struct ipc_totals *totals)
 {
+	const struct code *code = body->code;
 	SCOPED(heap) struct branch_stats *stats = calloc(code->nr_insns, sizeof(*stats));
-	struct body_stats body = { code, stats };
+	struct body_stats all = { body, stats };
 	size_t at = PARTITION_POINT(i, runs->len, runs->items[i].last.v < code->insns[0].addr.v);
 
 	TRY_ALLOC(stats);
 	for (; at < runs->len && runs->items[at].last.v <= code->insns[code->nr_insns - 1].addr.v;
 	     at++)
-		body_stats__add(&body, &runs->items[at]);
+		body_stats__add(&all, &runs->items[at]);
 	for (size_t i = 0; i < code->nr_insns; i++) {
 		struct disasm_line *line = annotation__insn_at(annotation, code->insns[i].addr);
 
 		if (stats[i].nr_timed)
-			set_ipc(annotation, code, &code->insns[i], &stats[i], totals);
+			set_ipc(annotation, body, &code->insns[i], &stats[i], totals);
 		if (!line || !stats[i].reached)
 			continue;
 		TRY_ALLOC(line->branch =
@@ -225,7 +219,7 @@ struct error *annotation__add_runs(struct annotation *annotation, struct placed_
 		if (!code || !code->nr_insns || hashmap__get(&bodies_done, code->entry.v))
 			continue;
 		TRY(hashmap__set(&bodies_done, code->entry.v, code));
-		TRY(annotate_body(annotation, code, runs, &totals));
+		TRY(annotate_body(annotation, copy->body, runs, &totals));
 	}
 	hashmap__for_each(entry, &annotation->by_addr)
 		nr_covered += ((const struct disasm_line *)entry->value)->ipc > 0;

@@ -45,4 +45,10 @@ struct error *builder__interleave(struct builder *builder, const struct annotati
 const struct annotation_line *builder__own_line(const struct builder *builder, const char *file,
 						uint32_t line);
 
+/* One file can have several spellings. Lines of a function's own file take its declaration's. */
+static inline const char *path_in_function(const struct instance *function, const char *path)
+{
+	return same_source_file(path, function->decl_file) ? function->decl_file : path;
+}
+
 void variable_reader__delete(struct variable_reader *reader);

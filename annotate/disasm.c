@@ -21,7 +21,8 @@ struct disassembler {
 		struct disasm_line *line;
 		bool is_own, is_shown;
 	} * slots;
-	struct symbol symbol; /* of the latest instruction */
+	struct symbol symbol;	    /* of the latest instruction */
+	struct elf_addr part_start; /* of the unbroken code that holds it */
 	const char *symbol_name, *spec_name;
 };
 
@@ -104,8 +105,7 @@ static struct error *name_reference(struct builder *builder, struct elf_addr add
 	return NULL;
 }
 
-/* The first of the kernel's retpolines shares its address with their array, which is no name for
- * it. */
+/* The kernel's first retpoline shares its address with the array of them all. */
 static struct error *name_thunk(struct dso *dso, struct elf_addr addr, const char *name,
 				const char **ret)
 {
@@ -163,6 +163,7 @@ static struct error *disassembler__set_text(struct disassembler *d, struct disas
 		TRY(name_reference(d->builder, text.reference, &reference));
 	else if (dso__kind(d->dso) == DSO_KERNEL && text.constant > INT64_MAX)
 		TRY(name_address(d->builder, (struct elf_addr){ text.constant }, &reference));
+	/* The name of a target takes the place of the last operand. */
 	last = strrchr(text.operands, ' ');
 	kept = !line->target_name ? INT32_MAX : last ? (int)(last + 1 - text.operands) : 0;
 	line->line.text = !text.operands[0] ?
@@ -184,8 +185,7 @@ static struct error *symbol__names_one_body(const struct symbol *symbol, struct 
 	size_t nr_bodies = 0;
 
 	*ret = false;
-	/* Only symbols have such names, and looking for clones of them would read the whole table.
-	 */
+	/* Only symbols have such names; looking for their clones would read the whole table. */
 	if (cold_part__stem(symbol->name) || strstr(symbol->name, ".isra.") ||
 	    strstr(symbol->name, ".constprop.") || strstr(symbol->name, ".part.")) {
 		TRY(dso__symbols_named(image->dso, symbol->name, &namesakes));
@@ -232,7 +232,7 @@ static struct error *disassembler__set_spec(struct disassembler *d, const struct
 		TRY(builder__spec_name(d->builder, &d->symbol, &d->spec_name));
 	}
 	line->symbol = d->symbol_name;
-	line->symbol_offset = insn->addr.v - (line->symbol ? d->symbol.addr : d->code->entry).v;
+	line->symbol_offset = insn->addr.v - (line->symbol ? d->symbol.addr : d->part_start).v;
 	TRY(safety__check(d->code, insn, &line->line.refusal));
 	if (line->line.refusal)
 		return NULL;
@@ -264,6 +264,8 @@ static struct error *disassembler__add(struct disassembler *d, size_t index)
 	struct slot *slot = &d->slots[index];
 	struct disasm_line *line;
 
+	if (!index || !d->part_start.v || insn[-1].addr.v + insn[-1].size != insn->addr.v)
+		d->part_start = insn->addr;
 	if (!slot->is_shown)
 		return NULL;
 	line = slot->line = &d->copy->insns[d->copy->nr_insns++];

@@ -226,6 +226,24 @@ static uint64_t executions__of_line(const struct executions *executions,
 	return sum;
 }
 
+/*
+ * Instructions can run without their line: they were hoisted out of it, or gcc marked its start on
+ * only some paths. The DWARF does not tell which, so such a line is not said to have never run.
+ */
+static bool executions__ran_any(const struct executions *executions,
+				const struct annotation_line *line)
+{
+	array__for_each(each, line->insns, line->nr_insns) {
+		const struct disasm_line *insn = *each;
+		uint64_t count =
+			executions__at(executions, insn->line.copy->body, NULL, insn->insn.addr);
+
+		if (count && count != COUNT_UNKNOWN && !insn->is_padding)
+			return true;
+	}
+	return false;
+}
+
 struct error *executions__update(struct executions *executions, site_counter *counter,
 				 const void *data)
 {
@@ -257,7 +275,7 @@ struct error *executions__update(struct executions *executions, site_counter *co
 	vec__for_each(line, &annotation->source) {
 		uint64_t count = executions__of_line(executions, *line);
 
-		if (count != COUNT_UNKNOWN)
+		if (count != COUNT_UNKNOWN && (count || !executions__ran_any(executions, *line)))
 			TRY(annotation__count_line(annotation, executions->event, *line, count));
 	}
 	return NULL;

@@ -1,11 +1,12 @@
 /* Sparse histograms of an annotation, and the percentages that come from them. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "annotate/annotation.h"
+#include "lib/text.h"
 
 #define EVENT_BITS 16
 #define MAX_EVENTS (1U << EVENT_BITS)
-#define MAX_INSN_SIZE 15
 
 static uint64_t hist_key(size_t event, const struct disasm_line *insn)
 {
@@ -38,32 +39,30 @@ static void hist__reset(struct hashmap *hist, size_t event)
 	}
 }
 
-static const struct disasm_line *insn_covering(const struct annotation *annotation,
-					       struct elf_addr addr)
-{
-	for (unsigned int back = 0; back < MAX_INSN_SIZE; back++) {
-		const struct disasm_line *insn = hashmap__get(&annotation->by_addr, addr.v - back);
-
-		if (insn)
-			return back < insn->insn.size ? insn : NULL;
-	}
-	return NULL;
-}
-
 struct error *annotation__add_event(struct annotation *annotation, struct annotation_event event)
 {
 	if (annotation->events.len == MAX_EVENTS)
 		return error__new(ERR_LIMIT, "there are more than %u events", MAX_EVENTS);
 	TRY_ALLOC(event.name = arena__strdup(&annotation->arena, event.name));
 	event.local = (struct hist_entry){};
-	TRY(vec__push(&annotation->events, event));
-	return NULL;
+	return vec__push(&annotation->events, event);
+}
+
+void annotation_event__describe(const struct annotation_event *event, struct strbuf *out)
+{
+	uint64_t count = event->local.samples, whole = event->global.samples;
+
+	if (event->kind == COUNT_EXECUTIONS)
+		strbuf__printf(out, "%" PRIu64 " instruction%s run", count, plural(count));
+	else
+		strbuf__printf(out, "%" PRIu64 " of %" PRIu64 " %s%s", count, whole,
+			       event->kind == COUNT_HITS ? "hit" : "sample", plural(whole));
 }
 
 struct error *annotation__count(struct annotation *annotation, size_t event, struct elf_addr addr,
 				struct hist_entry amount)
 {
-	const struct disasm_line *insn = insn_covering(annotation, addr);
+	const struct disasm_line *insn = annotation__insn_over(annotation, addr);
 
 	if (!insn)
 		return NULL;
@@ -157,4 +156,14 @@ struct error *annotation__calc_percent(struct annotation *annotation)
 	TRY(count_lines(annotation, &annotation->source));
 	annotation->nr_counts = annotation->events.len;
 	return NULL;
+}
+
+double annotation__heat(const struct annotation *annotation, const struct annotation_line *line,
+			enum percent_type type)
+{
+	double heat = 0;
+
+	array__for_each(count, line->counts, annotation->nr_counts)
+		heat = MAX(heat, count->percent[type]);
+	return heat;
 }

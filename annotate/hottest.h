@@ -8,8 +8,8 @@
 struct hottest_options {
 	/* -x or -m picks one binary; -k and the search paths say where files are. */
 	struct target_options target;
-	enum percent_type
-		percent_type; /* period or hits; shares are always of the whole recording */
+	/* Period or hits; shares are always of the whole recording. */
+	enum percent_type percent_type;
 	double percent_limit; /* leaves out functions below it in every event */
 	bool no_demangle;
 };

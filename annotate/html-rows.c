@@ -26,18 +26,7 @@ static double page__share(const struct page *page, const struct line_count *coun
 
 static double page__heat(const struct page *page, const struct annotation_line *line)
 {
-	double heat = 0;
-
-	array__for_each(count, line->counts, page->annotation->nr_counts)
-		heat = MAX(heat, page__share(page, count));
-	return heat;
-}
-
-static bool has_code(const struct annotation_line *line)
-{
-	const struct disasm_line *insn = annotation_line__insn(line);
-
-	return insn ? !insn->is_context && !insn->is_padding : line->nr_insns || line->nr_entries;
+	return annotation__heat(page->annotation, line, page->percent_type);
 }
 
 static void listing__print_count(struct listing *listing, const struct annotation_event *event,
@@ -86,7 +75,7 @@ static void listing__print_cells(struct listing *listing, const struct annotatio
 	for (size_t i = 0; i < annotation->nr_counts; i++)
 		listing__print_count(listing, &annotation->events.items[i],
 				     line ? &line->counts[i] : &(struct line_count){},
-				     line && has_code(line));
+				     line && annotation_line__has_code(line));
 	listing__print_timing(listing, line ? annotation_line__insn(line) : NULL);
 }
 
@@ -187,7 +176,7 @@ static struct error *listing__print_source(struct listing *listing,
 	fprintf(page->out, "<i>%" PRIu32 "</i><code>%s</code>", line->line,
 		page__text(page,
 			   line->text + (listing->is_source ? 0 : strspn(line->text, " \t"))));
-	if (!*line->text && has_code(line))
+	if (!*line->text && annotation_line__has_code(line))
 		fprintf(page->out, "<small>%s</small>", page__text(page, line->file));
 	fputs("</div>\n", page->out);
 	return NULL;
@@ -216,7 +205,7 @@ static void page__print_remarks(struct page *page, const struct disasm_line *ins
 	if (judged)
 		fprintf(page->out, "<small>predicted %.1f%%</small>",
 			100.0 * (double)stats->predicted / (double)judged);
-	if (insn->line.refusal && !insn->is_context && !insn->is_padding)
+	if (insn->line.refusal && annotation_line__has_code(&insn->line))
 		fprintf(page->out, "<small class=\"refused\">%s</small>",
 			refusal__name(insn->line.refusal));
 	for (const struct annotation_site *site = insn->sites; site; site = site->next)
@@ -237,9 +226,9 @@ static struct error *listing__print_insn(struct listing *listing, const struct d
 	int mnemonic_len = (int)strcspn(text, " ");
 
 	listing__start_row(listing, &insn->line,
-			   !has_code(&insn->line) ? "insn context" :
-			   insn->starts_block	  ? "insn block" :
-						    "insn",
+			   !annotation_line__has_code(&insn->line) ? "insn context" :
+			   insn->starts_block			   ? "insn block" :
+								     "insn",
 			   true);
 	page__print_id(page, "id", insn);
 	page__print_id(page, "data-jump", insn->jump);
@@ -259,8 +248,7 @@ static struct error *listing__print_insn(struct listing *listing, const struct d
 	return NULL;
 }
 
-/* The frame that holds @line, @level calls below its copy. NULL if it lies less deep, or outside.
- */
+/* The frame that holds @line, @level calls below its copy; NULL if there is none. */
 static const struct annotation_frame *fold_of(const struct annotation_line *line, size_t level)
 {
 	const struct annotation_frame *root = line->copy ? line->copy->frame : NULL, *found = NULL;

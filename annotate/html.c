@@ -79,15 +79,12 @@ static void page__print_event(struct page *page, const struct annotation_event *
 		[PERCENT_LOCAL_HITS] = "the function's samples",
 		[PERCENT_GLOBAL_HITS] = "the recording's samples",
 	};
+	SCOPED(strbuf) struct strbuf amount = {};
 
-	fprintf(page->out, "<li><b>%s</b> %" PRIu64, page__text(page, event->name),
-		event->local.samples);
-	if (event->kind == COUNT_EXECUTIONS)
-		fprintf(page->out, " instruction%s run", plural(event->local.samples));
-	else
-		fprintf(page->out, " of %" PRIu64 " %s%s", event->global.samples,
-			event->kind == COUNT_HITS ? "hit" : "sample",
-			plural(event->global.samples));
+	annotation_event__describe(event, &amount);
+	page->scratch.failed |= amount.failed;
+	fprintf(page->out, "<li><b>%s</b> %s", page__text(page, event->name),
+		strbuf__text(&amount));
 	if (event->kind == COUNT_SAMPLES)
 		fprintf(page->out, ", in %% of %s", wholes[page->percent_type]);
 	fputs("</li>\n", page->out);

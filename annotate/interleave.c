@@ -12,9 +12,8 @@ struct interleaver {
 	struct builder *builder;
 	const struct annotation_copy *copy;
 	struct annotation_lines *lines;
-	struct annotation_lines
-		open;		  /* the source lines that hold at this point, outermost first */
-	struct disasm_line *insn; /* the next */
+	struct annotation_lines open; /* the source lines that hold here, outermost first */
+	struct disasm_line *insn;     /* the next */
 };
 
 static void interleaver__cleanup(struct interleaver *in)
@@ -34,8 +33,9 @@ static void interleaver__set_spec(const struct interleaver *in, const struct ins
 {
 	const struct annotation_line *own = NULL;
 
-	if (instance == in->copy->instance && same_source_file(line->file, instance->decl_file))
-		own = builder__own_line(in->builder, instance->decl_file, line->line);
+	if (instance == in->copy->instance)
+		own = builder__own_line(in->builder, path_in_function(instance, line->file),
+					line->line);
 	/* The line of a callee would mean all of its copies, and not this one. */
 	own = own ?: &in->insn->line;
 	line->spec = own->spec;

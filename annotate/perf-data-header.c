@@ -171,8 +171,10 @@ static struct error *check_magic(const uint8_t *magic, size_t size)
 			"it was recorded on a big-endian machine, which is not supported");
 	if (!memcmp(magic, "PERFFILE", size))
 		return error__new(ERR_UNSUPPORTED, "it has perf's first format, from before 2012");
-	return error__hint(error__new(ERR_CORRUPT, "it is not a perf.data file"),
-			   "make one with `perf record`; unpack one that is in an archive");
+	return error__hint(error__new(ERR_CORRUPT, "it is not a perf.data file"), "%s",
+			   *magic == '{' ?
+				   "give the output of `trace --format=json` with --hits" :
+				   "make one with `perf record`; unpack one that is in an archive");
 }
 
 struct error *perf_layout__read(struct perf_layout *layout, struct perf_stream *stream)

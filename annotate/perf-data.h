@@ -19,8 +19,8 @@ struct perf_event {
 
 struct perf_build_id {
 	const char *path;
-	const char *
-		id; /* in hex. Older perf pads a short one with zeros, and all cut it at 20 bytes */
+	/* In hex. Older perf pads a short one with zeros, and all cut it at 20 bytes. */
+	const char *id;
 	bool is_kernel; /* or a module */
 };
 

@@ -60,7 +60,8 @@ static void add_line(struct json object, const struct annotation *annotation,
 	json__optional_string(object, "function", line->frame ? line->frame->function : NULL);
 	add_position(object, line->file, line->line);
 	json__optional_string(object, "spec", line->spec);
-	json__optional_string(object, "reason", line->refusal ? refusal__name(line->refusal) : NULL);
+	json__optional_string(object, "reason",
+			      line->refusal ? refusal__name(line->refusal) : NULL);
 	add_counts(object, annotation, line);
 }
 
@@ -99,11 +100,14 @@ static void add_sites(struct json sites, const struct disasm_line *insn)
 	}
 }
 
-static void add_variables(struct json object, const struct disasm_line *insn)
+static struct error *add_variables(struct json object, struct annotation *annotation,
+				   const struct disasm_line *insn)
 {
 	struct json variables = json__array(object, "variables");
+	struct annotation_variables found;
 
-	array__for_each(variable, insn->variables, insn->nr_variables) {
+	TRY(annotation__variables_at(annotation, &insn->line, &found));
+	array__for_each(variable, found.items, found.len) {
 		struct json item = json__object(variables, NULL);
 
 		json__string(item, "name", variable->name);
@@ -113,6 +117,7 @@ static void add_variables(struct json object, const struct disasm_line *insn)
 		else
 			json__string(item, "unavailable", unavailable__name(variable->unavailable));
 	}
+	return NULL;
 }
 
 static void add_insn(struct json object, const struct annotation *annotation,
@@ -134,8 +139,6 @@ static void add_insn(struct json object, const struct annotation *annotation,
 		json__double(object, "ipc", insn->ipc);
 	if (insn->branch)
 		add_branch(object, insn->branch);
-	if (insn->variables)
-		add_variables(object, insn);
 }
 
 static void add_events(struct json root, const struct annotation *annotation)
@@ -147,6 +150,8 @@ static void add_events(struct json root, const struct annotation *annotation)
 
 		json__string(names, NULL, event->name);
 		json__string(total, "kind", count_kind_names[event->kind]);
+		if (event->kind == COUNT_SAMPLES)
+			json__uint(total, "group", event->group);
 		json__uint(total, "count", event->local.samples);
 		json__uint(total, "period", event->local.period);
 		json__uint(total, "global_count", event->global.samples);
@@ -185,12 +190,15 @@ struct error *annotation__print_json(struct annotation *annotation, bool with_va
 	array__for_each(copy, annotation->copies, annotation->nr_copies) {
 		add_copy(json__object(copies, NULL), copy);
 		array__for_each(insn, copy->insns, copy->nr_insns) {
+			struct json object;
+
 			add_sites(sites, insn);
 			if (annotation__insn_at(annotation, insn->insn.addr) != insn)
 				continue;
-			if (with_variables)
-				TRY(annotation__read_variables(annotation, insn));
-			add_insn(json__object(insns, NULL), annotation, insn);
+			object = json__object(insns, NULL);
+			add_insn(object, annotation, insn);
+			if (with_variables && insn->instance)
+				TRY(add_variables(object, annotation, insn));
 		}
 	}
 	vec__for_each(line, &annotation->source) {

@@ -22,8 +22,9 @@ static void printer__cleanup(struct printer *printer)
 static struct error *printer__end_row(struct printer *printer)
 {
 	static const char *const codes[NR_STYLES] = {
-		[STYLE_HEADING] = "\033[1m", [STYLE_SOURCE] = "\033[36m",  [STYLE_FAINT] = "\033[2m",
-		[STYLE_WARM] = "\033[32m",   [STYLE_HOT] = "\033[31m",	   [STYLE_PROBE] = "\033[35m",
+		[STYLE_HEADING] = "\033[1m",  [STYLE_SOURCE] = "\033[36m",
+		[STYLE_FAINT] = "\033[2m",    [STYLE_WARM] = "\033[32m",
+		[STYLE_HOT] = "\033[31m",     [STYLE_PROBE] = "\033[35m",
 		[STYLE_REFUSED] = "\033[33m",
 	};
 	const char *text = strbuf__text(&printer->row.text);
@@ -51,7 +52,8 @@ static void printer__draw_hot_line(struct printer *printer, const struct annotat
 	const struct disasm_line *insn = annotation_line__insn(line);
 	struct styled *row = &printer->row;
 
-	styled__printf(row, view__heat(&printer->view, line) >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM,
+	styled__printf(row,
+		       view__heat(&printer->view, line) >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM,
 		       "%7.2f%%  ", view__heat(&printer->view, line));
 	if (insn)
 		styled__printf(row, STYLE_PLAIN, "%s+%" PRIu64, insn->symbol ?: line->copy->symbol,
@@ -59,7 +61,7 @@ static void printer__draw_hot_line(struct printer *printer, const struct annotat
 	else
 		styled__printf(row, STYLE_PLAIN, "%s:%" PRIu32,
 			       printer->view.options.full_paths ? line->file :
-								    path__base(line->file),
+								  path__base(line->file),
 			       line->line);
 	styled__printf(row, STYLE_SOURCE, "  %s", line->text + strspn(line->text, " \t"));
 }
@@ -95,7 +97,7 @@ static struct error *printer__explain_refusals(struct printer *printer)
 	uint64_t seen = 0;
 
 	vec__for_each(row, &printer->view.rows) {
-		enum refusal refusal = row->site ? row->site->refusal : row->line->refusal;
+		enum refusal refusal = row->site ? row->site->refusal : row->refusal;
 
 		if (!refusal || seen & UINT64_C(1) << refusal)
 			continue;

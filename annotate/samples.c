@@ -282,7 +282,7 @@ struct error *samples__annotate(struct samples *samples, struct annotation *anno
 		TRY(placed_runs__add(&runs, *binary, &placement));
 	}
 	if (annotation->hist.len == nr_counted)
-		reporter__note(&samples->options.reporter, "%s has no samples in %s",
-			       samples->header->name, annotation->function);
+		TRY(annotation__note(annotation, "%s has no samples in %s", samples->header->name,
+				     annotation->function));
 	return annotation__add_runs(annotation, &runs);
 }

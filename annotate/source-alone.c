@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "annotate/builder.h"
+#include "dso/code-callee.h"
 #include "probe/site.h"
 #include "probe/source.h"
 
@@ -11,6 +12,7 @@
 /* Something that belongs to a line: an instruction, a place, or nothing but its text. */
 struct item {
 	struct instance *function; /* the first copy that has this source */
+	struct instance *copy;	   /* the one that it is in */
 	const char *file;
 	uint32_t line;
 	struct disasm_line *insn;
@@ -24,8 +26,6 @@ struct lister {
 	struct instance_list functions; /* namesakes, overloads, or what a glob matches */
 	struct hashmap ranks;		/* 1 + the index in @functions, by instance */
 	VEC(struct item) items;
-	struct plan *scratch;
-	struct hashmap instance_numbers;
 };
 
 static void lister__cleanup(struct lister *lister)
@@ -33,13 +33,19 @@ static void lister__cleanup(struct lister *lister)
 	vec__cleanup(&lister->functions);
 	vec__cleanup(&lister->items);
 	hashmap__cleanup(&lister->ranks);
-	hashmap__cleanup(&lister->instance_numbers);
-	plan__delete(lister->scratch);
+}
+
+/* Without @file, those in the function's own file. */
+static struct error *lister__find_places(struct lister *lister, struct body *body,
+					 struct instance *copy, const char *file)
+{
+	struct line_filter all = { .file = file, .first = 1, .last = UINT32_MAX };
+
+	return statements__find(body, copy, &all, &lister->builder->places);
 }
 
 static struct error *lister__add_copy(struct lister *lister, const struct copy *copy)
 {
-	static const struct line_filter all = { .first = 1, .last = UINT32_MAX };
 	size_t rank = 0;
 
 	if (!copy->instance || !copy->instance->decl_file ||
@@ -52,11 +58,11 @@ static struct error *lister__add_copy(struct lister *lister, const struct copy *
 		TRY(vec__push(&lister->functions, copy->instance));
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 	TRY(hashmap__set(&lister->ranks, (uintptr_t)copy->instance, (void *)(rank + 1)));
-	return statements__find(copy->body, copy->instance, &all, &lister->builder->places);
+	return lister__find_places(lister, copy->body, copy->instance, NULL);
 }
 
 /* @item's line is in @instance, which is a copy of the function or was inlined into one. */
-static struct error *lister__add_item(struct lister *lister, const struct instance *instance,
+static struct error *lister__add_item(struct lister *lister, struct instance *instance,
 				      struct item item)
 {
 	for (; instance; instance = instance->caller) {
@@ -69,8 +75,8 @@ static struct error *lister__add_item(struct lister *lister, const struct instan
 	if (!instance || !item.file || !item.line)
 		return NULL;
 	item.function = lister->functions.items[item.rank - 1];
-	if (same_source_file(item.file, item.function->decl_file))
-		item.file = item.function->decl_file;
+	item.copy = instance;
+	item.file = path_in_function(item.function, item.file);
 	item.order = lister->items.len;
 	return vec__push(&lister->items, item);
 }
@@ -88,16 +94,10 @@ static struct error *lister__add_text(struct lister *lister, struct instance *fu
 	return NULL;
 }
 
-static struct error *lister__collect(struct lister *lister)
+static struct error *lister__add_insns(struct lister *lister)
 {
 	const struct annotation *annotation = lister->builder->annotation;
 
-	vec__for_each(function, &lister->functions)
-		TRY(lister__add_text(lister, *function));
-	vec__for_each(place, &lister->builder->places)
-		TRY(lister__add_item(
-			lister, place->instance,
-			(struct item){ .file = place->file, .line = place->line, .place = place }));
 	array__for_each(copy, annotation->copies, annotation->nr_copies) {
 		array__for_each(insn, copy->insns, copy->nr_insns) {
 			struct item item = { .file = insn->line.file,
@@ -108,6 +108,56 @@ static struct error *lister__collect(struct lister *lister)
 				TRY(lister__add_item(lister, insn->instance, item));
 		}
 	}
+	return NULL;
+}
+
+/* An #include or a #line within a function puts some of its lines in other files. */
+static struct error *lister__search_other_files(struct lister *lister)
+{
+	SCOPED(hashmap) struct hashmap searched = {};
+
+	vec__for_each(item, &lister->items) {
+		const char *key;
+
+		if (item->file == item->function->decl_file)
+			continue;
+		TRY_ALLOC(key = arena__printf(lister->builder->arena, "%p %s", (void *)item->copy,
+					      item->file));
+		if (hashmap__get_string(&searched, key))
+			continue;
+		TRY(hashmap__set_string(&searched, key, item->copy));
+		TRY(lister__find_places(lister, item->insn->line.copy->body, item->copy,
+					item->file));
+	}
+	return NULL;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	return COMPARE(a->point.addr.v, b->point.addr.v)		     ?:
+		       COMPARE(a->role != ROLE_ENTRY, b->role != ROLE_ENTRY) ?:
+		       COMPARE(a->point.view, b->point.view)		     ?:
+		       COMPARE(a->line, b->line);
+}
+
+static struct error *lister__collect(struct lister *lister)
+{
+	struct place_list *places = &lister->builder->places;
+
+	vec__for_each(copy, &lister->builder->found)
+		TRY(lister__add_copy(lister, copy));
+	TRY(lister__add_insns(lister));
+	TRY(lister__search_other_files(lister));
+	vec__sort(places, compare_places);
+	vec__for_each(place, places) {
+		struct item item = { .file = place->file, .line = place->line, .place = place };
+
+		TRY(lister__add_item(lister, place->instance, item));
+	}
+	vec__for_each(function, &lister->functions)
+		TRY(lister__add_text(lister, *function));
 	return NULL;
 }
 
@@ -130,20 +180,28 @@ static int compare_items(const void *left, const void *right)
 	return compare_lines(a, b) ?: COMPARE(a->order, b->order);
 }
 
+/* Whether the name that was typed stands for this one function, and all that is shown of it. */
+static bool lister__can_use_name(const struct lister *lister)
+{
+	const struct annotation_options *options = lister->builder->options;
+	const char *name = lister->builder->point->function;
+
+	return name && lister->functions.len == 1 && !strpbrk(name, "*?[") &&
+	       !cold_part__stem(name) && !options->in_caller && !options->no_inlines;
+}
+
 /* FUNC:N where that can mean nothing else; otherwise FILE:LINE. */
 static struct error *lister__set_spec(struct lister *lister, const struct instance *function,
 				      struct annotation_line *line)
 {
-	const struct probe_point *asked = lister->builder->point;
 	struct probe_spec spec = {
 		.point = { .kind = POINT_FILE_LINE, .file = line->file, .line = line->line }
 	};
 	SCOPED(strbuf) struct strbuf text = {};
 
-	if (lister->functions.len == 1 && asked->function && !strpbrk(asked->function, "*?[") &&
-	    !lister->builder->options->in_caller && !lister->builder->options->no_inlines &&
+	if (lister__can_use_name(lister) && line->file == function->decl_file &&
 	    line->line >= function->decl_line) {
-		spec.point = *asked;
+		spec.point = *lister->builder->point;
 		spec.point.line = line->line - function->decl_line;
 		spec.point.kind = spec.point.line ? POINT_FUNCTION_LINE : POINT_FUNCTION;
 	}
@@ -156,16 +214,15 @@ static struct error *lister__set_spec(struct lister *lister, const struct instan
 static struct error *lister__judge(struct lister *lister, const struct instance *function,
 				   struct annotation_line *line)
 {
-	struct site_builder sites = { &lister->scratch->arena, NULL, &lister->instance_numbers };
-	struct plan_probe *probe = lister->scratch->probes.items;
+	enum refusal worst = REFUSAL_NONE, refusal;
 
-	probe->sites.len = probe->skipped.len = 0;
-	for (size_t i = 0; i < line->nr_entries && !probe->sites.len; i++)
-		TRY(site_builder__add(&sites, &line->entries[i], probe));
-	if (probe->sites.len)
-		return lister__set_spec(lister, function, line);
-	vec__for_each(site, &probe->skipped)
-		line->refusal = MAX(line->refusal, site->reason);
+	array__for_each(place, line->entries, line->nr_entries) {
+		TRY(place__find_refusal(place, &refusal));
+		if (!refusal)
+			return lister__set_spec(lister, function, line);
+		worst = MAX(worst, refusal);
+	}
+	line->refusal = worst;
 	if (!line->refusal && line->nr_insns)
 		line->refusal = REFUSAL_NO_STATEMENT;
 	return NULL;
@@ -214,26 +271,11 @@ static struct error *lister__add_line(struct lister *lister, const struct item *
 	return vec__push(&builder->annotation->source, line);
 }
 
-static int compare_places(const void *left, const void *right)
-{
-	const struct place *a = left, *b = right;
-
-	return COMPARE(a->point.addr.v, b->point.addr.v)		     ?:
-		       COMPARE(a->role != ROLE_ENTRY, b->role != ROLE_ENTRY) ?:
-		       COMPARE(a->point.view, b->point.view)		     ?:
-		       COMPARE(a->line, b->line);
-}
-
 struct error *builder__list_source(struct builder *builder)
 {
-	SCOPED(lister) struct lister lister = { .builder = builder, .scratch = plan__new() };
+	SCOPED(lister) struct lister lister = { .builder = builder };
 	size_t end;
 
-	TRY_ALLOC(lister.scratch);
-	TRY(vec__push(&lister.scratch->probes, (struct plan_probe){}));
-	vec__for_each(copy, &builder->found)
-		TRY(lister__add_copy(&lister, copy));
-	vec__sort(&builder->places, compare_places);
 	TRY(lister__collect(&lister));
 	vec__sort(&lister.items, compare_items);
 	for (size_t first = 0; first < lister.items.len; first = end) {
@@ -244,8 +286,8 @@ struct error *builder__list_source(struct builder *builder)
 			end++;
 		if (!first || compare_files(item - 1, item))
 			TRY(builder__add_heading(builder, &builder->annotation->source,
-						 LINE_HEADING, "%s in %s", item->function->name,
-						 item->file));
+						 LINE_HEADING, "%s in %s",
+						 item->function->name ?: "(unknown)", item->file));
 		TRY(lister__add_line(&lister, item, end - first));
 	}
 	return NULL;

@@ -6,7 +6,7 @@ struct variable_reader {
 	struct probe_spec *spec;
 	struct finder_options options;
 	struct arguments arguments;
-	struct plan *scratch; /* keeps the types, which many instructions share */
+	struct arena arena; /* also keeps the types, which many instructions share */
 	struct hashmap instance_numbers;
 	struct hashmap known; /* annotation_variables, by line */
 };
@@ -18,7 +18,7 @@ void variable_reader__delete(struct variable_reader *reader)
 	arguments__cleanup(&reader->arguments);
 	hashmap__cleanup(&reader->instance_numbers);
 	hashmap__cleanup(&reader->known);
-	plan__delete(reader->scratch);
+	arena__cleanup(&reader->arena);
 	probe_spec__delete(reader->spec);
 	free(reader);
 }
@@ -31,32 +31,28 @@ static struct error *variable_reader__new(struct variable_reader **ret)
 
 	TRY_ALLOC(reader);
 	reader->options.for_report = true;
-	TRY_ALLOC(reader->scratch = plan__new());
-	TRY(vec__push(&reader->scratch->probes, (struct plan_probe){}));
 	TRY(probe_spec__parse("any $vars", &reader->spec));
-	TRY(arguments__init(&reader->arguments, reader->spec, &reader->options,
-			    &reader->scratch->arena));
+	TRY(arguments__init(&reader->arguments, reader->spec, &reader->options, &reader->arena));
 	*ret = TAKE(reader);
 	return NULL;
 }
 
-static struct error *variable_reader__read(struct variable_reader *reader, const struct place *place,
+static struct error *variable_reader__read(struct variable_reader *reader,
+					   const struct place *place,
 					   struct annotation_variables *ret)
 {
-	struct arena *arena = &reader->scratch->arena;
+	struct arena *arena = &reader->arena;
 	struct site_builder builder = { arena, &reader->arguments, &reader->instance_numbers };
-	struct plan_probe *probe = reader->scratch->probes.items;
 	SCOPED(strbuf) struct strbuf location = {};
-	struct annotation_variable *variable;
-	const struct plan_site *site;
+	struct annotation_variable *variables;
+	struct plan_site site;
 
-	probe->sites.len = probe->skipped.len = 0;
-	TRY(site_builder__add(&builder, place, probe));
-	site = vec__last(probe->skipped.len ? &probe->skipped : &probe->sites);
-	TRY_ALLOC(variable = arena__array(arena, struct annotation_variable, site->nr_args));
-	*ret = (struct annotation_variables){ variable, site->nr_args };
-	for (const struct plan_arg *arg = site->args; variable < ret->items + ret->len;
-	     arg++, variable++) {
+	TRY(site_builder__draft(&builder, place, &site));
+	TRY_ALLOC(variables = arena__array(arena, struct annotation_variable, site.nr_args));
+	*ret = (struct annotation_variables){ variables, site.nr_args };
+	array__for_each(arg, site.args, site.nr_args) {
+		struct annotation_variable *variable = variables++;
+
 		variable->name = arg->text;
 		variable->type = arg->type ? arg->type->name : NULL;
 		variable->unavailable = arg->unavailable;
@@ -88,20 +84,11 @@ struct error *annotation__variables_at(struct annotation *annotation,
 	if (!known) {
 		if (!line->nr_entries)
 			TRY(place__at_instruction(&place, insn->line.copy->body, insn->insn.addr));
-		TRY_ALLOC(known = arena__new(&reader->scratch->arena, struct annotation_variables));
-		TRY(variable_reader__read(reader, line->nr_entries ? line->entries : &place, known));
+		TRY_ALLOC(known = arena__new(&reader->arena, struct annotation_variables));
+		TRY(variable_reader__read(reader, line->nr_entries ? line->entries : &place,
+					  known));
 		TRY(hashmap__set(&reader->known, (uintptr_t)line, known));
 	}
 	*ret = *known;
-	return NULL;
-}
-
-struct error *annotation__read_variables(struct annotation *annotation, struct disasm_line *insn)
-{
-	struct annotation_variables variables;
-
-	TRY(annotation__variables_at(annotation, &insn->line, &variables));
-	insn->variables = variables.items;
-	insn->nr_variables = variables.len;
 	return NULL;
 }

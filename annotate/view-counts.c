@@ -1,8 +1,8 @@
 /* The columns of counts, and those that branch stacks add. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "annotate/view.h"
-#include "lib/text.h"
 
 #define PERCENT_WIDTH 7
 #define MAX_NAME_WIDTH 20
@@ -17,8 +17,7 @@ const char *const percent_type_names[] = {
 	NULL,
 };
 
-static enum column_kind view__column(const struct view *view,
-				       const struct annotation_event *event)
+static enum column_kind view__column(const struct view *view, const struct annotation_event *event)
 {
 	if (view->options.column != COLUMN_NATURAL)
 		return view->options.column;
@@ -49,14 +48,11 @@ void view__draw_event(const struct view *view, size_t index, struct styled *out)
 {
 	const struct annotation_event *event = &view->annotation->events.items[index];
 	enum column_kind column = view__column(view, event);
+	SCOPED(strbuf) struct strbuf amount = {};
 
-	styled__printf(out, STYLE_PLAIN, "%s: %" PRIu64, event->name, event->local.samples);
-	if (event->kind == COUNT_EXECUTIONS)
-		styled__printf(out, STYLE_PLAIN, " instruction%s run", plural(event->local.samples));
-	else
-		styled__printf(out, STYLE_PLAIN, " of %" PRIu64 " %s%s", event->global.samples,
-			       event->kind == COUNT_HITS ? "hit" : "sample",
-			       plural(event->global.samples));
+	annotation_event__describe(event, &amount);
+	out->text.failed |= amount.failed;
+	styled__printf(out, STYLE_PLAIN, "%s: %s", event->name, strbuf__text(&amount));
 	if (column == COLUMN_PERCENT)
 		styled__printf(out, STYLE_PLAIN, ", in percent (%s)",
 			       percent_type_names[view->options.percent_type]);
@@ -65,21 +61,19 @@ void view__draw_event(const struct view *view, size_t index, struct styled *out)
 }
 
 static void view__draw_count(const struct view *view, const struct annotation_line *line,
-			       size_t index, struct styled *out)
+			     size_t index, struct styled *out)
 {
 	const struct annotation_event *event = &view->annotation->events.items[index];
-	const struct disasm_line *insn = annotation_line__insn(line);
 	const struct line_count *count = &line->counts[index];
 	enum column_kind column = view__column(view, event);
 	double percent = count->percent[view->options.percent_type];
 	enum style style = percent >= HOT_PERCENT  ? STYLE_HOT :
 			   percent >= WARM_PERCENT ? STYLE_WARM :
 						     STYLE_PLAIN;
-	bool has_code = insn ? !insn->is_context && !insn->is_padding :
-			       line->nr_insns || line->nr_entries;
 	int width = view__column_width(view, event);
 
-	if (event->kind == COUNT_EXECUTIONS && has_code && !count->sum.samples)
+	if (event->kind == COUNT_EXECUTIONS && annotation_line__has_code(line) &&
+	    !count->sum.samples)
 		styled__printf(out, count->is_known ? STYLE_REFUSED : STYLE_FAINT, "%*s ", width,
 			       count->is_known ? "never" : "?");
 	else if (!count->sum.samples)
@@ -105,7 +99,7 @@ static void draw_branch_columns(const struct disasm_line *insn, struct styled *o
 }
 
 void view__draw_counts(const struct view *view, const struct annotation_line *line,
-			 struct styled *out)
+		       struct styled *out)
 {
 	const struct annotation *annotation = view->annotation;
 
@@ -113,9 +107,9 @@ void view__draw_counts(const struct view *view, const struct annotation_line *li
 		if (line)
 			view__draw_count(view, line, i, out);
 		else
-			styled__pad(out, out->width + 1 +
-						 view__column_width(view,
-								      &annotation->events.items[i]));
+			styled__pad(out,
+				    out->width + 1 +
+					    view__column_width(view, &annotation->events.items[i]));
 	}
 	if (annotation->branches.present && !view->options.source_alone)
 		draw_branch_columns(line ? annotation_line__insn(line) : NULL, out);

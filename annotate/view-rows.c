@@ -88,7 +88,7 @@ static void pen__draw_margin(struct pen *pen)
 	size_t start;
 
 	view__draw_counts(view, counts ? line : NULL, pen->out);
-	styled__puts(pen->out, STYLE_REFUSED, counts && line->refusal ? "x " : "  ");
+	styled__puts(pen->out, STYLE_REFUSED, counts && pen->row->refusal ? "x " : "  ");
 	start = pen->out->width;
 	if (!is_site && line->kind == LINE_INSN)
 		pen__draw_place(pen, annotation_line__insn(line));
@@ -99,6 +99,8 @@ static void pen__draw_margin(struct pen *pen)
 			       line->line);
 	else if (options->source_alone || (!options->hide_source && view->number_width))
 		styled__pad(pen->out, pen->out->width + view->number_width + 1);
+	else
+		styled__puts(pen->out, STYLE_PLAIN, " ");
 	pen->text_start = pen->out->width;
 }
 
@@ -136,9 +138,9 @@ static void pen__draw_source(struct pen *pen)
 	}
 }
 
-static const char *disasm_line__location_of(const struct disasm_line *insn, const char *name)
+static const char *location_of(struct annotation_variables variables, const char *name)
 {
-	array__for_each(variable, insn ? insn->variables : NULL, insn ? insn->nr_variables : 0) {
+	array__for_each(variable, variables.items, variables.len) {
 		if (strcmp(variable->name, name) == 0)
 			return variable->location;
 	}
@@ -155,31 +157,31 @@ static void pen__draw_variable(struct pen *pen, const char *name, const char *lo
 }
 
 /* Only what differs from the rows above. */
-static struct error *pen__remark_variables(struct pen *pen, struct disasm_line *insn)
+static struct error *pen__remark_variables(struct pen *pen)
 {
-	struct disasm_line *earlier = pen->row->earlier;
+	struct annotation *annotation = pen->view->annotation;
+	struct annotation_variables now, earlier = {};
 	bool is_first = true;
 
-	TRY(annotation__read_variables(pen->view->annotation, insn));
-	if (earlier)
-		TRY(annotation__read_variables(pen->view->annotation, earlier));
-	array__for_each(variable, insn->variables, insn->nr_variables) {
-		const char *before = disasm_line__location_of(earlier, variable->name);
+	TRY(annotation__variables_at(annotation, pen->row->line, &now));
+	if (pen->row->earlier)
+		TRY(annotation__variables_at(annotation, &pen->row->earlier->line, &earlier));
+	array__for_each(variable, now.items, now.len) {
+		const char *before = location_of(earlier, variable->name);
 
 		if (variable->location && (!before || strcmp(before, variable->location) != 0))
 			pen__draw_variable(pen, variable->name, variable->location, &is_first);
 	}
-	for (size_t i = 0; earlier && i < earlier->nr_variables; i++) {
-		const struct annotation_variable *variable = &earlier->variables[i];
-
-		if (variable->location && !disasm_line__location_of(insn, variable->name))
+	array__for_each(variable, earlier.items, earlier.len) {
+		if (variable->location && !location_of(now, variable->name))
 			pen__draw_variable(pen, variable->name, "-", &is_first);
 	}
 	return NULL;
 }
 
-static void pen__remark_branch(struct pen *pen, const struct branch_stats *branch)
+static void pen__remark_branch(struct pen *pen, const struct disasm_line *insn)
 {
+	const struct branch_stats *branch = insn->branch;
 	uint64_t judged = branch->predicted + branch->mispredicted;
 
 	if (branch->nr_timed) {
@@ -187,14 +189,16 @@ static void pen__remark_branch(struct pen *pen, const struct branch_stats *branc
 		styled__printf(pen->out, STYLE_PLAIN, "%" PRIu64 " to %" PRIu64 " cycles",
 			       branch->min_cycles, branch->max_cycles);
 	}
-	if (!branch->reached)
-		return;
-	pen__start_remark(pen);
-	styled__printf(pen->out, STYLE_PLAIN, "taken %.1f%%",
-		       100.0 * (double)branch->taken / (double)branch->reached);
-	if (judged)
-		styled__printf(pen->out, STYLE_PLAIN, ", predicted %.1f%%",
+	if (insn->insn.flow == FLOW_BRANCH) {
+		pen__start_remark(pen);
+		styled__printf(pen->out, STYLE_PLAIN, "taken %.1f%%",
+			       100.0 * (double)branch->taken / (double)branch->reached);
+	}
+	if (judged) {
+		pen__start_remark(pen);
+		styled__printf(pen->out, STYLE_PLAIN, "predicted %.1f%%",
 			       100.0 * (double)branch->predicted / (double)judged);
+	}
 }
 
 static const char *disasm_line__direction(const struct disasm_line *insn, bool ascii)
@@ -213,13 +217,13 @@ static const char *disasm_line__direction(const struct disasm_line *insn, bool a
 	return "  ";
 }
 
-static struct error *pen__draw_insn(struct pen *pen, struct disasm_line *insn)
+static struct error *pen__draw_insn(struct pen *pen, const struct disasm_line *insn)
 {
 	const struct view_options *options = pen->options;
 	double heat = view__heat(pen->view, &insn->line);
-	enum style style = insn->is_context || insn->is_padding ? STYLE_FAINT :
-			   heat >= HOT_PERCENT			? STYLE_HOT :
-								  STYLE_PLAIN;
+	enum style style = !annotation_line__has_code(&insn->line) ? STYLE_FAINT :
+			   heat >= HOT_PERCENT			   ? STYLE_HOT :
+								     STYLE_PLAIN;
 
 	if (options->bytes) {
 		array__for_each(byte, insn->bytes.data, insn->bytes.size)
@@ -236,18 +240,18 @@ static struct error *pen__draw_insn(struct pen *pen, struct disasm_line *insn)
 		pen__start_remark(pen);
 		styled__puts(pen->out, STYLE_FAINT, "(caller)");
 	}
-	if (insn->line.refusal && !pen->row->repeats_refusal)
-		pen__remark_refusal(pen, insn->line.refusal);
+	if (pen->row->refusal && !pen->row->repeats_refusal)
+		pen__remark_refusal(pen, pen->row->refusal);
 	if (insn->branch)
-		pen__remark_branch(pen, insn->branch);
+		pen__remark_branch(pen, insn);
 	if (insn->line.frame &&
 	    (options->locations || (options->hot_locations && heat >= WARM_PERCENT))) {
 		pen__start_remark(pen);
 		view__draw_location(pen->view, &insn->line, STYLE_SOURCE, pen->out);
 	}
-	if (options->hide_variables || insn->is_context || insn->is_padding)
+	if (options->hide_variables || !annotation_line__has_code(&insn->line))
 		return NULL;
-	return pen__remark_variables(pen, insn);
+	return pen__remark_variables(pen);
 }
 
 struct error *view__draw(const struct view *view, const struct row *row, struct styled *out)

@@ -41,9 +41,11 @@ static struct error *view__add_insn(struct view *view, struct disasm_line *insn,
 
 	for (const struct annotation_site *site = insn->sites; site; site = site->next)
 		TRY(vec__push(&view->rows, (struct row){ .line = &insn->line, .site = site }));
-	row.repeats_refusal =
-		insn > insn->line.copy->insns && insn[-1].line.refusal == insn->line.refusal;
-	if (!insn->is_context && !insn->is_padding) {
+	if (annotation_line__has_code(&insn->line)) {
+		row.refusal = insn->line.refusal;
+		row.repeats_refusal = insn > insn->line.copy->insns &&
+				      annotation_line__has_code(&insn[-1].line) &&
+				      insn[-1].line.refusal == row.refusal;
 		row.earlier = hashmap__get(latest_of_frame, (uintptr_t)insn->line.frame);
 		TRY(hashmap__set(latest_of_frame, (uintptr_t)insn->line.frame, insn));
 	}
@@ -52,13 +54,18 @@ static struct error *view__add_insn(struct view *view, struct disasm_line *insn,
 
 static struct error *view__add_other(struct view *view, struct annotation_line *line)
 {
+	struct row row = { .line = line, .refusal = line->refusal };
+
 	if (line->kind == LINE_SOURCE && line->copy && view->options.hide_source)
 		return NULL;
+	/* Among instructions, a site stands on its instruction. */
+	if (line->copy)
+		return vec__push(&view->rows, row);
 	vec__for_each(site, &view->annotation->sites) {
 		if ((*site)->source == line)
 			TRY(vec__push(&view->rows, (struct row){ .line = line, .site = *site }));
 	}
-	return vec__push(&view->rows, (struct row){ .line = line });
+	return vec__push(&view->rows, row);
 }
 
 struct error *view__arrange(struct view *view)
@@ -85,11 +92,7 @@ struct error *view__arrange(struct view *view)
 
 double view__heat(const struct view *view, const struct annotation_line *line)
 {
-	double heat = 0;
-
-	array__for_each(count, line->counts, view->annotation->nr_counts)
-		heat = MAX(heat, count->percent[view->options.percent_type]);
-	return heat;
+	return annotation__heat(view->annotation, line, view->options.percent_type);
 }
 
 static int compare_heat(const void *left, const void *right, void *view)

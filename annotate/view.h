@@ -27,11 +27,11 @@ struct view_options {
 	bool hide_arrows;
 	bool hide_variables;
 	bool addresses;
-	bool raw;	  /* operands as decoded, without names */
-	bool bytes;	  /* the machine code */
-	bool locations;	  /* the file, line and inline chain of each instruction */
+	bool raw;	    /* operands as decoded, without names */
+	bool bytes;	    /* the machine code */
+	bool locations;	    /* the file, line and inline chain of each instruction */
 	bool hot_locations; /* the same, for hot instructions only */
-	bool jump_counts; /* how many jumps land on each instruction */
+	bool jump_counts;   /* how many jumps land on each instruction */
 	bool full_paths;
 	bool ascii;
 	enum offset_level offsets;
@@ -43,8 +43,9 @@ struct row {
 	struct annotation_line *line;
 	const struct annotation_site *site; /* if set, the row shows this site of the line */
 	/* The instruction above whose variables were last shown, in the same frame. */
-	struct disasm_line *earlier;
-	bool repeats_refusal; /* of the instruction above */
+	const struct disasm_line *earlier;
+	enum refusal refusal;	  /* of the line, unless it is padding or a caller's instruction */
+	bool repeats_refusal;	  /* of the instruction above */
 	uint8_t lanes[MAX_LANES]; /* the innermost first */
 };
 
@@ -55,9 +56,9 @@ struct view {
 	struct hashmap row_of; /* by line */
 	unsigned int nr_lanes;
 	int address_width, offset_width, number_width, bytes_width;
-	/* If set, its arrow is drawn in place of all the others. */
-	const struct annotation_line *chosen_jump;
+	/* The browser draws the arrow of one line, which may be NULL, in place of all of them. */
 	bool only_chosen_jump;
+	const struct annotation_line *chosen_jump;
 };
 
 /* Fills a view that has its annotation and options, or does so again after they have changed. */
@@ -73,18 +74,18 @@ struct error *view__draw(const struct view *view, const struct row *row, struct 
 
 /* These append. Without @line, the columns are blank. */
 void view__draw_counts(const struct view *view, const struct annotation_line *line,
-			 struct styled *out);
+		       struct styled *out);
 /* "inner file.h:3 < outer file.c:10" */
 void view__draw_location(const struct view *view, const struct annotation_line *line,
-			   enum style style, struct styled *out);
-/* What the numbers of an event are: "cycles: 120 samples, percent of local period". */
+			 enum style style, struct styled *out);
+/* What the numbers of an event are: "cycles: 120 of 500 samples, in percent (local-period)". */
 void view__draw_event(const struct view *view, size_t event, struct styled *out);
 
-/* The highest percentage that the line has in any event. */
+/* annotation__heat(), in the percentages that the view shows. */
 double view__heat(const struct view *view, const struct annotation_line *line);
 /* Appends the lines of @lines of this kind that have any count, the hottest first. */
 struct error *view__rank(const struct view *view, const struct annotation_lines *lines,
-			   enum line_kind kind, struct annotation_lines *ranked);
+			 enum line_kind kind, struct annotation_lines *ranked);
 
 /* Gives the jumps their lanes, as far as there are any. */
 struct error *view__route_arrows(struct view *view);

@@ -79,10 +79,12 @@ def check_against_perf(dwprobe, data, *options):
     report = hottest(dwprobe, data, *options)
     assert sums((s[0], 1, s[4]) for s in samples) == sums(
         zip(report["events"], report["total_counts"], report["total_periods"]))
+    # perf stretches _init, which has no size, over the PLT.
     assert sums((s[:3], 1, s[4]) for s in samples if s[1] in OURS and "@" not in s[2]
-                and s[2] != "[unknown]") == sums(
+                and s[2] not in ("[unknown]", "_init")) == sums(
         ((event, row["binary"], row["function"]), count, period)
-        for row in report["functions"] if row["binary"] in OURS and row["function"]
+        for row in report["functions"]
+        if row["binary"] in OURS and row["function"] not in (None, "_init")
         for event, count, period in columns(report, row))
     listing = hottest(dwprobe, data, "-d", "busy", "churn", *options)
     expected = sums(((s[0], s[3]), 1, s[4]) for s in samples if s[1:3] == ("busy", "churn"))

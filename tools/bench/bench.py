@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from annotate import measure_annotate
 from harness import debian
 from harness.command import run
 from harness.paths import BUILD, DWPROBE
@@ -191,13 +192,17 @@ class Bench:
     def hits(self) -> None:
         measure_hits(self.work)
 
+    def annotate(self) -> None:
+        measure_annotate(self.work)
+
     def census(self) -> None:
         print("\n### Inlined parameters of the kernel\n")
         print(run(BUILD / "tools/bench/census", self.vmlinux, timeout=3600).stdout, end="")
 
 
 SECTIONS = [
-    Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.hits, Bench.census,
+    Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.hits, Bench.annotate,
+    Bench.census,
 ]
 
 

@@ -5,6 +5,7 @@
 #define MAX_PANE_HEIGHT 10
 #define CELL_WIDTH 52
 #define MAX_NAME_WIDTH 24
+#define LOCATION_WIDTH 15
 
 static size_t browser__header_height(const struct browser *browser)
 {
@@ -89,12 +90,15 @@ static int variables__name_width(struct annotation_variables variables)
 static void variable__draw(const struct annotation_variable *variable, int name_width,
 			   struct styled *row)
 {
+	size_t start = row->width;
+
 	styled__printf(row, variable->location ? STYLE_HEADING : STYLE_FAINT, " %-*s ", name_width,
 		       variable->name);
 	if (variable->location)
-		styled__printf(row, STYLE_PROBE, "%-15s ", variable->location);
+		styled__printf(row, STYLE_PROBE, "%s ", variable->location);
 	else
 		styled__printf(row, STYLE_FAINT, "<%s> ", unavailable__name(variable->unavailable));
+	styled__pad(row, start + name_width + LOCATION_WIDTH + 3);
 	styled__puts(row, STYLE_FAINT, variable->type ?: "");
 }
 
@@ -131,30 +135,33 @@ static struct error *browser__draw_pane(struct browser *browser)
 	return NULL;
 }
 
-/* The help, with the notes after it, or all the variables. */
+/* The notes and then the keys, or all the variables. */
 static struct error *browser__draw_sheet(struct browser *browser)
 {
 	struct annotation *annotation = browser->page->subject->annotation;
-	size_t height = MAX(screen__height(browser->screen), 3) - 2, nr_keys = 0, len;
+	size_t height = MAX(screen__height(browser->screen), 3) - 2, len;
 	struct annotation_variables variables = {};
-	bool is_help = browser->mode == MODE_HELP;
+	size_t nr_notes = annotation->notes.len;
 
-	while (is_help && browser_bindings[nr_keys].act)
-		nr_keys++;
-	if (!is_help)
+	if (browser->mode == MODE_HELP) {
+		for (len = nr_notes; browser_bindings[len - nr_notes].act;)
+			len++;
+	} else {
 		TRY(annotation__variables_at(annotation, browser__line(browser), &variables));
-	len = is_help ? nr_keys + annotation->notes.len : variables.len;
+		len = variables.len;
+	}
 	browser->sheet_top = MIN(browser->sheet_top, len - MIN(len, height));
 	for (size_t i = browser->sheet_top; i < browser->sheet_top + height; i++) {
 		if (i < variables.len)
 			variable__draw(&variables.items[i], variables__name_width(variables),
 				       &browser->row);
-		else if (i < nr_keys)
-			styled__printf(&browser->row, STYLE_PLAIN, " %-18s %s",
-				       browser_bindings[i].label, browser_bindings[i].help);
-		else if (i < len)
+		else if (i < len && i < nr_notes)
 			styled__printf(&browser->row, STYLE_REFUSED, " note: %s",
-				       annotation->notes.items[i - nr_keys]);
+				       annotation->notes.items[i]);
+		else if (i < len)
+			styled__printf(&browser->row, STYLE_PLAIN, " %-18s %s",
+				       browser_bindings[i - nr_notes].label,
+				       browser_bindings[i - nr_notes].help);
 		browser__put(browser, 1 + i - browser->sheet_top, 0, false);
 	}
 	return NULL;

@@ -1,4 +1,6 @@
 /* The table of keys, and those that change the view or yield something. */
+#include <ctype.h>
+
 #include "annotate/print.h"
 #include "tools/dwprobe/browser-internal.h"
 #include "tools/dwprobe/output.h"
@@ -83,8 +85,11 @@ static struct error *browser__save(struct browser *browser, UNUSED int key)
 
 	strbuf__printf(&path, "%.200s.annotation", view->annotation->function);
 	TRY(strbuf__check(&path));
-	for (char *slash = path.text; (slash = strchr(slash, '/'));)
-		*slash = '_';
+	/* The name comes from the binary. */
+	for (char *at = path.text; *at; at++) {
+		if (!isalnum((unsigned char)*at) && !strchr("_.:", *at))
+			*at = '_';
+	}
 	TRY(output__open(&output, path.text));
 	err = annotation__print_text(view->annotation, &view->options, false, output.stream);
 	TRY(output__close(&output, !err));

@@ -33,7 +33,7 @@ void browser__go_to(struct browser *browser, const struct annotation_line *line)
 
 /* The row of @line or, if that is not shown now, one that has its first instruction. */
 static const struct row *view__find_near(const struct view *view,
-					   const struct annotation_line *line)
+					 const struct annotation_line *line)
 {
 	const struct row *same = view__find(view, line);
 
@@ -82,7 +82,12 @@ static struct error *browser__open(struct browser *browser, struct subject *subj
 	browser->page = page;
 	TRY(browser__rearrange(browser));
 	TRY(browser__go_to_hot(browser, 'H'));
-	browser__say(browser, "%s", annotation->notes.len ? annotation->notes.items[0] : "");
+	if (annotation->notes.len > 1)
+		browser__say(browser, "h shows %zu notes; %s", annotation->notes.len,
+			     annotation->notes.items[0]);
+	else
+		browser__say(browser, "%s",
+			     annotation->notes.len ? annotation->notes.items[0] : "");
 	return NULL;
 }
 
@@ -158,9 +163,10 @@ static struct error *browser__type(struct browser *browser, int key)
 	return browser__find_next(browser, key);
 }
 
-static void browser__leaf(struct browser *browser, int key)
+static void browser__scroll_sheet(struct browser *browser, int key)
 {
-	size_t step = key == PRESS_UP || key == PRESS_DOWN ? 1 : screen__height(browser->screen) / 2;
+	size_t step =
+		key == PRESS_UP || key == PRESS_DOWN ? 1 : screen__height(browser->screen) / 2;
 
 	if (key == PRESS_UP || key == PRESS_PAGE_UP)
 		browser->sheet_top -= MIN(browser->sheet_top, step);
@@ -197,7 +203,7 @@ static struct error *browser__press(struct browser *browser, int key)
 	else if (browser->mode == MODE_SEARCH)
 		err = browser__type(browser, key);
 	else
-		browser__leaf(browser, key);
+		browser__scroll_sheet(browser, key);
 	if (err && err->kind == ERR_NO_MEMORY)
 		return TAKE(err);
 	if (err)

@@ -190,11 +190,8 @@ static struct error *job__load_inputs(struct job *job)
 	const char *recording = options->input ?: (job->function ? NULL : DEFAULT_RECORDING);
 	struct inputs *inputs = &options->inputs;
 
-	inputs->target = job->cli->target;
+	inputs->target = tracing__target(job->cli);
 	inputs->target.source_dir = inputs->target.source_dir ?: options->prefix;
-	/* Beside -k or -m, -p only says whose hits count. */
-	if (inputs->target.vmlinux || inputs->target.module)
-		inputs->target.pid = 0;
 	if (recording && !options->hits && hits__recognise(recording)) {
 		options->hits = TAKE(recording);
 		if (!job->function)
@@ -231,7 +228,6 @@ static struct error *job__plan_tour(struct job *job)
 		TRY_ALLOC(saved = strbuf__save(&name, &job->arena));
 		TRY(vec__push(&job->browser.tour, saved));
 	}
-
 	return NULL;
 }
 
