@@ -77,8 +77,7 @@ struct operand {
 	enum operand_kind kind;
 	uint8_t size; /* in bytes */
 	uint8_t reg, index, scale;
-	uint8_t signed_index_size; /* if not 0, the index is extended with its sign from so many
-				      bytes */
+	uint8_t signed_index_size; /* if not 0, the index is a signed number of so many bytes */
 	uint64_t value;
 };
 

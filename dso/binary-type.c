@@ -86,12 +86,13 @@ const char *perf_cache_root(struct arena *arena)
 	return dir ?: (home ? arena__printf(arena, "%s/.debug", home) : NULL);
 }
 
-struct variable {
+struct place_variable {
 	const char *name;
 	const char *value; /* NULL if the dso has none */
 };
 
-static const char *variable_value(const struct variable *variables, const char *name, size_t len)
+static const char *variable_value(const struct place_variable *variables, const char *name,
+				  size_t len)
 {
 	for (; variables->name; variables++) {
 		if (strlen(variables->name) == len && !memcmp(variables->name, name, len))
@@ -100,7 +101,7 @@ static const char *variable_value(const struct variable *variables, const char *
 	return NULL;
 }
 
-static bool expand(const char *place, const struct variable *variables, struct strbuf *buf)
+static bool expand(const char *place, const struct place_variable *variables, struct strbuf *buf)
 {
 	const char *open;
 
@@ -141,7 +142,7 @@ static struct error *add_under_root(struct dso *dso, const char *root, const cha
 }
 
 static struct error *add_places(const struct binary_type_info *info, struct dso *dso,
-				const char *root, const struct variable *variables,
+				const char *root, const struct place_variable *variables,
 				struct string_list *list)
 {
 	for (const char *const *place = info->places; *place; place++) {
@@ -158,7 +159,7 @@ static struct error *add_places(const struct binary_type_info *info, struct dso 
 }
 
 static struct error *add_type(const struct binary_type_info *info, struct dso *dso,
-			      const struct variable *variables, struct string_list *list)
+			      const struct place_variable *variables, struct string_list *list)
 {
 	const char *guest = dso->target->kernel.guest_root;
 
@@ -182,7 +183,7 @@ struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct 
 	const char *kallsyms = dso->kind != DSO_USER && !dso->image ? kernel->kallsyms : NULL;
 	bool is_kernel = dso->kind == DSO_KERNEL;
 	bool has_mini = dso->image && elf_file__section(dso->image, ".gnu_debugdata").size;
-	const struct variable variables[] = {
+	const struct place_variable variables[] = {
 		{ "file", dso->is_named ? dso->path : NULL },
 		{ "path", path },
 		{ "twin", path ? twin_path(&scratch, path) : NULL },

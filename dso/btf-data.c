@@ -28,8 +28,7 @@ struct error *dso__btf_data(struct dso *dso, struct bytes *ret)
 	if (dso->kind == DSO_USER)
 		return NULL;
 	vec__for_each(file, &dso->files) {
-		/* With .BTF.base, the numbers in .BTF fit the kernel's only once it has loaded
-		 * them. */
+		/* With .BTF.base, the type numbers fit the kernel's only after loading. */
 		if (!ret->size && !elf_file__section(*file, ".BTF.base").size)
 			*ret = elf_file__section(*file, ".BTF");
 	}

@@ -1,5 +1,6 @@
 /* From links between instructions to basic blocks and their edges. */
 #include "dso/code-builder.h"
+#include "dso/code-loops.h"
 
 static bool ends_block(const struct insn_notes *notes, const struct insn *insn)
 {
@@ -98,25 +99,6 @@ static void add_predecessors(struct builder *builder)
 	}
 }
 
-/* Sets @seen for all that @start leads to. @stack has room for every block. */
-static void flood(const struct code *code, uint32_t start, bool *seen, uint32_t *stack)
-{
-	size_t depth = 0;
-
-	seen[start] = true;
-	stack[depth++] = start;
-	while (depth) {
-		const struct block *block = &code->blocks[stack[--depth]];
-
-		array__for_each(edge, block->succs, block->nr_succs) {
-			if (!seen[edge->block]) {
-				seen[edge->block] = true;
-				stack[depth++] = edge->block;
-			}
-		}
-	}
-}
-
 static bool is_filler(const struct code *code, const struct block *block)
 {
 	array__for_each(insn, code->insns + block->first, block->nr_insns) {
@@ -129,14 +111,12 @@ static bool is_filler(const struct code *code, const struct block *block)
 struct error *builder__make_blocks(struct builder *builder)
 {
 	struct code *code = builder->code;
-	SCOPED(heap) uint32_t *stack = NULL;
 	SCOPED(heap) bool *seen = NULL;
 
 	TRY(split(builder));
 	TRY(add_successors(builder));
-	TRY_ALLOC(stack = calloc(code->nr_blocks, sizeof(*stack)));
 	TRY_ALLOC(seen = calloc(code->nr_blocks, sizeof(*seen)));
-	flood(code, code->entry_block, seen, stack);
+	TRY(code__flood(code, code->entry_block, false, seen));
 	for (size_t i = 0; i < code->nr_blocks; i++) {
 		struct block *block = &code->blocks[i];
 
@@ -178,10 +158,9 @@ static void refuse_suspects(struct builder *builder, const struct block *block)
 struct error *builder__explain_unreachable(struct builder *builder)
 {
 	struct code *code = builder->code;
-	SCOPED(heap) uint32_t *stack = calloc(code->nr_blocks, sizeof(*stack));
 	SCOPED(heap) bool *is_dead = calloc(code->nr_blocks, sizeof(*is_dead));
 
-	TRY_ALLOC(stack && is_dead);
+	TRY_ALLOC(is_dead);
 	for (uint32_t i = 0; i < code->nr_blocks; i++) {
 		const struct block *block = &code->blocks[i];
 
@@ -189,7 +168,7 @@ struct error *builder__explain_unreachable(struct builder *builder)
 			continue;
 		refuse_suspects(builder, block);
 		if (!block->is_padding && !is_dead[i] && block__is_leftover(code, block))
-			flood(code, i, is_dead, stack);
+			TRY(code__flood(code, i, false, is_dead));
 	}
 	for (uint32_t i = 0; i < code->nr_blocks; i++) {
 		const struct block *block = &code->blocks[i];

@@ -22,12 +22,6 @@ static void mark_range(struct code *code, struct addr_range range)
 				       .uprobe = REFUSAL_DATA };
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-	return COMPARE(((const struct addr_range *)a)->start.v,
-		       ((const struct addr_range *)b)->start.v);
-}
-
 struct error *builder__mark_data(struct builder *builder)
 {
 	SCOPED(vec) struct range_list data = {};
@@ -47,7 +41,7 @@ struct error *builder__mark_data(struct builder *builder)
 		TRY(vec__push(&data, (struct addr_range){ { op.left.value },
 							  { op.left.value + op.left.size } }));
 	}
-	vec__sort(&data, compare_starts);
+	vec__sort(&data, compare_range_starts);
 	vec__for_each(range, &data)
 		mark_range(code, *range);
 	return NULL;

@@ -86,8 +86,7 @@ static struct error *link_record(struct builder *builder, enum kernel_table tabl
 	}
 }
 
-/* To flush the pipeline, x86 pushes the address after an iret as a 32-bit number and returns there.
- */
+/* To flush the pipeline, x86 pushes the low half of the address after an iret, and goes there. */
 static struct error *link_return_to_self(struct builder *builder, const struct insn *insn)
 {
 	struct insn_notes *notes = builder__notes(builder, insn);

@@ -25,11 +25,12 @@ struct error *builder__incomplete(struct builder *builder, const char *what, str
 	return NULL;
 }
 
+/* A cold part can end right before the entry, and never runs on into it. */
 static const struct insn *next_of(const struct code *code, const struct insn *insn)
 {
-	return insn + 1 < code->insns + code->nr_insns && insn[1].addr.v == insn__end(insn) ?
-		       insn + 1 :
-		       NULL;
+	if (insn + 1 == code->insns + code->nr_insns || insn__end(insn) == code->entry.v)
+		return NULL;
+	return insn[1].addr.v == insn__end(insn) ? insn + 1 : NULL;
 }
 
 static void suspect_from(struct builder *builder, const struct insn *insn)
@@ -253,8 +254,7 @@ static struct error *call_never_returns(struct builder *builder, const struct in
 	*ret = !next;
 	if (!next)
 		return NULL;
-	/* Code that only the call leads to shows that it returns, which spares reading most
-	 * callees. */
+	/* Code that only the call leads to shows that it returns, so few callees are read. */
 	is_in_doubt = builder__notes(builder, next)->is_target || builder->has_indirect_jumps;
 	if (!is_in_doubt && dso__kind(builder->dso) != DSO_USER)
 		return NULL;

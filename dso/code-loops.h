@@ -16,8 +16,7 @@ struct error *dominators__init(struct dominators *dominators, const struct code 
 /* Whether every path from the entry to @block passes @above. A block dominates itself. */
 bool dominators__dominate(const struct dominators *dominators, uint32_t above, uint32_t block);
 
-/* Sets @marked for each block that @from reaches, or that reaches it, without entering a marked
- * one. */
+/* Marks each block that @from reaches, or that reaches it, without entering a marked one. */
 struct error *code__flood(const struct code *code, uint32_t from, bool backwards, bool *marked);
 
 static inline const struct insn *block__first(const struct code *code, const struct block *block)

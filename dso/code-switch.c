@@ -69,7 +69,7 @@ static struct error *survey(struct resolver *resolver)
 }
 
 /* A table ends at its bound, or at the latest where the next known thing begins. */
-static size_t count_entries(const struct resolver *resolver, const struct value *target)
+static size_t count_entries(const struct resolver *resolver, const struct traced_number *target)
 {
 	uint64_t room = (uint64_t)(target->limit ?: MAX_ENTRIES) * target->element_size;
 
@@ -84,7 +84,7 @@ static size_t count_entries(const struct resolver *resolver, const struct value 
 	return room / target->element_size;
 }
 
-static struct error *read_entry(struct dso *dso, const struct value *target, size_t index,
+static struct error *read_entry(struct dso *dso, const struct traced_number *target, size_t index,
 				struct elf_addr *ret)
 {
 	struct elf_addr slot = { target->table + index * target->element_size };
@@ -126,8 +126,7 @@ static struct error *link_table(struct resolver *resolver, const struct jump_fac
 			continue;
 		}
 		TRY(builder__try_cold_part(builder, target, &is_cold));
-		/* Cases that cannot happen point at the end of a part, even of an empty cold one.
-		 */
+		/* Impossible cases point at the end of a part, even of an empty cold one. */
 		if (!is_cold && !jump->target.limit && !builder__ends_a_range(builder, target))
 			break;
 	}
@@ -185,8 +184,7 @@ struct error *builder__link_indirect_jumps(struct builder *builder)
 	size_t nr_direct = builder->links.len;
 
 	TRY(survey(&resolver));
-	/* The cases that one round finds can hold more switches, or change what is known of these.
-	 */
+	/* The cases of one round can hold more switches, or change what is known of these. */
 	for (unsigned int round = 0; round < MAX_ROUNDS; round++) {
 		size_t nr_before = builder->links.len;
 

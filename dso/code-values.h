@@ -7,7 +7,7 @@
  * unknown * scale + offset. A constant has scale 0. If element_size is set, the unknown was loaded
  * from the array at @table, and @limit bounds the index; otherwise @limit bounds the unknown.
  */
-struct value {
+struct traced_number {
 	uint64_t offset;
 	uint64_t table;
 	uint32_t unknown; /* names it: equal names are equal numbers */
@@ -20,7 +20,7 @@ struct value {
 struct jump_facts {
 	const struct insn *insn;
 	uint8_t reg; /* in: where a retpoline takes the target; otherwise NO_REG */
-	struct value target;
+	struct traced_number target;
 	bool is_reached;
 	bool frame_is_gone; /* the stack is as on entry */
 };

@@ -16,18 +16,11 @@ struct insn_list {
 	VEC_FIELDS(struct insn);
 };
 
-static int compare_ranges(const void *a, const void *b)
-{
-	const struct addr_range *x = a, *y = b;
-
-	return COMPARE(x->start.v, y->start.v);
-}
-
 static void merge_ranges(struct range_list *ranges)
 {
 	size_t len = 0;
 
-	vec__sort(ranges, compare_ranges);
+	vec__sort(ranges, compare_range_starts);
 	vec__for_each(range, ranges) {
 		if (range->end.v <= range->start.v)
 			continue;
@@ -46,8 +39,16 @@ static struct error *decode_range(struct dso *dso, struct addr_range range, stru
 	uint64_t size = range.end.v - range.start.v;
 	struct bytes bytes = {};
 
-	if (size <= MAX_CODE_SIZE)
-		TRY(dso__read(dso, range.start, size, &bytes));
+	if (size > MAX_CODE_SIZE)
+		return error__new(ERR_LIMIT,
+				  "the function at %#" PRIx64 " of %s is larger than %" PRIu64
+				  " MiB",
+				  range.start.v, dso__path(dso), MAX_CODE_SIZE >> 20);
+	TRY(dso__read(dso, range.start, size, &bytes));
+	if (!bytes.size && !dso__has_code(dso))
+		return error__hint(
+			error__new(ERR_UNSUPPORTED, "%s holds no code", dso__path(dso)),
+			"name the file that runs; 'dwprobe debuginfo' shows where its debug file belongs");
 	if (bytes.size < size)
 		return error__new(ERR_CORRUPT,
 				  "%s does not hold the code from %#" PRIx64 " to %#" PRIx64,

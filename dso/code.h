@@ -25,8 +25,7 @@ enum block_exit {
 	EXIT_UNKNOWN,	    /* an indirect jump whose targets were not found */
 };
 
-/* Entered only at its first instruction. A call that returns ends one only if it has a landing pad.
- */
+/* Entered only at its first instruction. A call that returns ends it only with a landing pad. */
 struct block {
 	uint32_t first; /* index into insns */
 	uint32_t nr_insns;
@@ -55,8 +54,7 @@ struct code {
 /* @ranges are all the parts of the function, in any order. */
 struct error *code__new(struct dso *dso, struct elf_addr entry, const struct addr_range *ranges,
 			size_t nr_ranges, struct code **ret);
-/* The function around @addr, bounded by symbols or unwind tables. ERR_NOT_FOUND if there is none.
- */
+/* The function around @addr, by symbols or unwind tables. ERR_NOT_FOUND if there is none. */
 struct error *code__new_at(struct dso *dso, struct elf_addr addr, struct code **ret);
 void code__delete(struct code *code);
 DEFINE_SCOPED(code)

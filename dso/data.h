@@ -29,8 +29,7 @@ void data_cache__cleanup(struct data_cache *cache);
 struct error *data_file__open(struct data_file *file, struct data_cache *cache, const char *path);
 void data_file__close(struct data_file *file);
 
-/* The descriptor stays open until data_file__put(). ERR_MISMATCH if the path is another file now.
- */
+/* The descriptor stays open until data_file__put(). ERR_MISMATCH if the file has changed. */
 struct error *data_file__get(struct data_file *file, int *ret);
 void data_file__put(struct data_file *file);
 

@@ -78,6 +78,18 @@ static const Elf64_Phdr *segments_of(const struct elf_file *file, size_t *count)
 	return elf_getphdrnum(file->elf, count) ? NULL : elf64_getphdr(file->elf);
 }
 
+const Elf64_Phdr *dso__segment(const struct dso *dso, uint32_t type)
+{
+	size_t count = 0;
+	const Elf64_Phdr *segments = dso->image ? segments_of(dso->image, &count) : NULL;
+
+	array__for_each(segment, segments, count) {
+		if (segment->p_type == type)
+			return segment;
+	}
+	return NULL;
+}
+
 /* A file can run without any section table. */
 static struct error *dso__load_segments(struct dso *dso)
 {

@@ -54,8 +54,7 @@ struct error *dso__read(struct dso *dso, struct elf_addr addr, size_t size, stru
 /* The file that runs, from @offset: @size bytes, or fewer at its end. */
 struct bytes dso__read_offset(const struct dso *dso, struct file_off offset, size_t size);
 
-/* The file that holds the DWARF, ready for libdw: sections are inflated, and a module's relocated.
- */
+/* The file with the DWARF, ready for libdw: inflated and, for a module, relocated. */
 struct debug_file {
 	Elf *elf;
 	const char *path;

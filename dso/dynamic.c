@@ -1,104 +1,115 @@
+/* Goes by program headers, as the dynamic linker does: a file can run without sections. */
 #include "dso/dynamic.h"
 
-#include <gelf.h>
+#include "dso/internal.h"
 
-static bool elf__find_segment(Elf *elf, uint32_t type, GElf_Phdr *ret)
+#define ARM64_TLS_GAP 16
+
+/* What the dynamic segment says. */
+struct dynamic {
+	bool is_library;
+	struct bytes relocations, symbols;
+};
+
+static struct bytes dso__stored_at(const struct dso *dso, uint64_t addr, size_t most)
 {
-	for (int i = 0; gelf_getphdr(elf, i, ret); i++) {
-		if (ret->p_type == type)
-			return true;
+	struct file_off offset;
+
+	return dso__file_off(dso, (struct elf_addr){ addr }, &offset) ?
+		       dso__read_offset(dso, offset, most) :
+		       (struct bytes){};
+}
+
+static struct dynamic dso__dynamic(const struct dso *dso)
+{
+	const Elf64_Phdr *segment = dso__segment(dso, PT_DYNAMIC);
+	uint64_t values[DT_NUM] = {}, tag;
+	struct reader entries;
+
+	if (!segment || dso->kind != DSO_USER || dso__has_fixed_addresses(dso))
+		return (struct dynamic){};
+	entries = reader__at(dso__stored_at(dso, segment->p_vaddr, segment->p_filesz), 0);
+	while ((tag = reader__uint(&entries, sizeof(tag))) != DT_NULL) {
+		uint64_t value = reader__uint(&entries, sizeof(value));
+
+		/* Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one.
+		 */
+		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
+			return (struct dynamic){};
+		if (tag < DT_NUM)
+			values[tag] = value;
 	}
-	return false;
+	return (struct dynamic){
+		.is_library = !entries.failed,
+		.relocations = dso__stored_at(dso, values[DT_RELA], values[DT_RELASZ]),
+		.symbols = dso__stored_at(dso, values[DT_SYMTAB], SIZE_MAX),
+	};
 }
 
 bool dso__is_library(struct dso *dso)
 {
-	Elf *elf = dso__unwind_elf(dso);
-	Elf_Data *data;
-	GElf_Phdr phdr;
-	GElf_Dyn entry;
-
-	if (dso__kind(dso) != DSO_USER || dso__has_fixed_addresses(dso) || !elf ||
-	    !elf__find_segment(elf, PT_DYNAMIC, &phdr))
-		return false;
-	data = elf_getdata_rawchunk(elf, (int64_t)phdr.p_offset, phdr.p_filesz, ELF_T_DYN);
-	/* Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one. */
-	for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
-		if (entry.d_tag == DT_DEBUG ||
-		    (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
-			return false;
-	}
-	return true;
+	return dso__dynamic(dso).is_library;
 }
 
 /* The first relocation of @type to something in this file: to *@target, or to anything if NULL. */
-static bool elf__find_relocation(Elf *elf, uint32_t type, const struct elf_addr *target,
-				 struct elf_addr *slot, uint64_t *value)
+static bool dynamic__find(const struct dynamic *dynamic, uint32_t type,
+			  const struct elf_addr *target, struct elf_addr *slot, uint64_t *value)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		Elf_Data *relocations, *symbols;
-		GElf_Shdr shdr;
-		GElf_Rela rela;
-		GElf_Sym sym;
+	Elf64_Rela rela;
+	Elf64_Sym symbol;
 
-		if (!gelf_getshdr(section, &shdr) || shdr.sh_type != SHT_RELA ||
-		    !(shdr.sh_flags & SHF_ALLOC))
+	for (size_t at = 0; at + sizeof(rela) <= dynamic->relocations.size; at += sizeof(rela)) {
+		size_t index;
+
+		memcpy(&rela, dynamic->relocations.data + at, sizeof(rela));
+		index = ELF64_R_SYM(rela.r_info);
+		if (ELF64_R_TYPE(rela.r_info) != type ||
+		    index >= dynamic->symbols.size / sizeof(symbol))
 			continue;
-		relocations = elf_getdata(section, NULL);
-		symbols = elf_getdata(elf_getscn(elf, shdr.sh_link), NULL);
-		for (int i = 0; gelf_getrela(relocations, i, &rela); i++) {
-			int index = (int)GELF_R_SYM(rela.r_info);
-
-			if (GELF_R_TYPE(rela.r_info) != type ||
-			    !gelf_getsym(symbols, index, &sym) ||
-			    (index && sym.st_shndx == SHN_UNDEF))
-				continue;
-			*value = sym.st_value + rela.r_addend;
-			slot->v = rela.r_offset;
-			if (!target ||
-			    (*value == target->v && GELF_ST_TYPE(sym.st_info) == STT_OBJECT))
-				return true;
-		}
+		memcpy(&symbol, dynamic->symbols.data + index * sizeof(symbol), sizeof(symbol));
+		if (index && symbol.st_shndx == SHN_UNDEF)
+			continue;
+		*value = symbol.st_value + rela.r_addend;
+		slot->v = rela.r_offset;
+		if (!target || (*value == target->v && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT))
+			return true;
 	}
 	return false;
 }
 
 bool dso__tls_block(struct dso *dso, struct tls_block *ret)
 {
-	bool is_x86 = dso__arch(dso)->elf_machine == EM_X86_64;
-	Elf *elf = dso__unwind_elf(dso);
-	uint64_t align, value;
-	GElf_Phdr tls;
+	const Elf64_Phdr *tls = dso__segment(dso, PT_TLS);
+	bool is_x86 = dso->arch->elf_machine == EM_X86_64;
+	struct dynamic dynamic = dso__dynamic(dso);
+	uint64_t mask, value;
 
-	if (!elf || !elf__find_segment(elf, PT_TLS, &tls))
+	if (!tls || dso->kind != DSO_USER)
 		return false;
 	*ret = (struct tls_block){};
-	if (dso__is_library(dso)) {
-		if (!elf__find_relocation(elf, is_x86 ? R_X86_64_TPOFF64 : R_AARCH64_TLS_TPREL,
-					  NULL, &ret->slot, &value))
+	if (dynamic.is_library) {
+		if (!dynamic__find(&dynamic, is_x86 ? R_X86_64_TPOFF64 : R_AARCH64_TLS_TPREL, NULL,
+				   &ret->slot, &value))
 			return false;
 		ret->has_slot = true;
-		ret->offset = (int64_t)-value;
+		ret->offset = (int64_t)(0 - value);
 		return true;
 	}
-	/* A program's block ends at the thread pointer on x86, and starts two words after it on
-	 * Arm. */
-	align = MAX(tls.p_align, 1);
+	/* A program's block ends at the thread pointer on x86, and starts after it on arm64. */
+	mask = MAX(tls->p_align, 1) - 1;
 	if (is_x86)
-		ret->offset =
-			(int64_t) - (tls.p_memsz + ((-tls.p_vaddr - tls.p_memsz) & (align - 1)));
+		ret->offset = (int64_t)(0 - tls->p_memsz - ((-tls->p_vaddr - tls->p_memsz) & mask));
 	else
-		ret->offset = (int64_t)(16 + ((tls.p_vaddr - 16) & (align - 1)));
+		ret->offset = (int64_t)(ARM64_TLS_GAP + ((tls->p_vaddr - ARM64_TLS_GAP) & mask));
 	return true;
 }
 
 bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)
 {
-	bool is_x86 = dso__arch(dso)->elf_machine == EM_X86_64;
+	bool is_x86 = dso->arch->elf_machine == EM_X86_64;
+	struct dynamic dynamic = dso__dynamic(dso);
 	uint64_t value;
 
-	return dso__is_library(dso) &&
-	       elf__find_relocation(dso__unwind_elf(dso),
-				    is_x86 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT, &addr, ret,
-				    &value);
+	return dynamic__find(&dynamic, is_x86 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT, &addr, ret,
+			     &value);
 }

@@ -256,6 +256,13 @@ bool elf_file__has_code(const struct elf_file *file)
 	return false;
 }
 
+bool elf_file__is_kernel(const struct elf_file *file)
+{
+	const Elf64_Shdr *text = elf_file__section_named(file, ".text");
+
+	return text && text->sh_addr > INT64_MAX;
+}
+
 const char *elf_file__module_info(const struct elf_file *file, const char *key)
 {
 	struct reader reader = reader__at(elf_file__section(file, ".modinfo"), 0);

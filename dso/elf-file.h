@@ -43,6 +43,8 @@ const Elf64_Shdr *elf_file__section_header(const struct elf_file *file, size_t i
 
 bool elf_file__has_dwarf(const struct elf_file *file);
 bool elf_file__has_code(const struct elf_file *file);
+/* Whether its code is linked for the upper half of the address space. */
+bool elf_file__is_kernel(const struct elf_file *file);
 /* The value of @key in a module's .modinfo, or NULL. */
 const char *elf_file__module_info(const struct elf_file *file, const char *key);
 

@@ -83,6 +83,8 @@ struct error *dso__set_image(struct dso *dso, struct elf_file *file);
 struct error *dso__take_named_file(struct dso *dso, struct elf_file **file);
 struct error *dso__add_section(struct dso *dso, const char *name, struct addr_range range,
 			       bool is_code);
+/* The first program header of this PT_ type in the file that runs, or NULL. */
+const Elf64_Phdr *dso__segment(const struct dso *dso, uint32_t type);
 
 /* search.c */
 

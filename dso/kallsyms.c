@@ -7,6 +7,8 @@
 /* Where the linker puts _text, so that addresses do not change from boot to boot. */
 #define X86_TEXT_START UINT64_C(0xffffffff81000000)
 #define ARM64_TEXT_START UINT64_C(0xffff800080000000)
+#define X86_LOWEST_TEXT UINT64_C(0xffffffff80000000)
+#define ARM64_LOWEST_TEXT UINT64_C(0xfff0000000000000)
 #define MODULE_TEXT_START 0x10000
 /* Nothing says where a module's last function ends. */
 #define LAST_FUNCTION_SIZE 4096
@@ -155,17 +157,29 @@ static struct error *add_sections(struct dso *dso, uint64_t base)
 	return dso__add_section(dso, ".text", text, true);
 }
 
+/* Where a kernel lies tells its architecture, except that RISC-V shares the place of x86-64. */
+static unsigned int kallsyms__machine(const struct kallsyms *kallsyms)
+{
+	if (kallsyms->text_start.v < ARM64_LOWEST_TEXT)
+		return EM_NONE;
+	if (kallsyms->text_start.v < X86_LOWEST_TEXT)
+		return EM_AARCH64;
+	vec__for_each(entry, &kallsyms->entries) {
+		if (starts_with(entry->name, "__riscv_"))
+			return EM_RISCV;
+	}
+	return EM_X86_64;
+}
+
 struct error *dso__use_kallsyms(struct dso *dso)
 {
 	struct kernel *kernel = &dso->target->kernel;
 	const struct kallsyms *kallsyms;
 	uint64_t first = UINT64_MAX, base = MODULE_TEXT_START;
-	bool is_x86;
 
 	TRY(kernel__kallsyms(kernel, &kallsyms));
 	TRY(kallsyms__check_addresses(kernel));
-	is_x86 = kallsyms->text_start.v >= UINT64_C(0xffffffff80000000);
-	dso->arch = arch__by_machine(is_x86 ? EM_X86_64 : EM_AARCH64);
+	dso->arch = arch__by_machine(kallsyms__machine(kallsyms));
 	if (!dso->arch)
 		return error__new(ERR_UNSUPPORTED,
 				  "%s is from an architecture that is not supported",
@@ -173,7 +187,7 @@ struct error *dso__use_kallsyms(struct dso *dso)
 
 	if (dso->kind == DSO_KERNEL) {
 		first = kallsyms->text_start.v;
-		base = is_x86 ? X86_TEXT_START : ARM64_TEXT_START;
+		base = dso->arch->elf_machine == EM_X86_64 ? X86_TEXT_START : ARM64_TEXT_START;
 	} else {
 		vec__for_each(entry, &kallsyms->entries) {
 			if (belongs_to(entry, dso))

@@ -129,9 +129,10 @@ static struct error *check_is_kernel(const struct elf_file *file)
 	if (file->header->e_type == ET_REL)
 		return error__hint(error__new(ERR_UNSUPPORTED, "%s is not a kernel", file->path),
 				   "name a module with -m");
-	if (elf_file__section(file, ".interp").size)
+	if (elf_file__section(file, ".interp").size ||
+	    (file->header->e_type == ET_DYN && !elf_file__is_kernel(file)))
 		return error__hint(error__new(ERR_UNSUPPORTED, "%s is not a kernel", file->path),
-				   "name a program with -x");
+				   "name a program or library with -x");
 	return NULL;
 }
 
@@ -230,9 +231,4 @@ struct error *target__kernel_release(struct target *target, const char **ret)
 	TRY(kernel__find_release(target));
 	*ret = target->kernel.release;
 	return NULL;
-}
-
-bool target__is_running_kernel(const struct target *target)
-{
-	return target->kernel.live_root && !target->kernel.is_guest;
 }

@@ -37,8 +37,7 @@ static struct error *add_module(struct target *target, const char *path, struct 
 
 typedef struct error *add_entry_fn(struct target *target, const char *dir, char *line);
 
-/* Calls @add for each line of @dir/@name. *found says whether it could be read.
- */
+/* Calls @add for each line of @dir/@name. *found says whether it could be read. */
 static struct error *read_list(struct target *target, const char *dir, const char *name,
 			       add_entry_fn *add, bool *found)
 {

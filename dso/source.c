@@ -17,8 +17,7 @@ static struct error *try_path(struct source_search *search, const char *path)
 	struct stat status;
 
 	TRY_ALLOC(path);
-	/* DWARF may name anything. Files in /proc have size 0, and reading some of them never ends.
-	 */
+	/* DWARF may name a file in /proc. Those have size 0, and some never end. */
 	if (!search->found && !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size)
 		TRY_ALLOC(search->found = arena__strdup(&search->dso->arena, path));
 	return NULL;
@@ -132,8 +131,8 @@ static struct error *source_search__run(struct source_search *search)
 	return !search->found && search->full[0] == '/' ? try_debuginfod(search) : NULL;
 }
 
-struct error *target__find_source(UNUSED struct target *target, struct dso *dso,
-				  const char *comp_dir, const char *path, const char **ret)
+struct error *dso__find_source(struct dso *dso, const char *comp_dir, const char *path,
+			       const char **ret)
 {
 	struct source_search search = { .dso = dso, .path = path, .full = path };
 	struct error *err;

@@ -46,6 +46,9 @@ struct error *symbol_table__named(struct symbol_table *table, const char *name, 
 /* The symbols that start in @range. */
 struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_range range,
 					struct index_list *list);
-/* The symbols whose size reaches over @addr. Large ones count only where no small one does. */
+/*
+ * Symbols whose size reaches over @addr: those that start last, and perhaps some around them.
+ * Large ones count only where no small one does.
+ */
 struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr addr,
 				     struct index_list *list);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "dso/code-imports.h"
 #include "dso/internal.h"
 #include "lib/path.h"
 
@@ -191,6 +192,25 @@ static struct error *infer_sizes(struct dso *dso, struct symbol_list *list, size
 	return NULL;
 }
 
+/* Where code takes an IFUNC's address, lld moves its symbol to a stub and calls it a function. */
+static struct error *restore_ifuncs(struct dso *dso, struct symbol_list *list, size_t first)
+{
+	vec__for_each_from(symbol, list, first) {
+		struct pointer pointer = {};
+		struct elf_addr slot = {};
+
+		if (symbol->kind == SYMBOL_FUNCTION && !symbol->size)
+			TRY(dso__plt_slot(dso, symbol->addr, &slot));
+		if (slot.v)
+			TRY(dso__pointer_at(dso, slot, &pointer));
+		if (pointer.resolver.v) {
+			symbol->kind = SYMBOL_IFUNC;
+			symbol->addr = pointer.resolver;
+		}
+	}
+	return NULL;
+}
+
 struct error *dso__imports(struct dso *dso, const char *name, bool *ret)
 {
 	struct symbol_table *own = &dso->tables[TABLE_OWN];
@@ -221,6 +241,7 @@ struct error *dso__symbols_named(struct dso *dso, const char *name, struct symbo
 			list->items[kept++] = *symbol;
 	}
 	list->len = kept;
+	TRY(restore_ifuncs(dso, list, first));
 	return infer_sizes(dso, list, first);
 }
 
@@ -249,6 +270,7 @@ struct error *dso__functions_matching(struct dso *dso, const char *glob, struct 
 				list->len = len;
 		}
 	}
+	TRY(restore_ifuncs(dso, list, first));
 	return infer_sizes(dso, list, first);
 }
 
@@ -374,8 +396,7 @@ struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbo
 	}
 	if (!covering.len)
 		return find_unsized(dso, addr, ret);
-	/* A runtime reuses the addresses of code that it dropped, and only ever appends to its map.
-	 */
+	/* A runtime reuses the addresses of dropped code, and only appends to its map. */
 	*ret = dso->jit_map ? *vec__last(&covering) : best_of(&covering);
 	return NULL;
 }

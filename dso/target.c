@@ -8,6 +8,15 @@
 #include "dso/process.h"
 #include "lib/path.h"
 
+static struct error *check_folder(const char *option, const char *dir)
+{
+	struct stat status;
+
+	if (stat(dir, &status))
+		return error__system(errno, "%s %s", option, dir);
+	return S_ISDIR(status.st_mode) ? NULL : error__system(ENOTDIR, "%s %s", option, dir);
+}
+
 static struct error *check_options(const struct target_options *options)
 {
 	const char *user = options->exec ? "-x" : options->pid ? "-p" : NULL;
@@ -16,19 +25,19 @@ static struct error *check_options(const struct target_options *options)
 		return error__new(ERR_USAGE, "%s and -m name different targets", user);
 	if (user && (options->guestmount || options->guestkallsyms))
 		return error__new(ERR_USAGE, "%s cannot be used with a guest kernel", user);
-	return NULL;
+	/* Otherwise a typing error would show the sources of some other tree. */
+	return options->source_dir ? check_folder("-s", options->source_dir) : NULL;
 }
 
 static struct error *target__add_root(struct target *target, const char *option, const char *dir)
 {
-	SCOPED(heap) char *real = realpath(dir, NULL);
-	struct stat status;
+	SCOPED(heap) char *real = NULL;
 	const char *root;
 
-	if (!real || stat(real, &status))
+	TRY(check_folder(option, dir));
+	real = realpath(dir, NULL);
+	if (!real)
 		return error__system(errno, "%s %s", option, dir);
-	if (!S_ISDIR(status.st_mode))
-		return error__system(ENOTDIR, "%s %s", option, dir);
 	TRY_ALLOC(root = arena__strdup(&target->arena, real[1] ? real : ""));
 	return vec__push(&target->roots, root);
 }

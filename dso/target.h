@@ -57,9 +57,7 @@ struct error *target__kernel(struct target *target, struct dso **ret);
 struct error *target__kernel_release(struct target *target, const char **ret);
 /* The module name for a path or for what a user typed. NULL when memory runs out. */
 const char *module_name_of(struct arena *arena, const char *path);
-/* Whether the target is the kernel that this program runs on, or one of its modules. */
-bool target__is_running_kernel(const struct target *target);
 
 /* Where the source file that DWARF calls @path can be read; *ret is NULL if nowhere. */
-struct error *target__find_source(struct target *target, struct dso *dso, const char *comp_dir,
-				  const char *path, const char **ret);
+struct error *dso__find_source(struct dso *dso, const char *comp_dir, const char *path,
+			       const char **ret);

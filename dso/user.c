@@ -20,6 +20,10 @@ struct error *target__open_user_file(struct target *target, const char *path, co
 		return error__hint(
 			error__new(ERR_UNSUPPORTED, "%s is not a program or library", path),
 			"link an object file first; name a kernel module with -m");
+	if (elf_file__is_kernel(file))
+		return error__hint(
+			error__new(ERR_UNSUPPORTED, "%s is not a program or library", path),
+			"name a kernel with -k");
 	if (file->unpacked.len)
 		return error__new(ERR_UNSUPPORTED, "%s is compressed, so it cannot be what runs",
 				  path);

@@ -1,5 +1,4 @@
-/* Location expressions that a compiler is known to get wrong. Documentation/limits.md lists them.
- */
+/* Location expressions that a compiler is known to get wrong. See Documentation/limits.md. */
 #pragma once
 
 #include "dwarf/debuginfo.h"

@@ -28,13 +28,13 @@ static struct cfi_entry cfi_entry__read(struct reader *section)
 	return entry;
 }
 
-static struct error *frame_table__read(struct frame_table *table, struct bytes section)
+static struct error *cfi_table__read(struct cfi_table *table, struct bytes section)
 {
 	struct reader reader = reader__at(section, 0);
 
 	while (reader__left(&reader)) {
 		struct cfi_entry entry = cfi_entry__read(&reader);
-		struct frame_span span = { .offset = entry.bytes.data - section.data };
+		struct cfi_span span = { .offset = entry.bytes.data - section.data };
 
 		span.range.start.v = reader__uint(&entry.rest, sizeof(uint64_t));
 		span.range.end.v = span.range.start.v + reader__uint(&entry.rest, sizeof(uint64_t));
@@ -45,21 +45,21 @@ static struct error *frame_table__read(struct frame_table *table, struct bytes s
 	return NULL;
 }
 
-static int compare_frame_spans(const void *a, const void *b)
+static int compare_cfi_spans(const void *a, const void *b)
 {
-	const struct frame_span *x = a, *y = b;
+	const struct cfi_span *x = a, *y = b;
 
 	return COMPARE(x->range.start.v, y->range.start.v) ?: COMPARE(x->offset, y->offset);
 }
 
 /* Both ways give the last span that starts at or before @addr. */
-static const struct frame_span *frame_table__find(struct frame_table *table, struct elf_addr addr)
+static const struct cfi_span *cfi_table__find(struct cfi_table *table, struct elf_addr addr)
 {
-	const struct frame_span *spans = table->spans.items, *found = NULL;
+	const struct cfi_span *spans = table->spans.items, *found = NULL;
 	uint64_t nearest = UINT64_MAX;
 
 	if (++table->nr_lookups == MAX_UNSORTED_LOOKUPS)
-		vec__sort(&table->spans, compare_frame_spans);
+		vec__sort(&table->spans, compare_cfi_spans);
 	if (table->nr_lookups >= MAX_UNSORTED_LOOKUPS) {
 		size_t after =
 			PARTITION_POINT(i, table->spans.len, spans[i].range.start.v <= addr.v);
@@ -76,8 +76,7 @@ static const struct frame_span *frame_table__find(struct frame_table *table, str
 }
 
 /* Opens a view of a section that holds only the FDE at @offset, after its CIE. */
-static struct error *frame_table__open(struct frame_table *table, struct bytes section,
-				       uint64_t offset)
+static struct error *cfi_table__open(struct cfi_table *table, struct bytes section, uint64_t offset)
 {
 	struct reader reader = reader__at(section, offset);
 	struct cfi_entry fde = cfi_entry__read(&reader), cie;
@@ -100,29 +99,29 @@ static struct error *frame_table__open(struct frame_table *table, struct bytes s
 struct error *debuginfo__cfi_at(struct debuginfo *debuginfo, struct elf_addr addr, Dwarf_CFI **ret)
 {
 	const struct named_section section = { "frame", &debuginfo->main.frame };
-	struct frame_table *table = &debuginfo->frames;
-	const struct frame_span *span;
+	struct cfi_table *table = &debuginfo->frames;
+	const struct cfi_span *span;
 
 	*ret = NULL;
 	if (!section.bytes->size)
 		return NULL;
 	if (!table->image) {
-		TRY(frame_table__read(table, *section.bytes));
+		TRY(cfi_table__read(table, *section.bytes));
 		TRY(view_image__new(debuginfo->file->elf, &section, 1, &table->image));
 	}
 	if (!addr_range__contains(table->shown_range, addr)) {
-		span = frame_table__find(table, addr);
+		span = cfi_table__find(table, addr);
 		if (!span || !addr_range__contains(span->range, addr))
 			return NULL;
 		view__delete(TAKE(table->view));
 		table->shown_range = span->range;
-		TRY(frame_table__open(table, *section.bytes, span->offset));
+		TRY(cfi_table__open(table, *section.bytes, span->offset));
 	}
 	*ret = dwarf_getcfi(table->view);
 	return NULL;
 }
 
-void frame_table__cleanup(struct frame_table *table)
+void cfi_table__cleanup(struct cfi_table *table)
 {
 	view__delete(table->view);
 	free(table->image);

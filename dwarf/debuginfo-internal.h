@@ -11,14 +11,14 @@ struct row_list {
 	VEC_FIELDS(struct line_row);
 };
 
-struct frame_span {
+struct cfi_span {
 	struct addr_range range;
 	uint64_t offset; /* of its FDE */
 };
 
 /* .debug_frame, and a view of the FDE that was last asked for. */
-struct frame_table {
-	VEC(struct frame_span) spans;
+struct cfi_table {
+	VEC(struct cfi_span) spans;
 	size_t nr_lookups;
 	struct view_image *image;
 	Dwarf *view;
@@ -26,7 +26,7 @@ struct frame_table {
 	struct addr_range shown_range;
 };
 
-void frame_table__cleanup(struct frame_table *table);
+void cfi_table__cleanup(struct cfi_table *table);
 
 struct debuginfo {
 	struct dso *dso;
@@ -41,7 +41,7 @@ struct debuginfo {
 	struct row_list decoded_rows; /* scratch space, kept because fresh pages are slow */
 	struct row_list recent_rows;  /* the table of @recent_unit */
 	struct unit *recent_unit;
-	struct frame_table frames;
+	struct cfi_table frames;
 	struct index_table tables[NR_INDEX_PARTS];
 	struct hashmap function_names; /* the number of a name to its printed form */
 };
@@ -50,6 +50,7 @@ struct debuginfo {
 struct unit_state {
 	struct unit unit;
 	struct encoding encoding; /* of the unit that owns the line table */
+	struct bytes range_lists; /* .debug_rnglists, from where DW_FORM_rnglistx counts */
 	bool has_line_table;
 	uint64_t line_offset;
 	struct line_header *header; /* this and the rest are read on first use */

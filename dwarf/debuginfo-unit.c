@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "dwarf/debuginfo-internal.h"
+#include "dwarf/die.h"
 #include "lib/path.h"
 
 /* The header of a DWARF 5 list section, after its length. */
@@ -26,13 +27,6 @@ static bool root_number(Dwarf_Die *die, unsigned int name, uint64_t *ret)
 	Dwarf_Attribute attr;
 
 	return dwarf_formudata(dwarf_attr(die, name, &attr), ret) == 0;
-}
-
-static struct bytes bytes_from(struct bytes bytes, uint64_t offset)
-{
-	struct reader reader = reader__at(bytes, offset);
-
-	return reader__bytes(&reader, reader__left(&reader));
 }
 
 static bool has_package(const char *binary)
@@ -142,7 +136,9 @@ static struct error *unit__find_sections(struct unit *unit)
 {
 	struct unit_state *state = unit__state(unit);
 	const struct debug_sections *own, *linked;
-	uint64_t addr_base = 0;
+	struct package_offsets package = package_offsets__of(unit->die.cu);
+	uint64_t addr_base = 0, lists_start = (unit->offset_size == 8 ? 12 : 4) + LISTS_HEADER_SIZE;
+	uint64_t ranges_base = package.rnglists + lists_start;
 	uint32_t file;
 
 	TRY(debuginfo__file_of(unit->debuginfo, &unit->die, &file));
@@ -152,12 +148,14 @@ static struct error *unit__find_sections(struct unit *unit)
 
 	if (!root_number(&unit->skeleton, DW_AT_addr_base, &addr_base))
 		root_number(&unit->skeleton, DW_AT_GNU_addr_base, &addr_base);
-	unit->addresses = bytes_from(linked->addr, addr_base);
-	unit->locations = bytes_from(unit->version >= 5 ? own->loclists : own->loc,
-				     package_offsets__of(unit->die.cu).locations);
+	unit->addresses = bytes__from(linked->addr, addr_base);
+	unit->locations =
+		bytes__from(unit->version >= 5 ? own->loclists : own->loc, package.locations);
 	if (!root_number(&unit->die, DW_AT_loclists_base, &unit->loclists_base) &&
 	    unit->version >= 5)
-		unit->loclists_base = (unit->offset_size == 8 ? 12 : 4) + LISTS_HEADER_SIZE;
+		unit->loclists_base = lists_start;
+	root_number(&unit->die, DW_AT_rnglists_base, &ranges_base);
+	state->range_lists = bytes__from(own->rnglists, ranges_base);
 
 	state->encoding =
 		(struct encoding){ .sections = linked, .address_size = unit->address_size };
@@ -188,4 +186,23 @@ struct error *debuginfo__unit_of(struct debuginfo *debuginfo, Dwarf_Die *die, st
 	}
 	*ret = unit;
 	return NULL;
+}
+
+struct error *unit__die_ranges(struct unit *unit, Dwarf_Die *die, struct range_list *list)
+{
+	struct bytes lists = unit__state(unit)->range_lists;
+	Dwarf_Attribute attribute;
+	uint64_t index, offset;
+
+	/* libdw adds the list's offset to a pointer unchecked, and one of 64 bits can wrap it. */
+	if (unit->offset_size == 8 && dwarf_attr(die, DW_AT_ranges, &attribute) &&
+	    attribute.form == DW_FORM_rnglistx) {
+		struct reader value = { attribute.valp, attribute.valp + MAX_LEB128_SIZE, false };
+
+		index = reader__uleb(&value);
+		if (!read_table_entry(lists, 0, index, unit->offset_size, &offset) ||
+		    offset >= lists.size)
+			return die_corrupt(die, "a range list lies outside its section");
+	}
+	return die_ranges(die, list);
 }

@@ -97,7 +97,7 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 	hashmap__cleanup(&debuginfo->units);
 	vec__cleanup(&debuginfo->decoded_rows);
 	vec__cleanup(&debuginfo->recent_rows);
-	frame_table__cleanup(&debuginfo->frames);
+	cfi_table__cleanup(&debuginfo->frames);
 	vec__cleanup(&debuginfo->splits);
 	arena__cleanup(&debuginfo->arena);
 	hashmap__for_each(entry, &debuginfo->views)

@@ -44,6 +44,8 @@ struct error *debuginfo__unit_of(struct debuginfo *debuginfo, Dwarf_Die *die, st
  */
 bool unit__die_at(struct unit *unit, uint64_t offset, Dwarf_Die *ret);
 
-/* Whether a range that DWARF starts at @addr describes real code, and not what the linker dropped.
- */
+/* die_ranges() for a DIE of @unit, with a check that libdw lacks. */
+struct error *unit__die_ranges(struct unit *unit, Dwarf_Die *die, struct range_list *list);
+
+/* Whether a range that DWARF starts at @addr is real code, and not what the linker dropped. */
 bool debuginfo__is_live_code(const struct debuginfo *debuginfo, struct elf_addr addr);

@@ -127,7 +127,7 @@ struct error *scope__read_ranges(struct scope *scope)
 
 	if (scope->ranges)
 		return NULL;
-	TRY(die_ranges(&scope->die, &ranges));
+	TRY(unit__die_ranges(scope->instance->unit, &scope->die, &ranges));
 	TRY_ALLOC(scope->ranges = arena__copy_vec(scope->instance->arena, &ranges));
 	scope->nr_ranges = ranges.len;
 	return NULL;

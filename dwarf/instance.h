@@ -1,5 +1,4 @@
-/* The copies of functions in one body, as a tree of scopes that is read only as far as it is used.
- */
+/* The copies of functions in one body: a tree of scopes, read only as far as it is used. */
 #pragma once
 
 #include "dwarf/debuginfo.h"

@@ -63,15 +63,7 @@ const struct line_row *line_table__row_at(const struct line_table *table, struct
 	return count && !table->rows[count - 1].end_sequence ? &table->rows[count - 1] : NULL;
 }
 
-static int compare_ranges(const void *a, const void *b)
-{
-	const struct addr_range *x = a, *y = b;
-
-	return COMPARE(x->start.v, y->start.v);
-}
-
-/* Appends the rows that cover or touch @range, except those before *next, which are there already.
- */
+/* Appends the rows that cover or touch @range. Those before *next are there already. */
 static struct error *line_table__copy_rows(const struct line_table *table, struct addr_range range,
 					   size_t *next, struct row_list *rows)
 {
@@ -111,7 +103,7 @@ struct error *unit__lines_in(struct unit *unit, const struct addr_range *ranges,
 		if (debuginfo__is_live_code(unit->debuginfo, range->start))
 			TRY(vec__push(&sorted, *range));
 	}
-	vec__sort(&sorted, compare_ranges);
+	vec__sort(&sorted, compare_range_starts);
 	vec__for_each(range, &sorted)
 		TRY(line_table__copy_rows(&whole, *range, &next, &rows));
 	TRY_ALLOC(part = arena__new(arena, struct line_table));

@@ -158,7 +158,7 @@ bool attribute__is_loclist(const Dwarf_Attribute *attribute)
 /* Read in place: for split units, what dwarf_formudata() adds to an offset differs by version. */
 static struct reader attribute__list(const struct unit *unit, const Dwarf_Attribute *attribute)
 {
-	struct reader value = { attribute->valp, attribute->valp + 10, false }, table;
+	struct reader value = { attribute->valp, attribute->valp + MAX_LEB128_SIZE, false }, table;
 	size_t size = attribute->form == DW_FORM_data4 ? 4 :
 		      attribute->form == DW_FORM_data8 ? 8 :
 							 unit->offset_size;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "dwarf/evaluate.h"
+#include "dwarf/opcode.h"
+
+#define STACK_SIZE 32
 
 /* What all the paths through one expression share. */
 struct evaluation {
@@ -10,6 +13,35 @@ struct evaluation {
 	unsigned int steps_left;
 	struct error *err;
 };
+
+struct base_type {
+	uint8_t size; /* 0 for DWARF's generic type */
+	bool is_signed;
+	bool is_float;
+};
+
+/* An integer of a narrow type is kept extended to 64 bits. */
+struct operand_value {
+	const struct expr *expr;
+	struct base_type type;
+};
+
+struct machine {
+	struct evaluation *evaluation;
+	struct bytes program;
+	struct reader reader;
+	struct operand_value stack[STACK_SIZE];
+	size_t depth;
+	unsigned int nesting;
+	bool at_entry; /* inside DW_OP_entry_value */
+	bool done;
+	struct location result;
+};
+
+static inline struct arena *machine__arena(const struct machine *machine)
+{
+	return machine->evaluation->moment->arena;
+}
 
 static inline bool moment__is_in_lead_in(const struct moment *moment)
 {
@@ -32,3 +64,21 @@ static inline struct code_point moment__described_point(const struct moment *mom
 
 /* @program has no piece operation. A failure that is not the DWARF's goes to evaluation->err. */
 struct location evaluation__run(struct evaluation *evaluation, struct bytes program);
+
+struct location machine__run(struct machine *machine);
+/* The first result counts, so an operation need not stop after a failure. */
+void machine__give_up(struct machine *machine, enum unavailable reason);
+/* Takes over @err, and returns whether there was none. */
+bool machine__check(struct machine *machine, struct error *err);
+void machine__push(struct machine *machine, const struct expr *expr);
+void machine__push_typed(struct machine *machine, const struct expr *expr, struct base_type type);
+/* After a failure the machine is done, and the NULL that these give is never pushed. */
+struct operand_value machine__pop(struct machine *machine);
+struct operand_value machine__pop_integer(struct machine *machine);
+/* @offset counts from the start of the unit; 0 is the generic type. */
+struct base_type machine__base_type(struct machine *machine, uint64_t offset);
+const struct expr *machine__register(struct machine *machine, uint64_t reg);
+
+/* Each runs @op if it is of its kind, and returns whether it was. */
+bool machine__produce(struct machine *machine, const struct opcode *op);
+bool machine__compute(struct machine *machine, const struct opcode *op);

@@ -3,29 +3,56 @@
 #include "dwarf/die.h"
 #include "dwarf/index.h"
 
-#define MAX_DIMENSIONS 16
-
 struct dwarf_type {
 	struct type type;
 	Dwarf_Die die;		/* without typedefs and qualifiers */
 	unsigned int dimension; /* of an array with several */
 };
 
-struct dimensions {
-	uint64_t counts[MAX_DIMENSIONS];
-	unsigned int len;
-};
-
 static struct error *type_table__fill(struct type_source *source, struct type *type);
 
-static enum die_step collect_dimension(Dwarf_Die *die, void *data)
+/* 0 where a bound is absent or computed. */
+static uint64_t subrange__count(Dwarf_Die *subrange)
+{
+	Dwarf_Sword usual_lower = 0;
+	Dwarf_Attribute bound;
+	uint64_t lower, upper;
+	Dwarf_Die unit;
+
+	dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &unit, NULL, NULL)),
+				  &usual_lower);
+	lower = usual_lower;
+	if ((dwarf_attr(subrange, DW_AT_lower_bound, &bound) &&
+	     !attribute__constant(&bound, &lower)) ||
+	    !attribute__constant(dwarf_attr(subrange, DW_AT_upper_bound, &bound), &upper))
+		return die_number(subrange, DW_AT_count, 0);
+	return upper - lower + 1;
+}
+
+static struct error *dimensions__add(Dwarf_Die *die, void *data)
 {
 	struct dimensions *dimensions = data;
-	uint64_t upper = die_number(die, DW_AT_upper_bound, UINT64_MAX);
 
-	if (dwarf_tag(die) == DW_TAG_subrange_type && dimensions->len < MAX_DIMENSIONS)
-		dimensions->counts[dimensions->len++] = die_number(die, DW_AT_count, upper + 1);
-	return DIE_SKIP;
+	if (dwarf_tag(die) != DW_TAG_subrange_type)
+		return NULL;
+	if (dimensions->len == MAX_DIMENSIONS)
+		return error__new(ERR_LIMIT, "an array has more than %d dimensions",
+				  MAX_DIMENSIONS);
+	dimensions->counts[dimensions->len++] = subrange__count(die);
+	return NULL;
+}
+
+struct error *die_dimensions(Dwarf_Die *array, struct dimensions *ret)
+{
+	struct dimensions listed = {};
+
+	TRY(die_each_child(array, dimensions__add, &listed));
+	*ret = listed;
+	if (die_number(array, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major) {
+		for (unsigned int i = 0; i < listed.len; i++)
+			ret->counts[i] = listed.counts[listed.len - 1 - i];
+	}
+	return NULL;
 }
 
 /* The type of @owner without typedefs and qualifiers; false for void. */
@@ -74,11 +101,11 @@ static struct error *dwarf_type__classify_enum(struct dwarf_type *own)
 
 static struct error *dwarf_type__classify_array(struct dwarf_type *own)
 {
-	struct dimensions dimensions = {};
+	struct dimensions dimensions;
 	Dwarf_Die element;
 	Dwarf_Word size;
 
-	TRY(die_find_child(&own->die, collect_dimension, &dimensions, NULL, NULL));
+	TRY(die_dimensions(&own->die, &dimensions));
 	if (!die_plain_type(&own->die, &element) || dwarf_aggregate_size(&element, &size) != 0)
 		size = 0;
 	for (unsigned int i = own->dimension; i < dimensions.len; i++)
@@ -89,10 +116,28 @@ static struct error *dwarf_type__classify_array(struct dwarf_type *own)
 	return NULL;
 }
 
+/* A number in the other byte order, or a descriptor that stands for an array, as in Fortran. */
+static bool die_is_misleading(Dwarf_Die *type)
+{
+	return die_number(type, DW_AT_endianity, DW_END_default) == DW_END_big ||
+	       dwarf_hasattr(type, DW_AT_data_location);
+}
+
+/* clang gives these no size. One to a method also holds an adjustment of `this`. */
+static void dwarf_type__classify_member_pointer(struct dwarf_type *own)
+{
+	Dwarf_Die member;
+	bool to_method =
+		die_plain_type(&own->die, &member) && dwarf_tag(&member) == DW_TAG_subroutine_type;
+
+	own->type.kind = TYPE_INT;
+	own->type.size = own->type.size ?: sizeof(uint64_t) * (to_method ? 2 : 1);
+}
+
 static struct error *dwarf_type__classify(struct dwarf_type *own)
 {
 	struct type *type = &own->type;
-	int tag = dwarf_tag(&own->die);
+	int tag = die_is_misleading(&own->die) ? 0 : dwarf_tag(&own->die);
 
 	type->size = die_number(&own->die, DW_AT_byte_size, 0);
 	switch (tag) {
@@ -119,8 +164,7 @@ static struct error *dwarf_type__classify(struct dwarf_type *own)
 		type->is_union = tag == DW_TAG_union_type;
 		break;
 	case DW_TAG_ptr_to_member_type:
-		type->kind = TYPE_INT;
-		type->size = type->size ?: sizeof(uint64_t);
+		dwarf_type__classify_member_pointer(own);
 		break;
 	case DW_TAG_subroutine_type:
 		type->kind = TYPE_FUNCTION;
@@ -157,10 +201,10 @@ struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct ty
 static struct error *dwarf_type__fill_array(struct dwarf_type *own, struct type_table *table)
 {
 	const char *name = own->type.name, *open = strchr(name, '['), *close = strchr(name, ']');
-	struct dimensions dimensions = {};
+	struct dimensions dimensions;
 	struct dwarf_type *row;
 
-	TRY(die_find_child(&own->die, collect_dimension, &dimensions, NULL, NULL));
+	TRY(die_dimensions(&own->die, &dimensions));
 	if (own->dimension + 1 >= dimensions.len)
 		return type_table__of(table, &own->die, &own->type.target);
 	TRY_ALLOC(row = arena__copy(&table->arena, own, 1, sizeof(*own)));
@@ -175,7 +219,7 @@ static struct error *dwarf_type__fill_array(struct dwarf_type *own, struct type_
 	return dwarf_type__classify_array(row);
 }
 
-/* False for a virtual base, whose offset is computed at run time. */
+/* False where it is computed at run time: for a virtual base, or after a variable-length array. */
 static bool member_byte_offset(Dwarf_Die *die, uint64_t *ret)
 {
 	Dwarf_Attribute attribute;

@@ -18,5 +18,14 @@ struct type_table {
 struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret);
 void type_table__cleanup(struct type_table *table);
 
+#define MAX_DIMENSIONS 16
+
+/* As C would declare the same memory: the last varies fastest. A count of 0 is unknown. */
+struct dimensions {
+	uint64_t counts[MAX_DIMENSIONS];
+	unsigned int len;
+};
+
+struct error *die_dimensions(Dwarf_Die *array, struct dimensions *ret);
 /* Appends the name of @die's type, as C spells it. */
 void die_type_name(Dwarf_Die *die, struct strbuf *out);

@@ -6,14 +6,13 @@
 
 #define MAX_DERIVATIONS 32
 
-static enum die_step spell_dimension(Dwarf_Die *die, void *out)
+static void spell_dimensions(Dwarf_Die *array, struct strbuf *out)
 {
-	uint64_t count =
-		die_number(die, DW_AT_count, die_number(die, DW_AT_upper_bound, UINT64_MAX) + 1);
+	struct dimensions dimensions = {};
 
-	if (dwarf_tag(die) == DW_TAG_subrange_type)
-		strbuf__printf(out, "[%.0" PRIu64 "]", count);
-	return DIE_SKIP;
+	error__delete(die_dimensions(array, &dimensions));
+	array__for_each(count, dimensions.counts, dimensions.len)
+		strbuf__printf(out, "[%.0" PRIu64 "]", *count);
 }
 
 static const char *tag_keyword(int tag)
@@ -62,7 +61,7 @@ static void spell_derived(Dwarf_Die *type, const char *declarator, unsigned int 
 		strbuf__printf(&longer, declarator[0] && declarator[0] != '[' ? "(%s)" : "%s",
 			       declarator);
 		if (tag == DW_TAG_array_type)
-			error__delete(die_find_child(type, spell_dimension, &longer, NULL, NULL));
+			spell_dimensions(type, &longer);
 		else
 			strbuf__puts(&longer, "()");
 	} else if (die_reference(type, DW_AT_type, &inner) && pointer_sign(dwarf_tag(&inner))) {
@@ -97,6 +96,8 @@ static void spell_type_of(Dwarf_Die *owner, const char *declarator, unsigned int
 			spell_derived(&type, declarator, depth, out);
 			return;
 		}
+		if (die_number(&type, DW_AT_endianity, DW_END_default) == DW_END_big)
+			strbuf__puts(out, "big-endian ");
 		strbuf__printf(out, "%s%s", tag_keyword(tag), name ?: "{...}");
 	}
 	strbuf__printf(out, "%s%s", declarator[0] && declarator[0] != '[' ? " " : "", declarator);

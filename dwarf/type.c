@@ -38,7 +38,7 @@ static struct error *member_search__in(struct member_search *search, struct type
 		if (strcmp(member->name, search->name) == 0) {
 			search->result = *member;
 			search->result.bit_offset += outer.bit_offset;
-			search->result.is_virtual = outer.is_virtual;
+			search->result.is_virtual |= outer.is_virtual;
 			search->matches++;
 			return NULL;
 		}
@@ -96,9 +96,10 @@ struct error *type__find_member(struct type *record, const char *name, struct ty
 		return error__new(ERR_NO_MEMBER, "the debug information does not define '%s'",
 				  record->name);
 	if (search.matches && search.result.is_virtual)
-		return error__new(ERR_NO_MEMBER,
-				  "'%s' is in a virtual base of '%s', which has no fixed offset",
-				  name, record->name);
+		return error__new(
+			ERR_NO_MEMBER,
+			"'%s' has no fixed offset in '%s': it is in a virtual base, or follows an array of variable length",
+			name, record->name);
 	if (search.matches > 1)
 		return error__new(ERR_NO_MEMBER, "several bases of '%s' have a member '%s'",
 				  record->name, name);

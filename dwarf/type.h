@@ -22,7 +22,7 @@ struct type_member {
 	uint64_t bit_offset;
 	uint32_t bit_size; /* of a bitfield; otherwise 0 */
 	bool is_base;
-	bool is_virtual; /* a base with no fixed offset */
+	bool is_virtual; /* it has no fixed offset */
 };
 
 struct enumerator {

@@ -23,8 +23,7 @@ struct lexical_point {
 	struct instance *instance;
 	uint32_t line; /* variables declared later are not yet visible; 0 if unknown */
 	struct elf_addr addr;
-	/* False for a statement without instructions, which may lie either side of a block's edge.
-	 */
+	/* False for a statement without instructions, which may lie outside its block. */
 	bool addr_is_inside;
 };
 
@@ -37,8 +36,7 @@ struct error *variables__declared(struct instance *instance, struct variable_lis
 /* Appends the variables that @instance's unit defines or declares outside functions. */
 struct error *variables__of_unit(struct instance *instance, struct variable_list *list);
 
-/* The unit's own variable, else an external one, else the only static one. @instance may be NULL.
- */
+/* The unit's own variable, else an external one, else the only static. @instance may be NULL. */
 struct error *variables__find_global(struct debuginfo *debuginfo, struct instance *instance,
 				     const char *name, struct variable *ret, bool *found);
 

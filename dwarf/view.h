@@ -10,8 +10,7 @@
 /* What the views of one set of sections share. */
 struct view_image;
 
-/* The sections belong to @elf, and the first is the one that views differ in. Free it after them.
- */
+/* The sections belong to @elf; views differ in the first. free() the image after its views. */
 struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t count,
 			      struct view_image **ret);
 /* A handle with @contents, which it borrows, as its first section. NULL on failure. */

@@ -31,6 +31,14 @@ struct addr_list {
 	VEC_FIELDS(struct elf_addr);
 };
 
+/* For vec__sort() on a range_list. */
+static inline int compare_range_starts(const void *a, const void *b)
+{
+	const struct addr_range *x = a, *y = b;
+
+	return COMPARE(x->start.v, y->start.v);
+}
+
 static inline bool addr_range__contains(struct addr_range range, struct elf_addr addr)
 {
 	return addr.v >= range.start.v && addr.v < range.end.v;

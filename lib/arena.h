@@ -1,5 +1,4 @@
-/* Many small objects with one lifetime. A zeroed arena is ready; allocations give NULL on failure.
- */
+/* Many small objects with one lifetime. A zeroed arena is ready; failures give NULL. */
 #pragma once
 
 #include "lib/macros.h"

@@ -11,12 +11,12 @@
 #include <sys/random.h>
 
 #include "lib/cache-internal.h"
+#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/hashmap.h"
 #include "lib/memory.h"
 
 #define ALWAYS_CHECKED_SIZE (32 << 20)
-#define NANOSECONDS 1000000000
 /* How stale the time of last use may get, so that most runs write nothing. */
 #define USE_RESOLUTION_SECONDS 60
 
@@ -51,7 +51,7 @@ static long seal_for(const struct stat *status, time_t seconds, uint32_t checksu
 	if (status->st_size > ALWAYS_CHECKED_SIZE &&
 	    succeeded(file__read("/proc/sys/kernel/random/boot_id", NAME_MAX, &boot)))
 		facts[ARRAY_SIZE(facts) - 1] = hash_bytes(boot.text, boot.len);
-	return (long)(hash_bytes(facts, sizeof(facts)) % NANOSECONDS);
+	return (long)(hash_bytes(facts, sizeof(facts)) % NS_PER_S);
 }
 
 /* The seconds of the same time say when the entry was last used. */

@@ -33,25 +33,30 @@ struct error *file__open(const char *path, struct stat *status, int *ret)
 	return NULL;
 }
 
-struct error *file__read(const char *path, size_t limit, struct strbuf *buf)
+struct error *fd__read_to_end(int fd, const char *name, size_t limit, struct strbuf *buf)
 {
-	SCOPED(fd) int fd = -1;
-	char chunk[65536];
 	struct stat status = {};
+	char chunk[65536];
 	size_t total = 0;
 	ssize_t got;
 
-	TRY(file__open(path, &status, &fd));
+	fstat(fd, &status);
 	while ((got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
 		total += got;
 		/* Files in /sys claim to be one page long. */
 		if (total > limit || (size_t)status.st_size > MAX(limit, (size_t)getpagesize()))
-			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", path, limit);
+			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", name, limit);
 		strbuf__add(buf, chunk, got);
 	}
-	if (got < 0)
-		return error__system(errno, "cannot read %s", path);
-	return strbuf__check(buf);
+	return got < 0 ? error__system(errno, "cannot read %s", name) : strbuf__check(buf);
+}
+
+struct error *file__read(const char *path, size_t limit, struct strbuf *buf)
+{
+	SCOPED(fd) int fd = -1;
+
+	TRY(file__open(path, NULL, &fd));
+	return fd__read_to_end(fd, path, limit, buf);
 }
 
 struct error *file__list_dir(struct arena *arena, const char *path, struct string_list *names)

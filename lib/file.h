@@ -10,6 +10,8 @@
 struct error *file__open(const char *path, struct stat *status, int *ret);
 /* Appends a regular file, also one in /proc or /sys. ERR_LIMIT past @limit bytes. */
 struct error *file__read(const char *path, size_t limit, struct strbuf *buf);
+/* The same for anything that is open already, which may block. @name is for messages. */
+struct error *fd__read_to_end(int fd, const char *name, size_t limit, struct strbuf *buf);
 /* Appends the names in a folder, which live in @arena. A missing folder is empty. */
 struct error *file__list_dir(struct arena *arena, const char *path, struct string_list *names);
 bool file__is_regular(const char *path);

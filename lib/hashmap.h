@@ -1,5 +1,4 @@
-/* Maps numbers, or strings, to non-NULL pointers. A zeroed map is ready; one map has one key kind.
- */
+/* Maps either numbers or strings to non-NULL pointers. A zeroed map is ready. */
 #pragma once
 
 #include "lib/error.h"

@@ -9,6 +9,8 @@
 
 #include "lib/macros.h"
 
+#define MAX_LEB128_SIZE 10 /* of a 64-bit number */
+
 /* Borrowed memory. */
 struct bytes {
 	const uint8_t *data;

@@ -3,8 +3,7 @@
 
 #include <stddef.h>
 
-/* The first @i below @count for which @is_before is false, or @count. It must not turn true again.
- */
+/* The first @i below @count for which @is_before is false, or @count. It must then stay false. */
 #define PARTITION_POINT(i, count, is_before)                  \
 	({                                                    \
 		size_t low_ = 0, high_ = (count);             \

@@ -1,5 +1,4 @@
-/* A growing string. A zeroed one is ready. Appends cannot fail: strbuf__check() tells afterwards.
- */
+/* A growing string. A zeroed one is ready. Appends cannot fail: strbuf__check() tells later. */
 #pragma once
 
 #include <stdarg.h>

@@ -3,24 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
-static struct error *read_to_end(int fd, const char *path, size_t max_size, struct strbuf *out)
-{
-	char chunk[16384];
-	size_t total = 0;
-	struct stat status = {};
-	ssize_t len;
-
-	fstat(fd, &status);
-	while ((len = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
-		total += len;
-		if (MAX(total, (size_t)status.st_size) > max_size)
-			return error__new(ERR_LIMIT, "%s is larger than %zu bytes", path, max_size);
-		strbuf__add(out, chunk, len);
-	}
-	return len < 0 ? error__system(errno, "cannot read %s", path) : strbuf__check(out);
-}
+#include "lib/file.h"
 
 static struct error *read_path(const char *path, size_t max_size, struct strbuf *out)
 {
@@ -29,7 +13,7 @@ static struct error *read_path(const char *path, size_t max_size, struct strbuf 
 
 	if (fd < 0 || fcntl(fd, F_SETFL, 0))
 		return error__system(errno, "cannot open %s", path);
-	return read_to_end(fd, path, max_size, out);
+	return fd__read_to_end(fd, path, max_size, out);
 }
 
 struct error *textfile__read(const char *path, size_t max_size, struct strbuf *out)
@@ -38,7 +22,7 @@ struct error *textfile__read(const char *path, size_t max_size, struct strbuf *o
 	const char *text;
 
 	if (strcmp(path, "-") == 0)
-		TRY(read_to_end(STDIN_FILENO, "standard input", max_size, out));
+		TRY(fd__read_to_end(STDIN_FILENO, "standard input", max_size, out));
 	else
 		TRY(read_path(path, max_size, out));
 	text = strbuf__text(out) + start;

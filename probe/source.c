@@ -55,7 +55,7 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 	struct error *err;
 	const char *path;
 
-	TRY(target__find_source(dso__target(dso), dso, file->unit->comp_dir, file->path, &path));
+	TRY(dso__find_source(dso, file->unit->comp_dir, file->path, &path));
 	if (path)
 		return textfile__read_lines(path, MAX_SOURCE_SIZE, arena, lines);
 	err = error__new(ERR_NOT_FOUND, "cannot find the source file %s, which was built in %s",

@@ -38,7 +38,10 @@ def test_flow_graphs_have_the_edges_of_the_source(programs, cc, flags):
 
 def write_switch(path, nr_cases, statements):
     body = "".join(f"sink = n + {i};" for i in range(statements))
-    cases = "".join(f"case {i + 3}: {body} sink = {i * i}; other = n; return n * {i + 2};\n" for i in range(nr_cases))
+    cases = "".join(
+        f"case {i + 3}: {body} sink = {i * i}; other = n; return n * {i + 2};\n"
+        for i in range(nr_cases)
+    )
     path.write_text(
         f"volatile int sink, other;\nint pick(unsigned char kind, int n) {{ switch (kind) {{\n"
         f"{cases}}} return -1; }}\nint main(int argc) {{ return pick(argc, argc); }}\n"
@@ -87,7 +90,7 @@ def test_a_kernel_function_starts_at_its_symbol(dwprobe, arm_kernel):
     specs = ["vfs_read count", "raw=vfs_read n=$arg3", "vfs_read%return $retval"]
     assert dwprobe("def", "-k", arm_kernel.vmlinux, *specs).lines == [
         "p:probe/vfs_read vfs_read+0 count=%x2:x64",
-        "p:probe/raw vfs_read+0 n=$arg3",
+        "p:probe/raw vfs_read+0 n=$arg3:x64",
         "r:probe/vfs_read__return vfs_read+0 arg1=$retval:s64",
     ]
     assert "fs/read_write.c" in dwprobe("where", "-k", arm_kernel.vmlinux, "vfs_read+0").stdout

@@ -213,3 +213,36 @@ def test_marker_definitions(dwprobe, programs, tmp_path):
             line)
     assert "sale" in dwprobe("def", "-x", prog, "%sael", status=1).stderr
     assert "arg4" in dwprobe("def", "-x", prog, "%sale arg4", status=1).stderr
+
+
+def test_a_file_of_the_wrong_kind_names_the_right_option(dwprobe, programs, tmp_path):
+    toy, prog = ToyKernel.build(programs), programs.compile("markers.c")
+    library = programs.compile("layouts/library.c", flags="-shared -fPIC")
+    run("objcopy", "--only-keep-debug", prog, tmp_path / "prog.debug")
+    for args, message in [
+        (["-x", toy.vmlinux, "start_kernel"], "name a kernel with -k"),
+        (["-k", library, "bump"], "library with -x"),
+        (["-x", tmp_path / "prog.debug", "main"], "name the file that runs"),
+        (["-x", prog, "-s", tmp_path / "typo", "main"], "typo: No such file"),
+    ]:
+        assert message in dwprobe("def", *args, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "start, symbol, arch",
+    [
+        (0xFFFFFFFF9A000000, "__x64_sys_read", "x86_64"),
+        (0xFFFFA1B2C3000000, "__arm64_sys_read", "arm64"),
+        (0xFFFFFFFF80000000, "__riscv_sys_read", None),
+        (0xC000000000000000, "sys_read", None),
+        (0xC1000000, "__ia32_sys_read", None),
+    ],
+)
+def test_the_architecture_of_kallsyms(dwprobe, tmp_path, start, symbol, arch):
+    names = ["_text", symbol, "vfs_read", "_etext"]
+    text = "".join(f"{start + 64 * n:x} T {name}\n" for n, name in enumerate(names))
+    args = ["--guestkallsyms", put(tmp_path / "kallsyms", text), "vfs_read"]
+    if arch:
+        assert plan_of(dwprobe, *args)["target"]["arch"] == arch
+    else:
+        assert "architecture that is not supported" in dwprobe("def", *args, status=1).stderr

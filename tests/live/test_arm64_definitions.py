@@ -49,7 +49,9 @@ def test_case(dwprobe, programs, guest, case):
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
-@pytest.mark.parametrize("flags", ["-O0", "-O0 -fpatchable-function-entry=2 -mbranch-protection=standard"])
+@pytest.mark.parametrize(
+    "flags", ["-O0", "-O0 -fpatchable-function-entry=2 -mbranch-protection=standard"]
+)
 def test_the_calling_convention(dwprobe, programs, guest, cc, flags):
     prog = arm64.compile_program(programs, "arm64/calls.c", cc=cc, flags=flags)
     specs = [
@@ -70,10 +72,11 @@ def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp
     program = generate(2)
     prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
     sites = find_sites(dwprobe, prog, program.points)
-    # tracefs cannot test a guard.
+    # tracefs cannot test a guard, and a site with a caveat says that its count may be off.
     points = [
         point for point in program.points
-        if sites[point.number] and not any("guard" in site for site in sites[point.number])
+        if sites[point.number]
+        and not any("guard" in site or "caveat" in site for site in sites[point.number])
     ]
     specs = [f"arm:{spec_of(p, readable(sites[p.number], 'tracefs'))}" for p in points]
     lines = dwprobe("def", "-x", prog, *specs).lines

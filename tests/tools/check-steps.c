@@ -1,11 +1,13 @@
 /*
- * On arm64, single-steps a command, and holds what the decoder says of each instruction against what the
- * processor does. Prints each difference, and then the number of different instructions.
+ * On arm64, single-steps the start of a command, and holds what the decoder says of each
+ * instruction against what the processor does. Prints each difference to stderr, and then the
+ * number of different instructions.
  *
  *     check-steps COMMAND...
  */
 #include <elf.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -16,6 +18,8 @@
 #include "lib/hashmap.h"
 
 #define MAX_REGS 64
+/* Steps are slow in an emulator, and a stepped exclusive store fails for ever. */
+#define MAX_STEPS 20000
 /* Stepping itself changes others. */
 #define ARM64_CONDITION_FLAGS UINT64_C(0xf0000000)
 
@@ -135,7 +139,7 @@ int main(int argc, char **argv)
 	const struct arch *arch = arch__by_machine(EM_AARCH64);
 	SCOPED(hashmap) struct hashmap seen = {};
 	pid_t child = argc > 1 ? fork() : -1;
-	int status;
+	int status, steps = 0;
 
 	if (child < 0)
 		return EXIT_FAILURE;
@@ -145,7 +149,8 @@ int main(int argc, char **argv)
 		_exit(EXIT_FAILURE);
 	}
 	waitpid(child, &status, 0);
-	for (struct snapshot before = snapshot__take(arch, child), after;; before = after) {
+	for (struct snapshot before = snapshot__take(arch, child), after; steps++ < MAX_STEPS;
+	     before = after) {
 		uint32_t word = peek(child, before.regs[arch->pc], sizeof(word));
 		const char *fault;
 
@@ -157,9 +162,11 @@ int main(int argc, char **argv)
 		fault = check(arch, (struct bytes){ (uint8_t *)&word, sizeof(word) }, &before,
 			      &after, child);
 		if (fault)
-			printf("%08" PRIx32 ": %s\n", word, fault);
+			fprintf(stderr, "%08" PRIx32 ": %s\n", word, fault);
 		error__delete(hashmap__set(&seen, word, &seen));
 	}
-	printf("%zu\n", seen.len);
+	fprintf(stderr, "%zu\n", seen.len);
+	if (steps > MAX_STEPS)
+		return kill(child, SIGKILL) ? EXIT_FAILURE : EXIT_SUCCESS;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }

@@ -70,10 +70,18 @@ enum {
 	NAME_SIZE = 16
 };
 
+/* A small symbol beats a large one, and then the later start wins. */
+static uint64_t rank(const Elf64_Sym *symbol)
+{
+	return symbol->st_value + (symbol->st_size <= 4096 ? UINT32_MAX : 0);
+}
+
 static void check_lookups(struct symbol_table *table, const char *name, uint64_t addr)
 {
 	SCOPED(vec) struct index_list named = {}, covering = {};
-	size_t nr_named = 0, nr_small = 0, nr_large = 0, len = strlen(name);
+	size_t nr_named = 0, len = strlen(name);
+	const Elf64_Sym *innermost = NULL;
+	bool has_innermost = false;
 
 	assert_null(symbol_table__named(table, name, len, &named));
 	assert_null(symbol_table__covering(table, (struct elf_addr){ addr }, &covering));
@@ -85,11 +93,18 @@ static void check_lookups(struct symbol_table *table, const char *name, uint64_t
 			assert_true(nr_named < named.len);
 			assert_int_equal(named.items[nr_named++], i);
 		}
-		if (addr >= symbol->st_value && addr < symbol->st_value + symbol->st_size)
-			++*(symbol->st_size > 4096 ? &nr_large : &nr_small);
+		if (addr - symbol->st_value < symbol->st_size &&
+		    (!innermost || rank(symbol) > rank(innermost)))
+			innermost = symbol;
 	}
 	assert_int_equal(named.len, nr_named);
-	assert_int_equal(covering.len, nr_small ?: nr_large);
+	vec__for_each(index, &covering) {
+		const Elf64_Sym *symbol = &table->symbols[*index];
+
+		assert_true(addr - symbol->st_value < symbol->st_size);
+		has_innermost |= symbol == innermost;
+	}
+	assert_int_equal(has_innermost, innermost != NULL);
 }
 
 /* Enough lookups to pass from scanning tags to the hash table. */

@@ -20,6 +20,7 @@ struct writer {
 	struct world world;
 	struct strbuf *out;
 	uint64_t stack[3 + MAX_OPERATIONS], *top;
+	bool has_abs;
 };
 
 #define EMIT(writer, ...)                                                          \
@@ -69,6 +70,10 @@ static void write_unary(struct writer *writer)
 		{ { DW_OP_skip, 1, 0, DW_OP_neg }, 4, x },
 	}, *choice = &PICK(&writer->seed, choices);
 
+	/* Each triples the tree, so several would outgrow EXPR_MAX_NODES. */
+	if (choice->code[0] == DW_OP_abs && writer->has_abs)
+		return;
+	writer->has_abs |= choice->code[0] == DW_OP_abs;
 	strbuf__add(writer->out, (const char *)choice->code, choice->len);
 	*writer->top = choice->result;
 }
@@ -132,6 +137,7 @@ static uint64_t write_variable(struct writer *writer)
 
 	strbuf__add(writer->out, VARIABLE, 2);
 	writer->top = writer->stack;
+	writer->has_abs = false;
 	for (int i = 0; i < MAX_OPERATIONS; i++) {
 		size_t kind = random_below(&writer->seed, writer->top - writer->stack + 1);
 

@@ -1,0 +1,163 @@
+/* The operations that work on what the stack holds. */
+#include "dso/dynamic.h"
+#include "dwarf/machine.h"
+
+static void machine__push_thread_local(struct machine *machine)
+{
+	const struct moment *moment = machine->evaluation->moment;
+	const struct expr *offset = machine__pop(machine).expr, *address;
+	struct arena *arena = moment->arena;
+	struct tls_block block;
+
+	if (!offset || offset->kind != EXPR_CONST || !dso__tls_block(moment->frames->dso, &block)) {
+		machine__give_up(machine, UNAVAIL_THREAD_LOCAL);
+		return;
+	}
+	address = expr__tls(arena, 0);
+	if (block.has_slot)
+		address = expr__arith(arena, OP_ADD, address,
+				      expr__load(arena,
+						 expr__addr(arena, block.slot, (struct anchor){}),
+						 sizeof(uint64_t), false));
+	machine__push(machine,
+		      expr__add(arena, address, (int64_t)(block.offset + offset->constant)));
+}
+
+static void machine__load(struct machine *machine, uint64_t size, struct base_type type)
+{
+	struct arena *arena = machine__arena(machine);
+	const struct expr *address = machine__pop_integer(machine).expr;
+
+	/* Memory may have changed since the entry, and only registers are saved there. */
+	if (machine->at_entry)
+		machine__give_up(machine, UNAVAIL_CALLER_ONLY);
+	else if (size != 1 && size != 2 && size != 4 && size != 8)
+		machine__give_up(machine, UNAVAIL_UNSUPPORTED);
+	machine__push_typed(machine, expr__load(arena, address, size, false), type);
+}
+
+static void machine__convert(struct machine *machine, const struct opcode *op)
+{
+	struct base_type type = machine__base_type(machine, op->first);
+	struct operand_value value = machine__pop(machine);
+
+	if (op->atom == DW_OP_convert && (type.is_float || value.type.is_float) &&
+	    (type.is_float != value.type.is_float || type.size != value.type.size))
+		machine__give_up(machine, UNAVAIL_UNSUPPORTED);
+	machine__push_typed(machine, value.expr, type);
+}
+
+static const struct binary_op {
+	uint8_t atom;
+	enum arith_op if_signed, if_unsigned;
+	bool swapped;
+	bool compares;
+} binary_ops[] = {
+	{ DW_OP_plus, OP_ADD, OP_ADD, false, false },
+	{ DW_OP_minus, OP_SUB, OP_SUB, false, false },
+	{ DW_OP_mul, OP_MUL, OP_MUL, false, false },
+	{ DW_OP_div, OP_SDIV, OP_UDIV, false, false },
+	{ DW_OP_mod, OP_SMOD, OP_UMOD, false, false },
+	{ DW_OP_and, OP_AND, OP_AND, false, false },
+	{ DW_OP_or, OP_OR, OP_OR, false, false },
+	{ DW_OP_xor, OP_XOR, OP_XOR, false, false },
+	{ DW_OP_shl, OP_SHL, OP_SHL, false, false },
+	{ DW_OP_shr, OP_SHR, OP_SHR, false, false },
+	{ DW_OP_shra, OP_SAR, OP_SAR, false, false },
+	{ DW_OP_eq, OP_EQ, OP_EQ, false, true },
+	{ DW_OP_ne, OP_NE, OP_NE, false, true },
+	{ DW_OP_lt, OP_SLT, OP_ULT, false, true },
+	{ DW_OP_le, OP_SLE, OP_ULE, false, true },
+	{ DW_OP_gt, OP_SLT, OP_ULT, true, true },
+	{ DW_OP_ge, OP_SLE, OP_ULE, true, true },
+};
+
+static void machine__binary(struct machine *machine, const struct binary_op *op)
+{
+	struct arena *arena = machine__arena(machine);
+	struct operand_value right = machine__pop_integer(machine),
+			     left = machine__pop_integer(machine);
+	/* The generic type is signed, except in a remainder. */
+	bool is_signed = left.type.size ? left.type.is_signed : op->atom != DW_OP_mod;
+
+	if (left.type.size && (op->atom == DW_OP_shr || op->atom == DW_OP_shra))
+		left.expr =
+			expr__bits(arena, left.expr, 0, left.type.size * 8, op->atom == DW_OP_shra);
+	machine__push_typed(machine,
+			    expr__arith(arena, is_signed ? op->if_signed : op->if_unsigned,
+					op->swapped ? right.expr : left.expr,
+					op->swapped ? left.expr : right.expr),
+			    op->compares ? (struct base_type){} : left.type);
+}
+
+static void machine__unary(struct machine *machine, const struct opcode *op)
+{
+	struct arena *arena = machine__arena(machine);
+	struct operand_value value = machine__pop_integer(machine);
+	const struct expr *zero = expr__const(arena, 0), *result;
+
+	if (op->atom == DW_OP_plus_uconst)
+		result = expr__add(arena, value.expr, (int64_t)op->first);
+	else if (op->atom == DW_OP_not)
+		result = expr__arith(arena, OP_XOR, value.expr, expr__const(arena, UINT64_MAX));
+	else
+		result = expr__arith(arena, OP_SUB, zero, value.expr);
+	if (op->atom == DW_OP_abs)
+		result = expr__cond(arena, expr__arith(arena, OP_SLT, value.expr, zero), result,
+				    value.expr);
+	machine__push_typed(machine, result, value.type);
+}
+
+/* Moves the top of the stack below the @count - 1 entries under it. */
+static void machine__rotate(struct machine *machine, size_t count)
+{
+	struct operand_value *lowest, top;
+
+	if (machine->depth < count) {
+		machine__give_up(machine, UNAVAIL_UNSUPPORTED);
+		return;
+	}
+	lowest = &machine->stack[machine->depth - count];
+	top = lowest[count - 1];
+	memmove(lowest + 1, lowest, (count - 1) * sizeof(*lowest));
+	*lowest = top;
+}
+
+bool machine__compute(struct machine *machine, const struct opcode *op)
+{
+	switch (op->atom) {
+	case DW_OP_drop:
+		machine__pop(machine);
+		return true;
+	case DW_OP_swap:
+	case DW_OP_rot:
+		machine__rotate(machine, op->atom == DW_OP_swap ? 2 : 3);
+		return true;
+	case DW_OP_deref_size:
+	case DW_OP_deref_type:
+		machine__load(machine, op->first, machine__base_type(machine, op->second));
+		return true;
+	case DW_OP_convert:
+	case DW_OP_reinterpret:
+		machine__convert(machine, op);
+		return true;
+	case DW_OP_plus_uconst:
+	case DW_OP_not:
+	case DW_OP_neg:
+	case DW_OP_abs:
+		machine__unary(machine, op);
+		return true;
+	case DW_OP_form_tls_address:
+		machine__push_thread_local(machine);
+		return true;
+	default:
+		break;
+	}
+	array__for_each(binary, binary_ops, ARRAY_SIZE(binary_ops)) {
+		if (binary->atom == op->atom) {
+			machine__binary(machine, binary);
+			return true;
+		}
+	}
+	return false;
+}
