@@ -28,6 +28,8 @@ HAZARDS = {
 }
 # Numbers alone cannot say that a read failed, and tracefs has no type for a signed upper half.
 BEYOND_TRACEFS = ("null-in-member-chain", "struct-split-over-registers")
+# Where gcc merges the equal ends of two branches, its DWARF gives both the line of one.
+UNMERGED = "-O2 -fno-crossjumping -fno-tree-tail-merge"
 CASES = [case for case in arm64.cases() if not case.needs and case.name not in BEYOND_TRACEFS]
 
 
@@ -67,16 +69,15 @@ def test_the_calling_convention(dwprobe, programs, guest, cc, flags):
     ]
 
 
-@pytest.mark.parametrize("cc, flags", [("gcc", "-O0"), ("clang", "-O0"), ("gcc", "-O2")])
+@pytest.mark.parametrize("cc, flags", [("gcc", "-O0"), ("clang", "-O0"), ("gcc", UNMERGED)])
 def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp_path, cc, flags):
     program = generate(2)
     prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
     sites = find_sites(dwprobe, prog, program.points)
-    # tracefs cannot test a guard, and a site with a caveat says that its count may be off.
+    # tracefs cannot test a guard.
     points = [
         point for point in program.points
-        if sites[point.number]
-        and not any("guard" in site or "caveat" in site for site in sites[point.number])
+        if sites[point.number] and not any("guard" in site for site in sites[point.number])
     ]
     specs = [f"arm:{spec_of(p, readable(sites[p.number], 'tracefs'))}" for p in points]
     lines = dwprobe("def", "-x", prog, *specs).lines
