@@ -1,7 +1,10 @@
 #include "probe/blocks.h"
 
+#include "probe/copy-search.h"
 #include "probe/finder-internal.h"
 #include "probe/safety.h"
+
+#define NO_LINES "the debug information does not describe %s"
 
 struct block_search {
 	struct finder *finder;
@@ -127,14 +130,25 @@ static struct error *block_search__find_copies(const struct block_search *search
 /* A part that was inlined back lies within the copy that it continues. */
 static bool block_search__wants(const struct block_search *search, const struct copy *copy)
 {
-	struct place place = { .instance = copy->instance,
-			       .function = copy->name,
-			       .role = ROLE_BLOCK };
-
-	if (copy->instance && copy->instance->caller)
-		return !copy->continues_call && place__is_chosen(&place, search->options);
+	if (copy__is_inlined(copy))
+		return !copy->continues_call && copy__is_chosen(copy, search->options);
 	return copy->start.v == copy->body->entry.v &&
-	       (copy->continues_call || place__is_chosen(&place, search->options));
+	       (copy->continues_call || copy__is_chosen(copy, search->options));
+}
+
+static bool block_search__lacks_lines(const struct block_search *search, const struct copy *copy)
+{
+	return search->placer->needs_lines && !copy->instance;
+}
+
+static struct error *block_search__note_no_lines(struct block_search *search,
+						 const struct copy *copy)
+{
+	struct plan *plan = search->blocks->plan;
+	const char *note = arena__printf(&plan->arena, NO_LINES ", so it is left out", copy->name);
+
+	TRY_ALLOC(note);
+	return vec__push(&vec__last(&plan->probes)->notes, note);
 }
 
 static struct error *block_search__add_copies(struct block_search *search, struct image *image)
@@ -154,18 +168,23 @@ static struct error *block_search__add_copies(struct block_search *search, struc
 			continue;
 		if (copy->continues_call && detail.with_ends)
 			TRY(vec__push(&parts, copy->start));
-		else
-			first = first ?: copy;
+		else if (!first || block_search__lacks_lines(search, first))
+			first = copy;
 	}
 	if (!first)
-		return error__hint(error__new(ERR_NOT_FOUND, "no copy of %s is left to probe",
-					      copies.items->name),
-				   "`dwprobe sites` without --in or --no-inlines lists the copies");
+		return copies__none_chosen(copies.items->name);
+	if (block_search__lacks_lines(search, first))
+		return image__need_dwarf(image, "showing the lines of a path") ?:
+			       error__new(ERR_NO_DEBUGINFO, NO_LINES, first->name);
 	detail.cut_calls = parts;
 	TRY(plan__add_probe(plan, search->spec, image->dso,
 			    &(struct place){ .function = first->name, .role = ROLE_BLOCK }));
 	vec__for_each(copy, &copies) {
-		if (block_search__wants(search, copy))
+		if (!block_search__wants(search, copy))
+			continue;
+		if (block_search__lacks_lines(search, copy))
+			TRY(block_search__note_no_lines(search, copy));
+		else
 			TRY(block_search__add_copy(search, copy, &detail));
 	}
 	plan_probe__sort(vec__last(&plan->probes));

@@ -43,7 +43,8 @@ struct error *block_plan__bind(struct block_plan *blocks);
 
 /* For a plan whose sites are chosen otherwise, or have values. */
 struct block_placer {
-	bool with_ends; /* see graph_detail; calls to split-off parts then end their nodes too */
+	bool with_ends;	  /* see graph_detail; calls to split-off parts then end their nodes too */
+	bool needs_lines; /* a function without DWARF is left out, with a note */
 	struct error *(*add_sites)(void *data, struct block_copy *copy,
 				   struct site_builder *builder, struct plan_probe *probe);
 	void *data;

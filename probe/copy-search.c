@@ -44,6 +44,12 @@ bool copy__is_chosen(const struct copy *copy, const struct finder_options *optio
 	return place__is_chosen(&place, options);
 }
 
+struct error *copies__none_chosen(const char *function)
+{
+	return error__hint(error__new(ERR_NOT_FOUND, "no copy of %s is left", function),
+			   "'dwprobe sites' without --in or --no-inlines lists the copies");
+}
+
 struct error *finder__describe_copy(struct finder *finder, const struct copy *copy,
 				    struct arena *arena, struct plan_site *ret)
 {

@@ -12,6 +12,8 @@ struct error *finder__visit_copies(struct finder *finder, const struct probe_spe
 				   copies_visitor *visit, void *data);
 /* Whether --in and --no-inlines leave the copy in. */
 bool copy__is_chosen(const struct copy *copy, const struct finder_options *options);
+/* For when they leave none. */
+RETURNS_ERROR struct error *copies__none_chosen(const char *function);
 
 static inline bool copy__is_inlined(const struct copy *copy)
 {

@@ -5,6 +5,8 @@
 
 /* How many functions are followed in search of a callback. */
 #define MAX_CALLEES 48
+/* How many instructions after a call are searched for a use of its result. */
+#define MAX_STEPS 64
 
 struct callee_search {
 	struct dso *dso;
@@ -19,6 +21,13 @@ static void callee_search__cleanup(struct callee_search *search)
 	hashmap__cleanup(&search->seen);
 }
 
+static bool is_own_function(struct dso *dso, struct elf_addr addr)
+{
+	const struct dso_section *section = dso__section_at(dso, addr);
+
+	return section && !strstr(section->name, ".plt");
+}
+
 static struct error *callee_search__scan(struct callee_search *search, const struct code *code)
 {
 	array__for_each(insn, code->insns, code->nr_insns) {
@@ -27,8 +36,7 @@ static struct error *callee_search__scan(struct callee_search *search, const str
 			block->exit == EXIT_TAIL_CALL && insn == block__last(code, block);
 		struct callee *callee = NULL;
 
-		if (block->exit == EXIT_NEVER_RETURNS ||
-		    (insn->flow != FLOW_CALL && insn->flow != FLOW_CALL_INDIRECT && !is_tail_call))
+		if (block->exit == EXIT_NEVER_RETURNS || (!insn__is_call(insn) && !is_tail_call))
 			continue;
 		if (insn->flow == FLOW_CALL_INDIRECT || insn->flow == FLOW_JUMP_INDIRECT) {
 			if (!is_tail_call)
@@ -36,10 +44,7 @@ static struct error *callee_search__scan(struct callee_search *search, const str
 			search->may_unwind |= !callee;
 		} else if (!hashmap__get(&search->seen, insn->target.v) &&
 			   search->seen.len < MAX_CALLEES &&
-			   !strstr((dso__section_at(search->dso, insn->target) ?:
-					    &(struct dso_section){ .name = ".plt" })
-					   ->name,
-				   ".plt")) {
+			   is_own_function(search->dso, insn->target)) {
 			TRY(hashmap__set(&search->seen, insn->target.v, search));
 			TRY(vec__push(&search->pending, insn->target));
 		}
@@ -47,8 +52,7 @@ static struct error *callee_search__scan(struct callee_search *search, const str
 	return NULL;
 }
 
-/* A C library is unwound through when a callback of its user throws, as one given to qsort() may.
- */
+/* A C library is unwound through when a callback throws, as one given to qsort() may. */
 static struct error *code__calls_back(const struct code *function, bool *ret)
 {
 	SCOPED(callee_search) struct callee_search search = { .dso = function->dso };
@@ -132,7 +136,7 @@ static struct error *call__uses_result(struct body *caller, const struct insn *i
 	uint64_t result = REG_BIT(dso__arch(caller->image->dso)->return_reg);
 	const struct code *code = caller->code;
 
-	for (size_t steps = 0; steps < 64; steps++) {
+	for (size_t steps = 0; steps < MAX_STEPS; steps++) {
 		const struct block *block = code__block_of(code, insn);
 		struct insn_effects effects;
 
@@ -145,7 +149,7 @@ static struct error *call__uses_result(struct body *caller, const struct insn *i
 				dwarf_hasattr_integrate(&caller->instance->scope.die, DW_AT_type);
 			return NULL;
 		}
-		if (insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT)
+		if (insn__is_call(insn))
 			return NULL;
 		TRY(code__effects(code, insn, &effects));
 		*ret |= insn->flow != FLOW_RETURN && effects.regs_read & result;

@@ -1,6 +1,7 @@
 #include "probe/exits.h"
 
 #include "probe/extent.h"
+#include "probe/own-lines.h"
 #include "probe/site.h"
 
 /* For a block from which control leaves the whole body. */
@@ -109,6 +110,27 @@ static bool extent__is_left_by(const struct extent *extent, const struct edge *e
 			       block__first(code, block));
 }
 
+/* An exit that several lines lead to is none of theirs, so it names the function, as a body's does.
+ */
+static struct error *extent__name_joined_exit(const struct extent *extent,
+					      const struct block *block, struct place *place)
+{
+	const struct code *code = extent->code;
+
+	array__for_each(edge, block->preds, block->nr_preds) {
+		struct source_frame own;
+
+		TRY(copy__line_at(extent->body, extent->instance,
+				  block__last(code, &code->blocks[edge->block])->addr, &own));
+		if (own.line != place->line) {
+			place->file = extent->instance->decl_file;
+			place->line = extent->instance->decl_line;
+			break;
+		}
+	}
+	return NULL;
+}
+
 /* The exits that lead to the start of @block. */
 static struct error *extent__add_edges(const struct extent *extent, const struct block *block,
 				       struct place_list *list)
@@ -123,6 +145,7 @@ static struct error *extent__add_edges(const struct extent *extent, const struct
 	if (all_leave) {
 		TRY(extent__init_exit(extent, &place, block__first(code, block),
 				      block__last(code, &code->blocks[block->preds->block])));
+		TRY(extent__name_joined_exit(extent, block, &place));
 		TRY(place__find_refusal(&place, &refusal));
 		if (!refusal)
 			return vec__push(list, place);

@@ -91,9 +91,5 @@ struct error *finder__inline_trees(struct finder *finder, const struct probe_spe
 	size_t before = list->len;
 
 	TRY(finder__visit_copies(finder, spec, tree_search__visit, &search));
-	if (list->len > before)
-		return NULL;
-	return error__hint(
-		error__new(ERR_NOT_FOUND, "no copy of %s is left to show", spec->point.function),
-		"`dwprobe sites` without --in or --no-inlines lists the copies");
+	return list->len > before ? NULL : copies__none_chosen(spec->point.function);
 }

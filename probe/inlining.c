@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "dso/symtab.h"
+#include "lib/text.h"
 #include "probe/copy-search.h"
 #include "probe/direct-calls.h"
 #include "probe/entries.h"
@@ -160,7 +161,7 @@ static struct error *inspector__check_call_line(struct inspector *inspector,
 							"the call is on line %" PRIu32
 							", but %s has %zu line%s",
 							instance->call_line, instance->call_file,
-							nr_lines, nr_lines == 1 ? "" : "s"));
+							nr_lines, plural(nr_lines)));
 	return NULL;
 }
 

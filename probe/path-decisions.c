@@ -25,8 +25,6 @@ static void judge__cleanup(struct judge *judge)
 	arena__cleanup(&judge->arena);
 }
 
-#define judge__for_each_node(i, judge) for (uint32_t i = 0; i < (judge)->graph->nr_nodes; i++)
-
 /* Marks what follows the chosen nodes or, @around them, what a call can reach without them. */
 static struct error *judge__flood(struct judge *judge, bool around)
 {
@@ -35,8 +33,7 @@ static struct error *judge__flood(struct judge *judge, bool around)
 	memset(judge->reached, false, graph->nr_nodes + 1);
 	if (around)
 		return block_graph__flood(graph, graph->nr_nodes, judge->chosen, judge->reached);
-	judge__for_each_node(i, judge)
-	{
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++) {
 		if (judge->chosen[i])
 			TRY(block_graph__flood(graph, i, NULL, judge->reached));
 	}
@@ -83,33 +80,51 @@ static struct error *judge__drop_canary_checks(struct judge *judge)
 	return NULL;
 }
 
-/* Destructors run on the line of the closing brace, which is also that of the return. */
+static struct error *judge__last_source(const struct judge *judge, uint32_t number,
+					struct source_frame *ret)
+{
+	const struct block_node *node = &judge->graph->nodes[number];
+	const struct copy *copy = &judge->copy->copy;
+
+	return copy__line_at(copy->body, copy->instance,
+			     copy->body->code->insns[node->first_insn + node->nr_insns - 1].addr,
+			     ret);
+}
+
+static uint32_t judge__last_line(const struct judge *judge)
+{
+	uint32_t last_line = 0;
+
+	array__for_each(node, judge->nodes, judge->graph->nr_nodes) {
+		array__for_each(step, node->steps, node->nr_steps)
+			last_line = MAX(last_line, step->source.line);
+		last_line = MAX(last_line, node->branch.line);
+	}
+	return last_line;
+}
+
+/*
+ * Destructors run at the closing brace, which is also where the return instruction is. clang may
+ * put that at a last return statement instead, whose own branches then differ by their column.
+ */
 static struct error *judge__drop_epilogue(struct judge *judge)
 {
-	const struct copy *copy = &judge->copy->copy;
-	uint32_t last_line = 0;
-	bool is_brace = false;
+	uint32_t last_line = judge__last_line(judge);
+	struct source_frame brace = {}, own;
 
-	judge__for_each_node(i, judge)
-	{
-		array__for_each(step, judge->nodes[i].steps, judge->nodes[i].nr_steps)
-			last_line = MAX(last_line, step->source.line);
-		last_line = MAX(last_line, judge->nodes[i].branch.line);
-	}
-	judge__for_each_node(i, judge)
-	{
-		struct source_frame own;
-
+	if (last_line == judge->copy->copy.instance->decl_line)
+		return NULL;
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++) {
 		if (judge->nodes[i].exit != EXIT_RETURN)
 			continue;
-		TRY(copy__line_at(copy->body, copy->instance, judge->graph->nodes[i].range.start,
-				  &own));
-		is_brace |= own.line == last_line && own.line != copy->instance->decl_line;
+		TRY(judge__last_source(judge, i, &own));
+		brace = own.line == last_line ? own : brace;
 	}
-	judge__for_each_node(i, judge)
-	{
-		if (is_brace && judge->nodes[i].branch.line == last_line && !judge->is_open[i])
-			judge->nodes[i].decides = false;
+	for (uint32_t i = 0; brace.line && i < judge->graph->nr_nodes; i++) {
+		if (judge->nodes[i].branch.line != last_line || judge->is_open[i])
+			continue;
+		TRY(judge__last_source(judge, i, &own));
+		judge->nodes[i].decides &= own.line && own.column != brace.column;
 	}
 	return NULL;
 }
@@ -122,15 +137,15 @@ static struct error *judge__drop_shared_line(struct judge *judge, uint32_t line)
 {
 	bool is_shared;
 
-	judge__for_each_node(i, judge) judge->chosen[i] = judge->nodes[i].branches &&
-							  !judge->is_open[i] &&
-							  judge->nodes[i].branch.line == line;
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++)
+		judge->chosen[i] = judge->nodes[i].branches && !judge->is_open[i] &&
+				   judge->nodes[i].branch.line == line;
 	TRY(judge__all_returns_pass_chosen(judge, &is_shared));
 	if (!is_shared)
 		return NULL;
 	TRY(judge__flood(judge, false));
-	judge__for_each_node(i, judge) judge->nodes[i].decides &=
-		!judge->chosen[i] && !judge->reached[i];
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++)
+		judge->nodes[i].decides &= !judge->chosen[i] && !judge->reached[i];
 	return NULL;
 }
 
@@ -138,8 +153,7 @@ static struct error *judge__choose_lines(struct judge *judge, uint32_t first, ui
 {
 	const struct copy *copy = &judge->copy->copy;
 
-	judge__for_each_node(i, judge)
-	{
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++) {
 		const struct block_node *node = &judge->graph->nodes[i];
 
 		array__for_each(step, judge->nodes[i].steps, judge->nodes[i].nr_steps)
@@ -163,8 +177,7 @@ static struct error *judge__drop_label(struct judge *judge, uint32_t label)
 	bool is_clean_up = true, follows_branch = false;
 	struct path_node *nodes = judge->nodes;
 
-	judge__for_each_node(i, judge)
-	{
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++) {
 		judge->chosen[i] = nodes[i].branches && nodes[i].branch.line >= label;
 		follows_branch |= nodes[i].branches && !judge->chosen[i];
 		if (!judge->chosen[i])
@@ -177,8 +190,9 @@ static struct error *judge__drop_label(struct judge *judge, uint32_t label)
 	if (first == ANY_NODE || !is_clean_up || !follows_branch)
 		return NULL;
 	TRY(judge__flood(judge, false));
-	judge__for_each_node(i, judge) is_clean_up &= !judge->reached[i] || judge->chosen[i] ||
-						      !nodes[i].branches || !nodes[i].branch.line;
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++)
+		is_clean_up &= !judge->reached[i] || judge->chosen[i] || !nodes[i].branches ||
+			       !nodes[i].branch.line;
 	/* Without a result to go by, the label of a loop looks the same. */
 	memset(judge->reached, false, judge->graph->nr_nodes + 1);
 	TRY(block_graph__flood(judge->graph, first, NULL, judge->reached));
@@ -186,8 +200,8 @@ static struct error *judge__drop_label(struct judge *judge, uint32_t label)
 		return NULL;
 	TRY(judge__choose_lines(judge, label, last_line));
 	TRY(judge__all_returns_pass_chosen(judge, &is_clean_up));
-	judge__for_each_node(i, judge) nodes[i].decides &=
-		!is_clean_up || nodes[i].branch.line < label;
+	for (uint32_t i = 0; i < judge->graph->nr_nodes; i++)
+		nodes[i].decides &= !is_clean_up || nodes[i].branch.line < label;
 	return NULL;
 }
 
@@ -214,15 +228,13 @@ struct error *path_map__find_decisions(struct path_map *map, const struct block_
 	TRY_ALLOC(judge.reached = arena__array(&judge.arena, bool, count));
 	if (has_result)
 		TRY(block_graph__find_open_results(&copy->graph, copy->extent.code, judge.is_open));
-	judge__for_each_node(i, &judge)
-	{
+	for (uint32_t i = 0; i < copy->graph.nr_nodes; i++) {
 		map->nodes[i].decides = map->nodes[i].branches;
 		judge.result_is_chosen |= judge.is_open[i];
 	}
 	TRY(judge__drop_canary_checks(&judge));
 	TRY(judge__drop_epilogue(&judge));
-	judge__for_each_node(i, &judge)
-	{
+	for (uint32_t i = 0; i < copy->graph.nr_nodes; i++) {
 		if (judge.result_is_chosen && map->nodes[i].decides && !judge.is_open[i])
 			TRY(judge__drop_shared_line(&judge, map->nodes[i].branch.line));
 	}

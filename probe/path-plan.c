@@ -251,11 +251,6 @@ static struct error *path_planner__add_copy(void *data, struct block_copy *block
 	struct place start = entry__at_node(blocks->extent.entries.items, found->name);
 	struct path_copy *copy;
 
-	if (!found->instance) {
-		TRY(image__need_dwarf(found->body->image, "showing the lines of a path"));
-		return error__new(ERR_NO_DEBUGINFO, "the debug information does not describe %s",
-				  found->name);
-	}
 	TRY(vec__push(
 		&planner->paths->copies,
 		(struct path_copy){ .start = found->start, .is_part = found->continues_call }));
@@ -320,7 +315,10 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
 	SCOPED(probe_spec) struct probe_spec *result = NULL;
 	SCOPED(path_planner) struct path_planner planner = { .paths = paths };
-	struct block_placer placer = { true, path_planner__add_copy, &planner };
+	struct block_placer placer = { .with_ends = true,
+				       .needs_lines = true,
+				       .add_sites = path_planner__add_copy,
+				       .data = &planner };
 
 	TRY_ALLOC(paths);
 	TRY_ALLOC(paths->blocks = calloc(1, sizeof(*paths->blocks)));

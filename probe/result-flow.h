@@ -1,5 +1,4 @@
-/* Follows a body's result backwards from its returns, to tell which branches can still change it.
- */
+/* Follows a body's result back from its returns, to tell which branches can still change it. */
 #pragma once
 
 #include "probe/block-graph.h"

@@ -7,7 +7,6 @@
 
 /* Bounds the depth of every walk over the tree. */
 #define MAX_PARTS 256
-#define MAX_ERRNO 4095
 
 struct parser {
 	struct arena *arena;

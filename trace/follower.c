@@ -345,8 +345,7 @@ static struct error *follower__pass(struct follower *follower, const struct arri
 static struct error *follower__thread(struct follower *follower, const struct hit *hit,
 				      struct thread **ret)
 {
-	/* Every CPU's idle task has the ID 0. */
-	uint64_t key = hit->tid ? (uint32_t)hit->tid : (uint64_t)(hit->cpu + 1) << 32;
+	uint64_t key = hit__thread(hit);
 	SCOPED(heap) struct thread *added = NULL;
 
 	*ret = hashmap__get(&follower->threads, key);

@@ -6,6 +6,8 @@
 #include "probe/plan.h"
 
 #define COMM_SIZE 16
+/* The kernel returns errors as the numbers from -MAX_ERRNO to -1. */
+#define MAX_ERRNO 4095
 
 struct hit_value {
 	enum unavailable unavailable;
@@ -36,6 +38,12 @@ struct hit {
 	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
 	struct thread_snapshot snapshot;
 };
+
+/* A key for the thread. Each CPU has an idle task, and all of those have the ID 0. */
+static inline uint64_t hit__thread(const struct hit *hit)
+{
+	return hit->tid ? (uint64_t)hit->tid : ~(uint64_t)hit->cpu;
+}
 
 /* The first eight bytes or fewer, zero-extended. */
 static inline uint64_t hit_value__number(const struct hit_value *value)

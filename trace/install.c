@@ -175,11 +175,12 @@ static struct error *check_disabled(const struct installed_event *event, const c
 			   "stop what records it, or write 0 to its 'enable' file in tracefs");
 }
 
-/* Any other path would now name another file, in which the probe could do harm. */
+/* A raw address is listed hashed, and a relative path or a descriptor may now be another file. */
 static bool can_restore(const struct installed_event *event)
 {
 	vec__for_each(site, &event->sites)
-		if (event->is_user && (*site->base != '/' || starts_with(site->base, "/proc/")))
+		if (!site->base ||
+		    (event->is_user && (*site->base != '/' || starts_with(site->base, "/proc/"))))
 			return false;
 	return true;
 }
@@ -188,7 +189,7 @@ static struct error *restore(const struct installed_event *event)
 {
 	if (!can_restore(event))
 		return error__new(ERR_NOT_FOUND,
-				  "%s:%s is gone, and its path does not tell its file",
+				  "%s:%s is gone, and its listing does not tell where it was",
 				  event->group, event->name);
 	vec__for_each(site, &event->sites)
 		TRY(tracefs__define(event->is_user, site->definition));

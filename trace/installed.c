@@ -66,7 +66,7 @@ static struct error *installed__parse_line(struct installed *installed, const ch
 	return installed__add_site(installed, &event, &site);
 }
 
-struct error *installed__parse(struct installed *installed, const char *text, bool is_user)
+static struct error *installed__parse(struct installed *installed, const char *text, bool is_user)
 {
 	char *rest = arena__strdup(&installed->arena, text);
 

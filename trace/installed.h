@@ -26,8 +26,6 @@ struct installed {
 
 /* Fills a zeroed one. */
 struct error *installed__read(struct installed *installed);
-/* Adds the lines of kprobe_events or uprobe_events. */
-struct error *installed__parse(struct installed *installed, const char *text, bool is_user);
 /* Also serves SCOPED(installed). */
 void installed__cleanup(struct installed *installed);
 

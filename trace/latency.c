@@ -80,13 +80,20 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 	return NULL;
 }
 
+static void latency__forget_calls(struct latency *latency)
+{
+	hashmap__for_each(entry, &latency->stacks) {
+		vec__cleanup((struct call_stack *)entry->value);
+		free(entry->value);
+	}
+	hashmap__cleanup(&latency->stacks);
+}
+
 void latency__delete(struct latency *latency)
 {
 	if (!latency)
 		return;
-	hashmap__for_each(entry, &latency->stacks)
-		vec__cleanup(entry->value);
-	hashmap__cleanup(&latency->stacks);
+	latency__forget_calls(latency);
 	vec__cleanup(&latency->sites);
 	vec__cleanup(&latency->histograms);
 	arena__cleanup(&latency->arena);
@@ -128,16 +135,18 @@ struct error *latency__add(void *data, const struct hit *hit)
 {
 	struct latency *latency = data;
 	const struct timed_site *site = &latency->sites.items[hit->site_number];
-	/* Each CPU has an idle task, and all of them have the ID 0. */
-	uint64_t thread = hit->tid ? (uint64_t)hit->tid : ~(uint64_t)hit->cpu;
+	uint64_t thread = hit__thread(hit);
 	struct call_stack *stack = hashmap__get(&latency->stacks, thread);
 	bool passes = condition__holds(site->condition, hit);
 
 	if (!site->is_used)
 		return NULL;
 	if (!stack) {
-		TRY_ALLOC(stack = arena__new(&latency->arena, struct call_stack));
-		TRY(hashmap__set(&latency->stacks, thread, stack));
+		SCOPED(heap) struct call_stack *added = calloc(1, sizeof(*added));
+
+		TRY_ALLOC(added);
+		TRY(hashmap__set(&latency->stacks, thread, added));
+		stack = TAKE(added);
 	}
 	if (hit->site->role == ROLE_EXIT) {
 		latency__close_call(latency, stack, hit, passes);
@@ -150,6 +159,12 @@ struct error *latency__add(void *data, const struct hit *hit)
 	latency->histograms.items[site->histogram].nr_entries++;
 	return vec__push(stack, (struct open_call){ hit->site->instance, passes, site->histogram,
 						    hit->time_ns });
+}
+
+struct error *latency__interrupt(void *data)
+{
+	latency__forget_calls(data);
+	return NULL;
 }
 
 const struct histogram *latency__histograms(const struct latency *latency, size_t *count)

@@ -23,5 +23,7 @@ DEFINE_SCOPED(latency)
 
 /* A hit_sink for a tracer without a filter: a dropped entry would upset the pairs. */
 struct error *latency__add(void *data, const struct hit *hit);
+/* After lost records: the calls under way stay unpaired, since the next exit may be another's. */
+struct error *latency__interrupt(void *data);
 /* One for each probe that has entry sites. */
 const struct histogram *latency__histograms(const struct latency *latency, size_t *count);

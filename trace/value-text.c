@@ -21,7 +21,7 @@ struct formatter {
 };
 
 /* Some bits of the object. */
-struct extent {
+struct bit_range {
 	uint64_t start, bits;
 };
 
@@ -77,7 +77,7 @@ bool plan_arg__has_gaps(const struct plan_arg *arg)
 	return false;
 }
 
-static bool formatter__has(const struct formatter *formatter, struct extent at)
+static bool formatter__has(const struct formatter *formatter, struct bit_range at)
 {
 	const struct expr *value = formatter->arg->value;
 	uint64_t size = formatter->object.size * 8, start = 0;
@@ -94,7 +94,7 @@ static bool formatter__has(const struct formatter *formatter, struct extent at)
 	return at.start + at.bits <= start;
 }
 
-static unsigned __int128 formatter__read(const struct formatter *formatter, struct extent at)
+static unsigned __int128 formatter__read(const struct formatter *formatter, struct bit_range at)
 {
 	unsigned __int128 number = 0;
 	unsigned int bits = MIN(at.bits, 128);
@@ -117,7 +117,7 @@ static void put_wide_integer(struct strbuf *out, unsigned __int128 number, bool 
 }
 
 /* @type, which may be NULL, gives names to the number. */
-static void put_integer(const struct formatter *formatter, struct extent at, bool is_signed,
+static void put_integer(const struct formatter *formatter, struct bit_range at, bool is_signed,
 			const struct type *type)
 {
 	unsigned __int128 bits = formatter__read(formatter, at);
@@ -146,7 +146,8 @@ static long double rounded(long double number, uint64_t bits)
 }
 
 /* With the fewest digits that give the same number back. A format unknown here shows its bits. */
-static void put_float(const struct formatter *formatter, struct extent at, const struct type *type)
+static void put_float(const struct formatter *formatter, struct bit_range at,
+		      const struct type *type)
 {
 	bool is_long_double = type && type->name && !strcmp(type->name, "long double");
 	unsigned __int128 raw = formatter__read(formatter, at);
@@ -181,7 +182,7 @@ static void put_separator(const struct formatter *formatter, size_t index)
 		strbuf__puts(formatter->out, formatter->style.json ? "," : ", ");
 }
 
-static void put_typed(struct formatter *formatter, const struct type *type, struct extent at);
+static void put_typed(struct formatter *formatter, const struct type *type, struct bit_range at);
 
 static bool formatter__is_spent(const struct formatter *formatter)
 {
@@ -194,8 +195,8 @@ static void put_members(struct formatter *formatter, const struct type *record, 
 {
 	formatter->depth++;
 	array__for_each(member, record->members, record->nr_members) {
-		struct extent at = { start + member->bit_offset,
-				     member->bit_size ?: member->type->size * 8 };
+		struct bit_range at = { start + member->bit_offset,
+					member->bit_size ?: member->type->size * 8 };
 
 		formatter->nr_parts++;
 		if (formatter__is_spent(formatter))
@@ -212,7 +213,7 @@ static void put_members(struct formatter *formatter, const struct type *record, 
 	formatter->depth--;
 }
 
-static void put_array(struct formatter *formatter, const struct type *type, struct extent at)
+static void put_array(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
 	const struct type *element = type->target;
 	uint64_t bits = element ? element->size * 8 : 0;
@@ -229,13 +230,13 @@ static void put_array(struct formatter *formatter, const struct type *type, stru
 	for (uint64_t i = 0; bits && i < type->count && !formatter__is_spent(formatter); i++) {
 		formatter->nr_parts++;
 		put_separator(formatter, i);
-		put_typed(formatter, element, (struct extent){ at.start + i * bits, bits });
+		put_typed(formatter, element, (struct bit_range){ at.start + i * bits, bits });
 	}
 	strbuf__putc(formatter->out, ']');
 	formatter->depth--;
 }
 
-static void put_typed(struct formatter *formatter, const struct type *type, struct extent at)
+static void put_typed(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
 	size_t nr_shown = 0;
 
@@ -258,7 +259,8 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 	}
 }
 
-static void put_number(const struct formatter *formatter, const struct type *type, struct extent at)
+static void put_number(const struct formatter *formatter, const struct type *type,
+		       struct bit_range at)
 {
 	const struct plan_arg *arg = formatter->arg;
 	struct value_style style = formatter->style;
@@ -272,7 +274,7 @@ static void put_number(const struct formatter *formatter, const struct type *typ
 }
 
 /* One element, as the argument's format says. */
-static void put_formatted(struct formatter *formatter, const struct type *type, struct extent at)
+static void put_formatted(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
 	enum format_kind kind = formatter->arg->format.kind;
 
@@ -315,7 +317,7 @@ void hit_value__format(const struct hit_value *value, const struct plan_arg *arg
 	} else if (!format.count && value_format__is_string(format)) {
 		put_string_value(&formatter, value);
 	} else if (!format.count) {
-		put_formatted(&formatter, type, (struct extent){ 0, bits });
+		put_formatted(&formatter, type, (struct bit_range){ 0, bits });
 	} else {
 		type = type && type->kind == TYPE_ARRAY && !style.as_cast ? type->target : NULL;
 		strbuf__putc(out, '[');
@@ -324,7 +326,8 @@ void hit_value__format(const struct hit_value *value, const struct plan_arg *arg
 			if (value->items)
 				put_string_value(&formatter, &value->items[i]);
 			else
-				put_formatted(&formatter, type, (struct extent){ i * bits, bits });
+				put_formatted(&formatter, type,
+					      (struct bit_range){ i * bits, bits });
 		}
 		strbuf__putc(out, ']');
 	}

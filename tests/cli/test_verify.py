@@ -46,7 +46,8 @@ def test_copies_and_calls(dwprobe, programs, more):
 def test_text(dwprobe, prog):
     rows = [row.split() for row in dwprobe("verify", "-x", prog, "either").lines]
     assert [row[0] for row in rows] == ["KIND", "body", "inlined", "call", "call", "either:"]
-    assert " ".join(rows[-1][1:]) == "1 inlined copy, 1 out of line, 2 direct calls; no check failed"
+    totals = " ".join(rows[-1][1:])
+    assert totals == "1 inlined copy, 1 out of line, 2 direct calls; no check failed"
 
 
 @pytest.mark.parametrize("function, caller, holds", [
@@ -63,7 +64,8 @@ def test_text(dwprobe, prog):
 def test_expect(dwprobe, prog, function, caller, holds):
     for expected in ("inlined", "not-inlined"):
         result = dwprobe("verify", "--format=json", "-x", prog, f"--expect={expected}", function,
-                         *(["--in", caller] if caller else []), status=0 if expected == holds else 3)
+                         *(["--in", caller] if caller else []),
+                         status=0 if expected == holds else 3)
         assert result.json()["ok"] == result.json()["as_expected"] == (expected == holds)
         assert ("error:" in result.stderr) == (expected != holds)
 
@@ -77,6 +79,7 @@ def test_expect(dwprobe, prog, function, caller, holds):
     (["verify", "--diff=missing", "either"], 1, "cannot read missing"),
     (["sites", "--tree", "either value"], 2, "only a function"),
     (["sites", "--tree", "--in=apart", "leaf"], 1, "no copy of leaf"),
+    (["path", "frame_dummy"], 1, "does not describe frame_dummy"),
     (["path", "either%return"], 2, "whole function"),
     (["path", "either valu"], 1, "did you mean 'value'"),
     (["path", "--if=$retval < 0", "leaf"], 1, "cannot test $retval"),
@@ -114,9 +117,11 @@ def test_each_check_can_fail(dwprobe, tmp_path):
 
 def test_diff_pairs_calls_whose_lines_have_moved(dwprobe, programs, prog, tmp_path):
     text = (FIXTURES / SOURCE).read_text().replace("\tapart(argc);", "\n\n\t")
-    (tmp_path / SOURCE).write_text("\n" * 7 + text.replace("\tif (value > 99)", "\n\tif (value > 99)"))
+    text = text.replace("\tif (value > 99)", "\n\tif (value > 99)")
+    (tmp_path / SOURCE).write_text("\n" * 7 + text)
     new = programs.compile(tmp_path / SOURCE, flags=f"{FLAGS} -DFLATTEN_FIRST")
-    changes = dwprobe("verify", "--format=json", "-x", new, "--diff", prog, "[ael]*").json()["changes"]
+    report = dwprobe("verify", "--format=json", "-x", new, "--diff", prog, "[ael]*").json()
+    changes = report["changes"]
     assert [(c["function"], c["caller"], c["old"], c["new"], c["old_line"]) for c in changes] == [
         ("apart", "main", "not-inlined", "absent", line("main: apart")),
         ("either", "first", "not-inlined", "inlined", line("first: either")),

@@ -42,13 +42,16 @@ class Trace:
         return int(number)
 
 
-def trace(guest: Guest, *args: object, status: int = 0, cwd: Path | None = None) -> Trace:
-    """The hits of one run, which must leave tracefs as it found it."""
-    command = quote("dwprobe", "trace", "--format=json", "-o", "/dev/fd/9", *args)
+def trace(
+    guest: Guest, *args: object, status: int | None = 0, cwd: Path | None = None,
+    command: str = "trace",
+) -> Trace:
+    """The hits of one run, or the calls of `path`. It must leave tracefs as it found it."""
+    line = quote("dwprobe", command, "--format=json", "-o", "/dev/fd/9", *args)
     result = guest.run(
         f"""{SHELL_HELPERS}
         before=$(state)
-        {command} 9>&1 >&2; status=$?
+        {line} 9>&1 >&2; status=$?
         [ "$(state)" = "$before" ] || {{ echo "left behind: $(state)" >&2; exit 99; }}
         exit $status""",
         status=status, cwd=cwd,

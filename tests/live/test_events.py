@@ -81,6 +81,15 @@ def test_nothing_is_removed_while_one_event_is_in_use(shell, flow):
         assert result.stdout == before and "probe_prog:step is in use" in result.stderr
 
 
+def test_a_raw_address_outlasts_a_removal_that_fails(shell, flow):
+    """The kernel lists it hashed, so it could not be put back."""
+    result = shell(f"""dwprobe add -x {flow} step >/dev/null
+        echo "p:raw/step 0x$(awk '$3 == "vfs_write" {{ print $1; exit }}' /proc/kallsyms)" \\
+            >>$TRACEFS/kprobe_events
+        perf stat -o /dev/null -e probe_prog:step dwprobe del step; dwprobe del step""")
+    assert result.lines == ["Removed raw:step", "Removed probe_prog:step"]
+
+
 def test_a_pattern_must_match(shell):
     assert "did you mean 'kept'" in shell("dwprobe del kept theirs:kep", status=1).stderr
 

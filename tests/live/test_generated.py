@@ -90,9 +90,11 @@ def compare(binary, point, sites, logged, hits):
             yield excused, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
 
 
-@pytest.mark.parametrize("backend", ["tracefs", "bpf"])
+@pytest.mark.parametrize(
+    "version, backend", [("6.12", "tracefs"), ("6.12", "bpf"), ("6.1", "bpf")]
+)
 @pytest.mark.parametrize("cc, flags, seed", RUNS)
-def test_hits_equal_the_log(dwprobe, programs, guest, tmp_path, cc, flags, seed, backend):
+def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed, version, backend):
     program = generate(seed)
     linker = " -fuse-ld=lld" if cc == "clang" else ""
     prog = programs.compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w{linker}")
@@ -100,7 +102,7 @@ def test_hits_equal_the_log(dwprobe, programs, guest, tmp_path, cc, flags, seed,
     probed = [point for point in program.points if sites[point.number]]
     specs = [spec_of(point, readable(sites[point.number], backend)) for point in probed]
 
-    output, hits = trace(guest, prog, backend, specs)
+    output, hits = trace(guests(version), prog, backend, specs)
     assert output == run(prog).stdout
     log = program.parse_log(output)
     found = {

@@ -1,4 +1,4 @@
-"""Exits of inlined copies and paths, held against the logs of generated programs.
+"""Exits, counts and paths of inlined copies, held against sources and generated programs' logs.
 
 DWPROBE_SEEDS="1 2 3" tries those programs in place of the usual one for each build.
 """
@@ -11,11 +11,13 @@ import pytest
 
 from harness.command import quote, run
 from harness.generator import FIRST_TAG, generate
+from harness.programs import line_of
 from harness.tracing import trace
 
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "").split()]
 BUILDS = [("gcc", "-O2", "bpf"), ("clang", "-O2", "tracefs"), ("gcc", "-Os", "tracefs"),
           ("clang", "-O0", "bpf")]
+INLINING = "-O2 -fno-inline-functions -fno-inline-small-functions"
 RUNS = [(*build, seed) for usual, build in enumerate(BUILDS, 1) for seed in SEEDS or [usual]]
 
 
@@ -48,6 +50,45 @@ def test_each_entry_has_one_exit(dwprobe, programs, guest, tmp_path, cc, flags, 
             counts[copy_of(row["site"])][row["event"]] += row["count"]
     assert sum(count["entered"] > 0 for count in counts.values()) > 8
     assert {copy: dict(n) for copy, n in counts.items() if n["entered"] != n["left"]} == {}
+
+
+@pytest.mark.parametrize("cc, backend", [("gcc", "tracefs"), ("clang", "bpf")])
+def test_exits_after_an_early_return_and_a_loop(programs, guest, cc, backend):
+    prog = programs.compile("paths.c", cc=cc, flags="-O2 -pthread -fstack-protector-strong")
+    specs = ["check", "check%return", "checks_twice%return $retval"]
+    result = trace(guest, f"--backend={backend}", "-x", prog, *specs, "--", prog, status=3)
+    *copies, body = result.hits
+    assert [(hit["event"], hit["site"]["inlined_at"][0]["line"]) for hit in copies] == [
+        (event, line_of("paths.c", f"twice: {call}"))
+        for call in ("first", "second") for event in ("check", "check__return")
+    ]
+    assert [*body["args"].values()] == [-1]
+    # The first call is refused and the second accepted. Neither may be given the other's return.
+    assert copies[1]["site"]["line"] != line_of("paths.c", "check: accept")
+    assert copies[3]["site"]["line"] != line_of("paths.c", "check: refuse")
+
+
+def test_only_a_body_has_a_result(programs, guest):
+    prog = programs.compile("inlining.c", flags=INLINING)
+    result = trace(guest, "-x", prog, "either%return value=$retval", "--", prog, status=5)
+    # first() and third() call the body, and second() has a copy.
+    assert [(hit["args"]["value"] is None, "inlined_at" in hit["site"]) for hit in result.hits] == [
+        (False, False), (True, True), (True, True), (False, False)
+    ]
+    assert result.hits[0]["args"]["value"] == 3
+    assert result.hits[1]["unavailable"] == {"value": "no-return-value"}
+
+
+def test_verify_counts_each_copy(programs, guest, backend):
+    prog = programs.compile("inlining.c", flags=INLINING)
+    command = f"dwprobe verify --live {backend} -x {prog}"
+    report = guest.run(f"{command} --format=json leaf -- {prog}", status=5).json()
+    assert {copy["inlined_at"][0]["line"]: copy["runs"] for copy in report["copies"]} == {
+        line_of("inlining.c", mark): runs
+        for mark, runs in [("branch: left", 3), ("branch: right", 3), ("third: rare", 0)]
+    }
+    rows = guest.run(f"{command} --expect=inlined either -- {prog}", status=3).lines
+    assert [row.split()[:2] for row in rows[1:3]] == [["2", "body"], ["2", "inlined"]]
 
 
 def without_repeats(items):

@@ -62,8 +62,10 @@ def test_it_never_sees_its_own_writes(guest, backend):
     result = guest.run(f"""{SHELL_HELPERS}
         start hits {backend} -k $VMLINUX 'vfs_write count'
         echo 123456 >/dev/null; await '"count":7' /tmp/hits; sleep 0.3
-        kill $tracer; wait $tracer && cat /tmp/hits""")
-    assert {hit["comm"] for hit in result.json_lines()} <= {"bash", "seq"}
+        kill $tracer; wait $tracer && echo $tracer && cat /tmp/hits""")
+    tracer, *hits = result.json_lines()
+    assert ("bash", 7) in [(hit["comm"], hit["args"]["count"]) for hit in hits]
+    assert tracer not in {hit["pid"] for hit in hits}
 
 
 def test_the_command_and_its_children_are_all_that_is_traced(each_guest, flow, backend):
@@ -136,6 +138,17 @@ def test_latency_pairs_recursive_calls(guest, flow, backend):
     assert (nap["event"], nap["count"], nap["unpaired"]) == ("nap", 2, 0)
     assert nap["min_ns"] >= 200e6 and nap["max_ns"] - nap["min_ns"] >= 100e6
     assert sum(bucket["count"] for bucket in nap["buckets"]) == 2
+
+
+def test_latency_pairs_nothing_across_losses(guest, flow):
+    """The buffer fills while dwprobe is stopped, so only the last call can be trusted."""
+    result = guest.run(f"""{SHELL_HELPERS}
+        start times --latency --backend=bpf --buffer-size=4 -x {flow} step
+        kill -STOP $tracer; {flow} count 200; kill -CONT $tracer; sleep 0.3
+        {flow} count 1; kill $tracer; wait $tracer; cat /tmp/times; cat /tmp/times.err >&2""")
+    report = result.json()
+    assert report["lost"] > 0 and "from the time of the losses" in result.stderr
+    assert [each["count"] for each in report["latency"]] == [1]
 
 
 def test_user_stacks_need_no_frame_pointers(guest, flow, backend):

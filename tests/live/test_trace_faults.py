@@ -46,6 +46,12 @@ def test_a_full_disk_is_an_error(script, flow, backend):
     assert "No space left" in result.stderr
 
 
+@pytest.mark.parametrize("command", ["add step", "trace --count step -- true"])
+def test_a_full_disk_is_an_error_for_a_summary_too(script, flow, command):
+    name, rest = command.split(" ", 1)
+    assert "No space left" in script(f"! dwprobe {name} -x {flow} >/dev/full {rest}").stderr
+
+
 @pytest.mark.parametrize(
     "backend, cleaner",
     [("--backend=tracefs", "trace -x {flow} step -- true"), ("--backend=bpf", "del")],
@@ -86,6 +92,42 @@ def test_a_replaced_file_is_not_probed(script, flow, programs, backend):
         mv new 'my prog'; './my prog' count 9 && ./old count 2
         kill $tracer; wait $tracer; rm 'my prog' old; cat /tmp/hits""")
     assert [hit["comm"] for hit in result.json_lines()] == ["old", "old"]
+
+
+@pytest.mark.parametrize("backend, output", [("bpf", "hits"), ("tracefs", "stalled")])
+def test_a_file_overwritten_in_place_is_not_damaged(script, flow, programs, backend, output):
+    other = programs.compile("trace-flow.c", flags="-O0 -pthread")
+    result = script(f"""
+        rm -f victim hits stalled log; cp {flow} victim; mkfifo stalled; exec 5<>stalled
+        dwprobe trace --backend={backend} -x victim {SPECS} >{output} 2>log & tracer=$!
+        await tracing log; ./victim count 1500; [ {output} = hits ] || read -r _ <&5
+        cp {other} victim; state; cmp {other} victim; ./victim sort || echo damaged
+        wait $tracer; echo $?; cat log >&2; [ {output} = stalled ] || wc -l <hits""")
+    assert result.lines == (["1", "1500"] if output == "hits" else ["1"])
+    assert "is being overwritten" in result.stderr
+
+
+def test_the_target_may_die_or_become_another_program(script, flow, backend):
+    result = script(f"""
+        {flow} forever 0 & target=$!
+        start hits {backend} -p $target {SPECS}; await number /tmp/hits
+        kill -9 $target; wait $tracer; echo $?
+        dwprobe trace {backend} -o hits -x {flow} {SPECS} \\
+            -- sh -c '{flow} count 2; exec sh -c "{flow} count 1; kill -9 $$"'
+        echo $?; wc -l <hits""")
+    assert result.lines == ["0", "137", "3"]
+
+
+@pytest.mark.parametrize("backend, call, when", [
+    ("tracefs", "write", 2), ("tracefs", "mkdirat", 1), ("tracefs", "write", 5),
+    ("bpf", "write", 2), ("bpf", "perf_event_open", 1), ("bpf", "pidfd_open", 1),
+])
+def test_a_failure_while_placing_leaves_nothing(script, flow, backend, call, when):
+    result = script(f"""
+        strace -o /dev/null -e trace={call} -e inject={call}:error=ENOMEM:when={when} \\
+            dwprobe trace --backend={backend} --no-cache -x {flow} {SPECS} -- echo ran
+        echo $?""")
+    assert result.lines == ["1"] and "Cannot allocate memory" in result.stderr
 
 
 def test_a_module_may_come_and_go(script, guest, backend):

@@ -6,7 +6,6 @@
 #include "tools/dwprobe/tracing.h"
 #include "trace/call-filter.h"
 #include "trace/follower.h"
-#include "trace/loss-watch.h"
 
 struct path_options {
 	struct request request;
@@ -36,16 +35,14 @@ struct path_run {
 	struct path_plan *paths;
 	struct call_filter filter;
 	struct follower *follower;
-	struct loss_watch losses;
 	struct hit_printer printer;
-	uint64_t nr_calls, nr_shown, nr_untested, nr_doubted_hits;
+	uint64_t nr_calls, nr_shown, nr_untested;
 	bool is_full;
 };
 
 static void path_run__cleanup(struct path_run *run)
 {
 	hit_printer__cleanup(&run->printer);
-	loss_watch__cleanup(&run->losses);
 	follower__delete(run->follower);
 	call_filter__cleanup(&run->filter);
 	path_plan__delete(run->paths);
@@ -69,30 +66,19 @@ static struct error *path_run__take_call(void *data, const struct call_path *cal
 		       call_path__print_text(call, run->options->listing, &run->printer);
 }
 
-/* Hits from a time of losses could join the start of one call to the end of another. */
 static struct error *path_run__take_hit(void *data, const struct hit *hit)
 {
-	struct path_run *run = data;
-	enum loss_verdict verdict;
-
-	TRY(loss_watch__judge(&run->losses, hit->time_ns, &verdict));
-	if (verdict != LOSS_NONE)
-		TRY(follower__end_all(run->follower, GAP_LOST));
-	run->nr_doubted_hits += verdict == LOSS_AROUND;
-	return verdict == LOSS_AROUND ? NULL : follower__add(run->follower, hit);
+	return follower__add(((struct path_run *)data)->follower, hit);
 }
 
-static struct error *path_run__end_batch(void *data)
+static struct error *path_run__interrupt(void *data)
 {
-	return loss_watch__look(&((struct path_run *)data)->losses);
+	return follower__end_all(((struct path_run *)data)->follower, GAP_LOST);
 }
 
 static struct error *path_run__finish(void *data)
 {
-	struct path_run *run = data;
-
-	TRY(loss_watch__look(&run->losses));
-	return follower__end_all(run->follower, run->losses.periods.len ? GAP_LOST : GAP_NO_END);
+	return follower__end_all(((struct path_run *)data)->follower, GAP_NO_END);
 }
 
 static struct error *make_plan(const struct path_options *options, const struct cli *cli,
@@ -111,11 +97,6 @@ static struct error *make_plan(const struct path_options *options, const struct 
 
 static void path_run__sum_up(const struct path_run *run, struct cli *cli)
 {
-	if (run->nr_doubted_hits)
-		cli__warn(cli,
-			  "%" PRIu64
-			  " hit%s from the time of the losses, and their calls, are left out",
-			  run->nr_doubted_hits, plural(run->nr_doubted_hits));
 	if (run->nr_untested)
 		cli__warn(cli, "--if dropped %" PRIu64 " call%s whose $retval is not known",
 			  run->nr_untested, plural(run->nr_untested));
@@ -151,7 +132,7 @@ static struct error *path__run(struct cli *cli, void *data)
 	SCOPED(tracer) struct tracer *tracer = NULL;
 	struct consumer consumer = { .sink = { path_run__take_hit, &run },
 				     .output = &run.printer.output,
-				     .batch_done = path_run__end_batch,
+				     .interrupt = path_run__interrupt,
 				     .finish = path_run__finish,
 				     .stop = &run.is_full };
 	const struct filter *filter = NULL;
@@ -171,7 +152,6 @@ static struct error *path__run(struct cli *cli, void *data)
 	TRY(follower__new(run.paths, (struct call_sink){ path_run__take_call, &run },
 			  &run.follower));
 	TRY(hit_printer__init(&run.printer, cli, plan, false));
-	run.losses.tracer = tracer;
 	TRY(tracing__run(cli, &options->tracing, tracer, &consumer));
 	path_run__sum_up(&run, cli);
 	return NULL;

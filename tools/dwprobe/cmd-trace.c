@@ -80,7 +80,8 @@ static struct error *time_calls(const struct trace_options *options, struct cli 
 
 	TRY(latency__new(plan, filter, &latency));
 	TRY(tracing__run(cli, &options->tracing, tracer,
-			 &(struct consumer){ .sink = { latency__add, latency } }));
+			 &(struct consumer){ .sink = { latency__add, latency },
+					     .interrupt = latency__interrupt }));
 	return print_latency(cli, latency, tracer);
 }
 

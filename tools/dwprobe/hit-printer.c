@@ -37,9 +37,42 @@ void hit_printer__cleanup(struct hit_printer *printer)
 	arena__cleanup(&printer->arena);
 }
 
-static void put_text(struct strbuf *out, const char *text)
+static void put_task_json(struct strbuf *out, const struct hit *hit)
 {
-	text__escape(out, text, strlen(text));
+	strbuf__puts(out, ",\"time_ns\":");
+	json_text__uint(out, hit->time_ns);
+	strbuf__puts(out, ",\"pid\":");
+	json_text__int(out, hit->pid);
+	strbuf__puts(out, ",\"tid\":");
+	json_text__int(out, hit->tid);
+	strbuf__puts(out, ",\"comm\":");
+	json_text__string(out, hit->comm);
+}
+
+static void put_task(struct strbuf *out, const struct hit *hit)
+{
+	size_t point;
+
+	/* Faster than printf: the microseconds follow a 1, which then becomes the point. */
+	json_text__uint(out, hit->time_ns / NS_PER_S);
+	point = out->len;
+	json_text__uint(out, (NS_PER_S + hit->time_ns % NS_PER_S) / NS_PER_US);
+	if (!out->failed)
+		out->text[point] = '.';
+	strbuf__putc(out, ' ');
+	put_text(out, hit->comm);
+	strbuf__putc(out, '[');
+	json_text__int(out, hit->pid);
+	if (hit->tid != hit->pid) {
+		strbuf__putc(out, '/');
+		json_text__int(out, hit->tid);
+	}
+	strbuf__puts(out, "] ");
+}
+
+void hit_printer__add_task(struct hit_printer *printer, const struct hit *hit)
+{
+	(printer->json ? put_task_json : put_task)(&printer->output, hit);
 }
 
 /* A plan does not tell x32 that was asked for from x32 by default, but its spec does. */
@@ -96,7 +129,6 @@ static struct error *hit_printer__label_site(struct hit_printer *printer, const 
 	if (printer->json) {
 		strbuf__puts(text, "{\"event\":");
 		json_text__string(text, hit->probe->event);
-		strbuf__puts(text, ",\"time_ns\":");
 		TRY_ALLOC(labels->event = hit_printer__save(printer));
 		strbuf__puts(text, ",\"site\":");
 		site__format_json(hit->site, text);
@@ -239,13 +271,7 @@ static struct error *hit_printer__json(struct hit_printer *printer, const struct
 	struct strbuf *out = &printer->output;
 
 	strbuf__puts(out, labels->event);
-	json_text__uint(out, hit->time_ns);
-	strbuf__puts(out, ",\"pid\":");
-	json_text__int(out, hit->pid);
-	strbuf__puts(out, ",\"tid\":");
-	json_text__int(out, hit->tid);
-	strbuf__puts(out, ",\"comm\":");
-	json_text__string(out, hit->comm);
+	put_task_json(out, hit);
 	strbuf__puts(out, ",\"cpu\":");
 	json_text__uint(out, hit->cpu);
 	strbuf__puts(out, labels->site);
@@ -279,23 +305,8 @@ static struct error *hit_printer__text(struct hit_printer *printer, const struct
 				       const struct site_labels *labels)
 {
 	struct strbuf *out = &printer->output;
-	size_t point;
 
-	/* Faster than printf: the microseconds follow a 1, which then becomes the point. */
-	json_text__uint(out, hit->time_ns / NS_PER_S);
-	point = out->len;
-	json_text__uint(out, (NS_PER_S + hit->time_ns % NS_PER_S) / NS_PER_US);
-	if (!out->failed)
-		out->text[point] = '.';
-	strbuf__putc(out, ' ');
-	put_text(out, hit->comm);
-	strbuf__putc(out, '[');
-	json_text__int(out, hit->pid);
-	if (hit->tid != hit->pid) {
-		strbuf__putc(out, '/');
-		json_text__int(out, hit->tid);
-	}
-	strbuf__puts(out, "] ");
+	put_task(out, hit);
 	strbuf__puts(out, labels->event);
 	TRY(hit_printer__values(printer, hit, labels));
 	strbuf__puts(out, labels->site);

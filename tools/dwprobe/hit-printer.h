@@ -4,6 +4,11 @@
 #include "tools/dwprobe/cli.h"
 #include "trace/stack.h"
 
+static inline void put_text(struct strbuf *out, const char *text)
+{
+	text__escape(out, text, strlen(text));
+}
+
 /* Must not move once it is set up. */
 struct hit_printer {
 	struct strbuf output;
@@ -22,6 +27,8 @@ struct error *hit_printer__init(struct hit_printer *printer, const struct cli *c
 /* These two suit struct consumer; @data is the printer. */
 struct error *hit_printer__add(void *data, const struct hit *hit);
 struct error *hit_printer__end_batch(void *data);
+/* Only the time and the task: "SECONDS COMM[PID/TID] ", or in JSON ",time_ns" to "comm". */
+void hit_printer__add_task(struct hit_printer *printer, const struct hit *hit);
 /* Only the values: " NAME=VALUE" for each, or in JSON ",args" and the keys that mark them. */
 struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit);
 /* Also serves SCOPED(hit_printer). */

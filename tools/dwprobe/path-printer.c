@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 
-#include "lib/clock.h"
 #include "lib/json-text.h"
 #include "tools/dwprobe/site-text.h"
 #include "trace/value-text.h"
 
 #define LINE_WIDTH 100
-#define MAX_ERRNO 4095
 /* The longest turn of a loop that is folded, in lines. */
 #define MAX_TURN 64
 
@@ -43,10 +41,7 @@ struct error *call_path__print_json(const struct call_path *call, struct hit_pri
 
 	strbuf__puts(out, "{\"function\":");
 	json_text__string(out, start->site->source.function);
-	strbuf__printf(out,
-		       ",\"time_ns\":%" PRIu64 ",\"pid\":%d,\"tid\":%d,\"comm\":", start->time_ns,
-		       start->pid, start->tid);
-	json_text__string(out, start->comm);
+	hit_printer__add_task(printer, start);
 	strbuf__puts(out, ",\"site\":");
 	site__format_json(start->site, out);
 	if (start->site->nr_args)
@@ -74,11 +69,6 @@ struct error *call_path__print_json(const struct call_path *call, struct hit_pri
 	return NULL;
 }
 
-static void put_text(struct strbuf *out, const char *text)
-{
-	text__escape(out, text, strlen(text));
-}
-
 /* The kernel returns errors in pointers and unsigned numbers too. */
 static void put_result(struct strbuf *out, const struct call_path *call)
 {
@@ -104,11 +94,7 @@ static struct error *put_heading(struct hit_printer *printer, const struct call_
 	struct strbuf *out = &printer->output;
 	SCOPED(strbuf) struct strbuf source = {};
 
-	strbuf__printf(out, "%" PRIu64 ".%06" PRIu64 " ", (uint64_t)(start->time_ns / NS_PER_S),
-		       (uint64_t)(start->time_ns % NS_PER_S / NS_PER_US));
-	put_text(out, start->comm);
-	strbuf__printf(out, start->tid == start->pid ? "[%d] " : "[%d/%d] ", start->pid,
-		       start->tid);
+	hit_printer__add_task(printer, start);
 	put_text(out, start->site->source.function);
 	TRY(hit_printer__add_values(printer, start));
 	if (!call->result.unavailable)

@@ -7,12 +7,14 @@
 
 #include "lib/json-text.h"
 #include "tools/dwprobe/signals.h"
+#include "trace/loss-watch.h"
 #include "trace/session.h"
 
 #define FLUSH_SIZE (64 << 10)
 #define MAX_BUFFER_KB (1u << 20)
 /* How long a reader may stall once we have been told to stop. */
 #define READER_PATIENCE_MS 1000
+#define WRITER_CHECK_MS 100
 
 static const char *const backend_names[] = {
 	[BACKEND_AUTO] = "auto",
@@ -63,16 +65,25 @@ struct run {
 	int signal_fd;
 	bool can_block; /* the output is a pipe, a socket or a terminal */
 	bool output_ended;
+	struct loss_watch losses;
+	uint64_t nr_doubted;
 };
 
-/* A reader that has stalled must not keep the probes in place after a signal. */
+static void run__cleanup(struct run *run)
+{
+	loss_watch__cleanup(&run->losses);
+}
+
+/* A stalled reader must not keep the probes in place after a signal, or in a file being written. */
 static bool run__wait_for_reader(const struct run *run)
 {
 	struct pollfd fds[] = { { .fd = run->cli->out_fd, .events = POLLOUT },
 				{ .fd = run->signal_fd, .events = POLLIN } };
 
-	poll(fds, ARRAY_SIZE(fds), -1);
-	return fds[0].revents || !fds[1].revents || poll(fds, 1, READER_PATIENCE_MS) > 0;
+	while (poll(fds, ARRAY_SIZE(fds), WRITER_CHECK_MS) <= 0 &&
+	       !tracer__overwritten_file(run->tracer))
+		continue;
+	return fds[0].revents || poll(fds, 1, READER_PATIENCE_MS) > 0;
 }
 
 /* Whole lines where they fit, so that they do not mix with what the command prints. */
@@ -106,10 +117,18 @@ static struct error *run__take_hit(void *data, const struct hit *hit)
 {
 	struct run *run = data;
 	const struct consumer *consumer = run->consumer;
+	enum loss_verdict verdict = LOSS_NONE;
 
 	if (run->output_ended)
 		return NULL;
-	TRY(consumer->sink.hit(consumer->sink.data, hit));
+	if (consumer->interrupt) {
+		TRY(loss_watch__judge(&run->losses, hit->time_ns, &verdict));
+		TRY(verdict == LOSS_NONE ? NULL : consumer->interrupt(consumer->sink.data));
+	}
+	if (verdict == LOSS_AROUND)
+		run->nr_doubted++;
+	else
+		TRY(consumer->sink.hit(consumer->sink.data, hit));
 	return consumer->output && consumer->output->len >= FLUSH_SIZE ? run__flush(run) : NULL;
 }
 
@@ -117,11 +136,24 @@ static struct error *run__end_batch(void *data, bool *done)
 {
 	struct run *run = data;
 
+	if (run->consumer->interrupt)
+		TRY(loss_watch__look(&run->losses));
 	if (run->consumer->batch_done)
 		TRY(run->consumer->batch_done(run->consumer->sink.data));
 	TRY(run__flush(run));
 	*done |= run->output_ended || (run->consumer->stop && *run->consumer->stop);
 	return NULL;
+}
+
+static struct error *run__finish(struct run *run)
+{
+	const struct consumer *consumer = run->consumer;
+
+	if (consumer->interrupt && run->losses.periods.len)
+		TRY(consumer->interrupt(consumer->sink.data));
+	if (consumer->finish)
+		TRY(consumer->finish(consumer->sink.data));
+	return run__flush(run);
 }
 
 static void run__announce(void *data)
@@ -157,7 +189,7 @@ static void report_losses(struct cli *cli, const struct tracer *tracer, uint64_t
 struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
 			   const struct consumer *consumer)
 {
-	struct run run = { .cli = cli, .consumer = consumer, .tracer = tracer };
+	SCOPED(run) struct run run = { cli, consumer, tracer, .losses.tracer = tracer };
 	struct session_options options = {
 		.command = cli->child,
 		.pid = cli->target.pid,
@@ -177,9 +209,11 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 	TRY(signals__hold(&signal_fd));
 	options.stop_fd = run.signal_fd = signal_fd;
 	TRY(session__run(tracer, &options, &result));
-	if (consumer->finish)
-		TRY(consumer->finish(consumer->sink.data) ?: run__flush(&run));
+	TRY(run__finish(&run));
 	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
+	if (run.nr_doubted)
+		cli__warn(cli, "left out %" PRIu64 " hit%s from the time of the losses",
+			  run.nr_doubted, plural(run.nr_doubted));
 	cli->status = result.exit_status;
 	if (result.overwritten) {
 		cli__warn(

@@ -32,8 +32,13 @@ struct consumer {
 	struct strbuf *output;
 	struct error *(*batch_done)(void *data); /* gets sink.data; may be NULL */
 	uint64_t max_hits;			 /* 0: no limit */
-	const bool *stop; /* batch_done() may set it to end the run; may be NULL */
+	const bool *stop;			 /* ends the run once it is set; may be NULL */
 	struct error *(*finish)(void *data); /* may add output after the last hit; may be NULL */
+	/*
+	 * For a sink that puts hits together, and could join the start of one call to the end of
+	 * another. If set, it is called in place of the hits from a time when records were lost.
+	 */
+	struct error *(*interrupt)(void *data);
 };
 
 /* Afterwards the tracer has its counts and losses, and cli->status is the command's. */
