@@ -107,8 +107,7 @@ void bpftrace__open_block(struct bpftrace_writer *writer)
 	writer->depth = 1;
 }
 
-/* Each register is read once, first: bpftrace 0.17 compiles a second read to code that cannot load.
- */
+/* Each register is read once, first: bpftrace 0.17 makes code that cannot load of a second read. */
 void bpftrace__close_block(struct bpftrace_writer *writer)
 {
 	const struct arch *arch = writer->probe->binary->arch;

@@ -1,5 +1,4 @@
-/* Expression trees as bpftrace statements. Every number is a uint64 in a variable $vN of its own.
- */
+/* Expression trees as bpftrace statements. Every number is a uint64 in its own variable $vN. */
 #pragma once
 
 #include "probe/plan.h"

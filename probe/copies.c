@@ -123,8 +123,8 @@ static struct error *search__find_symbols(struct search *search, bool has_descri
 		SCOPED(strbuf) struct strbuf glob = {};
 
 		strbuf__printf(&glob, "%s.%s.*", search->function, *clone);
-		TRY(strbuf__check(&glob) ?:
-					   dso__functions_matching(dso, glob.text, &search->symbols));
+		TRY(strbuf__check(&glob));
+		TRY(dso__functions_matching(dso, glob.text, &search->symbols));
 	}
 	if (dso__kind(dso) == DSO_USER && (is_glob || !search->symbols.len))
 		TRY(index__find_mangled_symbols(dso, search->function, &search->symbols));
@@ -190,21 +190,48 @@ static struct error *found_copies__keep_file(struct found_copies *list, const ch
 		elsewhere ?: "code without DWARF");
 }
 
+static struct error *search__run(struct search *search, const char *function)
+{
+	SCOPED(vec) struct copy_list described = {};
+
+	search->function = function;
+	if (search->image->debuginfo)
+		TRY(index__find_functions(search->image->debuginfo, function, &described));
+	TRY(search__find_symbols(search, described.len));
+	vec__for_each(found, &described)
+		TRY(search__add_described(search, found));
+	return search__add_symbols(search);
+}
+
+/* Prose has "f()" for any function, and Rust source has "crate::f" and "f::<T>". */
+static void respell(const char *name, struct strbuf *out)
+{
+	const char *end = name + strlen(name);
+
+	if (ends_with(name, "()") && !ends_with(name, "operator()"))
+		end -= strlen("()");
+	if (starts_with(name, "crate::"))
+		name += strlen("crate::");
+	for (; name < end; name++) {
+		name += starts_with(name, "::<") ? strlen("::") : 0;
+		strbuf__putc(out, *name);
+	}
+}
+
 struct error *copies__find(struct image *image, const char *function, const char *file,
 			   struct found_copies *list)
 {
 	SCOPED(search)
-	struct search search = { .image = image, .function = function, .list = list };
-	SCOPED(vec) struct copy_list described = {};
+	struct search search = { .image = image, .list = list };
+	SCOPED(strbuf) struct strbuf plain = {};
 
 	if (file)
 		TRY(image__need_dwarf(image, "choosing a function by its file"));
-	if (image->debuginfo)
-		TRY(index__find_functions(image->debuginfo, function, &described));
-	TRY(search__find_symbols(&search, described.len));
-	vec__for_each(found, &described)
-		TRY(search__add_described(&search, found));
-	TRY(search__add_symbols(&search));
+	TRY(search__run(&search, function));
+	if (!list->len)
+		respell(function, &plain);
+	if (plain.len && plain.len < strlen(function))
+		TRY(strbuf__check(&plain) ?: search__run(&search, plain.text));
 	if (!list->len)
 		return search__not_found(&search);
 	return file ? found_copies__keep_file(list, function, file) : NULL;

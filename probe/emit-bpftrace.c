@@ -5,6 +5,7 @@
 #include "lib/hashmap.h"
 #include "lib/text.h"
 #include "probe/bpftrace-expr.h"
+#include "probe/emit-tracefs.h"
 
 /* A hit's values must fit on BPF's 512-byte stack, beside the copy of each string that is read. */
 #define STACK_FOR_VALUES 384
@@ -52,9 +53,7 @@ static bool is_plain_text(const char *text)
 
 static bool is_bare_word(const char *word)
 {
-	return word && *word &&
-	       !word[strspn(word,
-			    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.")];
+	return word && *word && !word[strspn(word, TRACEFS_NAME_CHARS ".")];
 }
 
 static struct error *write_kernel_place(struct bpftrace_writer *writer)
@@ -80,8 +79,7 @@ static struct error *write_kernel_place(struct bpftrace_writer *writer)
 
 /*
  * bpftrace takes a uprobe's number for an address if a symbol covers it. Otherwise it fails or,
- * with
- * --unsafe, takes it for a file offset. This tells whether the file offset is right either way.
+ * with --unsafe, takes it for a file offset. This tells whether the offset is right either way.
  */
 static bool file_offset_serves(const struct plan_site *site)
 {
@@ -380,8 +378,7 @@ static struct error *script__probe(struct script *script, const struct plan_prob
 	strbuf__puts(out, " -- in");
 	write_comment(out, probe->binary->name);
 	strbuf__printf(out, ", build ID %s\n", probe->binary->build_id ?: "none");
-	/* The sites tell what the companions must save, but bpftrace wants a map set before it is
-	 * read. */
+	/* The sites tell what the companions must save, but a map must be set before its use. */
 	script->writer.out = &sites;
 	vec__for_each(site, &probe->sites) {
 		if (site->role != ROLE_COMPANION)

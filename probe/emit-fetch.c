@@ -37,11 +37,6 @@ bool tracefs__is_symbol(const char *name)
 	       (*name < '0' || *name > '9');
 }
 
-static bool is_natural_size(uint64_t size)
-{
-	return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 static enum unavailable write_value(struct fetch_writer *writer, const struct expr *value);
 
 /* The memory at a link-time address. */
@@ -251,7 +246,7 @@ static enum unavailable write_number(struct fetch_writer *writer, const struct e
 {
 	struct slice slice;
 
-	if (!is_natural_size(format->size))
+	if (!is_integer_size(format->size))
 		return UNAVAIL_NEEDS_BPF;
 	/* symstr takes neither an immediate nor user memory. */
 	if (format->kind == FORMAT_SYMSTR &&
@@ -301,7 +296,7 @@ static enum unavailable write_array(struct fetch_writer *writer, const struct ex
 
 	if (format.count > TRACEFS_MAX_ARRAY)
 		return UNAVAIL_TOO_LONG;
-	if (value->kind != EXPR_LOAD || !is_natural_size(element) || format.kind == FORMAT_SYMSTR ||
+	if (value->kind != EXPR_LOAD || !is_integer_size(element) || format.kind == FORMAT_SYMSTR ||
 	    value->load.size < element * format.count ||
 	    (value->load.user && writer->binary->kind != DSO_USER))
 		return UNAVAIL_NEEDS_BPF;

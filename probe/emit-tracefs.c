@@ -277,9 +277,9 @@ static int compare_buckets(const void *a, const void *b)
 {
 	const struct bucket *left = *(struct bucket *const *)a, *right = *(struct bucket *const *)b;
 
-	return COMPARE(left->probe, right->probe)		?:
-		       COMPARE(right->nr_sites, left->nr_sites) ?:
-								  COMPARE(left->order, right->order);
+	if (left->probe != right->probe)
+		return COMPARE(left->probe, right->probe);
+	return COMPARE(right->nr_sites, left->nr_sites) ?: COMPARE(left->order, right->order);
 }
 
 /* Gives the bucket's event the probe's own name or, with a @number above 1, NAME__number. */

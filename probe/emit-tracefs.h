@@ -11,11 +11,11 @@
 #define TRACEFS_MAX_ARRAY 64
 #define TRACEFS_MAX_FIXED_SIZE 3072
 #define TRACEFS_MAX_LINE 4094
+#define TRACEFS_NAME_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct tracefs_fetch {
 	char text[TRACEFS_MAX_FETCH + 1]; /* "+8(%di):x32" */
-	/* The field's type. It may be narrower than the one asked for, but shows the same number.
-	 */
+	/* The field's type: maybe narrower than the one asked for, but with the same number. */
 	struct value_format recorded;
 };
 

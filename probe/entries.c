@@ -211,8 +211,7 @@ static struct error *entries__add_repeats(struct body *body, struct instance *in
 	return NULL;
 }
 
-/* Without markers, a call starts at the first of its instructions in each turn of a caller's loop.
- */
+/* Without markers, a call starts at its first instruction in each turn of a caller's loop. */
 static struct error *copy__find_marks(const struct region *region, uint32_t number,
 				      struct mark_list *list)
 {

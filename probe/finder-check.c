@@ -53,6 +53,11 @@ static struct error *point_search__hint_lines(const struct point_search *search,
 		error__delete(
 			readable__find(place, search->spec, arg, BY_ANY_BACKEND, &all, &readable));
 	}
+	if (function && function->caller && arg->kind == ARG_RETVAL)
+		return error__hint(
+			err,
+			"an inlined call has no result of its own; read the variable that takes it in %s",
+			function->caller->name);
 	if (!function || arg->kind != ARG_VARIABLE)
 		return err;
 	if (!readable.len)

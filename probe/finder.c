@@ -78,10 +78,10 @@ struct error *finder__search(struct finder *finder, const char *name, image_sear
 			       err->message);
 		near_miss = near_miss ?: TAKE(err);
 	} while (name && (options->pid || !found));
+	if (!found && near_miss)
+		return TAKE(near_miss);
 	if (!found)
-		return TAKE(near_miss)		?:
-			       TAKE(first_miss) ?:
-			       error__new(ERR_NOT_FOUND, "no binary holds '%s'", name);
+		return TAKE(first_miss) ?: error__new(ERR_NOT_FOUND, "no binary holds '%s'", name);
 	if (left_out.len)
 		reporter__note(&options->reporter, "'%s' is left out in %s", name, left_out.text);
 	return NULL;
@@ -118,11 +118,11 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct plan_site *a = left, *b = right;
 
-	return COMPARE(a->addr.v, b->addr.v)		       ?:
-		       COMPARE(b->role, a->role)	       ?:
-		       COMPARE(a->instance, b->instance)       ?:
-		       COMPARE(a->source.line, b->source.line) ?:
-		       COMPARE(a->moved_from.v, b->moved_from.v);
+	if (a->addr.v != b->addr.v || a->role != b->role)
+		return COMPARE(a->addr.v, b->addr.v) ?: COMPARE(b->role, a->role);
+	if (a->instance != b->instance)
+		return COMPARE(a->instance, b->instance);
+	return COMPARE(a->source.line, b->source.line) ?: COMPARE(a->moved_from.v, b->moved_from.v);
 }
 
 void plan_probe__sort(struct plan_probe *probe)
@@ -224,14 +224,11 @@ struct error *finder__resolve(struct finder *finder, const struct probe_spec *sp
 			      const struct finder_options *options, struct plan *plan)
 {
 	struct resolution resolution = { finder, spec, options, plan };
+	const char *name = spec->point.function ?: spec->point.file;
 	size_t before = plan->probes.len;
 	struct error *err;
 
-	err = finder__search(finder,
-			     spec->point.function     ?:
-				     spec->point.file ?:
-							spec->point.marker,
-			     resolution__search, &resolution);
+	err = finder__search(finder, name ?: spec->point.marker, resolution__search, &resolution);
 	if (err)
 		plan__truncate(plan, before);
 	else if (!plan->target)

@@ -27,6 +27,11 @@ void value_format__print(struct value_format format, struct strbuf *out);
 /* The reverse. "u", "s" and "x" give size 0, and so do strings. */
 bool value_format__parse(const char *text, struct value_format *ret);
 
+static inline bool is_integer_size(uint64_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
 static inline bool value_format__is_string(struct value_format format)
 {
 	return format.kind == FORMAT_STRING || format.kind == FORMAT_USTRING;

@@ -66,8 +66,7 @@ static struct error *rows__line_span(struct body *body, struct row_span span,
 	return NULL;
 }
 
-/* A loop that tests at its top repeats its own first line, and what stands above that is outside.
- */
+/* A loop that tests at its top repeats its first line, and what stands above that is outside. */
 static struct error *join__is_above_loop(const struct join *join, const struct loop *loop,
 					 bool *ret)
 {
@@ -107,8 +106,7 @@ static struct error *join__loop_passes(const struct join *join, uint32_t latch, 
 		if (blocks[block])
 			TRY(join__study_block(join, &loop, block));
 	}
-	/* The jump that closes an endless loop has no line, and so seems to be the last callee's.
-	 */
+	/* The jump that closes an endless loop has no line, so it seems the last callee's. */
 	if (!loop.has_exit)
 		loop.owner = join->body->instance;
 	if (!instance__is_within(instance, loop.owner) || (is_entry && instance == loop.owner)) {
@@ -141,8 +139,7 @@ static struct error *rows__last_statement(struct body *body, struct row_span spa
 	return NULL;
 }
 
-/* Whether something later at the address is indented less, which puts @row in a branch that ends.
- */
+/* Whether a later row at the address is indented less, which puts @row in a branch that ends. */
 static struct error *join__dedents_after(const struct join *join, const struct line_row *row,
 					 const struct instance *instance, bool *ret)
 {

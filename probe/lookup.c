@@ -159,13 +159,15 @@ static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variab
 	return lookup__as_on_entry(lookup, ret);
 }
 
-static struct error *lookup__locate_in_code(struct lookup *lookup, struct variable *variable, struct parameter *ret)
+static struct error *lookup__locate_in_code(struct lookup *lookup, struct variable *variable,
+					    struct parameter *ret)
 {
 	bool is_stale;
 
 	TRY(place__overtakes(lookup->place, &lookup->moment, variable, &is_stale));
 	if (!is_stale)
-		return prologue__locate(lookup->place->body, &lookup->moment, variable, ret->type->size, &ret->location);
+		return prologue__locate(lookup->place->body, &lookup->moment, variable,
+					ret->type->size, &ret->location);
 	ret->location = location__missing(UNAVAIL_REORDERED);
 	return NULL;
 }

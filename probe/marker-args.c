@@ -3,12 +3,12 @@
 #include <ctype.h>
 
 #include "lib/path.h"
+#include "probe/emit-tracefs.h"
 
-#define SYMBOL_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.$0123456789"
+#define SYMBOL_CHARS TRACEFS_NAME_CHARS ".$"
 #define MAX_REGISTER_NAME 8
 
-/* Each step gives NULL for what it cannot read, and so do expr's constructors for a NULL operand.
- */
+/* Each step gives NULL for what it cannot read, and expr's constructors pass that on. */
 struct operand_parser {
 	struct dso *dso;
 	struct arena *arena;
@@ -36,10 +36,8 @@ static void widen_x86(char *name)
 	if (name[0] == 'r' && isdigit((unsigned char)name[1])) {
 		name[len - !isdigit((unsigned char)last)] = '\0';
 	} else if (len == 3 && (name[0] == 'r' || name[0] == 'e')) {
-
 		memmove(name, name + 1, len);
 	} else if (last == 'l' || last == 'h') {
-
 		name[len - 1] = len == 2 ? 'x' : '\0';
 	}
 }
@@ -185,7 +183,7 @@ static bool parse_type(struct operand_parser *parser, struct type *type)
 	if (!at || end == parser->pos || end + (*end == 'f') != at)
 		return true;
 	parser->pos = at + 1;
-	if (size < -8 || size > 8 || __builtin_popcountl(labs(size)) != 1)
+	if (size < -8 || !is_integer_size(labs(size)))
 		return false;
 	type->kind = *end == 'f' ? TYPE_FLOAT : TYPE_INT;
 	type->is_signed = size < 0 && type->kind == TYPE_INT;

@@ -9,7 +9,9 @@
 
 /* Short of the kernel's 63, to leave room for the numbers that tell events apart. */
 #define MAX_EVENT_LEN 58
-#define MAX_FIELD_LEN 32
+#define MAX_LABEL_LEN 24
+#define SUFFIX_SIZE 32
+#define ANONYMOUS "(anonymous namespace)::"
 
 static bool is_name_char(char c)
 {
@@ -73,7 +75,7 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 	const char *function =
 		point->function && !point__is_glob(point) ? point->function : place->function;
 	bool is_go = place->instance && place->instance->unit->language == DW_LANG_Go;
-	char suffix[MAX_FIELD_LEN] = "";
+	char suffix[SUFFIX_SIZE] = "";
 	uint32_t line = point->line;
 
 	if (spec->event)
@@ -88,28 +90,26 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 	if (point->at_return)
 		snprintf(suffix, sizeof(suffix), "__return");
 	else if (point->kind == POINT_LABEL)
-		snprintf(
-			suffix, sizeof(suffix), "_%.*s",
-			(int)MIN(
-				strspn(point->label,
-				       "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"),
-				24),
-			point->label);
+		snprintf(suffix, sizeof(suffix), "_%.*s",
+			 (int)MIN(strspn(point->label, TRACEFS_NAME_CHARS), MAX_LABEL_LEN),
+			 point->label);
 	else if (line)
 		snprintf(suffix, sizeof(suffix), "_L%" PRIu32, line);
 	function = function ?: path__base(point->file ?: "");
+	while (strstr(function, ANONYMOUS) == function + strcspn(function, "("))
+		function = strstr(function, ANONYMOUS) + strlen(ANONYMOUS);
 	return legal_name(arena, function, is_go ? strlen(function) : strcspn(function, ".@("),
 			  suffix, MAX_EVENT_LEN);
 }
 
 const char *naming__field(struct arena *arena, const char *wanted, unsigned int number)
 {
-	char suffix[MAX_FIELD_LEN] = "";
+	char suffix[SUFFIX_SIZE] = "";
 	const char *name;
 
 	if (number > 1)
 		snprintf(suffix, sizeof(suffix), "_%u", number);
-	name = legal_name(arena, wanted, strlen(wanted), suffix, MAX_FIELD_LEN);
+	name = legal_name(arena, wanted, strlen(wanted), suffix, TRACEFS_MAX_FIELD_NAME);
 	/* What is left to object to is a name that the kernel has reserved. */
 	return name && tracefs__check_field_name(name) ? naming__field(arena, wanted, number + 1) :
 							 name;

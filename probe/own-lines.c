@@ -21,13 +21,15 @@ struct error *copy__line_at(struct body *body, struct instance *copy, struct elf
 	if (row && row->line)
 		TRY(body__owner(body, row, &owner));
 	if (owner) {
-		*ret = (struct source_frame){ .line = row->line };
+		*ret = (struct source_frame){ .line = row->line, .column = row->column };
 		TRY(unit__file(copy->unit, row->file, &ret->file));
 	} else {
 		TRY(instance__at(body->instance, addr, &owner));
 	}
 	for (; owner && !copy__is_made_of(copy, owner); owner = owner->caller)
-		*ret = (struct source_frame){ .file = owner->call_file, .line = owner->call_line };
+		*ret = (struct source_frame){ .file = owner->call_file,
+					      .line = owner->call_line,
+					      .column = owner->call_column };
 	if (owner)
 		ret->function = copy->name;
 	else

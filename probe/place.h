@@ -20,15 +20,14 @@ struct place {
 	struct code_point point; /* values are those of this moment */
 	const struct insn *insn; /* at that address; NULL if there is none */
 
-	/* Set if only arrivals by one edge count: the probe goes on the instruction that it leaves.
-	 */
+	/* If only arrivals by one edge count: the instruction that it leaves, to be probed. */
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
 	const char *file;
 	uint32_t line;
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
-	bool is_unmarked; /* the code is optimised, and no marker says where the event starts */
+	bool is_unmarked;  /* the code is optimised, and no marker says where the event starts */
 	bool is_return_probe;
 	bool has_retval;
 	enum refusal reason;

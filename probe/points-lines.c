@@ -24,7 +24,7 @@ static struct error *point_search__lines(struct point_search *search, uint32_t f
 		struct line_filter filter = { NULL, MIN(base + first, UINT32_MAX),
 					      MIN(base + last, UINT32_MAX), NULL };
 
-		if (copy->instance && !(search->options->no_inlines && copy->instance->caller))
+		if (copy->instance)
 			TRY(statements__find(copy->body, copy->instance, &filter, list));
 	}
 	return NULL;
@@ -35,13 +35,18 @@ static uint32_t place__typed_line(const struct place *place, const struct probe_
 	return point->function ? place->line - place->instance->decl_line : place->line;
 }
 
-static struct error *point_search__hint_nearest(struct point_search *search, struct error *err)
+/* The nearest lines that can be probed, as the spec counts them; -1 where there is none. */
+struct neighbours {
+	int64_t before, after;
+	const struct instance *owner_before, *owner_after;
+};
+
+static struct neighbours point_search__find_neighbours(struct point_search *search)
 {
 	const struct probe_point *point = &search->spec->point;
-	const char *name = point->function ?: point->file;
-	int64_t before = -1, after = -1;
+	struct neighbours near = { .before = -1, .after = -1 };
 
-	for (uint32_t reach = NEAR_LINES; reach <= FAR_LINES && (before < 0 || after < 0);
+	for (uint32_t reach = NEAR_LINES; reach <= FAR_LINES && (near.before < 0 || near.after < 0);
 	     reach *= 8) {
 		SCOPED(vec) struct place_list places = {};
 
@@ -51,21 +56,41 @@ static struct error *point_search__hint_nearest(struct point_search *search, str
 		vec__for_each(place, &places) {
 			uint32_t line = place__typed_line(place, point);
 
-			if (!place->reason && line < point->line)
-				before = MAX(before, line);
-			if (!place->reason && line > point->line && (after < 0 || line < after))
-				after = line;
+			if (place->reason)
+				continue;
+			if (line < point->line && line > near.before) {
+				near.before = line;
+				near.owner_before = place->instance;
+			}
+			if (line > point->line && (near.after < 0 || line < near.after)) {
+				near.after = line;
+				near.owner_after = place->instance;
+			}
 		}
 	}
-	if (before >= 0 && after >= 0)
-		return error__hint(err,
-				   "the nearest lines that can be probed are %s:%" PRId64
-				   " and %s:%" PRId64,
-				   name, before, name, after);
-	if (before >= 0 || after >= 0)
+	return near;
+}
+
+static struct error *point_search__hint_nearest(struct point_search *search, struct error *err)
+{
+	struct neighbours near = point_search__find_neighbours(search);
+	const struct probe_point *point = &search->spec->point;
+	const char *name = point->function ?: point->file;
+
+	if (near.before < 0 && near.after < 0)
+		return error__hint(err, "'dwprobe lines %s' shows the lines that can be probed",
+				   name);
+	if (near.before < 0 || near.after < 0)
 		return error__hint(err, "the nearest line that can be probed is %s:%" PRId64, name,
-				   MAX(before, after));
-	return error__hint(err, "'dwprobe lines %s' shows the lines that can be probed", name);
+				   MAX(near.before, near.after));
+	err = error__hint(err,
+			  "the nearest lines that can be probed are %s:%" PRId64 " and %s:%" PRId64,
+			  name, near.before, name, near.after);
+	if (!near.owner_before || !near.owner_after ||
+	    !instance__same_source(near.owner_before, near.owner_after))
+		return err;
+	return error__hint(err, "'dwprobe path %s' shows which branches each call takes",
+			   near.owner_before->name);
 }
 
 static struct error *point_search__explain_line(struct point_search *search)
@@ -291,7 +316,7 @@ static struct error *point_search__pattern_in_function(struct point_search *sear
 		if (!copy->instance || !instance__same_source(copy->instance, function))
 			continue;
 		done[copy - search->copies.items] = true;
-		if (matches.count && !(search->options->no_inlines && copy->instance->caller))
+		if (matches.count)
 			TRY(statements__find(copy->body, copy->instance, &matches.filter,
 					     &search->places));
 	}

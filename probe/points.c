@@ -4,9 +4,11 @@
 #include <inttypes.h>
 
 #include "lib/suggest.h"
+#include "probe/destructors.h"
 #include "probe/entries.h"
 #include "probe/exits.h"
 #include "probe/folding.h"
+#include "probe/own-lines.h"
 
 void point_search__cleanup(struct point_search *search)
 {
@@ -123,6 +125,8 @@ static struct error *point_search__function(struct point_search *search)
 {
 	if (image__is_unread(search->image))
 		return point_search__unread_code(search);
+	if (search->spec->point.kind != POINT_OFFSET)
+		TRY(found_copies__drop_delegating(&search->copies));
 	vec__for_each(copy, &search->copies) {
 		size_t first = search->places.len;
 
@@ -154,6 +158,15 @@ static bool name_matches(const char *glob, const char *name)
 	return false;
 }
 
+/* An offset, an address or a marker names one instruction, whatever was inlined there. */
+static bool place__is_in_inlined_copy(const struct place *place)
+{
+	if (!place->instance || !place->instance->caller)
+		return false;
+	return place->role != ROLE_LINE ||
+	       (place->has_own_line && !copy__is_made_of(place->body->instance, place->instance));
+}
+
 bool place__is_chosen(const struct place *place, const struct finder_options *options)
 {
 	bool is_in_caller = !options->in_caller ||
@@ -162,8 +175,7 @@ bool place__is_chosen(const struct place *place, const struct finder_options *op
 	for (const struct instance *frame = place->instance; frame && !is_in_caller;
 	     frame = frame->caller)
 		is_in_caller = name_matches(options->in_caller, frame->name);
-	return is_in_caller && !(options->no_inlines && place->instance &&
-				 place->instance->caller && place->role != ROLE_LINE);
+	return is_in_caller && !(options->no_inlines && place__is_in_inlined_copy(place));
 }
 
 static struct error *point_search__narrow(struct point_search *search)
@@ -180,8 +192,7 @@ static struct error *point_search__narrow(struct point_search *search)
 		return NULL;
 	if (!callers.wanted)
 		return error__new(ERR_NOT_FOUND,
-				  "all %zu copies are inlined, and --no-inlines leaves them out",
-				  total);
+				  "all its copies are inlined, and --no-inlines leaves them out");
 	array__for_each(place, search->places.items, total) {
 		for (const struct instance *frame = place->instance; frame; frame = frame->caller)
 			suggestions__offer(&callers, frame->name);

@@ -7,9 +7,6 @@
 
 #include "lib/path.h"
 
-#define NAME_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 void probe_cache__cleanup(struct probe_cache *cache)
 {
 	vec__for_each(entry, &cache->entries)
@@ -23,9 +20,9 @@ static struct error *probe_cache__start_entry(struct probe_cache *cache, bool is
 					      const char *header)
 {
 	struct cached_probe entry = { .is_marker = is_marker, .header = header, .body = header };
-	size_t group_len = strspn(header, NAME_CHARS "-");
+	size_t group_len = strspn(header, TRACEFS_NAME_CHARS "-");
 	const char *event = header[group_len] == ':' ? header + group_len + 1 : header;
-	size_t event_len = strspn(event, NAME_CHARS);
+	size_t event_len = strspn(event, TRACEFS_NAME_CHARS);
 
 	if (event_len && event[event_len] == '=') {
 		if (event != header)
@@ -44,8 +41,8 @@ struct error *probe_cache__parse(struct probe_cache *cache, const char *text, si
 	if (memchr(text, '\0', len))
 		return error__new(ERR_CORRUPT, "it is not text");
 	TRY_ALLOC(rest = arena__strndup(&cache->arena, text, len));
-	if (starts_with(rest, BYTE_ORDER_MARK))
-		rest += strlen(BYTE_ORDER_MARK);
+	if (starts_with(rest, SPEC_BYTE_ORDER_MARK))
+		rest += strlen(SPEC_BYTE_ORDER_MARK);
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		size_t end = strlen(line);
 
@@ -86,8 +83,8 @@ static bool holds_only(const char *text, const char *allowed)
 static bool point__is_in_perf_grammar(const struct probe_point *point)
 {
 	return point->kind != POINT_LABEL && point->kind != POINT_MARKER &&
-	       holds_only(point->function, NAME_CHARS ".*?[]") &&
-	       holds_only(point->file, NAME_CHARS "./-*?") &&
+	       holds_only(point->function, TRACEFS_NAME_CHARS ".*?[]") &&
+	       holds_only(point->file, TRACEFS_NAME_CHARS "./-*?") &&
 	       (point->function || !point->file || strchr(point->file, '.'));
 }
 

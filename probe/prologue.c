@@ -56,8 +56,7 @@ static uint64_t slot__bytes_stored(const struct slot *slot)
 	return bytes;
 }
 
-/* The slot lies at @offset from the store's base. The registers in @changed hold other things now.
- */
+/* The slot lies at @offset from the store's base. The registers in @changed are overwritten. */
 static void slot__add_stores(struct slot *slot, const struct insn *insn,
 			     const struct insn_effects *effects, int64_t offset, uint64_t changed)
 {
@@ -91,8 +90,7 @@ static struct error *slot__find_stores(struct slot *slot)
 
 		if (slot->nr_stores == MAX_STORES || slot__bytes_stored(slot) >= slot->size)
 			break;
-		/* Once statements have run, a store is an assignment and no longer the prologue's.
-		 */
+		/* Once statements have run, a store is an assignment. */
 		if (slot->nr_stores && !slot->body->has_markers &&
 		    insn->addr.v >= slot->body->prologue_end.v)
 			break;

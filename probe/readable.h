@@ -13,8 +13,7 @@ struct line_list {
 	VEC_FIELDS(uint32_t);
 };
 
-/* Sets @all to the lines that @place's copy can be probed on, and @readable to those that have
- * @arg. */
+/* Sets @all to the lines of @place's copy that can be probed, and @readable to those with @arg. */
 struct error *readable__find(const struct place *place, const struct probe_spec *spec,
 			     const struct spec_arg *arg, enum read_by reader, struct line_list *all,
 			     struct line_list *readable);

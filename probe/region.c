@@ -384,7 +384,6 @@ struct error *region__find_entries(const struct region *region, const bool *star
 {
 	SCOPED(search) struct search search = { .region = region, .code = region->body->code };
 	const struct code *code = search.code;
-
 	size_t first = list->len;
 
 	TRY_ALLOC(search.marks = arena__array(&search.arena, struct block_marks, code->nr_blocks));

@@ -1,5 +1,4 @@
-/* Chooses, among the starts of a line or of a copy, those that fire once each time control enters
- * it. */
+/* Chooses, among the starts of a line or a copy, those that fire once for each entry into it. */
 #pragma once
 
 #include "probe/place.h"
@@ -20,8 +19,7 @@ struct region {
 	/* Appends the marks of one block, in order. */
 	struct error *(*find_marks)(const struct region *region, uint32_t block,
 				    struct mark_list *list);
-	/* The compiler interleaves it with other code, so control may leave and come back in one
-	 * run. */
+	/* It is mixed with other code, so control may leave and come back in one run. */
 	bool is_interleaved;
 	struct place model; /* what its places have in common */
 };

@@ -33,11 +33,15 @@ static struct error *rounds__constant(struct rounds *rounds, struct variable *va
 				      const struct insn *insn, const struct expr **ret)
 {
 	struct body *body = rounds->event.body;
-	struct moment moment = { body->instance, { insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 }, &body->image->frames, &rounds->arena };
+	struct moment moment = { body->instance,
+				 { insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 },
+				 &body->image->frames,
+				 &rounds->arena };
 	struct location location;
 
 	TRY(moment__locate(&moment, &variable->die, &location));
-	*ret = location.kind == LOC_VALUE && location.expr->kind == EXPR_CONST ? location.expr : NULL;
+	*ret = location.kind == LOC_VALUE && location.expr->kind == EXPR_CONST ? location.expr :
+										 NULL;
 	return NULL;
 }
 
@@ -59,7 +63,8 @@ static struct error *rounds__counter_differs(struct rounds *rounds, const struct
 		vec__for_each(variable, &variables) {
 			const struct expr *before, *after;
 
-			if (instance == rounds->event.instance && variable->decl_line >= rounds->event.line)
+			if (instance == rounds->event.instance &&
+			    variable->decl_line >= rounds->event.line)
 				continue;
 			TRY(rounds__constant(rounds, variable, a, &before));
 			TRY(rounds__constant(rounds, variable, b, &after));
@@ -71,7 +76,8 @@ static struct error *rounds__counter_differs(struct rounds *rounds, const struct
 
 static bool rounds__has_place(const struct rounds *rounds, const struct insn *insn)
 {
-	array__for_each(place, rounds->list->items + rounds->first, rounds->list->len - rounds->first) {
+	array__for_each(place, rounds->list->items + rounds->first,
+			rounds->list->len - rounds->first) {
 		if (place->insn == insn)
 			return true;
 	}
@@ -153,7 +159,8 @@ static struct error *place__has_repeats(const struct place *event, bool *ret)
 		const struct insn *insn = body__insn(event->body, range->start);
 		const struct code *code = event->body->code;
 
-		for (; insn && insn < code->insns + code->nr_insns && insn->addr.v < range->end.v; insn++) {
+		for (; insn && insn < code->insns + code->nr_insns && insn->addr.v < range->end.v;
+		     insn++) {
 			struct landmark landmark;
 			bool is_owned;
 
@@ -185,8 +192,7 @@ struct error *rounds__add(struct place_list *list, size_t first)
 	rounds.event.edge = NULL;
 	rounds.event.guard = GUARD_NONE;
 	rounds.event.reason = REFUSAL_NONE;
-	
-		TRY(place__has_repeats(&rounds.event, &has_repeats));
+	TRY(place__has_repeats(&rounds.event, &has_repeats));
 	if (!has_repeats)
 		return NULL;
 	for (size_t i = first; i < nr_places; i++)
@@ -194,7 +200,8 @@ struct error *rounds__add(struct place_list *list, size_t first)
 	for (size_t i = 0; i < rounds.steps.len; i++)
 		TRY(rounds__follow(&rounds, rounds.steps.items[i], false));
 	for (size_t i = first; i < list->len && rounds.repeats; i++)
-		list->items[i].caveat = list->items[i].caveat ?:
-			"this code repeats, as in an unrolled loop, and the DWARF does not mark where each round starts";
+		list->items[i].caveat =
+			list->items[i].caveat ?:
+				"this code repeats, as in an unrolled loop, and the DWARF does not mark where each round starts";
 	return NULL;
 }

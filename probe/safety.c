@@ -104,8 +104,7 @@ static struct error *check_reserved(struct dso *dso, const struct insn *insn, en
 	return NULL;
 }
 
-/* A paravirt call goes through memory only in the file: every boot makes it direct, or inlines it.
- */
+/* A paravirt call is indirect only in the file: every boot makes it direct, or inlines it. */
 static bool is_paravirt_call(const struct insn *insn)
 {
 	return insn->flow == FLOW_CALL_INDIRECT;

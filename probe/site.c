@@ -91,8 +91,7 @@ static struct error *draft__go_to_edge(struct draft *draft)
 	return NULL;
 }
 
-/* One step to the next instruction of the block; *@stuck if that would change what the probe sees.
- */
+/* Moves one instruction within the block; *@stuck if that would change what the probe sees. */
 static struct error *draft__step(struct draft *draft, enum direction direction, bool *stuck)
 {
 	const struct block *block = code__block_of(draft->code, draft->insn);
@@ -129,6 +128,15 @@ static struct error *draft__make_safe(struct draft *draft)
 	return NULL;
 }
 
+/* Moves it to the instruction that the probe goes on, or refuses it. */
+static struct error *draft__settle(struct draft *draft)
+{
+	if (draft->site.reason || !draft->code)
+		return NULL;
+	TRY(draft__go_to_edge(draft));
+	return draft__make_safe(draft);
+}
+
 static struct error *arena__keep(struct arena *arena, const char **text)
 {
 	if (*text)
@@ -158,9 +166,9 @@ static struct error *site__set_address(struct plan_site *site, struct dso *dso,
 		site->section = section->name;
 		site->section_offset = addr.v - section->range.start.v;
 	}
-	return arena__keep(arena, &site->symbol)		?:
-		       arena__keep(arena, &site->anchor.symbol) ?:
-								  arena__keep(arena, &site->section);
+	TRY(arena__keep(arena, &site->symbol));
+	TRY(arena__keep(arena, &site->anchor.symbol));
+	return arena__keep(arena, &site->section);
 }
 
 static struct error *source_frame__set(struct source_frame *frame, struct arena *arena,
@@ -195,9 +203,8 @@ static struct error *draft__describe(struct draft *draft)
 		frames++->column = callee->call_column;
 	}
 	if (!hashmap__get(numbers, copy)) {
-		TRY(hashmap__set(
-			numbers, copy,
-			(void *)(numbers->len + 1))); /* NOLINT(performance-no-int-to-ptr) */
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		TRY(hashmap__set(numbers, copy, (void *)(numbers->len + 1)));
 	}
 	site->instance = (uintptr_t)hashmap__get(numbers, copy);
 	site->caveat = place->caveat;
@@ -245,8 +252,7 @@ static struct error *draft__find_frame(struct draft *draft)
 	return NULL;
 }
 
-/* Entry values are saved by a second site, which must be on the function's very first instruction.
- */
+/* Entry values are saved by a second site, which must be on the function's first instruction. */
 static struct error *draft__add_companion(struct draft *draft, struct plan_probe *probe,
 					  bool *added)
 {
@@ -307,10 +313,7 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 	struct draft draft = draft__start(builder, place);
 
 	TRY(draft__find_values(&draft));
-	if (!draft.site.reason && draft.code) {
-		TRY(draft__go_to_edge(&draft));
-		TRY(draft__make_safe(&draft));
-	}
+	TRY(draft__settle(&draft));
 	if (!draft.site.reason)
 		TRY(draft__provide_entry_values(&draft, probe));
 	array__for_each(arg, draft.site.args, draft.site.nr_args)
@@ -325,10 +328,7 @@ struct error *place__find_refusal(const struct place *place, enum refusal *ret)
 	struct site_builder builder = { .arena = &arena };
 	struct draft draft = draft__start(&builder, place);
 
-	if (!draft.site.reason && draft.code) {
-		TRY(draft__go_to_edge(&draft));
-		TRY(draft__make_safe(&draft));
-	}
+	TRY(draft__settle(&draft));
 	*ret = draft.site.reason;
 	return NULL;
 }

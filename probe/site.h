@@ -1,5 +1,4 @@
-/* From a place to a plan's site: its values, an instruction that is safe to probe, and its names.
- */
+/* From a place to a plan's site: its values, a safe instruction to probe, and its names. */
 #pragma once
 
 #include "probe/arguments.h"

@@ -66,8 +66,7 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 	return error__hint(err, "give the root of the source tree with -s DIR");
 }
 
-/* Where the literal that opens at @quote closes; @quote itself if it is none, such as a Rust
- * lifetime. */
+/* Where the literal that opens at @quote closes; @quote if it is none, as a Rust lifetime is. */
 static const char *skip_literal(const char *quote)
 {
 	for (const char *c = quote + 1; *c; c++) {
@@ -76,6 +75,15 @@ static const char *skip_literal(const char *quote)
 		c += *c == '\\' && c[1];
 	}
 	return quote;
+}
+
+/* Whether the brace before @rest ends a default argument or a member's initializer. */
+static bool declaration_goes_on(const struct string_list *lines, size_t number, const char *rest)
+{
+	for (rest += strspn(rest, " \t"); !*rest && number < lines->len;
+	     rest += strspn(rest, " \t"))
+		rest = lines->items[number++];
+	return *rest && strchr(",){", *rest);
 }
 
 uint32_t source__function_end(const struct string_list *lines, uint32_t first)
@@ -99,7 +107,8 @@ uint32_t source__function_end(const struct string_list *lines, uint32_t first)
 				c = skip_literal(c);
 			} else if (*c == '{') {
 				depth++;
-			} else if (*c == '}' && depth && --depth == 0 && !strpbrk(c, ",){")) {
+			} else if (*c == '}' && depth && --depth == 0 &&
+				   !declaration_goes_on(lines, number, c + 1)) {
 				return number;
 			}
 		}

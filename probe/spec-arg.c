@@ -269,11 +269,6 @@ static struct error *parser__value(struct parser *parser, struct spec_arg *arg)
 	return parser__copy(parser, parser__since(parser, start), &arg->text);
 }
 
-static bool is_integer_size(uint64_t size)
-{
-	return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 /* What follows the 'b' of bWIDTH@OFFSET/SIZE. */
 static struct error *parser__bitfield(struct parser *parser, struct spec_arg *arg)
 {

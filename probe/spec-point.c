@@ -162,6 +162,9 @@ static struct error *parser__detail(struct parser *parser, struct probe_point *p
 						  ":LINE, :LABEL, ;PATTERN, +OFFSET or %return");
 	if (!earlier)
 		return NULL;
+	if (strcmp(earlier, point__detail_name(point)) == 0)
+		return parser__error(parser, parser__since(parser, start),
+				     "the point has %s already", earlier);
 	return error__hint(parser__error(parser, parser__since(parser, start),
 					 "%s and %s cannot go together", earlier,
 					 point__detail_name(point)),

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "lib/path.h"
 #include "probe/emit-tracefs.h"
 #include "probe/spec-parser.h"
 
@@ -96,6 +97,8 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 	size_t len;
 
 	TRY_ALLOC(spec);
+	if (starts_with(text, SPEC_BYTE_ORDER_MARK))
+		text += strlen(SPEC_BYTE_ORDER_MARK);
 	while (is_blank(*text))
 		text++;
 	for (len = strlen(text); len && is_blank(text[len - 1]);)

@@ -107,6 +107,8 @@ struct probe_spec {
 };
 
 #define SPEC_MAX_LEN 65536
+/* What some editors put before the first spec of a file. */
+#define SPEC_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* ERR_SPEC comes with a caret. */
 struct error *probe_spec__parse(const char *text, struct probe_spec **ret);

@@ -13,7 +13,8 @@
 /* One line in one copy. */
 struct line_region {
 	struct region region;
-	bool lost_markers; /* the body has them, but not this copy, so every row may start the line */
+	bool lost_markers; /* the body has them, but not this copy, so every row may start the line
+			    */
 	bool starts_with_call; /* it has no marker of its own, so the calls inlined into it count */
 };
 
@@ -40,12 +41,13 @@ static struct error *line__find_marks(const struct region *region, uint32_t bloc
 	struct body *body = region->body;
 
 	row_span__for_each(row, span) {
-		struct mark mark = { body__insn(body, row->addr), region->is_interleaved ? NULL : row,
-				     false };
+		struct mark mark = { body__insn(body, row->addr),
+				     region->is_interleaved ? NULL : row, false };
 		struct instance *owner;
 		const char *file;
 
-		if (!mark.insn || !(line->lost_markers ? row->line && row__has_code(row) : row__starts_statement(row)))
+		if (!mark.insn || !(line->lost_markers ? row->line && row__has_code(row) :
+							 row__starts_statement(row)))
 			continue;
 		TRY(body__owner(body, row, &owner));
 		if (owner == model->instance) {
@@ -66,9 +68,12 @@ static struct error *line__find_marks(const struct region *region, uint32_t bloc
 /* With -flto, gcc 12 drops the markers from a clone, which it may then inline into other code. */
 static struct error *instance__lost_markers(struct instance *instance, struct body *body, bool *ret)
 {
-	*ret = body->has_markers && instance && instance->caller && unit__is_gcc_lto(instance->unit);
-	array__for_each(range, instance ? instance->scope.ranges : NULL, *ret ? instance->scope.nr_ranges : 0) {
-		struct row_span span = body__rows(body, (struct addr_range){ range->start, { range->end.v + 1 } });
+	*ret = body->has_markers && instance && instance->caller &&
+	       unit__is_gcc_lto(instance->unit);
+	array__for_each(range, instance ? instance->scope.ranges : NULL,
+			*ret ? instance->scope.nr_ranges : 0) {
+		struct row_span span =
+			body__rows(body, (struct addr_range){ range->start, { range->end.v + 1 } });
 
 		row_span__for_each(row, span) {
 			struct instance *owner;
@@ -88,8 +93,7 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 {
 	SCOPED(heap) bool *starts = calloc(body->code->nr_blocks, sizeof(*starts));
 	struct line_region line = {
-		.region = { .body = body,
-			    .find_marks = line__find_marks },
+		.region = { .body = body, .find_marks = line__find_marks },
 		.starts_with_call = true,
 	};
 	struct place *model = &line.region.model;
@@ -102,7 +106,8 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 	model->has_own_line = true;
 	TRY(instance__lost_markers(traces->owner, body, &line.lost_markers));
 	line.region.is_interleaved = !body->has_markers || line.lost_markers;
-	model->is_unmarked = line.region.is_interleaved && model->instance && body__is_optimised(body);
+	model->is_unmarked =
+		line.region.is_interleaved && model->instance && body__is_optimised(body);
 	array__for_each(trace, traces, nr_traces) {
 		starts[trace->insn->block] |= trace->is_statement;
 		line.starts_with_call &= !trace->is_statement || !body->has_markers;
@@ -218,8 +223,7 @@ static struct error *declaration__find_places(struct body *body, struct instance
 	return continues ? NULL : entries__find(body, instance, list);
 }
 
-/* gcc seldom drops a line's marker, so the thousands of copies of a header's lines are spared the
- * search. */
+/* gcc seldom drops a line's marker, which spares the search in the many copies of a header. */
 static bool unit__may_lack_rows(const struct unit *unit, const struct line_filter *filter)
 {
 	return !starts_with(unit->producer, "GNU") || !filter->file ||

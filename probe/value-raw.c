@@ -1,5 +1,4 @@
-/* Fetches in the kernel's own syntax become expressions too, so that they are checked and BPF can
- * read them. */
+/* Fetches in the kernel's own syntax become expressions too, to be checked and read by BPF. */
 #include "lib/suggest.h"
 #include "probe/value.h"
 

@@ -1,8 +1,9 @@
 #include "probe/value.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
-#define MAX_ARRAY_LEN 64
+#include "probe/emit-tracefs.h"
 
 /* Something that has a type: a variable, or what a chain of accesses has reached. */
 struct object {
@@ -22,8 +23,7 @@ struct reading {
 static bool type__is_number(const struct type *type)
 {
 	return type->kind != TYPE_VOID && type->kind != TYPE_ARRAY && type->kind != TYPE_RECORD &&
-	       type->kind != TYPE_FUNCTION && type->size && type->size <= sizeof(uint64_t) &&
-	       powerof2(type->size);
+	       type->kind != TYPE_FUNCTION && is_integer_size(type->size);
 }
 
 static struct error *reading__number(struct reading *reading, unsigned int bits, struct value *ret)
@@ -76,8 +76,12 @@ static struct error *reading__member(struct reading *reading, const struct acces
 				     bool to_user)
 {
 	struct object *object = &reading->object;
+	const char *name = access->member;
 	struct type_member member;
 
+	/* Rust's DWARF calls a tuple's fields __0, __1 and so on. */
+	if (isdigit((unsigned char)*name))
+		TRY_ALLOC(name = arena__printf(reading->arena, "__%s", name));
 	/* Either sign does for either case: there is only one thing that it can mean. */
 	if (object->type->kind == TYPE_POINTER)
 		TRY(reading__follow(reading, to_user));
@@ -86,7 +90,7 @@ static struct error *reading__member(struct reading *reading, const struct acces
 		object->type = object->type->target;
 	if (object->type->kind != TYPE_RECORD)
 		return error__new(ERR_NO_MEMBER, "'%s' has no members", object->type->name);
-	TRY(type__find_member(object->type, access->member, &member));
+	TRY(type__find_member(object->type, name, &member));
 	object->type = member.type;
 	object->bit_offset += member.bit_offset;
 	object->bit_size = member.bit_size;
@@ -145,8 +149,7 @@ static struct error *reading__access(struct reading *reading, const struct acces
 	const struct spec_arg *arg = reading->arg;
 	bool to_user = arg->user;
 
-	/* Only the last pointer is known to be the user's; a kernel read of such memory works too.
-	 */
+	/* Only the last pointer is known to be the user's; a kernel read of the others works. */
 	for (const struct access *later = access + 1; later < arg->accesses + arg->nr_accesses;
 	     later++)
 		to_user &= later->kind != ACCESS_ARROW && later->kind != ACCESS_DEREF;
@@ -188,7 +191,7 @@ static struct error *object__default_format(const struct object *object, bool us
 		 strstr(element->name, "char"))
 		*ret = (struct value_format){ user ? FORMAT_USTRING : FORMAT_STRING, 0, 0 };
 	else if (type->kind == TYPE_ARRAY && type__is_number(element) && type->count &&
-		 type->count <= MAX_ARRAY_LEN)
+		 type->count <= TRACEFS_MAX_ARRAY)
 		*ret = (struct value_format){ type__format(element).kind, element->size,
 					      type->count };
 	else
@@ -214,10 +217,14 @@ static struct error *object__cast_format(const struct object *object, const stru
 		return NULL;
 	if (ret->count && !ret->size && type->target)
 		ret->size = type->target->size;
+	/* In a wider signed type, an unsigned number keeps its value. */
+	if (ret->kind == FORMAT_SIGNED && !ret->count && ret->size > type->size &&
+	    type__is_number(type) && !type->is_signed)
+		ret->kind = FORMAT_UNSIGNED;
 	if (!ret->count && type->size && type->size <= sizeof(uint64_t) &&
 	    (!ret->size || ret->size > type->size))
 		ret->size = type->size;
-	if (!ret->size || ret->size > sizeof(uint64_t) || !powerof2(ret->size))
+	if (!is_integer_size(ret->size))
 		return error__hint(error__new(ERR_NO_MEMBER,
 					      "'%s' has no size that can be read as one number",
 					      type->name),

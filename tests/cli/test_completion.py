@@ -26,7 +26,7 @@ SHELLS = {
     "zsh": (
         ["zsh", "-f", "-i"],
         f"""fpath=({quote(SCRIPTS)} $fpath); autoload -U compinit; compinit -u -D
-        show() {{ printf "<%s%s>>\\n" "<" "$BUFFER"; BUFFER=; }}
+        show() {{ zle -I; printf "<%s%s>>\\n" "<" "$BUFFER"; BUFFER=; }}
         bindkey -e; zle -N show; bindkey '^T' show; unsetopt automenu""",
     ),
 }
@@ -71,7 +71,7 @@ class Terminal:
         os.write(self._keyboard, keys.encode())
         shown = ""
         while not re.search(end, shown):
-            assert select.select([self._keyboard], [], [], 120)[0], shown
+            assert select.select([self._keyboard], [], [], 60)[0], shown
             shown += os.read(self._keyboard, 65536).decode()
         return shown
 
@@ -152,6 +152,25 @@ def test_variables_are_those_of_the_point(offers):
     assert offers("def -x shelves 'stock:2 this->w") == ["weight", "width"]
     assert "$retval" in offers("def -x parcels 'ship%return $")
     assert "$retval" not in offers("def -x parcels 'ship $")
+
+
+def test_names_beyond_ascii(offers, programs):
+    prog = programs.compile("typed/src/sizes.c")
+    assert offers(f"def -x {prog} grö") == ["größe"]
+    assert offers(f"def -x {prog} 'größe zäh") == ["zähler"]
+    assert offers(f"def -x {prog} 'größe p->hö") == ["höhe"]
+
+
+def test_make_install_puts_the_scripts_where_shells_look(tmp_path):
+    make = ["make", "-s", "-C", ROOT, "-o", "all", f"O={BUILD}", f"DESTDIR={tmp_path}"]
+    run(*make, "install", "prefix=/usr", "LOWDOWN=none")
+    for script, path in (
+        ("dwprobe.bash", "bash-completion/completions/dwprobe"),
+        ("_dwprobe", "zsh/site-functions/_dwprobe"),
+    ):
+        assert (tmp_path / "usr/share" / path).read_text() == (SCRIPTS / script).read_text()
+    run(*make, "uninstall", "prefix=/usr")
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
 
 
 def test_the_kernel_and_module_on_the_line_are_used(offers, kernel):

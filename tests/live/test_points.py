@@ -135,6 +135,15 @@ def test_cxx(guest, programs, cc, level):
     }
 
 
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_destructor_fires_once_for_each_object(guest, programs, cc, level):
+    expected = {"Plain": 4, "Shared": 4, "Heir": 2, "Inlined": 2, "Chain": 3}
+    program = programs.compile("destructors.cc", flags=level, cc=cc)
+    hits, _ = hits_by_event(guest, program, {name: f"{name}::~{name}" for name in expected})
+    assert {name: len(found) for name, found in hits.items()} == expected
+
+
 def test_rust(guest, programs):
     program = programs.compile("modules.rs", flags="", cc="/usr/bin/rustc")
     specs = {

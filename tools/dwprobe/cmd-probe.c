@@ -1,5 +1,4 @@
-/* `perf probe`'s options, messages and exit statuses, over the same finder as the other commands.
- */
+/* `perf probe`'s options, messages and exit statuses, over the finder of the other commands. */
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -37,22 +36,6 @@ static void perf_run__cleanup(struct perf_run *run)
 	arena__cleanup(&run->arena);
 }
 
-/* A path is found below the process's root, and a bare name among the files that it has mapped. */
-static struct error *perf_run__enter_namespace(struct perf_run *run, struct target_options *target)
-{
-	pid_t pid = run->options.target_ns;
-
-	if (!pid || !target->exec)
-		return NULL;
-	if (!strchr(target->exec, '/'))
-		target->pid = pid;
-	else
-		TRY_ALLOC(target->exec = arena__printf(&run->arena, "/proc/%d/%s%s", pid,
-						       *target->exec == '/' ? "root" : "cwd/",
-						       target->exec));
-	return NULL;
-}
-
 static struct error *perf_run__name_files(const struct perf_run *run)
 {
 	const struct search_report *report;
@@ -78,7 +61,7 @@ struct error *perf_run__open(struct perf_run *run, const struct perf_request *re
 	options.exec = request->exec;
 	options.module = request->module;
 	options.vmlinux = options.exec ? NULL : options.vmlinux;
-	TRY(perf_run__enter_namespace(run, &options));
+	options.pid = options.exec ? run->options.target_ns : 0;
 	err = target__new(&options, &run->target);
 	if (err && options.exec && err->errnum == ENOENT)
 		run->cli->status = PERF_STATUS_USAGE;

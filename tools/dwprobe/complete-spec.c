@@ -7,12 +7,12 @@
 #include "dso/sdt.h"
 #include "dwarf/index.h"
 #include "lib/path.h"
+#include "probe/emit-tracefs.h"
 #include "probe/listing.h"
 #include "probe/source.h"
+#include "probe/spec-parser.h"
 #include "tools/dwprobe/complete.h"
 #include "tools/dwprobe/function-listing.h"
-
-#define NAME_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* The target, opened. */
 struct subject {
@@ -51,7 +51,7 @@ struct error *completion__function(struct completion *completion)
 	const char *typed = completion->typed;
 
 	/* From the first character that may be an escape or a glob's, the candidates decide. */
-	strbuf__add(&glob, typed, strspn(typed, NAME_CHARS ":./"));
+	strbuf__add(&glob, typed, strspn(typed, TRACEFS_NAME_CHARS ":./"));
 	if (ends_with(strbuf__text(&glob), ":") && !ends_with(glob.text, "::"))
 		strbuf__putc(&glob, ':');
 	strbuf__putc(&glob, '*');
@@ -78,9 +78,12 @@ static struct error *completion__file(struct completion *completion, const char 
 	SCOPED(subject) struct subject subject = {};
 	SCOPED(debuginfo) struct debuginfo *debuginfo = NULL;
 	SCOPED(vec) struct string_list names = {};
+	SCOPED(error) struct error *no_dwarf = NULL;
 
 	TRY(subject__open(&subject, completion));
-	TRY(debuginfo__new(target__main(subject.target), &debuginfo));
+	no_dwarf = debuginfo__new(target__main(subject.target), &debuginfo);
+	if (no_dwarf)
+		return no_dwarf->kind == ERR_NO_DEBUGINFO ? NULL : TAKE(no_dwarf);
 	TRY(index__list_file_names(debuginfo, &names));
 	vec__for_each(name, &names) {
 		SCOPED(vec) struct source_file_list files = {};
@@ -215,7 +218,7 @@ static struct error *completion__value(struct completion *completion, const char
 	const char *name = value + strlen(value), *object;
 	SCOPED(subject) struct subject subject = {};
 
-	while (name > value && strchr(NAME_CHARS "$", name[-1]))
+	while (name > value && is_name_char(name[-1]))
 		name--;
 	completion->kind = COMPLETE_PARTS;
 	completion->typed = name;
@@ -238,8 +241,7 @@ static struct error *completion__value(struct completion *completion, const char
 	}
 	if (name > value && name[-1] != '(' && name[-1] != '*')
 		return NULL;
-	/* A unit can declare thousands of globals, so they are offered only if nothing else fits.
-	 */
+	/* A unit can declare thousands of globals, so they come only if nothing else fits. */
 	for (int globals = 0; globals <= (*name != '\0') && !completion->candidates.len;
 	     globals++) {
 		TRY(subject__resolve(&subject, point, "$vars",
@@ -252,7 +254,7 @@ static struct error *completion__value(struct completion *completion, const char
 struct error *completion__spec(struct completion *completion)
 {
 	const char *typed = completion->typed, *blank = strrchr(typed, ' '), *before, *point;
-	size_t name_len = strspn(typed, NAME_CHARS ":-");
+	size_t name_len = strspn(typed, TRACEFS_NAME_CHARS ":-");
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(error) struct error *unparsed = NULL;
 
