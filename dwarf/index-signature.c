@@ -39,14 +39,20 @@ static bool word_is(const char *text, const char *word)
 	return word_len(text) == strlen(word) && starts_with(text, word);
 }
 
-/* Counts a word that may stand anywhere among those of one type. */
+/* Counts a word that may stand anywhere among those of one type. "long" implies "int". */
 static bool count_modifier(const char *text, unsigned int *counts)
 {
-	static const char *const words[] = { "const", "volatile", "unsigned", "long", "short" };
+	static const struct {
+		const char *word;
+		unsigned int count, is_int;
+	} modifiers[] = {
+		{ "int", 0, 1 },	{ "unsigned", 0x10, 1 }, { "long", 0x100, 1 },
+		{ "short", 0x1000, 1 }, { "const", 0x10000, 0 }, { "volatile", 0x100000, 0 },
+	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (word_is(text, words[i])) {
-			*counts += 1u << 4 * i;
+	array__for_each(modifier, modifiers, ARRAY_SIZE(modifiers)) {
+		if (word_is(text, modifier->word)) {
+			*counts = (*counts + modifier->count) | modifier->is_int;
 			return true;
 		}
 	}
@@ -55,7 +61,7 @@ static bool count_modifier(const char *text, unsigned int *counts)
 
 /*
  * One spelling for "const ns::T &" and "T const&", and for "long unsigned int" and "unsigned long":
- * no blanks, scopes or "int", and the modifiers counted at the end of their type.
+ * no blanks or scopes, and the modifiers counted at the end of their type.
  */
 static void canonicalize(const char *text, struct strbuf *out)
 {
@@ -73,8 +79,7 @@ static void canonicalize(const char *text, struct strbuf *out)
 		if (!*text)
 			return;
 		if (*text == ' ' || *text == ':' || (len && starts_with(text + len, "::")) ||
-		    word_is(text, "int") || word_is(text, "struct") ||
-		    count_modifier(text, &counts))
+		    word_is(text, "struct") || count_modifier(text, &counts))
 			continue;
 		strbuf__add(out, text, len ?: 1);
 	}

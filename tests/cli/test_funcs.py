@@ -33,6 +33,8 @@ def test_inlined_functions_are_listed(dwprobe, programs):
     ("Shelf::put(int)", {"store::Shelf::put": 1}),
     ("put(const char *, unsigned long)", {"store::Shelf::put": 1}),
     ("put(long)", {}),
+    ("put()", {}),
+    ("peek(int)", {}),
     ("peek", {"store::Shelf::peek": 2}),
     ("peek() const", {"store::Shelf::peek": 1}),
     ("hidden(long)", {"cache::hidden": 1}),
