@@ -184,7 +184,7 @@ struct annotation {
 
 	VEC(struct annotation_site *) sites;
 	VEC(struct annotation_event) events;
-	struct hashmap hist; /* a struct hist_entry for each event and offset that was counted */
+	struct hashmap hist;	  /* a count for each event and offset that has one */
 	struct hashmap line_hist; /* the same, for each event and line of source alone */
 	struct {
 		bool present;

@@ -227,18 +227,20 @@ static uint64_t executions__of_line(const struct executions *executions,
 }
 
 /*
- * Instructions can run without their line: they were hoisted out of it, or gcc marked its start on
- * only some paths. The DWARF does not tell which, so such a line is not said to have never run.
+ * gcc may mark the start of a line on only some paths, so a line whose call ran is not said to have
+ * never run. Other instructions prove nothing: they are often hoisted out of their line.
  */
-static bool executions__ran_any(const struct executions *executions,
-				const struct annotation_line *line)
+static bool executions__ran_call(const struct executions *executions,
+				 const struct annotation_line *line)
 {
 	array__for_each(each, line->insns, line->nr_insns) {
 		const struct disasm_line *insn = *each;
+		bool is_call =
+			insn__is_call(&insn->insn) || insn->instance != insn->line.copy->instance;
 		uint64_t count =
 			executions__at(executions, insn->line.copy->body, NULL, insn->insn.addr);
 
-		if (count && count != COUNT_UNKNOWN && !insn->is_padding)
+		if (is_call && count && count != COUNT_UNKNOWN)
 			return true;
 	}
 	return false;
@@ -275,7 +277,7 @@ struct error *executions__update(struct executions *executions, site_counter *co
 	vec__for_each(line, &annotation->source) {
 		uint64_t count = executions__of_line(executions, *line);
 
-		if (count != COUNT_UNKNOWN && (count || !executions__ran_any(executions, *line)))
+		if (count != COUNT_UNKNOWN && (count || !executions__ran_call(executions, *line)))
 			TRY(annotation__count_line(annotation, executions->event, *line, count));
 	}
 	return NULL;

@@ -1,6 +1,5 @@
 /* Sparse histograms of an annotation, and the percentages that come from them. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "annotate/annotation.h"
 #include "lib/text.h"
@@ -18,16 +17,30 @@ static uint64_t line_key(size_t event, const struct annotation_line *line)
 	return (uint64_t)(uintptr_t)line << EVENT_BITS | event;
 }
 
+/* A live view counts afresh many times, so a slot outlives its count. */
+struct hist_slot {
+	struct hist_entry entry;
+	bool is_set;
+};
+
+static const struct hist_entry *hist__get(const struct hashmap *hist, uint64_t key)
+{
+	const struct hist_slot *slot = hashmap__get(hist, key);
+
+	return slot && slot->is_set ? &slot->entry : NULL;
+}
+
 static struct error *hist__add(struct hashmap *hist, uint64_t key, struct hist_entry amount,
 			       struct arena *arena)
 {
-	struct hist_entry *entry = hashmap__get(hist, key);
+	struct hist_slot *slot = hashmap__get(hist, key);
 
-	if (!entry) {
-		TRY_ALLOC(entry = arena__new(arena, struct hist_entry));
-		TRY(hashmap__set(hist, key, entry));
+	if (!slot) {
+		TRY_ALLOC(slot = arena__new(arena, struct hist_slot));
+		TRY(hashmap__set(hist, key, slot));
 	}
-	hist_entry__add(entry, amount);
+	slot->is_set = true;
+	hist_entry__add(&slot->entry, amount);
 	return NULL;
 }
 
@@ -35,7 +48,7 @@ static void hist__reset(struct hashmap *hist, size_t event)
 {
 	hashmap__for_each(entry, hist) {
 		if (entry->key % MAX_EVENTS == event)
-			memset(entry->value, 0, sizeof(struct hist_entry));
+			*(struct hist_slot *)entry->value = (struct hist_slot){};
 	}
 }
 
@@ -94,8 +107,8 @@ static const struct hist_entry *own_entry(const struct annotation *annotation,
 					  const struct annotation_line *line, size_t event)
 {
 	if (!line->copy)
-		return hashmap__get(&annotation->line_hist, line_key(event, line));
-	return line->nr_insns ? hashmap__get(&annotation->hist, hist_key(event, line->insns[0])) :
+		return hist__get(&annotation->line_hist, line_key(event, line));
+	return line->nr_insns ? hist__get(&annotation->hist, hist_key(event, line->insns[0])) :
 				NULL;
 }
 
@@ -112,7 +125,7 @@ static struct line_count count_line(const struct annotation *annotation,
 
 		if (line->insns[i]->is_context)
 			continue;
-		entry = hashmap__get(&annotation->hist, hist_key(index, line->insns[i]));
+		entry = hist__get(&annotation->hist, hist_key(index, line->insns[i]));
 		if (entry)
 			hist_entry__add(&share, *entry);
 		count.is_known |= entry || !is_exact;

@@ -40,7 +40,8 @@ void styled__puts(struct styled *row, enum style style, const char *text)
 		text__escape(&row->text, text, len);
 		styled__end_run(row, style, start);
 		if (text[len])
-			styled__pad(row, row->width + TAB_WIDTH - (row->width - origin) % TAB_WIDTH);
+			styled__pad(row,
+				    row->width + TAB_WIDTH - (row->width - origin) % TAB_WIDTH);
 		text += len + (text[len] != '\0');
 	}
 }

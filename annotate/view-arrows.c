@@ -45,8 +45,7 @@ static void view__route(struct view *view, const struct arrow *arrow)
 		return;
 	view->nr_lanes = MAX(view->nr_lanes, lane + 1);
 	for (struct row *row = arrow->top; row <= arrow->bottom; row++) {
-		bool is_end = row == arrow->target ||
-			      view__jump_target(view, row) == arrow->target;
+		bool is_end = row == arrow->target || view__jump_target(view, row) == arrow->target;
 
 		row->lanes[lane] = (row > arrow->top ? STROKE_UP : 0) |
 				   (row < arrow->bottom ? STROKE_DOWN : 0) |
@@ -81,11 +80,9 @@ struct error *view__route_arrows(struct view *view)
 	return NULL;
 }
 
-static uint8_t view__chosen_stroke(const struct view *view, const struct row *row,
-				     bool *is_target)
+static uint8_t view__chosen_stroke(const struct view *view, const struct row *row, bool *is_target)
 {
-	const struct row *from = view->chosen_jump ? view__find(view, view->chosen_jump) :
-						       NULL;
+	const struct row *from = view->chosen_jump ? view__find(view, view->chosen_jump) : NULL;
 	const struct row *to = from ? view__jump_target(view, from) : NULL;
 
 	*is_target = row == to;

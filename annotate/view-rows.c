@@ -117,6 +117,23 @@ static void pen__draw_site(struct pen *pen)
 		styled__printf(pen->out, style, " (skipped: %s)", refusal__name(site->refusal));
 }
 
+/* The arguments of C++ and Rust generics would push the source off the screen. */
+static void pen__draw_short_name(struct pen *pen, const char *name)
+{
+	bool can_shorten = *name != '<' && !strstr(name, "operator");
+	SCOPED(strbuf) struct strbuf brief = {};
+	size_t depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth -= depth && *at == '>' && at[-1] != '-';
+		if (!depth)
+			strbuf__putc(&brief, *at);
+		depth += can_shorten && *at == '<';
+	}
+	pen->out->text.failed |= brief.failed;
+	styled__puts(pen->out, STYLE_FAINT, strbuf__text(&brief));
+}
+
 static void pen__draw_source(struct pen *pen)
 {
 	const struct annotation_line *line = pen->row->line;
@@ -126,9 +143,11 @@ static void pen__draw_source(struct pen *pen)
 	if (line->copy)
 		styled__pad(pen->out, pen->out->width + (size_t)INDENT * MIN(line->frame->depth,
 									     MAX_INDENT_DEPTH));
-	if (!is_own || (line->copy && !text[0]))
-		styled__printf(pen->out, STYLE_FAINT, "%s (%s)%s", line->frame->function,
-			       view__path(pen->view, line->file), text[0] ? ": " : "");
+	if (!is_own || (line->copy && !text[0])) {
+		pen__draw_short_name(pen, line->frame->function);
+		styled__printf(pen->out, STYLE_FAINT, " (%s)%s", view__path(pen->view, line->file),
+			       text[0] ? ": " : "");
+	}
 	styled__puts(pen->out, line->is_repeat || !is_own ? STYLE_FAINT : STYLE_SOURCE, text);
 	if (is_own && line->refusal) {
 		pen__remark_refusal(pen, line->refusal);

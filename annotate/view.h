@@ -79,7 +79,7 @@ void view__draw_counts(const struct view *view, const struct annotation_line *li
 void view__draw_location(const struct view *view, const struct annotation_line *line,
 			 enum style style, struct styled *out);
 /* What the numbers of an event are: "cycles: 120 of 500 samples, in percent (local-period)". */
-void view__draw_event(const struct view *view, size_t event, struct styled *out);
+void view__draw_event(const struct view *view, size_t index, struct styled *out);
 
 /* annotation__heat(), in the percentages that the view shows. */
 double view__heat(const struct view *view, const struct annotation_line *line);

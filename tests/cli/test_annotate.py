@@ -431,10 +431,13 @@ def test_perfs_options_choose_the_layout(sampled):
     assert re.search(r"^ +20\.00 +\+0 ", compact.stdout, re.M) and not with_addresses
 
 
-def test_names_are_demangled_unless_asked_not_to(text, tmp_path):
-    source = put(tmp_path / "a.cc", "namespace n { int f() { return 1; } }\n"
-                                    "int main() { return n::f(); }\n")
+def test_cxx_names_are_demangled_and_kept_short(text, tmp_path):
+    source = put(tmp_path / "a.cc", """
+        namespace n { int f() { return 1; } }
+        template <class T> struct Box { [[gnu::always_inline]] int get() { return n::f(); } };
+        int main() { return Box<Box<int>>().get(); }""")
     run("g++", "-g", "-o", tmp_path / "a", source)
+    assert "Box<>::get (a.cc): template" in text("main", binary=tmp_path / "a").stdout
     assert "call   n::f" in text("main", binary=tmp_path / "a").stdout
     assert "call   _ZN1n1fEv" in text("main", "--no-demangle", binary=tmp_path / "a").stdout
 

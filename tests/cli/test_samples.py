@@ -225,7 +225,8 @@ def test_any_choice_of_fields(dwprobe, built, insns, tmp_path):
         fields = perf.IP | perf.TID | sum(flag for flag in optional if choice.random() < 0.5)
         fields |= choice.choice((perf.ID, perf.IDENTIFIER))
         recording = of_loop(built, fields=fields, nr_events=2,
-                            branch_filter=perf.BRANCH_ANY | choice.choice((0, perf.BRANCH_HW_INDEX)))
+                            branch_filter=perf.BRANCH_ANY
+                            | choice.choice((0, perf.BRANCH_HW_INDEX)))
         recording.sample(insns[2], period=5, cpu=3)
         recording.sample(insns[4], period=7, cpu=3, event=1,
                          branches=[Branch(insns[7], insns[2]), Branch(insns[3], insns[5], 4)])
@@ -237,7 +238,8 @@ def test_any_choice_of_fields(dwprobe, built, insns, tmp_path):
         assert listing["events"] == ["cycles", "instructions"]
         assert {n: insn["periods"] for n, insn in enumerate(listing["instructions"])
                 if any(insn["counts"])} == {2: [first, 0], 4: [0, second]}, hex(fields)
-        assert listing["instructions"][3].get("ipc") == (0.5 if fields & perf.BRANCH_STACK else None)
+        ipc = 0.5 if fields & perf.BRANCH_STACK else None
+        assert listing["instructions"][3].get("ipc") == ipc
 
 
 def test_samples_meet_the_mappings_of_their_time(dwprobe, built, insns, tmp_path):

@@ -28,8 +28,8 @@ struct browser {
 	struct page *page;
 	struct view_options settings;
 	enum mode mode;
-	size_t shift;	    /* columns scrolled off to the left */
-	size_t sheet_top;   /* in the help, or the list of variables */
+	size_t shift;	  /* columns scrolled off to the left */
+	size_t sheet_top; /* in the help, or the list of variables */
 	size_t tour_stop;
 	bool hides_pane, is_counting, needs_repaint, quit;
 	bool searches_backwards;

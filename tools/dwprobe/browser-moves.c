@@ -12,9 +12,9 @@ struct error *browser__scroll(struct browser *browser, int key)
 {
 	struct page *page = browser->page;
 	size_t last = page->view.rows.len - 1, height = browser__listing_height(browser);
-	size_t step = key == PRESS_UP || key == PRESS_DOWN   ? 1 :
+	size_t step = key == PRESS_UP || key == PRESS_DOWN  ? 1 :
 		      key == PRESS_HOME || key == PRESS_END ? last :
-							       height;
+							      height;
 
 	if (key == PRESS_LEFT && !browser->shift)
 		return page->below || page->trail.len ? browser__go_back(browser, key) : NULL;
@@ -96,7 +96,7 @@ struct error *browser__go_to_hot(struct browser *browser, int key)
 	size_t next = 0;
 
 	TRY(view__rank(view, is_source ? &view->annotation->source : &view->annotation->mixed,
-			 is_source ? LINE_SOURCE : LINE_INSN, &hot));
+		       is_source ? LINE_SOURCE : LINE_INSN, &hot));
 	if (!hot.len) {
 		browser__say(browser, "Nothing was counted here");
 		return NULL;
@@ -152,7 +152,8 @@ struct error *browser__go_to_function(struct browser *browser, int key)
 	if (!tour->len)
 		return browser__go_to_neighbour(browser, key == '>');
 	if (stop >= tour->len) {
-		browser__say(browser, "No sampled function is %s", key == '>' ? "colder" : "hotter");
+		browser__say(browser, "No sampled function is %s",
+			     key == '>' ? "colder" : "hotter");
 		return NULL;
 	}
 	/* Also past one that cannot be shown. */
@@ -173,8 +174,9 @@ struct error *browser__find_next(struct browser *browser, UNUSED int key)
 		return NULL;
 	}
 	for (size_t distance = 1; distance <= len; distance++) {
-		size_t at = (page->cursor + (browser->searches_backwards ? len - distance : distance)) %
-			    len;
+		size_t at =
+			(page->cursor + (browser->searches_backwards ? len - distance : distance)) %
+			len;
 
 		TRY(view__draw(&page->view, &page->view.rows.items[at], &browser->row));
 		if (strstr(strbuf__text(&browser->row.text), browser->pattern.text)) {

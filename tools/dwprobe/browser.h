@@ -7,7 +7,7 @@
 struct browser_options {
 	struct view_options view;
 	struct string_list tour; /* the functions that < and > go through; may be empty */
-	size_t first_stop; /* the one that it starts on */
+	size_t first_stop;	 /* the one that it starts on */
 	bool color;
 };
 

@@ -40,10 +40,14 @@ static const struct {
 	attr_t attributes;
 	short color;
 } looks[NR_STYLES] = {
-	[STYLE_PLAIN] = { A_NORMAL, -1 },	   [STYLE_HEADING] = { A_BOLD, -1 },
-	[STYLE_SOURCE] = { A_NORMAL, COLOR_CYAN }, [STYLE_FAINT] = { A_DIM, -1 },
-	[STYLE_WARM] = { A_NORMAL, COLOR_GREEN },  [STYLE_HOT] = { A_BOLD, COLOR_RED },
-	[STYLE_PROBE] = { A_NORMAL, COLOR_MAGENTA }, [STYLE_REFUSED] = { A_NORMAL, COLOR_YELLOW },
+	[STYLE_PLAIN] = { A_NORMAL, -1 },
+	[STYLE_HEADING] = { A_BOLD, -1 },
+	[STYLE_SOURCE] = { A_NORMAL, COLOR_CYAN },
+	[STYLE_FAINT] = { A_DIM, -1 },
+	[STYLE_WARM] = { A_NORMAL, COLOR_GREEN },
+	[STYLE_HOT] = { A_BOLD, COLOR_RED },
+	[STYLE_PROBE] = { A_NORMAL, COLOR_MAGENTA },
+	[STYLE_REFUSED] = { A_NORMAL, COLOR_YELLOW },
 };
 
 void screen__delete(struct screen *screen)
@@ -132,7 +136,8 @@ static void screen__set_style(struct screen *screen, enum style style, bool reve
 {
 	short pair = (short)(screen->color && !reversed ? style : 0);
 
-	screen->wattr_set(screen->window, reversed ? A_REVERSE : looks[style].attributes, pair, NULL);
+	screen->wattr_set(screen->window, reversed ? A_REVERSE : looks[style].attributes, pair,
+			  NULL);
 }
 
 void screen__put(struct screen *screen, size_t y, const struct styled *row, size_t skip,
@@ -148,7 +153,8 @@ void screen__put(struct screen *screen, size_t y, const struct styled *row, size
 			uint32_t point = '?';
 			wchar_t character;
 
-			len = utf8__decode(row->text.text + run->start + at, run->len - at, &point) ?: 1;
+			len = utf8__decode(row->text.text + run->start + at, run->len - at, &point) ?:
+				      1;
 			character = wcwidth((wchar_t)point) < 0 ? '?' : (wchar_t)point;
 			column += wcwidth(character);
 			if (column - wcwidth(character) < skip || column > skip + width)
@@ -174,15 +180,23 @@ static int translate(int code)
 		int code;
 		enum key key;
 	} keys[] = {
-		{ ERR, PRESS_NONE },	      { KEY_UP, PRESS_UP },
-		{ KEY_DOWN, PRESS_DOWN },     { KEY_LEFT, PRESS_LEFT },
-		{ KEY_RIGHT, PRESS_RIGHT },   { KEY_PPAGE, PRESS_PAGE_UP },
-		{ KEY_NPAGE, PRESS_PAGE_DOWN }, { KEY_HOME, PRESS_HOME },
-		{ KEY_END, PRESS_END },	      { KEY_BTAB, PRESS_BACK_TAB },
-		{ KEY_ENTER, PRESS_ENTER },   { KEY_BACKSPACE, PRESS_BACKSPACE },
-		{ CERASE, PRESS_BACKSPACE },  { '\b', PRESS_BACKSPACE },
-		{ KEY_F(1), PRESS_HELP },     { KEY_RESIZE, PRESS_REDRAW },
-		{ CTRL('l'), PRESS_REDRAW },  
+		{ ERR, PRESS_NONE },
+		{ KEY_UP, PRESS_UP },
+		{ KEY_DOWN, PRESS_DOWN },
+		{ KEY_LEFT, PRESS_LEFT },
+		{ KEY_RIGHT, PRESS_RIGHT },
+		{ KEY_PPAGE, PRESS_PAGE_UP },
+		{ KEY_NPAGE, PRESS_PAGE_DOWN },
+		{ KEY_HOME, PRESS_HOME },
+		{ KEY_END, PRESS_END },
+		{ KEY_BTAB, PRESS_BACK_TAB },
+		{ KEY_ENTER, PRESS_ENTER },
+		{ KEY_BACKSPACE, PRESS_BACKSPACE },
+		{ CERASE, PRESS_BACKSPACE },
+		{ '\b', PRESS_BACKSPACE },
+		{ KEY_F(1), PRESS_HELP },
+		{ KEY_RESIZE, PRESS_REDRAW },
+		{ CTRL('l'), PRESS_REDRAW },
 	};
 
 	array__for_each(known, keys, ARRAY_SIZE(keys)) {

@@ -23,7 +23,8 @@ static bool locate_kprobe(struct dso *dso, const struct installed_site *site, st
 	struct run_place place;
 
 	if (!site->base) {
-		unknown = target__resolve(dso__target(dso), (struct run_addr){ site->offset }, &place);
+		unknown = target__resolve(dso__target(dso), (struct run_addr){ site->offset },
+					  &place);
 		if (!unknown)
 			*ret = place.addr;
 		return !unknown && place.dso == dso;
@@ -66,8 +67,9 @@ struct error *annotation__find_installed(struct annotation *annotation)
 	if (!tracefs__is_ready())
 		return NULL;
 	if (dso__kind(dso) != DSO_USER)
-		unseen = live__check_build(dso__kind(dso), dso__name(dso), dso__build_id(dso), NULL);
-	unseen = unseen ?:  installed__read(&installed);
+		unseen =
+			live__check_build(dso__kind(dso), dso__name(dso), dso__build_id(dso), NULL);
+	unseen = unseen ?: installed__read(&installed);
 	if (unseen)
 		return NULL;
 	TRY(installed__select(&installed, &(struct string_list){}, &lasting));
