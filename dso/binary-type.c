@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "dso/debuginfod.h"
 #include "dso/internal.h"
 #include "lib/path.h"
 
@@ -179,7 +180,6 @@ struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct 
 	SCOPED(arena) struct arena scratch = {};
 	const struct kernel *kernel = &dso->target->kernel;
 	const char *path = dso->installed_path, *id = dso->build_id;
-	const char *servers = secure_getenv("DEBUGINFOD_URLS");
 	const char *kallsyms = dso->kind != DSO_USER && !dso->image ? kernel->kallsyms : NULL;
 	bool is_kernel = dso->kind == DSO_KERNEL;
 	bool has_mini = dso->image && elf_file__section(dso->image, ".gnu_debugdata").size;
@@ -197,7 +197,7 @@ struct error *binary_type__paths(enum binary_type type, struct dso *dso, struct 
 		{ "release", is_kernel ? kernel->release : NULL },
 		{ "cwd", is_kernel ? "." : NULL },
 		{ "vmlinux", is_kernel ? "vmlinux" : NULL },
-		{ "servers", id && servers && servers[strspn(servers, " ")] ? servers : NULL },
+		{ "servers", id ? debuginfod__servers() : NULL },
 		{ "mini", has_mini ? dso->path : NULL },
 		{ "guest-kallsyms", kernel->is_guest ? kallsyms : NULL },
 		{ "kallsyms", kernel->is_guest ? NULL : kallsyms },

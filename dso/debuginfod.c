@@ -56,6 +56,13 @@ static struct error *debuginfod__new(const struct reporter *reporter, struct deb
 	return NULL;
 }
 
+const char *debuginfod__servers(void)
+{
+	const char *servers = secure_getenv("DEBUGINFOD_URLS");
+
+	return servers && *servers ? servers : NULL;
+}
+
 bool debuginfod__is_installed(void)
 {
 	return dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
@@ -72,14 +79,14 @@ void debuginfod__delete(struct debuginfod *debuginfod)
 static struct error *fetch(struct dso *dso, const char *build_id, const char *source,
 			   const char **ret)
 {
-	const char *servers = secure_getenv("DEBUGINFOD_URLS");
+	const char *servers = debuginfod__servers();
 	const unsigned char *id = (const unsigned char *)build_id;
 	struct target *target = dso->target;
 	SCOPED(heap) char *path = NULL;
 	SCOPED(fd) int fd = -1;
 	struct debuginfod *debuginfod;
 
-	if (!build_id || !servers || !*servers)
+	if (!build_id || !servers)
 		return error__new(ERR_NOT_FOUND, "no debuginfod server can be asked");
 	if (!target->debuginfod)
 		TRY(debuginfod__new(&target->options.reporter, &target->debuginfod));

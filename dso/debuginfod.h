@@ -5,6 +5,8 @@
 
 struct debuginfod;
 
+/* NULL if it is unset or empty. Blanks name no server, but let libdebuginfod serve its cache. */
+const char *debuginfod__servers(void);
 /* Whether libdebuginfod can be loaded. */
 bool debuginfod__is_installed(void);
 void debuginfod__delete(struct debuginfod *debuginfod);

@@ -249,7 +249,6 @@ struct error *dso__search(struct dso *dso, const struct search_report **ret)
 void dso__debuginfo_advice(const struct dso *dso, struct strbuf *buf)
 {
 	const char *release = dso->target->kernel.release ?: "RELEASE";
-	const char *servers = secure_getenv("DEBUGINFOD_URLS");
 
 	if (dso->kind == DSO_USER) {
 		strbuf__puts(buf, "build it with -g, or install its package's debuginfo: "
@@ -264,7 +263,7 @@ void dso__debuginfo_advice(const struct dso *dso, struct strbuf *buf)
 		strbuf__printf(buf, "or name a file that has DWARF with %s",
 			       dso->kind == DSO_KERNEL ? "-k VMLINUX" : "-m FILE.ko");
 	}
-	if (dso->build_id && !(servers && *servers))
+	if (dso->build_id && !debuginfod__servers())
 		strbuf__puts(buf,
 			     "\nor set DEBUGINFOD_URLS to your distribution's debuginfod server");
 }

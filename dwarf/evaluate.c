@@ -3,10 +3,12 @@
 #include "dso/dynamic.h"
 #include "dwarf/machine.h"
 #include "dwarf/opcode.h"
+#include "dwarf/variable.h"
 
 /* Bounds loops, and the paths that conditions on unknown values multiply. */
 #define MAX_STEPS 2000
 #define MAX_PIECES 256
+#define MAX_LANDING_SIZE 4
 
 /* Evaluates up to the next piece operation, which goes to @closing, or to the end. */
 static struct location evaluation__piece(struct evaluation *evaluation, struct reader *reader,
@@ -87,8 +89,58 @@ static struct error *moment__constant(const struct moment *moment, Dwarf_Attribu
 	return NULL;
 }
 
+struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret)
+{
+	struct arena *arena = moment->arena;
+	const struct expr *base;
+	struct tls_block block;
+
+	*ret = (struct value){ .reason = UNAVAIL_THREAD_LOCAL };
+	if (!dso__tls_block(moment->frames->dso, &block))
+		return NULL;
+	base = expr__tls(arena, 0);
+	if (block.has_slot)
+		base = expr__arith(arena, OP_ADD, base,
+				   expr__load(arena,
+					      expr__addr(arena, block.slot, (struct anchor){}),
+					      sizeof(uint64_t), false));
+	TRY_ALLOC(base = expr__add(arena, base, (int64_t)(block.offset + offset)));
+	*ret = (struct value){ .expr = base };
+	return NULL;
+}
+
+static struct error *moment__locate_by_symbol(const struct moment *moment, Dwarf_Die *die,
+					      struct location *ret)
+{
+	struct symbol symbol;
+	struct value address;
+
+	TRY(die_thread_local_symbol(moment->frames->dso, die, &symbol));
+	if (!symbol.name)
+		return NULL;
+	TRY(moment__thread_local(moment, symbol.addr.v, &address));
+	*ret = address.expr ? (struct location){ .kind = LOC_MEMORY, .expr = address.expr } :
+			      location__missing(address.reason);
+	return NULL;
+}
+
+/* clang starts its parameters' locations after a function's landing pad, which changes nothing. */
+static struct error *moment__after_landing(const struct moment *moment, struct code_point *ret)
+{
+	struct elf_addr addr = moment->point.addr;
+	struct bytes code;
+	struct insn first;
+
+	*ret = moment->point;
+	TRY(dso__read(moment->frames->dso, addr, MAX_LANDING_SIZE, &code));
+	if (dso__arch(moment->frames->dso)->decode(code, addr, &first) && first.is_landing)
+		*ret = (struct code_point){ .addr = { addr.v + first.size } };
+	return NULL;
+}
+
 struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct location *ret)
 {
+	struct code_point point = moment__described_point(moment);
 	Dwarf_Attribute attribute;
 	struct bytes program;
 	struct unit *unit;
@@ -97,10 +149,15 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 	if (!dwarf_attr(die, DW_AT_location, &attribute)) {
 		if (dwarf_attr_integrate(die, DW_AT_const_value, &attribute))
 			return moment__constant(moment, &attribute, ret);
-		return NULL;
+		return moment__locate_by_symbol(moment, die, ret);
 	}
 	TRY(debuginfo__unit_of(moment->frames->debuginfo, die, &unit));
-	TRY(loclist__find(unit, die, &attribute, moment__described_point(moment), &program));
+	TRY(loclist__find(unit, die, &attribute, point, &program));
+	if (!program.size && moment__is_at_entry(moment) &&
+	    dwarf_tag(die) == DW_TAG_formal_parameter) {
+		TRY(moment__after_landing(moment, &point));
+		TRY(loclist__find(unit, die, &attribute, point, &program));
+	}
 	return evaluate(moment, unit, program, ret);
 }
 

@@ -1,26 +1,15 @@
 /* The operations that work on what the stack holds. */
-#include "dso/dynamic.h"
 #include "dwarf/machine.h"
 
 static void machine__push_thread_local(struct machine *machine)
 {
-	const struct moment *moment = machine->evaluation->moment;
-	const struct expr *offset = machine__pop(machine).expr, *address;
-	struct arena *arena = moment->arena;
-	struct tls_block block;
+	const struct expr *offset = machine__pop(machine).expr;
+	struct value address = { .reason = UNAVAIL_THREAD_LOCAL };
 
-	if (!offset || offset->kind != EXPR_CONST || !dso__tls_block(moment->frames->dso, &block)) {
-		machine__give_up(machine, UNAVAIL_THREAD_LOCAL);
-		return;
-	}
-	address = expr__tls(arena, 0);
-	if (block.has_slot)
-		address = expr__arith(arena, OP_ADD, address,
-				      expr__load(arena,
-						 expr__addr(arena, block.slot, (struct anchor){}),
-						 sizeof(uint64_t), false));
-	machine__push(machine,
-		      expr__add(arena, address, (int64_t)(block.offset + offset->constant)));
+	if (offset && offset->kind == EXPR_CONST)
+		machine__check(machine, moment__thread_local(machine->evaluation->moment,
+							     offset->constant, &address));
+	machine__push_value(machine, address);
 }
 
 static void machine__load(struct machine *machine, uint64_t size, struct base_type type)

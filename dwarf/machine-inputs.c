@@ -1,14 +1,6 @@
 /* The operations that put a new number on the stack. */
 #include "dwarf/machine.h"
 
-static void machine__push_value(struct machine *machine, struct value value)
-{
-	if (value.expr)
-		machine__push(machine, value.expr);
-	else
-		machine__give_up(machine, value.reason);
-}
-
 const struct expr *machine__register(struct machine *machine, uint64_t reg)
 {
 	const struct moment *moment = machine->evaluation->moment;

@@ -48,6 +48,14 @@ void machine__push(struct machine *machine, const struct expr *expr)
 	machine__push_typed(machine, expr, (struct base_type){});
 }
 
+void machine__push_value(struct machine *machine, struct value value)
+{
+	if (value.expr)
+		machine__push(machine, value.expr);
+	else
+		machine__give_up(machine, value.reason);
+}
+
 struct operand_value machine__pop(struct machine *machine)
 {
 	if (machine->depth)

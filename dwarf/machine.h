@@ -62,6 +62,8 @@ static inline struct code_point moment__described_point(const struct moment *mom
 		       moment->point;
 }
 
+/* Where the thread-local at @offset of the binary's block is. */
+struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret);
 /* @program has no piece operation. A failure that is not the DWARF's goes to evaluation->err. */
 struct location evaluation__run(struct evaluation *evaluation, struct bytes program);
 
@@ -72,6 +74,7 @@ void machine__give_up(struct machine *machine, enum unavailable reason);
 bool machine__check(struct machine *machine, struct error *err);
 void machine__push(struct machine *machine, const struct expr *expr);
 void machine__push_typed(struct machine *machine, const struct expr *expr, struct base_type type);
+void machine__push_value(struct machine *machine, struct value value);
 /* After a failure the machine is done, and the NULL that these give is never pushed. */
 struct operand_value machine__pop(struct machine *machine);
 struct operand_value machine__pop_integer(struct machine *machine);

@@ -192,6 +192,46 @@ static bool die_is_located(Dwarf_Die *die)
 	       dwarf_hasattr_integrate(die, DW_AT_const_value);
 }
 
+struct error *die_thread_local_symbol(struct dso *dso, Dwarf_Die *die, struct symbol *ret)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+	Dwarf_Attribute attribute;
+	const char *name;
+
+	*ret = (struct symbol){};
+	if (dso__kind(dso) != DSO_USER || !die_flag(die, DW_AT_external))
+		return NULL;
+	name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
+		       dwarf_diename(die);
+	if (name)
+		TRY(dso__symbols_named(dso, name, &symbols));
+	vec__for_each(symbol, &symbols) {
+		if (symbol->kind == SYMBOL_TLS && symbol->is_global)
+			*ret = *symbol;
+	}
+	return NULL;
+}
+
+/* The index holds only variables that have a location or a value. */
+static struct error *variables__find_thread_local(struct instance *instance, const char *name,
+						  struct variable *ret, bool *found)
+{
+	SCOPED(vec) struct variable_list own = {};
+	struct symbol symbol = {};
+	struct variable *variable;
+
+	TRY(variables__of_unit(instance, &own));
+	variable = variable_list__find(&own, name);
+	if (variable)
+		TRY(die_thread_local_symbol(debuginfo__dso(instance->unit->debuginfo),
+					    &variable->die, &symbol));
+	*found = symbol.name;
+	if (*found)
+		*ret = (struct variable){ name, variable->die, VARIABLE_STATIC, variable->decl_line,
+					  false };
+	return NULL;
+}
+
 struct error *variables__find_global(struct debuginfo *debuginfo, struct instance *instance,
 				     const char *name, struct variable *ret, bool *found)
 {
@@ -213,5 +253,6 @@ struct error *variables__find_global(struct debuginfo *debuginfo, struct instanc
 		best_rank = MAX(best_rank, rank);
 	}
 	*found = definitions.len > 0;
-	return NULL;
+	return *found || !instance ? NULL :
+				     variables__find_thread_local(instance, name, ret, found);
 }

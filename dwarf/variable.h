@@ -1,6 +1,7 @@
 /* Which variable a name means at a place in the code. */
 #pragma once
 
+#include "dso/symtab.h"
 #include "dwarf/instance.h"
 
 struct variable {
@@ -39,6 +40,12 @@ struct error *variables__of_unit(struct instance *instance, struct variable_list
 /* The unit's own variable, else an external one, else the only static. @instance may be NULL. */
 struct error *variables__find_global(struct debuginfo *debuginfo, struct instance *instance,
 				     const char *name, struct variable *ret, bool *found);
+
+/*
+ * For arm64, gcc gives thread-locals no location. This finds the symbol of an external one;
+ * ret->name is NULL for any other DIE.
+ */
+struct error *die_thread_local_symbol(struct dso *dso, Dwarf_Die *die, struct symbol *ret);
 
 struct variable *variable_list__find(const struct variable_list *list, const char *name);
 /* Otherwise one location is claimed for its whole scope, even where it holds nothing yet. */

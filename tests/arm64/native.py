@@ -17,7 +17,7 @@ from harness.tracing import BACKENDS, trace
 
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "2").split()]
 PROTECTED = "-mbranch-protection=standard"
-HEAD = ("--", "head", "-c77", "/etc/passwd")
+READ = ("--", "dd", "bs=77", "count=1", "if=/etc/passwd", "of=/dev/null")
 NAME = "name=file->f_path.dentry->d_name.name:string"
 # Of the points of an optimised program, those whose DWARF must lead to the truth.
 LEAST_EXACT = 0.8
@@ -54,7 +54,7 @@ def test_the_decoder_agrees_with_the_processor(guest, built, programs, tmp_path)
     ):
         result = guest.run(quote(built / "tests/tools/check-steps", prog))
         *faults, count = result.stderr.splitlines()
-        assert sorted(set(faults)) == []
+        assert not faults, sorted(set(faults))
         assert int(count) > 1000
 
 
@@ -133,7 +133,7 @@ def test_hazards_are_moved_or_skipped_and_the_result_stays(guest, programs, back
 def test_kernel_values_and_stacks(guest, backend):
     spec = f"vfs_read count {NAME} gone=file->f_inode->i_pipe->head"
     args = (backend, "-k", guest.kernel.vmlinux, "--stack", "--if", "count == 77", spec)
-    (hit,) = trace(guest, *args, *HEAD).hits
+    (hit,) = trace(guest, *args, *READ).hits
     assert hit["args"] == {"count": 77, "name": "passwd", "gone": None}
     functions = [frame["function"] for frame in hit["stack"]]
     assert functions[:2] == ["vfs_read", "ksys_read"] and "invoke_syscall" in functions
@@ -141,7 +141,7 @@ def test_kernel_values_and_stacks(guest, backend):
 
 def test_kernel_lines_returns_and_inlined_calls(guest, backend):
     specs = ["line=vfs_read:6 count", "left=vfs_read%return count=$retval", "file_ppos"]
-    hits = trace(guest, backend, "-k", guest.kernel.vmlinux, *specs, *HEAD).hits
+    hits = trace(guest, backend, "-k", guest.kernel.vmlinux, *specs, *READ).hits
     events = [hit["event"] for hit in hits]
     first = next(n for n, hit in enumerate(hits) if hit["args"] == {"count": 77})
     assert events[first - 1:first + 2] == ["file_ppos", "line", "left"]
@@ -149,7 +149,7 @@ def test_kernel_lines_returns_and_inlined_calls(guest, backend):
 
 
 def test_a_kernel_that_has_only_btf(guest, backend):
-    args = trace(guest, backend, f"vfs_read count {NAME}", *HEAD).args
+    args = trace(guest, backend, f"vfs_read count {NAME}", *READ).args
     assert {"count": 77, "name": "passwd"} in args
 
 
@@ -172,7 +172,7 @@ def test_events_are_added_listed_and_deleted(guest):
 def test_a_plan_from_another_architecture(dwprobe, guest, tmp_path, backend):
     plan = tmp_path / "plan.json"
     dwprobe("def", "-k", guest.kernel.vmlinux, "--format=json", "-o", plan, f"vfs_read:6 {NAME}")
-    assert {"name": "passwd"} in trace(guest, backend, "--plan", plan, *HEAD).args
+    assert {"name": "passwd"} in trace(guest, backend, "--plan", plan, *READ).args
 
 
 def test_a_program_for_another_architecture_is_read_but_not_traced(guest, programs):

@@ -85,6 +85,17 @@ def test_an_instruction_that_the_linker_moved_stays_in_its_function(programs):
     assert (function["incomplete"], exits(function)) == ("", ["return"])
 
 
+def test_parameters_are_known_at_a_landing_pad(dwprobe, programs):
+    flags = "-O2 -mbranch-protection=standard"
+    program = arm64.compile_program(programs, "arm64/calls.c", cc="clang", flags=flags)
+    assert dwprobe("def", "-x", program, "inner n").stdout.endswith(" n=%x0:s32\n")
+
+
+def test_a_thread_local_is_found_by_its_symbol(dwprobe, programs):
+    program = arm64.compile_program(programs, "arm64/calls.c", cc="gcc", flags="-O2")
+    assert "depth = [tls+16]" in dwprobe("sites", "-x", program, "inner depth").stdout
+
+
 def test_a_kernel_function_starts_at_its_symbol(dwprobe, arm_kernel):
     """Its DWARF starts two nops later."""
     specs = ["vfs_read count", "raw=vfs_read n=$arg3", "vfs_read%return $retval"]

@@ -159,6 +159,9 @@ int main(int argc, char **argv)
 		    WSTOPSIG(status) != SIGTRAP)
 			break;
 		after = snapshot__take(arch, child);
+		/* The step after a system call traps before it has run anything. */
+		if (after.regs[arch->pc] == before.regs[arch->pc])
+			continue;
 		fault = check(arch, (struct bytes){ (uint8_t *)&word, sizeof(word) }, &before,
 			      &after, child);
 		if (fault)
