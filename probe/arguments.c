@@ -177,9 +177,9 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 	return vec__push(list, arg);
 }
 
-/* Whether the spec, or an earlier $params, has this variable already under its own name. */
+/* Whether the spec, or an earlier $params, has this variable already under its default name. */
 static bool arguments__has_plain(const struct arguments *arguments, const struct arg_list *list,
-				 const char *name)
+				 const char *name, const char *field)
 {
 	array__for_each(arg, arguments->spec->args, arguments->spec->nr_args) {
 		if (arg->kind == ARG_VARIABLE && strcmp(arg->text, name) == 0 &&
@@ -187,7 +187,7 @@ static bool arguments__has_plain(const struct arguments *arguments, const struct
 			return true;
 	}
 	vec__for_each(arg, list) {
-		if (strcmp(arg->text, name) == 0 && strcmp(arg->name, name) == 0)
+		if (strcmp(arg->text, name) == 0 && strcmp(arg->name, field) == 0)
 			return true;
 	}
 	return false;
@@ -199,6 +199,7 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 	const struct spec_arg *set = &arguments->spec->args[index];
 	enum variable_set locals = arguments->options->with_globals ? SET_GLOBALS : SET_LOCALS;
 	SCOPED(vec) struct string_list names = {};
+	SCOPED(arena) struct arena scratch = {};
 
 	if (!lookup->place->parameters)
 		TRY(image__need_dwarf(lookup->image,
@@ -210,8 +211,10 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 					   .text = *name,
 					   .variable = *name,
 					   .span = set->span };
+		const char *field = naming__field(&scratch, *name, 1);
 
-		if (!arguments__has_plain(arguments, list, *name))
+		TRY_ALLOC(field);
+		if (!arguments__has_plain(arguments, list, *name, field))
 			TRY(arguments__add(arguments, lookup, index, &wanted, list));
 	}
 	arguments->understood[index] = true;

@@ -68,11 +68,15 @@ struct row_span body__rows_at(const struct body *body, struct elf_addr addr)
 
 const struct line_row *body__row_at(const struct body *body, struct elf_addr addr)
 {
+	const struct line_row *row;
+
 	if (!body->lines)
 		return NULL;
 	if (addr_range__contains(body->instance->lead_in, addr))
 		addr = body->instance->lead_in.end;
-	return line_table__row_at(body->lines, addr);
+	row = line_table__row_at(body->lines, addr);
+	/* A cold part may start without a row, right after that of another function. */
+	return row && scope__contains(&body->instance->scope, row->addr) ? row : NULL;
 }
 
 struct row_span body__block_rows(const struct body *body, uint32_t block)

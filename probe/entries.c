@@ -1,6 +1,7 @@
 #include "probe/entries.h"
 
 #include "dso/symtab.h"
+#include "probe/bypass.h"
 #include "probe/join.h"
 #include "probe/landmarks.h"
 #include "probe/region.h"
@@ -211,6 +212,17 @@ static struct error *entries__add_repeats(struct body *body, struct instance *in
 	return NULL;
 }
 
+/* Even at -O0, clang for arm64 hoists a copy's constants into the prologue, with line 0. */
+static bool copy__owns(struct body *body, const struct scope *scope, const struct insn *insn)
+{
+	const struct line_row *row;
+
+	if (!scope__contains(scope, insn->addr))
+		return false;
+	row = body__row_at(body, insn->addr);
+	return !row || row->line || body__is_optimised(body);
+}
+
 /* Without markers, a call starts at its first instruction in each turn of a caller's loop. */
 static struct error *copy__find_marks(const struct region *region, uint32_t number,
 				      struct mark_list *list)
@@ -226,7 +238,7 @@ static struct error *copy__find_marks(const struct region *region, uint32_t numb
 			TRY(vec__push(list, (struct mark){ .insn = block__first(code, block) }));
 	}
 	array__for_each(insn, block__first(code, block), block->nr_insns) {
-		if (scope__contains(scope, insn->addr) && !insn->is_nop)
+		if (copy__owns(region->body, scope, insn) && !insn->is_nop)
 			return vec__push(list, (struct mark){ .insn = insn, .is_inside = true });
 	}
 	return NULL;
@@ -247,7 +259,7 @@ static struct error *entries__from_ranges(struct body *body, struct instance *in
 	region.model.is_unmarked = body__is_optimised(body);
 	TRY_ALLOC(starts = calloc(body->code->nr_blocks, sizeof(*starts)));
 	array__for_each(insn, body->code->insns, body->code->nr_insns)
-		starts[insn->block] |= scope__contains(&instance->scope, insn->addr);
+		starts[insn->block] |= copy__owns(body, &instance->scope, insn);
 	TRY(region__find_entries(&region, starts, list));
 	if (!instance__has_code(instance))
 		region.model.reason = REFUSAL_NO_CODE;
@@ -264,5 +276,6 @@ struct error *entries__find(struct body *body, struct instance *instance, struct
 		return entries__from_ranges(body, instance, list);
 	TRY(body__read_lines(body));
 	TRY(entries__add_marker(body, instance, instance->entry, instance->entry_view, list));
-	return entries__add_repeats(body, instance, first, list);
+	TRY(entries__add_repeats(body, instance, first, list));
+	return place_list__note_bypass(list, first, instance);
 }

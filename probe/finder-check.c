@@ -107,7 +107,12 @@ struct error *point_search__check(const struct point_search *search, const struc
 			continue;
 		err = error__new(ERR_UNAVAILABLE, "cannot read '%s' here: %s (%s)", arg->text,
 				 unavailable__describe(reason), unavailable__name(reason));
-		return error__at(point_search__hint_lines(search, arg, err), spec->text, arg->span);
+		if (reason == UNAVAIL_TOO_LARGE)
+			err = error__hint(
+				err, "name a member or an element, or give a type such as :x8[16]");
+		else
+			err = point_search__hint_lines(search, arg, err);
+		return error__at(err, spec->text, arg->span);
 	}
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "dso/symtab.h"
 #include "dwarf/index.h"
 #include "lib/path.h"
+#include "probe/bypass.h"
 #include "probe/entries.h"
 #include "probe/landmarks.h"
 #include "probe/region.h"
@@ -24,6 +25,7 @@ struct trace {
 	const char *file;
 	uint32_t line;
 	const struct insn *insn;
+	struct instance *callee; /* of a call */
 	bool is_statement;
 };
 
@@ -115,6 +117,10 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 	if (line.starts_with_call)
 		memset(starts, true, body->code->nr_blocks);
 	TRY(region__find_entries(&line.region, starts, list));
+	array__for_each(trace, traces, nr_traces) {
+		if (trace->callee && list->len > before)
+			TRY(place_list__note_bypass(list, before, trace->callee));
+	}
 	model->reason = REFUSAL_NO_STATEMENT;
 	return list->len > before ? NULL : vec__push(list, *model);
 }
@@ -197,7 +203,8 @@ static struct error *body__trace_calls(struct body *body, struct instance *insta
 		TRY(body__trace_entry(body, callee,
 				      (struct trace){ .owner = scope->instance,
 						      .file = callee->call_file,
-						      .line = callee->call_line },
+						      .line = callee->call_line,
+						      .callee = callee },
 				      instance, filter, list));
 		if (!instance)
 			TRY(body__trace_entry(body, callee,

@@ -101,6 +101,7 @@ static struct error *reading__element(struct reading *reading, int64_t index, bo
 {
 	struct object *object = &reading->object;
 	struct type *type = object->type;
+	int64_t distance;
 
 	if (type->kind == TYPE_POINTER) {
 		TRY(reading__follow(reading, to_user));
@@ -119,7 +120,9 @@ static struct error *reading__element(struct reading *reading, int64_t index, bo
 	if (index && !object->type->size)
 		return error__new(ERR_NO_MEMBER, "the size of '%s' is not known",
 				  object->type->name);
-	object->bit_offset += (uint64_t)index * object->type->size * 8;
+	if (__builtin_mul_overflow(index, object->type->size * 8, &distance))
+		return error__new(ERR_NO_MEMBER, "index %" PRId64 " is too large", index);
+	object->bit_offset += (uint64_t)distance;
 	return NULL;
 }
 
@@ -215,6 +218,12 @@ static struct error *object__cast_format(const struct object *object, const stru
 				   "a string is a pointer to characters, or an array of them");
 	if (is_text)
 		return NULL;
+	if (type__is_number(type) && !ret->count &&
+	    (arg->bitfield.offset + arg->bitfield.width > type->size * 8 ||
+	     ((ret->kind == FORMAT_SYMBOL || ret->kind == FORMAT_SYMSTR) &&
+	      type->size < ret->size)))
+		return error__new(ERR_NO_MEMBER, "'%s' has only %" PRIu64 " bits", type->name,
+				  type->size * 8);
 	if (ret->count && !ret->size && type->target)
 		ret->size = type->target->size;
 	/* In a wider signed type, an unsigned number keeps its value. */

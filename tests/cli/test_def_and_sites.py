@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.paths import ROOT
 from harness.programs import line_of
 
 SOURCE = "plans/parcels.c"
@@ -132,3 +133,14 @@ def test_gccs_miscounted_bitfield_shifts_are_never_taken_for_a_value(dwprobe, pr
     plan = dwprobe("sites", "-x", prog, "--format=json", "sort grams").json()
     (site,) = plan["probes"][0]["sites"]
     assert [arg.get("unavailable") for arg in site["args"]] == ["wrong-location"]
+
+
+def test_a_path_that_no_site_is_on_gets_a_warning(dwprobe, programs):
+    """gcc 12 marks the call of find_slot() only on the path for an empty word."""
+    source = ROOT / "examples/words.c"
+    prog = programs.compile(source)
+    warning = "some paths run this code without passing a site"
+    for point in ("find_slot", f"words.c:{line_of(source, '= find_slot(')}"):
+        assert warning in dwprobe("def", "-x", prog, point).stderr
+    for point in ("hash_word", f"words.c:{line_of(source, '= hash_word(')}"):
+        assert warning not in dwprobe("def", "-x", prog, point).stderr

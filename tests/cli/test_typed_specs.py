@@ -129,3 +129,18 @@ def test_braces_of_initializers_do_not_end_a_function(dwprobe, programs, tmp_pat
     prog = programs.compile(source, flags="-O0")
     assert len(dwprobe("def", "-x", prog, "Box::Box;a += b;").lines) == 1
     assert "main" not in dwprobe("lines", "-x", prog, "Box::Box").stdout
+
+
+@pytest.mark.parametrize("value, message", [
+    ("parcel[0x100000000000000].zone", "is too large"),
+    ("shipped:b4@40/64", "'int' has only 32 bits"),
+    ("shipped:symbol", "'int' has only 32 bits"),
+])
+def test_a_value_is_never_read_from_beside_its_object(dwprobe, programs, value, message):
+    prog = programs.compile("plans/parcels.c")
+    assert message in dwprobe("sites", "-x", prog, f"ship {value}", status=None).stdout
+
+
+def test_a_renamed_variable_is_recorded_once(define):
+    (line,) = define("größe $params $vars").lines
+    assert [field.split("=")[0] for field in line.split()[2:]] == ["p", "z_hler"]

@@ -95,10 +95,11 @@ def test_deleting_fails_as_perf_does(shell, prog):
 
 
 @pytest.mark.parametrize("writer, reader", [("perf", "dwprobe"), ("dwprobe", "perf")])
-def test_the_probe_cache_is_shared(shell, prog, tmp_path, writer, reader):
+def test_the_probe_cache_is_shared(shell, programs, tmp_path, writer, reader):
     """The reader has no DWARF, so only the cache can tell it where the line and its value are."""
+    prog = programs.compile(SOURCE, flags="-O0")
     run("strip", "-g", "-o", tmp_path / "bare", prog)
-    spec = f"sent=parcels.c:{line_of(SOURCE, 'long ship(')} parcel->size[1]"
+    spec = f"sent=parcels.c:{line_of(SOURCE, '/* counted */')} parcel->size[1]"
     result = shell(f"""cp {prog} prog; {writer} probe --cache -x ./prog -a '{spec}'
         dwprobe probe -q -d sent; cp {tmp_path}/bare prog; rm -f .debug/$PWD/prog/*/{{elf,debug}}
         {reader} probe --cache -l; {reader} probe -q -x ./prog -a %sent
