@@ -38,6 +38,7 @@ struct call_path {
 	size_t nr_certain; /* the items after these may not have run if the end is not seen */
 	struct source_line decided_at; /* line 0 if there was no decision, or it is not known */
 	struct hit_value result;       /* as copy->result */
+	bool never_returns;	       /* it ended in a throw, an exit or the like */
 	struct arena arena;
 };
 

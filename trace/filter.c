@@ -110,7 +110,7 @@ struct binding {
 struct bound_term {
 	struct term term;
 	bool is_missing;
-	bool is_string, is_float;
+	bool is_string, is_float, is_pointer;
 	const struct filter_operand *operand;
 };
 
@@ -122,6 +122,8 @@ static struct error *bind_arg(const struct binding *binding, const struct filter
 	bound->is_missing = !arg->value && !arg->raw;
 	bound->is_string = value_format__is_string(format);
 	bound->is_float = format.kind == FORMAT_FLOAT;
+	bound->is_pointer =
+		arg->is_pointer && format.kind == FORMAT_HEX && format.size == sizeof(uint64_t);
 	if (format.count || format.kind == FORMAT_RECORD ||
 	    (bound->is_float && !is_plain_float(arg->type, format.size)) ||
 	    (!bound->is_string && format.size > sizeof(uint64_t)))
@@ -219,6 +221,16 @@ static void choose_signedness(struct condition *test)
 	test->is_signed = left->is_signed || right->is_signed;
 }
 
+/* Every kernel address has its top bit set, so for a pointer "< 0" means that it holds an error. */
+static void test_for_error_pointer(struct condition *test)
+{
+	if (test->right.kind != TERM_CONSTANT || test->right.constant ||
+	    (test->comparison != COMPARE_LT && test->comparison != COMPARE_GE))
+		return;
+	test->comparison = test->comparison == COMPARE_LT ? COMPARE_GE : COMPARE_LT;
+	test->right.constant = (uint64_t)-MAX_ERRNO;
+}
+
 static struct error *check_strings(const struct filter *filter, const struct condition *test,
 				   const struct bound_term *left, const struct bound_term *right)
 {
@@ -276,6 +288,8 @@ static struct error *bind_test(struct binding *binding, const struct filter *fil
 	if (left.is_float || right.is_float)
 		return bind_floats(binding, filter, &left, &right, test);
 	test->kind = CONDITION_NUMBERS;
+	if (left.is_pointer)
+		test_for_error_pointer(test);
 	choose_signedness(test);
 	return NULL;
 }

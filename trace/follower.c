@@ -239,6 +239,7 @@ static struct error *follower__settle(struct follower *follower, const struct ar
 	    (described->exit == EXIT_TAIL_CALL ||
 	     (described->exit == EXIT_RETURN && active->copy != head)))
 		return NULL;
+	active->call->never_returns = !node->nr_out;
 	if (node->is_after || !node->nr_out || described->exit == EXIT_RETURN ||
 	    described->exit == EXIT_TAIL_CALL)
 		return follower__finish(follower, arrival->thread, active);

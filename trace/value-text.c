@@ -18,6 +18,7 @@ struct formatter {
 	const struct plan_arg *arg;
 	struct bytes object;
 	unsigned int depth, nr_parts;
+	enum unavailable missing; /* why the first missing part is */
 };
 
 /* Some bits of the object. */
@@ -25,8 +26,9 @@ struct bit_range {
 	uint64_t start, bits;
 };
 
-static void put_missing(const struct formatter *formatter, enum unavailable reason)
+static void put_missing(struct formatter *formatter, enum unavailable reason)
 {
+	formatter->missing = formatter->missing ?: reason;
 	if (formatter->style.json)
 		strbuf__puts(formatter->out, "null");
 	else
@@ -66,15 +68,6 @@ static void put_hex(const struct formatter *formatter, uint64_t number)
 {
 	strbuf__printf(formatter->out, formatter->style.json ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64,
 		       number);
-}
-
-bool plan_arg__has_gaps(const struct plan_arg *arg)
-{
-	if (arg->value && arg->value->kind == EXPR_PIECES)
-		array__for_each(piece, arg->value->pieces.items, arg->value->pieces.len)
-			if (!piece->value)
-				return true;
-	return false;
 }
 
 static bool formatter__has(const struct formatter *formatter, struct bit_range at)
@@ -242,6 +235,8 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 
 	if (formatter__is_spent(formatter)) {
 		put_missing(formatter, UNAVAIL_TOO_LARGE);
+	} else if (type->kind == TYPE_VOID) {
+		put_missing(formatter, UNAVAIL_UNSUPPORTED);
 	} else if (type->kind == TYPE_RECORD) {
 		strbuf__putc(formatter->out, '{');
 		put_members(formatter, type, at.start, &nr_shown);
@@ -294,7 +289,7 @@ static void put_formatted(struct formatter *formatter, const struct type *type, 
 		put_number(formatter, type, at);
 }
 
-static void put_string_value(const struct formatter *formatter, const struct hit_value *value)
+static void put_string_value(struct formatter *formatter, const struct hit_value *value)
 {
 	if (value->unavailable)
 		put_missing(formatter, value->unavailable);
@@ -304,10 +299,10 @@ static void put_string_value(const struct formatter *formatter, const struct hit
 		strbuf__puts(formatter->out, "...");
 }
 
-void hit_value__format(const struct hit_value *value, const struct plan_arg *arg,
-		       struct value_style style, struct strbuf *out)
+enum unavailable hit_value__format(const struct hit_value *value, const struct plan_arg *arg,
+				   struct value_style style, struct strbuf *out)
 {
-	struct formatter formatter = { out, style, arg, value->data, 0, 0 };
+	struct formatter formatter = { out, style, arg, .object = value->data };
 	struct value_format format = arg->format;
 	const struct type *type = arg->type;
 	uint64_t bits = (uint64_t)format.size * 8;
@@ -331,4 +326,5 @@ void hit_value__format(const struct hit_value *value, const struct plan_arg *arg
 		}
 		strbuf__putc(out, ']');
 	}
+	return formatter.missing;
 }

@@ -10,8 +10,9 @@ struct value_style {
 	const char *symbol; /* what the value of a :symbol or :symstr stands for, or NULL */
 };
 
-/* One that is unavailable is null in JSON, and otherwise its reason in angle brackets. */
-void hit_value__format(const struct hit_value *value, const struct plan_arg *arg,
-		       struct value_style style, struct strbuf *out);
-/* Whether some members of the value are shown as missing, because the compiler dropped them. */
-bool plan_arg__has_gaps(const struct plan_arg *arg);
+/*
+ * A value or a member that is unavailable is null in JSON, and otherwise its reason in angle
+ * brackets. Gives the first such reason.
+ */
+enum unavailable hit_value__format(const struct hit_value *value, const struct plan_arg *arg,
+				   struct value_style style, struct strbuf *out);

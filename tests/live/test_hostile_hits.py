@@ -6,7 +6,7 @@ from harness import hostile
 from harness.command import quote
 from harness.tracing import SHELL_HELPERS, trace
 
-SPECS = ["evil_body* $params", "evil_inlined* $params", "look whole=*record text:string"]
+SPECS = ["evil_body* $params", "evil_inlined* $params", "look whole=*record text=text:string"]
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,14 @@ def test_one_dropped_packet_is_one_hit(guest, kernel, kernel_source, backend):
     assert hits["header"] == [{"syn": 1, "rst": 0, "doff": 10}, {"syn": 0, "rst": 1, "doff": 5}]
 
 
+def test_only_error_pointers_are_negative(guest, kernel, backend):
+    result = trace(
+        guest, backend, "-k", kernel.vmlinux, "do_filp_open%return file=$retval",
+        "--if", "file < 0", "--", "cat", "/etc/passwd", "/no/such/file", status=1,
+    )
+    assert set(result.values("file")) == {hex(2**64 - 2)}
+
+
 def test_return_value_of_a_clone(guest, kernel, backend):
     result = trace(
         guest, backend, "-k", kernel.vmlinux, "do_execveat_common%return error=$retval",

@@ -6,6 +6,7 @@ import functools
 import pytest
 
 from harness.paths import FIXTURES
+from harness.programs import line_of
 from harness.tracing import trace
 
 SOURCE = "paths.c"
@@ -17,6 +18,10 @@ MARKS = {
     for number, line in enumerate((FIXTURES / SOURCE).read_text().split("\n"), 1)
     if "/* " in line and ": " in line and line.startswith("\t")
 }
+
+
+def source_line(file, number):
+    return file.read_text().split("\n")[number - 1].strip()
 
 
 def marks(call):
@@ -46,7 +51,7 @@ def calls(request, path, programs):
     """By function, in the order in which they ended. The glob also matches start-up code."""
     cc, level, backend = request.param
     prog = programs.compile(SOURCE, cc=cc, flags=f"{level} {FLAGS}")
-    result = path(f"--backend={backend}", "-x", prog, "[!nj_]*", "--", prog, status=3)
+    result = path(f"--backend={backend}", "-x", prog, "[!n_]*", "--", prog, status=3)
     assert "does not describe frame_dummy, so it is left out" in result.stderr
     by_function = collections.defaultdict(list)
     for call in result.hits:
@@ -109,6 +114,7 @@ def test_a_call_that_is_left_by_longjmp_ends_in_a_gap(calls):
     assert (left["retval"], marks(left)) == (None, ["jump"])
     assert left["gaps"] == [{"index": len(left["lines"]), "reason": "end-not-seen"}]
     assert (stayed["retval"], marks(stayed), gaps(stayed)) == (4, ["jump", "stays"], [])
+    assert [call.get("never_returns") for call in calls["jump_if"]] == [True, None]
 
 
 def test_inlined_copies(calls):
@@ -121,7 +127,17 @@ def test_inlined_copies(calls):
     ]
     # What was inlined counts as the line that calls it.
     (caller,) = calls["checks_twice"]
-    assert marks(caller) == ["first", "second"]
+    assert (marks(caller), decision(caller)) == (["first", "second"], "second")
+
+
+def test_blocks_that_cannot_be_probed(path, programs):
+    prog = programs.compile(SOURCE, cc="gcc", flags=f"-O0 {FLAGS}")
+    result = path("-x", prog, "hides", "--", prog, status=3)
+    (call,) = result.hits
+    assert (marks(call), decision(call)) == (["either", "inferred", "maybe", "end"], "maybe")
+    (gap,) = call["gaps"]
+    assert (gap["reason"], MARKS[call["lines"][gap["index"]]["line"]]) == ("unprobed", "end")
+    assert "skipped 2 of" in result.stderr
 
 
 def test_filters(path, prog):
@@ -135,7 +151,7 @@ def test_filters(path, prog):
 
 
 def test_text_folds_loops(guest, prog):
-    test, odd, even = (number for number, mark in MARKS.items() if 115 < number < 125)
+    test, odd, even = (line_of(SOURCE, f"loops: {mark}") for mark in ("test", "odd", "even"))
     turn = f"{test} {odd - 1} {even} {test} {odd - 1} {odd}"
     result = guest.run(f"""dwprobe path -x {prog} 'loops turns' -- {prog}
         dwprobe path -x {prog} --listing loops -- {prog}""", status=3)
@@ -154,10 +170,6 @@ def test_lost_records_make_gaps_and_no_false_paths(path, prog, backend):
             turns = call["args"]["turns"]
             assert marks(call) == (2 * ["test", "even", "test", "odd"])[:2 * turns] + ["test"]
         assert set(gaps(call)) <= {"lost", "start-not-seen"}
-
-
-def source_line(file, number):
-    return file.read_text().split("\n")[number - 1].strip()
 
 
 def test_do_mmap_tells_a_zero_length_from_a_missing_type(path, programs, kernel, kernel_source):

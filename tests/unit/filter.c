@@ -24,12 +24,15 @@ static struct plan_arg args[] = {
 	ARG("debt", "debt", FORMAT_FLOAT, 8),
 	ARG("nought", "nought", FORMAT_FLOAT, 4),
 	ARG("nan", "nan", FORMAT_FLOAT, 4),
+	ARG("file", "file", FORMAT_HEX, 8, .is_pointer = true),
+	ARG("failed", "failed", FORMAT_HEX, 8, .is_pointer = true),
 	ARG("pair", "pair", FORMAT_RECORD, 8),
 };
 
 #define BYTES(text) .data = { (const uint8_t *)(text), sizeof(text) - 1 }
 
-/* 0x80000004, -3, -22, BROKEN; and of the floats: 0.1, -2.5, -0.0 */
+/* 0x80000004, -3, -22, BROKEN; and of the floats: 0.1, -2.5, -0.0, NaN; of the pointers: -4096, -2
+ */
 static const struct hit_value values[] = {
 	{ BYTES("\x04\0\0\x80") },
 	{ BYTES("\xfd") },
@@ -41,6 +44,8 @@ static const struct hit_value values[] = {
 	{ BYTES("\0\0\0\0\0\0\x04\xc0") },
 	{ BYTES("\0\0\0\x80") },
 	{ BYTES("\0\0\xc0\x7f") },
+	{ BYTES("\0\xf0\xff\xff\xff\xff\xff\xff") },
+	{ BYTES("\xfe\xff\xff\xff\xff\xff\xff\xff") },
 };
 
 static struct error *test(const char *text, bool *holds)
@@ -87,6 +92,12 @@ static void an_unsigned_error_code_reads_as_negative(void **state UNUSED)
 {
 	HOLD("$retval < 0", "arg1 == -22", "$retval > -4096", "$retval > 5", "0 > $retval");
 	FAIL("$retval >= 0", "$retval < -22");
+}
+
+static void only_a_pointer_that_holds_an_error_is_negative(void **state UNUSED)
+{
+	HOLD("failed < 0", "0 > failed", "failed == -ENOENT", "file >= 0", "!(file < 0)", "file");
+	FAIL("file < 0", "failed >= 0");
 }
 
 static void constants_have_their_c_names(void **state UNUSED)
@@ -193,6 +204,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_keep_their_sign),
 		cmocka_unit_test(an_unsigned_error_code_reads_as_negative),
+		cmocka_unit_test(only_a_pointer_that_holds_an_error_is_negative),
 		cmocka_unit_test(constants_have_their_c_names),
 		cmocka_unit_test(floats_compare_by_value),
 		cmocka_unit_test(strings_and_enum_names),

@@ -3,18 +3,22 @@
 #include "tests/unit/checks.h"
 #include "trace/value-text.h"
 
-static void assert_shown(struct plan_arg arg, const void *object, const char *text,
-			 const char *json)
+/* Gives why a part is missing. */
+static enum unavailable assert_shown(struct plan_arg arg, const void *object, const char *text,
+				     const char *json)
 {
 	struct hit_value value = { .data = { object,
 					     (size_t)arg.format.size * MAX(arg.format.count, 1) } };
+	enum unavailable missing = UNAVAIL_NONE;
 
 	for (int as_json = 0; as_json <= 1; as_json++) {
 		SCOPED(strbuf) struct strbuf out = {};
 
-		hit_value__format(&value, &arg, (struct value_style){ .json = as_json }, &out);
+		missing = hit_value__format(&value, &arg, (struct value_style){ .json = as_json },
+					    &out);
 		assert_string_equal(strbuf__text(&out), as_json ? json : text);
 	}
+	return missing;
 }
 
 #define FORMAT(...) ((struct plan_arg){ .format = { __VA_ARGS__ } })
@@ -63,9 +67,24 @@ static void a_member_that_was_dropped_is_not_shown_as_zero(void **state UNUSED)
 				.value = &value };
 	const int32_t object[] = { -1, 0 };
 
-	assert_true(plan_arg__has_gaps(&arg));
-	assert_shown(arg, object, "{kept=-1, dropped=<optimized-out>, outside=<optimized-out>}",
-		     "{\"kept\":-1,\"dropped\":null,\"outside\":null}");
+	assert_int_equal(assert_shown(arg, object,
+				      "{kept=-1, dropped=<optimized-out>, outside=<optimized-out>}",
+				      "{\"kept\":-1,\"dropped\":null,\"outside\":null}"),
+			 UNAVAIL_OPTIMIZED_OUT);
+}
+
+static void a_member_of_an_unknown_type_is_not_shown_as_a_number(void **state UNUSED)
+{
+	struct type unknown = { .kind = TYPE_VOID, .size = 4 };
+	struct type_member member = { .name = "odd", .type = &unknown };
+	struct type record = {
+		.kind = TYPE_RECORD, .size = 4, .members = &member, .nr_members = 1
+	};
+	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 4, 0 } };
+
+	assert_int_equal(
+		assert_shown(arg, "1234", "{odd=<unsupported-location>}", "{\"odd\":null}"),
+		UNAVAIL_UNSUPPORTED);
 }
 
 static void a_type_that_holds_itself_ends(void **state UNUSED)
@@ -88,6 +107,7 @@ int main(void)
 		cmocka_unit_test(integers_of_every_width),
 		cmocka_unit_test(floats_round_trip_and_stay_valid_json),
 		cmocka_unit_test(a_member_that_was_dropped_is_not_shown_as_zero),
+		cmocka_unit_test(a_member_of_an_unknown_type_is_not_shown_as_a_number),
 		cmocka_unit_test(a_type_that_holds_itself_ends),
 	};
 

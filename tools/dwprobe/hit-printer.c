@@ -34,6 +34,7 @@ void hit_printer__cleanup(struct hit_printer *printer)
 	hashmap__cleanup(&printer->sites);
 	strbuf__cleanup(&printer->output);
 	strbuf__cleanup(&printer->scratch);
+	strbuf__cleanup(&printer->reasons);
 	arena__cleanup(&printer->arena);
 }
 
@@ -165,48 +166,31 @@ static struct error *hit_printer__name_symbol(struct hit_printer *printer, const
 	return strbuf__check(&printer->scratch);
 }
 
+static void hit_printer__note_missing(struct hit_printer *printer, const char *name,
+				      enum unavailable reason)
+{
+	strbuf__puts(&printer->reasons, printer->reasons.len ? "," : "");
+	json_text__string(&printer->reasons, name);
+	strbuf__printf(&printer->reasons, ":\"%s\"", unavailable__name(reason));
+}
+
 static struct error *hit_printer__values(struct hit_printer *printer, const struct hit *hit,
 					 const struct site_labels *labels)
 {
 	for (size_t i = 0; i < hit->site->nr_args; i++) {
 		struct value_style style = { printer->json, labels->args[i].has_cast, NULL };
 		const struct hit_value *value = &hit->values[i];
+		enum unavailable missing;
 
 		TRY(hit_printer__name_symbol(printer, hit, i, &style.symbol));
 		strbuf__puts(&printer->output, labels->args[i].text);
-		hit_value__format(value, &hit->site->args[i], style, &printer->output);
+		missing = hit_value__format(value, &hit->site->args[i], style, &printer->output);
+		if (printer->json && missing)
+			hit_printer__note_missing(printer, hit->site->args[i].name, missing);
 		if (!printer->json && value->unverified && !value->unavailable)
 			strbuf__puts(&printer->output, "<unverified>");
 	}
 	return NULL;
-}
-
-/* Why the value, or a part of it, is null. */
-static enum unavailable missing_reason(const struct hit_value *value, const struct plan_arg *arg)
-{
-	if (value->unavailable)
-		return value->unavailable;
-	array__for_each(item, value->items, arg->format.count)
-		if (item->unavailable)
-			return item->unavailable;
-	return plan_arg__has_gaps(arg) ? UNAVAIL_OPTIMIZED_OUT : UNAVAIL_NONE;
-}
-
-static void put_reasons_json(struct strbuf *out, const struct hit *hit)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
-		enum unavailable reason = missing_reason(&hit->values[i], &hit->site->args[i]);
-
-		if (!reason)
-			continue;
-		strbuf__puts(out, count++ ? "," : ",\"unavailable\":{");
-		json_text__string(out, hit->site->args[i].name);
-		strbuf__printf(out, ":\"%s\"", unavailable__name(reason));
-	}
-	if (count)
-		strbuf__putc(out, '}');
 }
 
 static bool is_unverified(const struct hit_value *value)
@@ -256,13 +240,15 @@ static struct error *hit_printer__json_values(struct hit_printer *printer, const
 {
 	struct strbuf *out = &printer->output;
 
+	strbuf__truncate(&printer->reasons, 0);
 	strbuf__puts(out, ",\"args\":{");
 	TRY(hit_printer__values(printer, hit, labels));
 	strbuf__putc(out, '}');
-	put_reasons_json(out, hit);
+	if (printer->reasons.len)
+		strbuf__printf(out, ",\"unavailable\":{%s}", strbuf__text(&printer->reasons));
 	put_marked_json(out, hit, "unverified", is_unverified);
 	put_marked_json(out, hit, "truncated", is_truncated);
-	return NULL;
+	return strbuf__check(&printer->reasons);
 }
 
 static struct error *hit_printer__json(struct hit_printer *printer, const struct hit *hit,

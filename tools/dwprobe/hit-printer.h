@@ -18,6 +18,7 @@ struct hit_printer {
 	struct places places;
 	struct stack_walker walker;
 	struct strbuf scratch;
+	struct strbuf reasons; /* the members of "unavailable", for the hit in hand */
 	struct arena arena;
 };
 

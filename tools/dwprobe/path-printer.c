@@ -52,6 +52,8 @@ struct error *call_path__print_json(const struct call_path *call, struct hit_pri
 	if (call->result.unavailable)
 		strbuf__printf(out, ",\"retval_unavailable\":\"%s\"",
 			       unavailable__name(call->result.unavailable));
+	if (call->never_returns)
+		strbuf__puts(out, ",\"never_returns\":true");
 	strbuf__puts(out, ",\"lines\":[");
 	vec__for_each(item, &call->items) {
 		if (item->gap)
@@ -99,6 +101,8 @@ static struct error *put_heading(struct hit_printer *printer, const struct call_
 	TRY(hit_printer__add_values(printer, start));
 	if (!call->result.unavailable)
 		put_result(out, call);
+	else if (call->never_returns)
+		strbuf__puts(out, " did not return");
 	site__format_source(start->site, &source);
 	strbuf__puts(out, "  (");
 	put_text(out, strbuf__text(&source));
