@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.command import run
 from harness.paths import ROOT
 from harness.programs import line_of
 
@@ -144,3 +145,11 @@ def test_a_path_that_no_site_is_on_gets_a_warning(dwprobe, programs):
         assert warning in dwprobe("def", "-x", prog, point).stderr
     for point in ("hash_word", f"words.c:{line_of(source, '= hash_word(')}"):
         assert warning not in dwprobe("def", "-x", prog, point).stderr
+
+
+def test_a_cold_part_never_has_a_line_of_the_function_before_it(dwprobe, programs):
+    source = "landing-pads.cc"
+    prog = programs.compile(source)
+    (address,) = re.findall(r"(\w+) t _Z5parsei.cold", run("nm", prog).stdout)
+    (probe,) = dwprobe("sites", "--format=json", "-x", prog, f"0x{address}").json()["probes"]
+    assert probe["sites"][0]["line"] >= line_of(source, "void parse(")

@@ -1,6 +1,7 @@
 /* What the completion scripts ask. Commands and options come from the tables that parse them. */
 #include <string.h>
 
+#include "dso/debuginfod.h"
 #include "lib/path.h"
 #include "lib/textfile.h"
 #include "tools/dwprobe/command.h"
@@ -9,6 +10,11 @@
 #include "trace/installed.h"
 
 #define MAX_MODULE_LIST_SIZE (1 << 20)
+/*
+ * A key press must not start a download. curl takes this for malformed, so libdebuginfod only reads
+ * its cache. With no URL, or one that lacks the file, it would note a miss and not ask again.
+ */
+#define CACHE_ONLY_URL "file://no-downloads"
 
 struct complete_options {
 	const char *breaks;
@@ -298,9 +304,8 @@ static struct error *complete__run(struct cli *cli, void *data)
 	SCOPED(shell_line) struct shell_line line = {};
 	SCOPED(completion) struct completion completion = {};
 
-	/* A key press must not start a download. With a blank, the client still reads its cache. */
-	if (getenv("DEBUGINFOD_URLS"))
-		setenv("DEBUGINFOD_URLS", " ", true);
+	if (debuginfod__servers())
+		setenv("DEBUGINFOD_URLS", CACHE_ONLY_URL, true);
 	TRY(shell_line__parse(&line, cli->operands.items[0], options->breaks ?: ""));
 	completion.typed = line.last;
 	TRY(completion__fill(&completion, &line));
