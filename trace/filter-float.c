@@ -73,7 +73,7 @@ struct error *condition__compare_float(struct condition *test, const char *text,
 		{ rank, rank },
 		{ rank + 1, infinity },
 	};
-	struct condition any = { CONDITION_FALSE };
+	struct condition any = { .kind = CONDITION_FALSE };
 
 	for (int order = -1; order <= 1; order++) {
 		struct rank_range range = by_order[order + 1];

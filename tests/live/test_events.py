@@ -82,12 +82,14 @@ def test_nothing_is_removed_while_one_event_is_in_use(shell, flow):
 
 
 def test_a_raw_address_outlasts_a_removal_that_fails(shell, flow):
-    """The kernel lists it hashed, so it could not be put back."""
+    """The kernel lists it hashed, so putting it back would leave a probe that never fires."""
     result = shell(f"""dwprobe add -x {flow} step >/dev/null
         echo "p:raw/step 0x$(awk '$3 == "vfs_write" {{ print $1; exit }}' /proc/kallsyms)" \\
             >>$TRACEFS/kprobe_events
-        perf stat -o /dev/null -e probe_prog:step dwprobe del step; dwprobe del step""")
-    assert result.lines == ["Removed raw:step", "Removed probe_prog:step"]
+        state | grep raw; perf stat -o /dev/null -e probe_prog:step dwprobe del step
+        state | grep raw; dwprobe del step >/dev/null""")
+    before, after = result.lines
+    assert before == after and "is in use" in result.stderr
 
 
 def test_a_pattern_must_match(shell):
