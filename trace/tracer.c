@@ -79,7 +79,8 @@ static void tracer__explain_wait(const struct tracer *tracer, const char *doing)
 	array__for_each(point, tracer->job.layout.points, tracer->job.layout.nr_points)
 		count += !point__is_user(point);
 	if (count >= MANY_KPROBES)
-		reporter__note(&tracer->job.options.reporter, "%s %zu kprobes, which the kernel does one by one", doing, count);
+		reporter__note(&tracer->job.options.reporter,
+			       "%s %zu kprobes, which the kernel does one by one", doing, count);
 }
 
 void tracer__delete(struct tracer *tracer)
