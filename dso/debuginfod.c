@@ -60,7 +60,7 @@ const char *debuginfod__servers(void)
 {
 	const char *servers = secure_getenv("DEBUGINFOD_URLS");
 
-	return servers && *servers ? servers : NULL;
+	return servers && servers[strspn(servers, " ")] ? servers : NULL;
 }
 
 bool debuginfod__is_installed(void)

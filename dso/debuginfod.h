@@ -5,7 +5,7 @@
 
 struct debuginfod;
 
-/* NULL if it is unset or empty. Blanks name no server, but let libdebuginfod serve its cache. */
+/* NULL if it names none. Asked with only blanks, libdebuginfod would cache the file as missing. */
 const char *debuginfod__servers(void);
 /* Whether libdebuginfod can be loaded. */
 bool debuginfod__is_installed(void);

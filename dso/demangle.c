@@ -30,7 +30,7 @@ static void remove_brackets(struct strbuf *buf, const char *opening)
 	char *start, *end;
 
 	while ((start = strstr(buf->text, opening)) && (end = strchr(start, ']'))) {
-		memmove(start, end + 1, strlen(end));
+		memmove(start, end + 1, strlen(end + 1) + 1);
 		buf->len -= end + 1 - start;
 	}
 }

@@ -11,7 +11,7 @@
 struct view_image;
 
 /* The sections belong to @elf; views differ in the first. free() the image after its views. */
-struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t count,
+struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
 			      struct view_image **ret);
 /* A handle with @contents, which it borrows, as its first section. NULL on failure. */
 Dwarf *view__new(struct view_image *image, struct bytes contents);

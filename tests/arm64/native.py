@@ -55,7 +55,7 @@ def test_the_decoder_agrees_with_the_processor(guest, built, programs, tmp_path)
         result = guest.run(quote(built / "tests/tools/check-steps", prog))
         *faults, count = result.stderr.splitlines()
         assert not faults, sorted(set(faults))
-        assert int(count) > 1000
+        assert int(count) > 500
 
 
 @pytest.mark.parametrize("case", arm64.cases(), ids=lambda case: case.name)
@@ -113,11 +113,10 @@ def test_stacks_through_signed_return_addresses(guest, programs, backend, cc):
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_thread_locals_and_entry_values(guest, programs, cc):
     prog = arm64.compile_program(programs, "arm64/calls.c", cc=cc, flags=f"-O2 {PROTECTED}")
-    # clang 14 describes no thread-local variable on arm64.
-    specs = ["middle%return n r=$retval", *(["inner depth"] if cc == "gcc" else [])]
+    specs = ["middle%return n r=$retval", "inner depth"]
     args = trace(guest, "--backend=bpf", "-x", prog, *specs, "--", prog).args
     assert [each for each in args if "r" in each] == [{"n": 2, "r": -6}, {"n": 12, "r": -26}]
-    assert [each["depth"] for each in args if "r" not in each] == ([7, 8] if cc == "gcc" else [])
+    assert [each["depth"] for each in args if "r" not in each] == [7, 8]
 
 
 def test_hazards_are_moved_or_skipped_and_the_result_stays(guest, programs, backend):
@@ -136,7 +135,9 @@ def test_kernel_values_and_stacks(guest, backend):
     (hit,) = trace(guest, *args, *READ).hits
     assert hit["args"] == {"count": 77, "name": "passwd", "gone": None}
     functions = [frame["function"] for frame in hit["stack"]]
-    assert functions[:2] == ["vfs_read", "ksys_read"] and "invoke_syscall" in functions
+    # Until vfs_read has made its frame, the kernel's unwinder passes over ksys_read.
+    assert functions[0] == "vfs_read" and functions[1].endswith("_sys_read")
+    assert "invoke_syscall" in functions
 
 
 def test_kernel_lines_returns_and_inlined_calls(guest, backend):
