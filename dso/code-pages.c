@@ -7,7 +7,8 @@ struct operation pages__fold(struct pages *pages, const struct operation *op)
 	bool has_base = op->left.kind == OPERAND_MEMORY && op->left.index == NO_REG;
 	struct operation folded = *op;
 
-	if ((adds || has_base) && op->left.reg < NR_PAGE_REGS && pages->known & REG_BIT(op->left.reg)) {
+	if ((adds || has_base) && op->left.reg < NR_PAGE_REGS &&
+	    pages->known & REG_BIT(op->left.reg)) {
 		folded.kind = adds ? OPERATION_ADDRESS : op->kind;
 		folded.left.kind = OPERAND_MEMORY;
 		folded.left.reg = folded.left.index = NO_REG;

@@ -8,7 +8,8 @@
 	X(NOT_IN_SCOPE, "not-in-scope", "it is not declared here")                                 \
 	X(AMBIGUOUS, "ambiguous", "the name could mean more than one variable here")               \
 	X(UNINITIALIZED, "uninitialized", "it has no value yet")                                   \
-	X(REORDERED, "reordered", "the compiler starts this line before an earlier one has set it") \
+	X(REORDERED, "reordered",                                                                  \
+	  "the compiler starts this line before an earlier one has set it")                        \
 	X(NO_FRAME, "no-frame", "its stack slot is not set up here")                               \
 	X(DISPLACED, "displaced", "the probe had to move to an instruction that does not see it")  \
 	X(VECTOR_REGISTER, "vector-register", "it is in a register that probes cannot read")       \
