@@ -9,7 +9,7 @@
 /* A glob that passes every symbol that @name could match, so that few have to be demangled. */
 static void rough_glob(const char *name, struct strbuf *glob)
 {
-	const char *best = name, *end = name + strcspn(name, "<([");
+	const char *best = name, *end = name + strcspn(name, "<([{");
 	size_t best_len = 0;
 
 	/* Mangling abbreviates operators, and the commonest names of the standard library. */

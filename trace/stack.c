@@ -75,6 +75,12 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
 		struct code_place place;
 
+		/* arm64 lists the probe's own address, which at an entry has no call before it. */
+		if (!passed_site && !hit->site->is_return_probe && !hit->site->offset) {
+			TRY(places__describe_kernel(walker->places, addr, &place));
+			if (place.symbol && !strcmp(place.symbol, hit->site->symbol))
+				addr.v++;
+		}
 		/* A return address may already belong to the next line, or the next function. */
 		TRY(places__describe_kernel(walker->places, (struct run_addr){ addr.v - 1 },
 					    &place));

@@ -45,6 +45,7 @@ def test_version(dwprobe):
         (["def", "--max-probes=-1", "f"], "a number from 1 up"),
         (["def", "-x", "a", "-x", "b", "f"], "given twice"),
         (["def", "-x", "a", "-k", "b", "f"], "cannot go with -k"),
+        (["verify", "f", "--live", "--"], "no command follows"),
     ],
 )
 def test_bad_usage_exits_with_2(dwprobe, args, message):

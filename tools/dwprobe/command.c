@@ -95,9 +95,12 @@ void command__print_help(const struct command *command, const struct option_set 
 static struct error *command__take_operands(const struct command *command, struct cli *cli,
 					    char **rest)
 {
+	/* An unset variable after "--" must not turn into tracing the whole system. */
+	if (command->takes_child && rest && !*rest)
+		return error__new(ERR_USAGE, "no command follows '--'");
 	if (command->takes_child)
-		cli->child = *rest ? rest : NULL;
-	for (; !command->takes_child && *rest; rest++)
+		cli->child = TAKE(rest);
+	for (; rest && *rest; rest++)
 		TRY(vec__push(&cli->operands, *rest));
 	if (cli->operands.len < command->min_operands)
 		return error__new(ERR_USAGE, "%s needs %s", command->name, command->operands);

@@ -178,7 +178,7 @@ struct error *option_set__parse(const struct option_set *set, int argc, char **a
 {
 	SCOPED(heap) struct option *longs = calloc(set->len + 1, sizeof(*longs));
 	SCOPED(strbuf) struct strbuf letters = {};
-	int key;
+	int key, nr_taken = 1;
 
 	TRY_ALLOC(longs);
 	/* The dash has operands reported in place, which leaves what follows "--" apart. */
@@ -203,8 +203,9 @@ struct error *option_set__parse(const struct option_set *set, int argc, char **a
 			TRY(bound_option__store(bound, optarg));
 		else
 			return option_set__refusal(set, argv[optind - 1]);
+		nr_taken = optind;
 	}
-	*rest = argv + optind;
+	*rest = nr_taken < argc ? argv + optind : NULL;
 	return NULL;
 }
 

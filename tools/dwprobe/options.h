@@ -75,7 +75,7 @@ struct option_set {
 struct error *option_set__add(struct option_set *set, const struct cli_option *table, void *values,
 			      const char *heading);
 struct error *bound_option__store(const struct bound_option *bound, const char *value);
-/* Options and operands may mix. *rest is what follows "--", up to argv's NULL. */
+/* Options and operands may mix. *rest is what follows "--", or NULL if that is absent. */
 struct error *option_set__parse(const struct option_set *set, int argc, char **argv,
 				struct string_list *operands, char ***rest);
 void option_set__print(const struct option_set *set, FILE *out);
