@@ -10,6 +10,8 @@
 /* What older kernels keep of a name. */
 #define MAX_CODE_NAME 127
 #define STEP 4096
+/* No module is as large, but a damaged list of symbols can say that one is. */
+#define MAX_DISTANCE (256 << 20)
 
 static bool is_plain_name(const char *name, bool is_code)
 {
@@ -133,7 +135,8 @@ static int compare_latest_first(const void *a, const void *b)
 static struct error *anchor_in_section(struct dso *dso, struct elf_addr addr,
 				       const struct dso_section *section, struct anchor *ret)
 {
-	uint64_t end = addr.v + 1, start = section->range.start.v;
+	uint64_t end = addr.v + 1,
+		 start = MAX(section->range.start.v, end - MIN(end, MAX_DISTANCE));
 
 	for (; end > start; end -= MIN(STEP, end - start)) {
 		struct addr_range step = { { end - MIN(STEP, end - start) }, { end } };

@@ -13,7 +13,7 @@ static const char *root_string(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attr;
 
-	return dwarf_formstring(dwarf_attr(die, name, &attr));
+	return attribute__string(dwarf_attr(die, name, &attr));
 }
 
 static const char *unit__string(struct unit *unit, unsigned int name)

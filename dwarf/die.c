@@ -3,11 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "dwarf/form.h"
+
 struct error *die_corrupt(Dwarf_Die *die, const char *what)
 {
 	const char *cause = dwarf_errmsg(0);
 	Dwarf_Die root;
-	const char *unit = dwarf_diename(dwarf_diecu(die, &root, NULL, NULL));
+	const char *unit = die_name(dwarf_diecu(die, &root, NULL, NULL));
 
 	return error__new(ERR_CORRUPT,
 			  "corrupt DWARF at offset %#" PRIx64 " in the unit %s: %s%s%s",
@@ -96,9 +98,36 @@ struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *r
 	return die_find_child(function, match_label, (void *)name, ret, found);
 }
 
+const char *attribute__string(Dwarf_Attribute *attribute)
+{
+	const char *text = dwarf_formstring(attribute);
+	struct reader header;
+	const uint8_t *unit;
+	uint8_t offset_size;
+	uint64_t length;
+	Dwarf_Die root;
+
+	/* The string sections are known to end in a NUL, but a string in a unit may be cut. */
+	if (!text || attribute->form != DW_FORM_string)
+		return text;
+	if (!dwarf_cu_die(attribute->cu, &root, NULL, NULL, NULL, NULL, NULL, NULL))
+		return NULL;
+	unit = (const uint8_t *)root.addr - dwarf_cuoffset(&root);
+	header = reader__at((struct bytes){ unit, dwarf_cuoffset(&root) }, 0);
+	length = read_length(&header, &offset_size);
+	return memchr(text, 0, header.pos + length - attribute->valp) ? text : NULL;
+}
+
+const char *die_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return attribute__string(dwarf_attr_integrate(die, DW_AT_name, &attribute));
+}
+
 bool die_is_named(Dwarf_Die *die, const char *name)
 {
-	const char *own = dwarf_diename(die);
+	const char *own = die_name(die);
 
 	return own && strcmp(own, name) == 0;
 }

@@ -37,7 +37,11 @@ static inline bool die_equal(const Dwarf_Die *a, const Dwarf_Die *b)
 	return a->addr == b->addr;
 }
 
+/* NULL if @attribute is, or holds no string. Unlike libdw's, the result surely has an end. */
+const char *attribute__string(Dwarf_Attribute *attribute);
+
 /* These also look in the abstract origin and the specification. */
+const char *die_name(Dwarf_Die *die);
 bool die_is_named(Dwarf_Die *die, const char *name);
 bool die_flag(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);

@@ -74,7 +74,7 @@ static struct error *moment__constant(const struct moment *moment, Dwarf_Attribu
 					  .bytes = { block.data, block.length } };
 		return NULL;
 	}
-	text = dwarf_formstring(attribute);
+	text = attribute__string(attribute);
 	if (text) {
 		*ret = (struct location){ .kind = LOC_BYTES,
 					  .bytes = { (const uint8_t *)text, strlen(text) + 1 } };

@@ -48,7 +48,7 @@ static struct error *list_name_parts(Dwarf_Die die, bool has_scopes, struct stri
 		/* A stub leads to its type unit, and the definition there to its scopes. */
 		dwarf_formref_die(dwarf_attr(&die, DW_AT_signature, &attr), &die);
 		dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attr), &die);
-		TRY(vec__push(parts, dwarf_diename(&die) ?:
+		TRY(vec__push(parts, die_name(&die) ?:
 					     dwarf_tag(&die) == DW_TAG_namespace ?
 					     ANONYMOUS_NAMESPACE :
 					     UNNAMED_TYPE));
@@ -88,7 +88,7 @@ struct error *index__find_definitions(struct debuginfo *debuginfo, Dwarf_Die *de
 	const struct index_table *table;
 	struct unit *unit;
 
-	if (!dwarf_diename(declaration))
+	if (!die_name(declaration))
 		return NULL;
 	TRY(debuginfo__unit_of(debuginfo, declaration, &unit));
 	TRY(list_name_parts(*declaration, language_has_scopes(unit->language), &parts));

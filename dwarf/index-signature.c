@@ -117,8 +117,8 @@ static void print_type(Dwarf_Die *die, struct strbuf *out)
 	     depth++) {
 		int tag = dwarf_tag(&type);
 
-		if (dwarf_diename(&type)) {
-			name = dwarf_diename(&type);
+		if (die_name(&type)) {
+			name = die_name(&type);
 			break;
 		}
 		/* A parameter's own const is no part of the signature. */
@@ -165,7 +165,7 @@ struct error *die_has_signature(Dwarf_Die *copy, const char *signature, bool *re
 	Dwarf_Die origin = die_origin(copy);
 	Dwarf_Attribute attr;
 	const char *mangled =
-		dwarf_formstring(dwarf_attr_integrate(copy, DW_AT_linkage_name, &attr));
+		attribute__string(dwarf_attr_integrate(copy, DW_AT_linkage_name, &attr));
 	struct error *err;
 
 	TRY(symbol_has_signature(mangled ?: "", signature, ret));

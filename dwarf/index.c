@@ -1,6 +1,7 @@
 #include "dwarf/index.h"
 
 #include "dso/lead-in.h"
+#include "dwarf/die.h"
 #include "dwarf/index-load.h"
 #include "dwarf/index-signature.h"
 #include "lib/path.h"
@@ -155,7 +156,7 @@ struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy,
 	offset = (uintptr_t)copy->addr - (uintptr_t)debuginfo__sections(debuginfo, file)->info.data;
 	if (index_table__find_die(table, file, offset, &entry))
 		return printed_name(debuginfo, table, table->entry_names[entry], ret);
-	*ret = dwarf_diename(copy);
+	*ret = die_name(copy);
 	return NULL;
 }
 

@@ -89,7 +89,7 @@ static void spell_type_of(Dwarf_Die *owner, const char *declarator, unsigned int
 		int tag;
 
 		die_reference(&type, DW_AT_signature, &type);
-		name = dwarf_diename(&type);
+		name = die_name(&type);
 		tag = dwarf_tag(&type);
 		if (!name && tag != DW_TAG_structure_type && tag != DW_TAG_class_type &&
 		    tag != DW_TAG_union_type && tag != DW_TAG_enumeration_type) {

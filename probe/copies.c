@@ -37,7 +37,7 @@ static struct error *search__add_linkage_name(struct search *search, Dwarf_Die *
 {
 	Dwarf_Attribute attribute;
 	const char *name =
-		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+		attribute__string(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
 
 	return name ? dso__symbols_named(search->image->dso, name, &search->symbols) : NULL;
 }

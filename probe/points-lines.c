@@ -216,8 +216,8 @@ static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *die,
 
 static enum die_step offer_label(Dwarf_Die *die, void *suggestions)
 {
-	if (dwarf_tag(die) == DW_TAG_label && dwarf_diename(die))
-		suggestions__offer(suggestions, dwarf_diename(die));
+	if (dwarf_tag(die) == DW_TAG_label && die_name(die))
+		suggestions__offer(suggestions, die_name(die));
 	return dwarf_tag(die) == DW_TAG_lexical_block ? DIE_ENTER : DIE_SKIP;
 }
 

@@ -90,6 +90,21 @@ static struct error *parser__args(struct parser *parser, struct probe_spec *spec
 	return NULL;
 }
 
+/* A blank after a backslash is part of a name. */
+static size_t len_without_last_blanks(const char *text)
+{
+	size_t len = 0;
+
+	for (const char *c = text; *c; c++) {
+		bool escapes = *c == '\\' && c[1];
+
+		c += escapes;
+		if (escapes || !is_blank(*c))
+			len = c + 1 - text;
+	}
+	return len;
+}
+
 struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 {
 	SCOPED(probe_spec) struct probe_spec *spec = calloc(1, sizeof(*spec));
@@ -101,8 +116,7 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 		text += strlen(SPEC_BYTE_ORDER_MARK);
 	while (is_blank(*text))
 		text++;
-	for (len = strlen(text); len && is_blank(text[len - 1]);)
-		len--;
+	len = len_without_last_blanks(text);
 	if (len > SPEC_MAX_LEN)
 		return error__new(ERR_SPEC, "a spec is longer than %d bytes", SPEC_MAX_LEN);
 	spec->text = arena__strndup(&spec->arena, text, len);
