@@ -86,7 +86,7 @@ bool dso__tls_block(struct dso *dso, struct tls_block *ret)
 
 	if (!tls || dso->kind != DSO_USER)
 		return false;
-	*ret = (struct tls_block){};
+	*ret = (struct tls_block){ .image = { { tls->p_vaddr }, { tls->p_vaddr + tls->p_memsz } } };
 	if (dynamic.is_library) {
 		if (!dynamic__find(&dynamic, is_x86 ? R_X86_64_TPOFF64 : R_AARCH64_TLS_TPREL, NULL,
 				   &ret->slot, &value))

@@ -6,6 +6,7 @@
 /* A binary's thread-locals start at the thread pointer, plus @offset, plus the word at @slot. */
 struct tls_block {
 	int64_t offset;
+	struct addr_range image; /* where the file has their first values */
 	bool has_slot;
 	struct elf_addr slot;
 };

@@ -1,14 +1,39 @@
 /* The operations that work on what the stack holds. */
 #include "dwarf/machine.h"
 
+#include "dso/dynamic.h"
+#include "lib/path.h"
+
+/* In split DWARF, gcc 12 asks GNU ld for a thread-local's address in place of its offset. */
+static bool unit__settle_tls_offset(const struct unit *unit, struct dso *dso, uint64_t *offset)
+{
+	struct tls_block block;
+	bool is_offset;
+
+	if (!dso__tls_block(dso, &block))
+		return true;
+	is_offset = *offset <= block.image.end.v - block.image.start.v;
+	if (!unit->is_split || !starts_with(unit->producer, "GNU") ||
+	    !addr_range__contains(block.image, (struct elf_addr){ *offset }))
+		return is_offset;
+	*offset -= block.image.start.v;
+	return !is_offset;
+}
+
 static void machine__push_thread_local(struct machine *machine)
 {
 	const struct expr *offset = machine__pop(machine).expr;
 	struct value address = { .reason = UNAVAIL_THREAD_LOCAL };
 
-	if (offset && offset->kind == EXPR_CONST)
-		machine__check(machine, moment__thread_local(machine->evaluation->moment,
-							     offset->constant, &address));
+	if (offset && offset->kind == EXPR_CONST) {
+		const struct moment *moment = machine->evaluation->moment;
+		uint64_t settled = offset->constant;
+
+		address.reason = UNAVAIL_WRONG_DWARF;
+		if (unit__settle_tls_offset(machine->evaluation->unit, moment->frames->dso,
+					    &settled))
+			machine__check(machine, moment__thread_local(moment, settled, &address));
+	}
 	machine__push_value(machine, address);
 }
 

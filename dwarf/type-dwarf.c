@@ -237,6 +237,26 @@ static bool member_byte_offset(Dwarf_Die *die, uint64_t *ret)
 	return true;
 }
 
+/* How the C++ ABI finds a virtual base: dup, deref, a constant, minus, deref, plus. Otherwise 0. */
+static uint32_t base_vtable_slot(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t nr_ops;
+
+	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
+			      &nr_ops) != 0 ||
+	    nr_ops != 6 || ops[0].atom != DW_OP_dup || ops[1].atom != DW_OP_deref ||
+	    ops[3].atom != DW_OP_minus || ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
+		return 0;
+	if (ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31)
+		return ops[2].atom - DW_OP_lit0;
+	if (ops[2].atom != DW_OP_constu && ops[2].atom != DW_OP_const1u &&
+	    ops[2].atom != DW_OP_const2u)
+		return 0;
+	return ops[2].number <= UINT32_MAX ? ops[2].number : 0;
+}
+
 struct parts {
 	struct type_table *table;
 	VEC(struct type_member) members;
@@ -251,15 +271,16 @@ static struct error *parts__add(Dwarf_Die *die, void *data)
 
 	if (dwarf_tag(die) == DW_TAG_enumerator)
 		return vec__push(&parts->enumerators,
-				 (struct enumerator){ dwarf_diename(die) ?: "",
+				 (struct enumerator){ die_name(die) ?: "",
 						      die_number(die, DW_AT_const_value, 0) });
 	/* DWARF 4 lists static members as declarations. */
 	if ((dwarf_tag(die) != DW_TAG_member && !member.is_base) ||
 	    dwarf_hasattr(die, DW_AT_declaration))
 		return NULL;
-	member.name = member.is_base ? NULL : dwarf_diename(die);
+	member.name = member.is_base ? NULL : die_name(die);
 	TRY(type_table__of(parts->table, die, &member.type));
 	member.is_virtual = !member_byte_offset(die, &bytes);
+	member.vtable_slot = member.is_virtual && member.is_base ? base_vtable_slot(die) : 0;
 	member.bit_size = die_number(die, DW_AT_bit_size, 0);
 	member.bit_offset = die_number(die, DW_AT_data_bit_offset, bytes * 8);
 	/* Before DWARF 5, bits count from the most significant end of a storage unit. */

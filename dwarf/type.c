@@ -17,17 +17,48 @@ struct error *type__fill(struct type *type)
 	return NULL;
 }
 
+/* The way from the record that is searched to one inside it. */
+struct route {
+	uint64_t bit_offset; /* from the last virtual base on the way, or else from the start */
+	bool is_lost;	     /* some offset on the way cannot be known */
+	struct type_member first_virtual;
+	const struct type *last_virtual;
+};
+
 struct member_search {
 	const char *name;
 	struct type_member result;
+	struct route route; /* to the record that holds the result */
 	unsigned int matches;
 	unsigned int records_left;
 	struct suggestions suggestions;
 };
 
+static struct route route__enter(struct route route, const struct type_member *member)
+{
+	route.bit_offset += member->bit_offset;
+	route.is_lost |= member->is_virtual && !member->vtable_slot;
+	if (!member->vtable_slot)
+		return route;
+	if (!route.last_virtual) {
+		route.first_virtual = *member;
+		route.first_virtual.bit_offset = route.bit_offset;
+	}
+	route.last_virtual = member->type;
+	route.bit_offset = 0;
+	return route;
+}
+
+/* An object has one of each virtual base, however many ways lead to it. */
+static bool routes__meet(const struct route *a, const struct route *b)
+{
+	return a->last_virtual && b->last_virtual && a->bit_offset == b->bit_offset &&
+	       strcmp(a->last_virtual->name, b->last_virtual->name) == 0;
+}
+
 /* A record's own members hide those of its bases. */
 static struct error *member_search__in(struct member_search *search, struct type *record,
-				       struct type_member outer, unsigned int depth)
+				       struct route route, unsigned int depth)
 {
 	if (depth > MAX_RECORD_DEPTH || search->records_left-- == 0)
 		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
@@ -36,22 +67,17 @@ static struct error *member_search__in(struct member_search *search, struct type
 		if (!member->name)
 			continue;
 		if (strcmp(member->name, search->name) == 0) {
+			search->matches += !routes__meet(&route, &search->route);
 			search->result = *member;
-			search->result.bit_offset += outer.bit_offset;
-			search->result.is_virtual |= outer.is_virtual;
-			search->matches++;
+			search->route = route;
 			return NULL;
 		}
 		suggestions__offer(&search->suggestions, member->name);
 	}
 	array__for_each(member, record->members, record->nr_members) {
-		struct type_member inner = {
-			.bit_offset = outer.bit_offset + member->bit_offset,
-			.is_virtual = outer.is_virtual || member->is_virtual,
-		};
-
 		if (!member->name && member->type->kind == TYPE_RECORD)
-			TRY(member_search__in(search, member->type, inner, depth + 1));
+			TRY(member_search__in(search, member->type, route__enter(route, member),
+					      depth + 1));
 	}
 	return NULL;
 }
@@ -91,20 +117,21 @@ struct error *type__find_member(struct type *record, const char *name, struct ty
 	};
 	struct error *err;
 
-	TRY(member_search__in(&search, record, (struct type_member){}, 0));
+	TRY(member_search__in(&search, record, (struct route){}, 0));
 	if (record->is_opaque)
 		return error__new(ERR_NO_MEMBER, "the debug information does not define '%s'",
 				  record->name);
-	if (search.matches && search.result.is_virtual)
+	if (search.result.is_virtual || search.route.is_lost)
 		return error__new(
 			ERR_NO_MEMBER,
-			"'%s' has no fixed offset in '%s': it is in a virtual base, or follows an array of variable length",
+			"'%s' has no fixed offset in '%s': it follows an array of variable length",
 			name, record->name);
 	if (search.matches > 1)
 		return error__new(ERR_NO_MEMBER, "several bases of '%s' have a member '%s'",
 				  record->name, name);
 	if (search.matches == 1) {
-		*ret = search.result;
+		search.result.bit_offset += search.route.bit_offset;
+		*ret = search.route.last_virtual ? search.route.first_virtual : search.result;
 		return NULL;
 	}
 	err = error__new(ERR_NO_MEMBER, "'%s' has no member '%s'", record->name, name);
@@ -121,7 +148,8 @@ static struct error *record__list_members(struct type *record, unsigned int dept
 	array__for_each(member, record->members, record->nr_members) {
 		if (member->name)
 			TRY(vec__push(names, member->name));
-		else if (member->type->kind == TYPE_RECORD && !member->is_virtual)
+		else if (member->type->kind == TYPE_RECORD &&
+			 (!member->is_virtual || member->vtable_slot))
 			TRY(record__list_members(member->type, depth + 1, records_left, names));
 	}
 	return NULL;

@@ -23,6 +23,9 @@ struct type_member {
 	uint32_t bit_size; /* of a bitfield; otherwise 0 */
 	bool is_base;
 	bool is_virtual; /* it has no fixed offset */
+	/* Of a virtual base: its offset is in the vtable, this many bytes before where that points.
+	 */
+	uint32_t vtable_slot;
 };
 
 struct enumerator {
@@ -57,7 +60,10 @@ struct type {
 };
 
 struct error *type__fill(struct type *type);
-/* Also looks in anonymous records and bases; ret->bit_offset counts from the start of @record. */
+/*
+ * Also looks in anonymous records and bases; ret->bit_offset counts from the start of @record.
+ * If a virtual base holds it, gives that base, with the offset of the vtable pointer that finds it.
+ */
 struct error *type__find_member(struct type *record, const char *name, struct type_member *ret);
 /* Appends the names that type__find_member() knows. Any other type than a record has none. */
 struct error *type__list_members(struct type *type, struct string_list *names);

@@ -46,7 +46,7 @@ static bool variable__read(Dwarf_Die *die, struct variable *ret)
 	if (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter)
 		return false;
 	*ret = (struct variable){
-		.name = dwarf_diename(die),
+		.name = die_name(die),
 		.die = *die,
 		.kind = tag == DW_TAG_variable ? VARIABLE_LOCAL : VARIABLE_PARAMETER,
 		.decl_line = die_number(die, DW_AT_decl_line, 0),
@@ -201,8 +201,8 @@ struct error *die_thread_local_symbol(struct dso *dso, Dwarf_Die *die, struct sy
 	*ret = (struct symbol){};
 	if (dso__kind(dso) != DSO_USER || !die_flag(die, DW_AT_external))
 		return NULL;
-	name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
-		       dwarf_diename(die);
+	name = attribute__string(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
+		       die_name(die);
 	if (name)
 		TRY(dso__symbols_named(dso, name, &symbols));
 	vec__for_each(symbol, &symbols) {
@@ -212,9 +212,12 @@ struct error *die_thread_local_symbol(struct dso *dso, Dwarf_Die *die, struct sy
 	return NULL;
 }
 
-/* The index holds only variables that have a location or a value. */
-static struct error *variables__find_thread_local(struct instance *instance, const char *name,
-						  struct variable *ret, bool *found)
+/*
+ * The index holds only variables that have a location or a value. A static that was optimized out
+ * still hides other files' globals, and a thread-local may be known by its symbol alone.
+ */
+static struct error *variables__find_unlocated(struct instance *instance, const char *name,
+					       struct variable *ret, bool *found)
 {
 	SCOPED(vec) struct variable_list own = {};
 	struct symbol symbol = {};
@@ -222,13 +225,17 @@ static struct error *variables__find_thread_local(struct instance *instance, con
 
 	TRY(variables__of_unit(instance, &own));
 	variable = variable_list__find(&own, name);
-	if (variable)
+	if (!variable)
+		return NULL;
+	if (!*found)
 		TRY(die_thread_local_symbol(debuginfo__dso(instance->unit->debuginfo),
 					    &variable->die, &symbol));
-	*found = symbol.name;
-	if (*found)
-		*ret = (struct variable){ name, variable->die, VARIABLE_STATIC, variable->decl_line,
-					  false };
+	if (!symbol.name && (die_flag(&variable->die, DW_AT_external) ||
+			     die_flag(&variable->die, DW_AT_declaration)))
+		return NULL;
+	*ret = (struct variable){ name, variable->die, VARIABLE_STATIC, variable->decl_line,
+				  false };
+	*found = true;
 	return NULL;
 }
 
@@ -236,6 +243,7 @@ struct error *variables__find_global(struct debuginfo *debuginfo, struct instanc
 				     const char *name, struct variable *ret, bool *found)
 {
 	SCOPED(vec) struct die_list definitions = {};
+	bool has_own = false;
 	int best_rank = -1;
 
 	TRY(index__find_variables(debuginfo, name, &definitions));
@@ -251,8 +259,8 @@ struct error *variables__find_global(struct debuginfo *debuginfo, struct instanc
 		else if (rank == best_rank && (!is_external || line != ret->decl_line))
 			ret->is_ambiguous = true;
 		best_rank = MAX(best_rank, rank);
+		has_own |= is_own;
 	}
 	*found = definitions.len > 0;
-	return *found || !instance ? NULL :
-				     variables__find_thread_local(instance, name, ret, found);
+	return has_own || !instance ? NULL : variables__find_unlocated(instance, name, ret, found);
 }

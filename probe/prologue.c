@@ -159,17 +159,35 @@ static bool body__has_register_base(const struct body *body)
 	       block.length && block.data[0] != DW_OP_call_frame_cfa;
 }
 
-static struct error *slot__is_callers(struct slot *slot, bool *ret)
+/* Whether the parameter lies in the caller's frame, above the return address. */
+static struct error *slot__is_callers(struct slot *slot, const struct location *location, bool *ret)
 {
-	const struct expr *base;
 	int64_t offset, cfa_offset;
+	const struct expr *base = expr__split_offset(location->expr, &offset), *cfa_base;
 	struct value cfa;
 
-	TRY(slot__address(slot, slot->now, &base, &offset));
 	TRY(moment__cfa(&slot->moment, &cfa));
-	*ret = base && cfa.expr && expr__equal(base, expr__split_offset(cfa.expr, &cfa_offset)) &&
-	       offset >= cfa_offset;
+	*ret = false;
+	if (!cfa.expr)
+		return NULL;
+	/* In a realigned frame the CFA is itself a load. Any other load is of a passed address. */
+	cfa_base = expr__split_offset(cfa.expr, &cfa_offset);
+	if (location->expr->kind == EXPR_LOAD && !expr__equal(base, cfa_base)) {
+		base = location->expr->load.base;
+		offset = location->expr->load.offset;
+	}
+	*ret = expr__equal(base, cfa_base) && offset >= cfa_offset;
 	return NULL;
+}
+
+/* C++ passes the address of an object that has a copy constructor, and that needs no slot. */
+static bool location__is_passed_by_address(const struct location *location, const struct arch *arch)
+{
+	array__for_each(reg, arch->arg_regs, arch->nr_arg_regs) {
+		if (location->expr->kind == EXPR_REG && location->expr->reg == *reg)
+			return true;
+	}
+	return false;
 }
 
 static struct error *slot__locate_parameter(struct slot *slot, struct location *location)
@@ -179,7 +197,9 @@ static struct error *slot__locate_parameter(struct slot *slot, struct location *
 
 	if (!body->has_markers && !in_prologue && unit__is_c(body->instance->unit))
 		return NULL;
-	TRY(slot__is_callers(slot, &is_callers));
+	if (location__is_passed_by_address(location, dso__arch(body->image->dso)))
+		return NULL;
+	TRY(slot__is_callers(slot, location, &is_callers));
 	if (is_callers && !(in_prologue && body__has_register_base(body)))
 		return NULL;
 	TRY(slot__find_stores(slot));

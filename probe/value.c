@@ -72,6 +72,27 @@ static struct error *reading__follow(struct reading *reading, bool to_user)
 	return moment__locate(&reading->lookup->moment, &pointer.pointee, &object->location);
 }
 
+/* Only the object's vtable says where its virtual base is. */
+static struct error *reading__enter_virtual(struct reading *reading, const struct type_member *base)
+{
+	struct arena *arena = reading->arena;
+	const struct expr *vtable, *offset;
+	struct value address;
+
+	TRY(location__address(reading->object.location,
+			      reading->object.bit_offset + base->bit_offset, 64, arena, &address));
+	reading->object = (struct object){ .type = base->type,
+					   .location = location__missing(address.reason) };
+	if (!address.expr)
+		return NULL;
+	vtable = expr__load(arena, address.expr, sizeof(uint64_t), false);
+	offset = expr__load(arena, expr__add(arena, vtable, -(int64_t)base->vtable_slot),
+			    sizeof(uint64_t), false);
+	reading->object.location.kind = LOC_MEMORY;
+	TRY_ALLOC(reading->object.location.expr = expr__arith(arena, OP_ADD, address.expr, offset));
+	return NULL;
+}
+
 static struct error *reading__member(struct reading *reading, const struct access *access,
 				     bool to_user)
 {
@@ -91,6 +112,10 @@ static struct error *reading__member(struct reading *reading, const struct acces
 	if (object->type->kind != TYPE_RECORD)
 		return error__new(ERR_NO_MEMBER, "'%s' has no members", object->type->name);
 	TRY(type__find_member(object->type, name, &member));
+	while (member.vtable_slot) {
+		TRY(reading__enter_virtual(reading, &member));
+		TRY(type__find_member(object->type, name, &member));
+	}
 	object->type = member.type;
 	object->bit_offset += member.bit_offset;
 	object->bit_size = member.bit_size;

@@ -81,6 +81,13 @@ def test_thread_locals(each_guest, prog):
     assert result.values("depth_limit") == [40, 41]
 
 
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+def test_thread_locals_in_split_dwarf(guest, programs, linker):
+    prog = programs.compile("trace-values.c", flags=f"-O2 -gsplit-dwarf -fuse-ld={linker}")
+    result = trace(guest, "-x", prog, "bump depth_limit", "--", prog)
+    assert result.values("depth_limit") == [40, 41]
+
+
 def test_entry_values_follow_recursion(run):
     line = line_of("trace-values.c", "only the entry value")
     assert run(f"trace-values.c:{line} level").values("level") == [0, 1, 2, 3]
