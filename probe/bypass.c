@@ -21,27 +21,66 @@ static struct error *flood_from_statements(struct body *body, struct instance *c
 	return NULL;
 }
 
-struct error *place_list__note_bypass(struct place_list *list, size_t first,
-				      struct instance *callee)
+/* gcc merges the equal tails of two copies, and the other copy's entry has its own site. */
+static struct error *mark_other_entries(struct body *body, const struct instance *callee,
+					bool *marked)
 {
-	struct body *body = list->items[first].body;
-	SCOPED(heap) bool *marked = NULL;
+	for (uint32_t block = 0; block < body->code->nr_blocks; block++) {
+		struct row_span span = body__block_rows(body, block);
 
-	if (!body->has_markers || body->code->incomplete)
-		return NULL;
-	TRY_ALLOC(marked = calloc(body->code->nr_blocks, sizeof(*marked)));
-	vec__for_each_from(place, list, first) {
-		if (!place->insn || place->insn->block == body->code->entry_block)
+		row_span__for_each(row, span) {
+			const char *file;
+
+			if (!row->is_stmt || row->line != callee->decl_line)
+				continue;
+			TRY(unit__file(body->instance->unit, row->file, &file));
+			marked[block] |= same_source_file(file, callee->decl_file);
+		}
+	}
+	return NULL;
+}
+
+static struct error *places__are_bypassed(const struct place *places, size_t nr_places,
+					  struct instance *callee, bool count_other_copies,
+					  bool *ret)
+{
+	struct body *body = places->body;
+	SCOPED(heap) bool *marked = calloc(body->code->nr_blocks, sizeof(*marked));
+
+	TRY_ALLOC(marked);
+	*ret = false;
+	array__for_each(place, places, nr_places) {
+		if (!place->insn)
 			return NULL;
 		marked[place->insn->block] = true;
 	}
+	if (count_other_copies)
+		TRY(mark_other_entries(body, callee, marked));
+	if (marked[body->code->entry_block])
+		return NULL;
 	TRY(scope__read_ranges(&callee->scope));
 	array__for_each(range, callee->scope.ranges, callee->scope.nr_ranges)
 		TRY(flood_from_statements(body, callee, *range, marked));
+	*ret = marked[body->code->entry_block];
+	return NULL;
+}
+
+struct error *place_list__note_bypass(struct place_list *list, size_t first,
+				      struct instance *callee)
+{
+	const struct place *places = &list->items[first];
+	bool is_bypassed;
+
+	if (!places->body->has_markers || places->body->code->incomplete)
+		return NULL;
+	/* The first look is the cheaper, and nearly always enough. */
+	TRY(places__are_bypassed(places, list->len - first, callee, false, &is_bypassed));
+	if (is_bypassed)
+		TRY(places__are_bypassed(places, list->len - first, callee, true, &is_bypassed));
 	vec__for_each_from(place, list, first) {
-		if (marked[body->code->entry_block] && !place->caveat)
+		if (is_bypassed && !place->caveat)
 			place->caveat =
-				"some paths run this code without passing a site, since the DWARF does not mark where they enter it";
+				"some hits may be missed: a path leads into this code where the DWARF marks no start";
 	}
 	return NULL;
 }

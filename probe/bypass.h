@@ -1,4 +1,4 @@
-/* gcc can lose a marker on one path when it threads a jump, and keep it on another. */
+/* Warns of the paths without a marker for which lost-markers.h finds no place. */
 #pragma once
 
 #include "probe/place.h"

@@ -31,7 +31,7 @@ static const char *instance__linkage_name(struct instance *instance)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(
+	return attribute__string(
 		dwarf_attr_integrate(&instance->scope.die, DW_AT_linkage_name, &attribute));
 }
 
@@ -181,6 +181,30 @@ struct error *found_copies__drop_delegating(struct found_copies *list)
 	vec__for_each(copy, list) {
 		if (!is_dropped[copy - list->items])
 			list->items[kept++] = *copy;
+	}
+	list->len = kept;
+	return NULL;
+}
+
+struct error *place_list__drop_delegating(struct place_list *list)
+{
+	SCOPED(vec) struct found_copies copies = {};
+	SCOPED(hashmap) struct hashmap stays = {};
+	size_t kept = 0;
+
+	vec__for_each(place, list) {
+		if (place->role == ROLE_ENTRY && place->instance)
+			TRY(vec__push(&copies, (struct copy){ place->body, place->instance,
+							      place->instance->name,
+							      .start = place->instance->entry }));
+	}
+	TRY(found_copies__drop_delegating(&copies));
+	vec__for_each(copy, &copies)
+		TRY(hashmap__set(&stays, (uintptr_t)copy->instance, copy));
+	vec__for_each(place, list) {
+		if (place->role != ROLE_ENTRY || !place->instance ||
+		    hashmap__get(&stays, (uintptr_t)place->instance))
+			list->items[kept++] = *place;
 	}
 	list->len = kept;
 	return NULL;

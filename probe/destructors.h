@@ -5,6 +5,9 @@
 #pragma once
 
 #include "probe/copies.h"
+#include "probe/place.h"
 
 /* Removes the copies that hand on to another of @list, so that one destruction is one call. */
 struct error *found_copies__drop_delegating(struct found_copies *list);
+/* The same for the entries among @list, which a line that declares a destructor gives. */
+struct error *place_list__drop_delegating(struct place_list *list);

@@ -4,6 +4,7 @@
 #include "probe/bypass.h"
 #include "probe/join.h"
 #include "probe/landmarks.h"
+#include "probe/lost-markers.h"
 #include "probe/region.h"
 
 /* gcc gives the call of a split-off part the position of the function's own declaration. */
@@ -277,5 +278,6 @@ struct error *entries__find(struct body *body, struct instance *instance, struct
 	TRY(body__read_lines(body));
 	TRY(entries__add_marker(body, instance, instance->entry, instance->entry_view, list));
 	TRY(entries__add_repeats(body, instance, first, list));
+	TRY(lost_markers__add_entries(list, first));
 	return place_list__note_bypass(list, first, instance);
 }

@@ -38,6 +38,19 @@ static struct error *insn__assigns(const struct insn *insn, const struct code *c
 	return NULL;
 }
 
+/* The assignments between lost markers are lost too, and their variables end where paths meet. */
+static struct error *place__lost_assignment(const struct place *place, struct moment moment,
+					    struct variable *variable, bool *ret)
+{
+	struct location here, later;
+
+	TRY(moment__locate(&moment, &variable->die, &here));
+	moment.point = (struct code_point){ place->rejoins->addr, LAST_VIEW - 1, LAST_VIEW - 1 };
+	TRY(moment__locate(&moment, &variable->die, &later));
+	*ret = here.kind != LOC_MISSING && later.kind == LOC_MISSING;
+	return NULL;
+}
+
 struct error *place__overtakes(const struct place *place, const struct moment *moment,
 			       struct variable *variable, bool *ret)
 {
@@ -47,6 +60,8 @@ struct error *place__overtakes(const struct place *place, const struct moment *m
 	uint32_t loop_line;
 
 	*ret = false;
+	if (place->rejoins)
+		return place__lost_assignment(place, *moment, variable, ret);
 	if (!place->is_unmarked || place->role != ROLE_LINE)
 		return NULL;
 	/* A loop's step has the line of its test, and belongs after the body wherever it is put. */

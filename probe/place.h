@@ -24,6 +24,9 @@ struct place {
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
+	/* Set if gcc lost the marker on this path: the first instruction that has markers again. */
+	const struct insn *rejoins;
+
 	const char *file;
 	uint32_t line;
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */

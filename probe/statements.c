@@ -4,8 +4,10 @@
 #include "dwarf/index.h"
 #include "lib/path.h"
 #include "probe/bypass.h"
+#include "probe/destructors.h"
 #include "probe/entries.h"
 #include "probe/landmarks.h"
+#include "probe/lost-markers.h"
 #include "probe/region.h"
 
 /* How far from a function's line another row of it is sure to be. */
@@ -117,12 +119,17 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 	if (line.starts_with_call)
 		memset(starts, true, body->code->nr_blocks);
 	TRY(region__find_entries(&line.region, starts, list));
-	array__for_each(trace, traces, nr_traces) {
-		if (trace->callee && list->len > before)
-			TRY(place_list__note_bypass(list, before, trace->callee));
-	}
 	model->reason = REFUSAL_NO_STATEMENT;
-	return list->len > before ? NULL : vec__push(list, *model);
+	if (list->len == before)
+		return vec__push(list, *model);
+	TRY(lost_markers__add_first_line(list, before));
+	array__for_each(trace, traces, nr_traces) {
+		if (!trace->callee)
+			continue;
+		TRY(lost_markers__add_with_call(list, before, trace->callee));
+		TRY(place_list__note_bypass(list, before, trace->callee));
+	}
+	return NULL;
 }
 
 static int compare_traces(const void *left, const void *right)
@@ -377,5 +384,5 @@ struct error *statements__find_in_file(struct image *image, const struct line_fi
 		TRY(file_search__scan_unit(&search, *unit));
 	vec__for_each(body, &search.bodies)
 		TRY(statements__find(*body, NULL, filter, list));
-	return NULL;
+	return place_list__drop_delegating(list);
 }

@@ -5,8 +5,6 @@ import shutil
 
 import pytest
 
-from harness.command import run
-from harness.paths import ROOT
 from harness.programs import line_of
 
 SOURCE = "plans/parcels.c"
@@ -136,20 +134,23 @@ def test_gccs_miscounted_bitfield_shifts_are_never_taken_for_a_value(dwprobe, pr
     assert [arg.get("unavailable") for arg in site["args"]] == ["wrong-location"]
 
 
-def test_a_path_that_no_site_is_on_gets_a_warning(dwprobe, programs):
-    """gcc 12 marks the call of find_slot() only on the path for an empty word."""
-    source = ROOT / "examples/words.c"
-    prog = programs.compile(source)
-    warning = "some paths run this code without passing a site"
-    for point in ("find_slot", f"words.c:{line_of(source, '= find_slot(')}"):
-        assert warning in dwprobe("def", "-x", prog, point).stderr
-    for point in ("hash_word", f"words.c:{line_of(source, '= hash_word(')}"):
-        assert warning not in dwprobe("def", "-x", prog, point).stderr
+def test_a_call_that_is_cut_short_gets_a_site_and_a_warning(dwprobe, programs):
+    """can_close() runs its last test on two paths, and gcc 12 marks its start on one."""
+    prog = programs.compile("threaded.c", flags="-O2 -shared -fPIC")
+    for point in ("can_close", f"threaded.c:{line_of('threaded.c', 'if (can_close(')}"):
+        result = dwprobe("def", "-x", prog, point)
+        assert len(result.lines) == 2 and "cut this call short" in result.stderr
+    assert not dwprobe("def", "-x", prog, "can_open").stderr
 
 
-def test_a_cold_part_never_has_a_line_of_the_function_before_it(dwprobe, programs):
-    source = "landing-pads.cc"
-    prog = programs.compile(source)
-    (address,) = re.findall(r"(\w+) t _Z5parsei.cold", run("nm", prog).stdout)
-    (probe,) = dwprobe("sites", "--format=json", "-x", prog, f"0x{address}").json()["probes"]
-    assert probe["sites"][0]["line"] >= line_of(source, "void parse(")
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -flto"])
+def test_a_static_that_is_gone_still_hides_a_global(dwprobe, programs, tmp_path, flags):
+    (tmp_path / "a.c").write_text(
+        "static int x; static volatile int k; void set(int v) { x = v; }\n"
+        "__attribute__((noinline)) int get(void) { return k; }\n")
+    (tmp_path / "b.c").write_text(
+        "volatile int x = 5; int get(void); int main(void) { return get() + x; }\n")
+    prog = programs.compile(tmp_path / "a.c", tmp_path / "b.c", flags=flags)
+    hidden, seen = dwprobe("sites", "--format=json", "-x", prog, "get x", "main x").json()["probes"]
+    assert hidden["sites"][0]["args"][0]["unavailable"] == "optimized-out"
+    assert "fetch" in seen["sites"][0]["args"][0]

@@ -72,7 +72,7 @@ def test_a_line_that_ran_is_not_marked_never(guest, programs, tmp_path):
     output = live(guest, "--format=json", "-x", words, "count_words", "--", words, status=0).stdout
     counts = line_counts(json.loads(output.removeprefix("22 words\n")))
     assert counts[line_of(source, "slot->count++")] == 22
-    assert counts[line_of(source, "= find_slot(")] in (22, None)
+    assert counts[line_of(source, "= find_slot(")] == 22
 
 
 def test_a_kernel_function(guest):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.paths import ROOT
 from harness.programs import line_of
 from harness.tracing import trace
 
@@ -140,8 +141,38 @@ def test_cxx(guest, programs, cc, level):
 def test_a_destructor_fires_once_for_each_object(guest, programs, cc, level):
     expected = {"Plain": 4, "Shared": 4, "Heir": 2, "Inlined": 2, "Chain": 3}
     program = programs.compile("destructors.cc", flags=level, cc=cc)
-    hits, _ = hits_by_event(guest, program, {name: f"{name}::~{name}" for name in expected})
-    assert {name: len(found) for name, found in hits.items()} == expected
+    specs = {name: f"{name}::~{name}" for name in expected}
+    specs["by_line"] = f"destructors.cc:{line_of('destructors.cc', '~Shared')}"
+    hits, _ = hits_by_event(guest, program, specs)
+    assert {name: len(found) for name, found in hits.items()} == expected | {"by_line": 4}
+
+
+@pytest.mark.parametrize("cc, level", [("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2")])
+def test_virtual_bases_and_objects_by_value(guest, programs, cc, level):
+    specs = {
+        "bases": "Both::sum root this->deep left right own",
+        "side": "through_side side->root side->right",
+    }
+    if level == "-O2":
+        specs["copied"] = "by_value copied.number"
+    hits, _ = hits_by_event(guest, programs.compile("bases.cc", flags=level, cc=cc), specs)
+    expected = {"bases": [(2, 1, 3, 4, 5)], "side": [(2, 4), (2, 4)], "copied": [(6,)]}
+    assert values(hits) == {name: expected[name] for name in specs}
+
+
+def test_a_call_whose_marker_is_lost_on_one_path(guest, programs, tmp_path):
+    """gcc 12 marks the call of find_slot() only on the path for an empty word."""
+    source = tmp_path / "words.c"
+    source.write_text((ROOT / "examples/words.c").read_text().replace("3000000", "2"))
+    specs = {
+        "call": "find_slot",
+        "line": f"words.c:{line_of(source, '= find_slot(')} total",
+        "first": f"words.c:{line_of(source, 'at = hash')}",
+    }
+    hits, output = hits_by_event(guest, programs.compile(source), specs)
+    assert "22 words" in output and "may be missed" not in output
+    assert values(hits) == {"call": [()] * 22, "first": [()] * 22,
+                            "line": [(total,) for total in range(11)] * 2}
 
 
 def test_rust(guest, programs):
