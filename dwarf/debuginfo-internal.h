@@ -87,11 +87,6 @@ struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *d
 /* The DIE @offset bytes into @unit. */
 struct error *debuginfo__die_at(struct debuginfo *debuginfo, const struct index_unit *unit,
 				uint64_t offset, Dwarf_Die *ret);
-/*
- * For a reader that goes forward through .debug_info and has reached @offset: keeps what lies
- * behind it from staying resident. *passed starts at 0.
- */
-void debuginfo__pass_over(const struct debuginfo *debuginfo, uint64_t *passed, uint64_t offset);
 const struct reporter *debuginfo__reporter(const struct debuginfo *debuginfo);
 RETURNS_ERROR PRINTF(2, 3) struct error *debuginfo__corrupt(const struct debuginfo *debuginfo,
 							    const char *fmt, ...);

@@ -8,8 +8,6 @@
 #include "lib/memory.h"
 #include "lib/strbuf.h"
 
-#define RELEASE_STEP (16 << 20)
-
 struct error *debuginfo__corrupt(const struct debuginfo *debuginfo, const char *fmt, ...)
 {
 	SCOPED(strbuf) struct strbuf what = {};
@@ -153,14 +151,6 @@ struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *d
 	TRY_ALLOC(added = arena__new(&debuginfo->arena, struct debug_sections));
 	TRY(debuginfo__load_sections(debuginfo, dwarf_cu_getdwarf(die->cu), added));
 	return vec__push(&debuginfo->splits, added);
-}
-
-void debuginfo__pass_over(const struct debuginfo *debuginfo, uint64_t *passed, uint64_t offset)
-{
-	if (!debuginfo->file->can_release_info || offset < *passed + RELEASE_STEP)
-		return;
-	memory__release((struct bytes){ debuginfo->main.info.data + *passed, offset - *passed });
-	*passed = offset;
 }
 
 static struct error *debuginfo__view(struct debuginfo *debuginfo, uint64_t unit_offset, Dwarf **ret)

@@ -16,11 +16,14 @@ static struct error *index__load(struct debuginfo *debuginfo, enum index_part pa
 				 .identity = debuginfo->file->identity + INDEX_VERSION,
 				 .source = debuginfo->file->path,
 				 .is_well_formed = index_image__is_well_formed };
+	const struct index_table *functions;
 	struct bytes image;
 
 	if (uses_cache && cache__load(&key, false, &image) &&
 	    index_table__adopt(table, part, image))
 		return NULL;
+	if (part == INDEX_FILES)
+		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &functions));
 	TRY(scan__build(debuginfo, part, table));
 	/* The identity does not cover .dwo files, which come and go on their own. */
 	if (uses_cache && !debuginfo->splits.len)

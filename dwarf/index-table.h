@@ -9,7 +9,7 @@
 #include "lib/strbuf.h"
 
 /* Raise this whenever the layout, or what the scanner puts in it, changes. */
-#define INDEX_VERSION 3
+#define INDEX_VERSION 4
 
 /* Each part is built, or mapped, when a query first needs it. */
 enum index_part {
@@ -25,6 +25,9 @@ struct index_unit {
 	uint32_t first_entry;
 	uint32_t root; /* the offset of its root DIE */
 	uint32_t in_types_section;
+	/* Enough to read its file names without the unit. */
+	uint64_t line_table; /* the offset plus 1; 0 if it has none of its own */
+	uint64_t str_offsets_base;
 };
 
 enum name_kind {

@@ -46,6 +46,17 @@ static struct error *read_plain_list(struct reader *reader, bool of_files, struc
 	return NULL;
 }
 
+/* A kernel lists half a million files, all in these two forms. */
+static inline struct form_value read_cell(const struct encoding *encoding, struct reader *reader,
+					  uint64_t form)
+{
+	if (form == DW_FORM_line_strp && encoding->offset_size == 4)
+		return (struct form_value){ .form = form, .number = reader__uint(reader, 4) };
+	if (form == DW_FORM_udata)
+		return (struct form_value){ .form = form, .number = reader__uleb(reader) };
+	return encoding__read(encoding, reader, form);
+}
+
 static struct error *read_described_list(const struct encoding *encoding, struct reader *reader,
 					 struct line_files *list)
 {
@@ -62,7 +73,7 @@ static struct error *read_described_list(const struct encoding *encoding, struct
 		struct line_file entry = {};
 
 		array__for_each(column, columns, nr_columns) {
-			struct form_value value = encoding__read(encoding, reader, column->form);
+			struct form_value value = read_cell(encoding, reader, column->form);
 
 			if (column->content == DW_LNCT_path)
 				entry.name = encoding__string(encoding, value);

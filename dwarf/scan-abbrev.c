@@ -143,9 +143,8 @@ struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part par
 {
 	const struct encoding *encoding = &unit->encoding;
 	struct reader reader = reader__at(encoding->sections->abbrev, unit->abbrev_offset);
-	struct reader root = reader__at(unit->data, unit->place.root);
-	uint64_t code, last_needed = part == INDEX_FILES ? reader__uleb(&root) : 0;
 	const uint8_t *source = reader.pos;
+	uint64_t code;
 
 	if (source && table->source == source && table->layout == encoding__layout(encoding))
 		return NULL;
@@ -169,8 +168,6 @@ struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part par
 			return error__new(ERR_CORRUPT, "it has a bad abbreviation");
 		if (code < 0x80)
 			abbrev_table__add_shortcuts(table, code);
-		if (code == last_needed)
-			return NULL;
 	}
 	table->source = source;
 	return NULL;

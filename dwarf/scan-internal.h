@@ -52,6 +52,7 @@ struct scan_unit {
 	atomic_bool is_wanted;
 	bool is_done;
 	bool is_skeleton;
+	uint64_t line_table, str_offsets_base; /* for its index_unit */
 	/* Opened by the first worker that follows a reference into it, and then only read. */
 	struct open_unit *_Atomic opened;
 	/* Where its results are. */
@@ -76,7 +77,6 @@ struct scan_worker {
 	struct found_list found;
 	struct range_list ranges, unit_ranges;
 	uint64_t ghosts_end;
-	uint64_t passed; /* see debuginfo__pass_over() */
 	struct line_files dirs, files;
 
 	/* For references into other units. */
@@ -102,7 +102,8 @@ struct scan {
 	VEC(struct scan_unit) units;
 	VEC(struct scan_unit *) by_address;
 	VEC(struct scan_unit *) pending;
-	size_t next_report;	   /* the pending unit at which to show progress */
+	VEC(size_t) batch_ends;	   /* in @pending */
+	size_t next_report;	   /* the batch at which to show progress */
 	struct hashmap signatures; /* to the type's DIE */
 	pthread_mutex_t dso_lock;
 	struct scan_worker workers[MAX_WORKERS];
@@ -110,6 +111,8 @@ struct scan {
 
 /* Lists the units of the main file and the dwz file. */
 struct error *scan__add_units(struct scan *scan);
+/* Lists the units that have a line table, as the index of functions knows them. */
+struct error *scan__add_line_tables(struct scan *scan);
 /* Lists the other halves of the skeletons that were met. */
 struct error *scan__add_split_units(struct scan *scan);
 /* NULL if @die lies in no unit. */

@@ -69,9 +69,26 @@ struct error *scan__add_units(struct scan *scan)
 {
 	TRY(scan__add_section(scan, MAIN_FILE, false));
 	TRY(scan__add_section(scan, MAIN_FILE, true));
-	if (scan->debuginfo->main.alt && scan->part != INDEX_FILES)
+	if (scan->debuginfo->main.alt)
 		TRY(scan__add_section(scan, ALT_FILE, false));
 	return scan__sort_units(scan);
+}
+
+struct error *scan__add_line_tables(struct scan *scan)
+{
+	const struct index_table *functions = &scan->debuginfo->tables[INDEX_FUNCTIONS];
+
+	array__for_each(place, functions->units, functions->counts->units) {
+		struct raw_unit raw = { .place = *place,
+					.encoding = { .sections = &scan->debuginfo->main,
+						      .str_offsets_base =
+							      place->str_offsets_base } };
+
+		if (place->line_table)
+			TRY(vec__push(&scan->units,
+				      (struct scan_unit){ .raw = raw, .is_wanted = true }));
+	}
+	return NULL;
 }
 
 static uint64_t skeleton_offset(struct unit *unit, unsigned int name)

@@ -135,10 +135,8 @@ bool raw_unit__read_root(struct raw_unit *unit, const struct abbrev_table *abbre
 	unit->abbrevs = abbrevs;
 	if (!raw_unit__read_die(unit, unit->place.root, ret))
 		return false;
-	unit->root_tag = ret->abbrev->tag;
 	unit->has_scopes = language_has_scopes(ret->language.number);
 	unit->is_go = ret->language.number == DW_LANG_Go;
-	unit->stmt_list = ret->stmt_list;
 	if (unit->is_split)
 		return true;
 	unit->is_skeleton |= ret->dwo_id.form != 0;

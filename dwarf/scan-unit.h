@@ -77,11 +77,9 @@ struct raw_unit {
 
 	/* From the root DIE. */
 	const struct abbrev_table *abbrevs;
-	uint16_t root_tag;
 	bool is_skeleton;
 	bool has_scopes; /* names in this language can be qualified */
 	bool is_go;
-	struct form_value stmt_list;
 };
 
 /* The attributes that the index cares about. */
@@ -104,7 +102,7 @@ bool raw_unit__read_header(struct raw_unit *unit, struct bytes start, struct rea
 /* Compiles the abbreviations for a walk that builds @part, unless @table holds them already. */
 struct error *raw_unit__compile(const struct raw_unit *unit, enum index_part part,
 				struct abbrev_table *table);
-/* Fills in what the root DIE says. Of @abbrevs, only the root's has to be present. */
+/* Fills in what the root DIE says. */
 bool raw_unit__read_root(struct raw_unit *unit, const struct abbrev_table *abbrevs,
 			 struct raw_die *ret);
 bool raw_unit__read_die(const struct raw_unit *unit, uint64_t offset, struct raw_die *ret);

@@ -6,14 +6,11 @@
 #define MIN_MEMOS 512
 #define FILE_MEMOS 8192
 
-static struct error *scan_worker__add_files(struct scan_worker *worker)
+static struct error *scan_worker__add_files(struct scan_worker *worker, const struct raw_unit *unit)
 {
-	const struct raw_unit *unit = &worker->unit.raw;
 	struct line_header header;
 
-	if (!unit->stmt_list.form || unit->type_offset || unit->root_tag == DW_TAG_partial_unit)
-		return NULL;
-	if (!line_header__read(&unit->encoding, unit->stmt_list.number, &header))
+	if (!line_header__read(&unit->encoding, unit->place.line_table - 1, &header))
 		return error__new(ERR_CORRUPT, "its line table has a bad header");
 	TRY(line_header__read_names(&header, &worker->dirs, &worker->files));
 	worker->nr_memos = FILE_MEMOS;
@@ -183,13 +180,11 @@ static struct error *scan_worker__add_dies(struct scan_worker *worker, const str
 	return NULL;
 }
 
-struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *unit)
+static struct error *scan_worker__read_unit(struct scan_worker *worker, struct scan_unit *unit)
 {
 	struct raw_unit *raw = &worker->unit.raw;
 	struct raw_die root;
 
-	if (!worker->memos)
-		TRY_ALLOC(worker->memos = calloc(MAX_MEMOS, sizeof(*worker->memos)));
 	*raw = unit->raw;
 	if (raw->place.root == raw->data.size)
 		return NULL;
@@ -198,9 +193,21 @@ struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *un
 		return error__new(ERR_CORRUPT, "its first entry cannot be read");
 	worker->met_far_references |= worker->abbrevs.leaves_unit;
 	unit->is_skeleton = raw->is_skeleton;
+	if (root.stmt_list.form && raw->place.file == MAIN_FILE && !raw->type_offset &&
+	    root.abbrev->tag != DW_TAG_partial_unit) {
+		unit->line_table = root.stmt_list.number + 1;
+		unit->str_offsets_base = raw->encoding.str_offsets_base;
+	}
+	return raw->is_skeleton ? NULL : scan_worker__add_dies(worker, &root);
+}
+
+struct error *scan_worker__scan(struct scan_worker *worker, struct scan_unit *unit)
+{
+	if (!worker->memos)
+		TRY_ALLOC(worker->memos = calloc(MAX_MEMOS, sizeof(*worker->memos)));
 	if (worker->scan->part == INDEX_FILES)
-		TRY(scan_worker__add_files(worker));
-	else if (!raw->is_skeleton)
-		TRY(scan_worker__add_dies(worker, &root));
+		TRY(scan_worker__add_files(worker, &unit->raw));
+	else
+		TRY(scan_worker__read_unit(worker, unit));
 	return scan_worker__settle_names(worker, unit->first_entry);
 }

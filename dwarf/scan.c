@@ -5,11 +5,17 @@
 
 #include "dso/symtab.h"
 #include "dwarf/scan-internal.h"
+#include "lib/memory.h"
 #include "lib/reporter.h"
 
-/* With less DWARF than this, a thread costs more than it saves. */
+/* Threads that work this far apart do not wait for the lock of one page table. */
+#define BATCH_BYTES (2 << 20)
+/* So little DWARF can stay resident, and needs no report of progress. */
+#define KEPT_BATCHES 8
+/* The bytes of DIEs that take as long as the header of one line table. */
+#define LINE_HEADER_COST (16 << 10)
+/* With a smaller table than this, a second thread costs more than it saves. */
 #define BYTES_PER_WORKER (256 << 10)
-#define MIN_REPORTED_BYTES (16 << 20)
 #define PROGRESS_STEPS 25
 
 static void scan_worker__cleanup(struct scan_worker *worker)
@@ -46,6 +52,7 @@ static void scan__cleanup(struct scan *scan)
 	vec__cleanup(&scan->units);
 	vec__cleanup(&scan->by_address);
 	vec__cleanup(&scan->pending);
+	vec__cleanup(&scan->batch_ends);
 	hashmap__cleanup(&scan->signatures);
 }
 
@@ -59,20 +66,11 @@ static void scan__load_symbols(struct scan *scan)
 	pthread_mutex_unlock(&scan->dso_lock);
 }
 
-static struct error *scan__run_unit(void *data, size_t number, size_t item)
+static struct error *scan__run_unit(struct scan *scan, size_t number, struct scan_unit *unit)
 {
-	struct scan *scan = data;
 	struct scan_worker *worker = &scan->workers[number];
-	struct scan_unit *unit = scan->pending.items[item];
 	SCOPED(error) struct error *err = NULL;
 
-	if (number == 0 && item >= scan->next_report) {
-		reporter__progress(debuginfo__reporter(scan->debuginfo), "Indexing DWARF", item,
-				   scan->pending.len);
-		scan->next_report = item + scan->pending.len / PROGRESS_STEPS;
-	}
-	if (item == 0 && scan->part == INDEX_FUNCTIONS)
-		scan__load_symbols(scan);
 	worker->scan = scan;
 	unit->worker = number;
 	unit->first_entry = worker->entry_names.len;
@@ -84,28 +82,67 @@ static struct error *scan__run_unit(void *data, size_t number, size_t item)
 	unit->nr_entries = worker->entry_names.len - unit->first_entry;
 	unit->nr_spans = worker->spans.len - unit->first_span;
 	unit->is_done = true;
-	if (unit->raw.place.file == MAIN_FILE && !unit->raw.place.in_types_section)
-		debuginfo__pass_over(scan->debuginfo, &worker->passed, unit->raw.place.offset);
 	return TAKE(err);
+}
+
+/* Keeps the units from @first to @last from staying resident, if they can be read again. */
+static void scan__release(const struct scan *scan, struct bytes first, struct bytes last)
+{
+	const struct debuginfo *debuginfo = scan->debuginfo;
+
+	if (debuginfo->file->can_release_info && bytes__hold(debuginfo->main.info, first.data) &&
+	    bytes__hold(debuginfo->main.info, last.data))
+		memory__release((struct bytes){ first.data, last.data + last.size - first.data });
+}
+
+static struct error *scan__run_batch(void *data, size_t number, size_t batch)
+{
+	struct scan *scan = data;
+	size_t first = batch ? scan->batch_ends.items[batch - 1] : 0;
+	size_t count = scan->batch_ends.items[batch] - first;
+	struct scan_unit **units = scan->pending.items + first;
+
+	if (number == 0 && batch >= scan->next_report) {
+		reporter__progress(debuginfo__reporter(scan->debuginfo), "Indexing DWARF", batch,
+				   scan->batch_ends.len);
+		scan->next_report = batch + scan->batch_ends.len / PROGRESS_STEPS;
+	}
+	if (batch == 0 && scan->part == INDEX_FUNCTIONS)
+		scan__load_symbols(scan);
+	array__for_each(unit, units, count)
+		TRY(scan__run_unit(scan, number, *unit));
+	if (scan->batch_ends.len > KEPT_BATCHES)
+		scan__release(scan, units[0]->raw.data, units[count - 1]->raw.data);
+	return NULL;
+}
+
+/* Lists the units that are left to scan, and cuts the list into batches. */
+static struct error *scan__plan_batches(struct scan *scan)
+{
+	size_t bytes = 0;
+
+	scan->pending.len = scan->batch_ends.len = 0;
+	vec__for_each(unit, &scan->units) {
+		if (unit->is_done || !unit->is_wanted)
+			continue;
+		if (!bytes)
+			TRY(vec__push(&scan->batch_ends, 0));
+		TRY(vec__push(&scan->pending, unit));
+		*vec__last(&scan->batch_ends) = scan->pending.len;
+		bytes += unit->raw.data.size ?: LINE_HEADER_COST;
+		bytes = bytes < BATCH_BYTES ? bytes : 0;
+	}
+	return NULL;
 }
 
 /* Scans the units that are wanted, and then those that they import. */
 static struct error *scan__run(struct scan *scan)
 {
 	do {
-		size_t bytes = 0;
-
-		scan->pending.len = 0;
-		vec__for_each(unit, &scan->units) {
-			if (unit->is_done || !unit->is_wanted)
-				continue;
-			TRY(vec__push(&scan->pending, unit));
-			bytes += unit->raw.data.size;
-		}
-		scan->next_report = bytes < MIN_REPORTED_BYTES ? SIZE_MAX : 0;
-		TRY(parallel__run(
-			parallel__nr_workers(MIN(scan->pending.len, bytes / BYTES_PER_WORKER)),
-			scan->pending.len, scan__run_unit, scan));
+		TRY(scan__plan_batches(scan));
+		scan->next_report = scan->batch_ends.len <= KEPT_BATCHES ? SIZE_MAX : 0;
+		TRY(parallel__run(parallel__nr_workers(scan->batch_ends.len), scan->batch_ends.len,
+				  scan__run_batch, scan));
 	} while (scan->pending.len);
 	return NULL;
 }
@@ -160,6 +197,8 @@ static void scan__copy_entries(const struct scan *scan, struct index_table *tabl
 		const struct scan_worker *worker = &scan->workers[unit->worker];
 
 		*place = unit->raw.place;
+		place->line_table = unit->line_table;
+		place->str_offsets_base = unit->str_offsets_base;
 		place++->first_entry = entry;
 		for (size_t i = 0; i < unit->nr_spans; i++) {
 			*span = worker->spans.items[unit->first_span + i];
@@ -207,7 +246,7 @@ struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
 			     .dso_lock = PTHREAD_MUTEX_INITIALIZER };
 	struct index_counts counts;
 
-	TRY(scan__add_units(&scan));
+	TRY(part == INDEX_FILES ? scan__add_line_tables(&scan) : scan__add_units(&scan));
 	TRY(scan__run(&scan));
 	if (part != INDEX_FILES) {
 		TRY(scan__add_split_units(&scan));
