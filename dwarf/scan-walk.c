@@ -32,7 +32,7 @@ static inline bool take_shortcuts(const struct raw_unit *unit, struct reader *re
 	while (end - at > UINT8_MAX) {
 		const uint8_t *die = (const uint8_t *)at; /* NOLINT(performance-no-int-to-ptr) */
 		size_t size = shortcuts->sizes[*die];
-		uint32_t jumps = shortcuts->sibling_masks[*die], sibling;
+		uint32_t jumps = (int32_t)shortcuts->sibling_masks[*die], sibling;
 		uintptr_t base = jumps ? start : at + size, next;
 
 		/* Jumps over children defeat the CPU's own prefetching. */

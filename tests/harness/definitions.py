@@ -50,7 +50,7 @@ def rejected_lines(guest: Guest, tmp_path: Path, lines: Sequence[str]) -> list[s
     """Offers each definition to the kernel by itself; gives those that it did not take."""
     path = tmp_path / f"definitions-{len(list(tmp_path.iterdir()))}"
     path.write_text("".join(f"{line}\n" for line in lines))
-    groups = {re.match(r"[pr]:(\w+)/", line)[1] for line in lines}
+    groups = {line.split(":", 1)[1].split("/")[0] for line in lines}
     script = f"""
         while read -r line; do
             echo "$line" 2>/dev/null >> $TRACEFS/kprobe_events || echo "$line"
@@ -90,7 +90,8 @@ def check_predictions(
             by_reason[reason].append(place(function, address))
     # Whether these are refused depends on the processor.
     by_reason.pop("alternative", None)
-    chooser, verdicts = random.Random(SEED), {}
+    chooser = random.Random(SEED)
+    verdicts: dict[str, str] = {}
     for reason, places in sorted(by_reason.items()):
         count = PER_REASON * (5 if reason == "none" else 1)
         for where in chooser.sample(places, min(count, len(places))):

@@ -43,5 +43,5 @@ def trace(
     output = guest.run(f"{command} -o /tmp/generated -- {prog}").stdout
     hits = collections.defaultdict(list)
     for hit in guest.run("cat /tmp/generated; rm /tmp/generated").json_lines():
-        hits[int(re.match(r"p(\d+)", hit["event"])[1])].append(hit)
+        hits[int(re.findall(r"^p(\d+)", hit["event"])[0])].append(hit)
     return output, hits
