@@ -1,8 +1,8 @@
 #include "probe/bypass.h"
 
-/* Marks the blocks that lead to a statement of @callee in @range, up to those already marked. */
-static struct error *flood_from_statements(struct body *body, struct instance *callee,
-					   struct addr_range range, bool *marked)
+/* Whether any of the @open blocks has a statement of @callee in @range. */
+static struct error *has_statement_in(struct body *body, struct instance *callee,
+				      struct addr_range range, const bool *open, bool *ret)
 {
 	struct row_span span = body__rows(body, range);
 
@@ -11,12 +11,11 @@ static struct error *flood_from_statements(struct body *body, struct instance *c
 		struct instance *owner;
 
 		/* A statement without instructions may share its address with other paths. */
-		if (!insn || marked[insn->block] || !body__row_at(body, row->addr) ||
+		if (*ret || !insn || !open[insn->block] || !body__row_at(body, row->addr) ||
 		    body__row_at(body, row->addr)->line != row->line)
 			continue;
 		TRY(body__owner(body, row, &owner));
-		if (owner == callee)
-			TRY(code__flood(body->code, insn->block, true, marked));
+		*ret = owner == callee;
 	}
 	return NULL;
 }
@@ -45,9 +44,11 @@ static struct error *places__are_bypassed(const struct place *places, size_t nr_
 					  bool *ret)
 {
 	struct body *body = places->body;
-	SCOPED(heap) bool *marked = calloc(body->code->nr_blocks, sizeof(*marked));
+	size_t nr_blocks = body->code->nr_blocks;
+	SCOPED(heap) bool *marked = calloc(nr_blocks, sizeof(*marked));
+	SCOPED(heap) bool *open = malloc(nr_blocks * sizeof(*open));
 
-	TRY_ALLOC(marked);
+	TRY_ALLOC(marked && open);
 	*ret = false;
 	array__for_each(place, places, nr_places) {
 		if (!place->insn)
@@ -58,10 +59,14 @@ static struct error *places__are_bypassed(const struct place *places, size_t nr_
 		TRY(mark_other_entries(body, callee, marked));
 	if (marked[body->code->entry_block])
 		return NULL;
+	/* The blocks that the function's entry reaches without passing a marked one. */
+	memcpy(open, marked, nr_blocks * sizeof(*open));
+	TRY(code__flood(body->code, body->code->entry_block, false, open));
+	for (size_t i = 0; i < nr_blocks; i++)
+		open[i] &= !marked[i];
 	TRY(scope__read_ranges(&callee->scope));
 	array__for_each(range, callee->scope.ranges, callee->scope.nr_ranges)
-		TRY(flood_from_statements(body, callee, *range, marked));
-	*ret = marked[body->code->entry_block];
+		TRY(has_statement_in(body, callee, *range, open, ret));
 	return NULL;
 }
 
