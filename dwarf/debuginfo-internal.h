@@ -28,6 +28,9 @@ struct cfi_table {
 
 void cfi_table__cleanup(struct cfi_table *table);
 
+/* More addresses than this are worth a whole index. */
+#define MAX_GLANCES 4
+
 struct debuginfo {
 	struct dso *dso;
 	const struct debug_file *file;
@@ -43,7 +46,9 @@ struct debuginfo {
 	struct unit *recent_unit;
 	struct cfi_table frames;
 	struct index_table tables[NR_INDEX_PARTS];
-	struct hashmap function_names; /* the number of a name to its printed form */
+	struct index_table glances[MAX_GLANCES]; /* the functions of a few units each */
+	size_t nr_glances;
+	struct hashmap function_names; /* an index_name to its printed form */
 };
 
 /* Every `struct unit` is the head of one of these. */

@@ -87,6 +87,8 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 		return;
 	array__for_each(table, debuginfo->tables, NR_INDEX_PARTS)
 		index_table__cleanup(table);
+	array__for_each(table, debuginfo->glances, debuginfo->nr_glances)
+		index_table__cleanup(table);
 	hashmap__cleanup(&debuginfo->function_names);
 	hashmap__for_each(entry, &debuginfo->units) {
 		vec__cleanup(&unit__state(entry->value)->dirs);

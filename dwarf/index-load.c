@@ -4,48 +4,72 @@
 #include "dwarf/scan.h"
 #include "lib/cache.h"
 
-static struct error *index__load(struct debuginfo *debuginfo, enum index_part part,
-				 struct index_table *table)
+static struct cache_key index__cache_key(const struct debuginfo *debuginfo, enum index_part part)
 {
 	static const char *const kinds[] = { [INDEX_FUNCTIONS] = "functions",
 					     [INDEX_GLOBALS] = "globals",
 					     [INDEX_FILES] = "files" };
-	bool uses_cache = !target__options(dso__target(debuginfo->dso))->no_cache;
-	struct cache_key key = { .kind = kinds[part],
-				 .build_id = dso__build_id(debuginfo->dso),
-				 .identity = debuginfo->file->identity + INDEX_VERSION,
-				 .source = debuginfo->file->path,
-				 .is_well_formed = index_image__is_well_formed };
-	const struct index_table *functions;
+
+	return (struct cache_key){ .kind = kinds[part],
+				   .build_id = dso__build_id(debuginfo->dso),
+				   .identity = debuginfo->file->identity + INDEX_VERSION,
+				   .source = debuginfo->file->path,
+				   .is_well_formed = index_image__is_well_formed };
+}
+
+static bool index__uses_cache(const struct debuginfo *debuginfo)
+{
+	return !target__options(dso__target(debuginfo->dso))->no_cache;
+}
+
+static void index__start_using(struct debuginfo *debuginfo, const struct index_table *table)
+{
+	debuginfo->uses_views |= table->counts->units_stand_alone;
+	if (table->counts->damaged)
+		reporter__note(
+			debuginfo__reporter(debuginfo),
+			"%s is damaged: %u entries of its DWARF have lost their names, and cannot be found",
+			debuginfo->file->path, table->counts->damaged);
+}
+
+bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part)
+{
+	struct index_table *table = &debuginfo->tables[part];
+	struct cache_key key;
 	struct bytes image;
 
-	if (uses_cache && cache__load(&key, false, &image) &&
-	    index_table__adopt(table, part, image))
-		return NULL;
+	if (table->counts)
+		return true;
+	key = index__cache_key(debuginfo, part);
+	if (!index__uses_cache(debuginfo) || !cache__load(&key, false, &image) ||
+	    !index_table__adopt(table, part, image))
+		return false;
+	index__start_using(debuginfo, table);
+	return true;
+}
+
+static struct error *index__build(struct debuginfo *debuginfo, enum index_part part)
+{
+	struct cache_key key = index__cache_key(debuginfo, part);
+	struct index_table *table = &debuginfo->tables[part];
+	const struct index_table *functions;
+
 	if (part == INDEX_FILES)
 		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &functions));
-	TRY(scan__build(debuginfo, part, table));
+	TRY(scan__build(debuginfo, part, NULL, table));
 	/* The identity does not cover .dwo files, which come and go on their own. */
-	if (uses_cache && !debuginfo->splits.len)
+	if (index__uses_cache(debuginfo) && !debuginfo->splits.len)
 		cache__store(&key, table->image);
+	index__start_using(debuginfo, table);
 	return NULL;
 }
 
 struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
 			   const struct index_table **ret)
 {
-	struct index_table *table = &debuginfo->tables[part];
-
-	if (!table->counts) {
-		TRY(index__load(debuginfo, part, table));
-		debuginfo->uses_views |= table->counts->units_stand_alone;
-		if (table->counts->damaged)
-			reporter__note(
-				debuginfo__reporter(debuginfo),
-				"%s is damaged: %u entries of its DWARF have lost their names, and cannot be found",
-				debuginfo->file->path, table->counts->damaged);
-	}
-	*ret = table;
+	if (!index__is_at_hand(debuginfo, part))
+		TRY(index__build(debuginfo, part));
+	*ret = &debuginfo->tables[part];
 	return NULL;
 }
 

@@ -9,6 +9,8 @@ struct entry_list {
 	VEC_FIELDS(uint32_t);
 };
 
+/* Whether it is in memory, or has now been loaded from the cache. */
+bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part);
 /* From memory, else from the cache, else from a scan. */
 struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
 			   const struct index_table **ret);

@@ -4,6 +4,7 @@
 #include "dwarf/die.h"
 #include "dwarf/index-load.h"
 #include "dwarf/index-signature.h"
+#include "dwarf/scan.h"
 #include "lib/path.h"
 #include "lib/search.h"
 
@@ -52,15 +53,12 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 	return NULL;
 }
 
-static struct error *index__covering(struct debuginfo *debuginfo, struct elf_addr addr,
-				     struct die_list *list)
+static struct error *index__covering(struct debuginfo *debuginfo, const struct index_table *table,
+				     struct elf_addr addr, struct die_list *list)
 {
-	const struct index_table *table;
 	const struct index_span *spans;
-	size_t nr_spans;
+	size_t nr_spans = index_table__spans_near(table, addr, &spans);
 
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
-	nr_spans = index_table__spans_near(table, addr, &spans);
 	array__for_each(span, spans, nr_spans) {
 		if (addr_range__contains(span->range, addr))
 			TRY(index__append_die(debuginfo, table, span->entry, list));
@@ -71,15 +69,37 @@ static struct error *index__covering(struct debuginfo *debuginfo, struct elf_add
 struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
 			       struct die_list *list)
 {
+	const struct index_table *table;
 	size_t before = list->len;
 	struct addr_range lead_in;
 
-	TRY(index__covering(debuginfo, addr, list));
+	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
+	TRY(index__covering(debuginfo, table, addr, list));
 	if (list->len > before)
 		return NULL;
 	TRY(dso__lead_in(debuginfo->dso, addr, &lead_in));
-	return addr_range__contains(lead_in, addr) ? index__covering(debuginfo, lead_in.end, list) :
-						     NULL;
+	if (!addr_range__contains(lead_in, addr))
+		return NULL;
+	return index__covering(debuginfo, table, lead_in.end, list);
+}
+
+struct error *index__glance_at(struct debuginfo *debuginfo, struct elf_addr addr,
+			       struct die_list *list)
+{
+	struct index_table *table;
+	struct error *err;
+
+	if (debuginfo->nr_glances == MAX_GLANCES || index__is_at_hand(debuginfo, INDEX_FUNCTIONS))
+		return NULL;
+	table = &debuginfo->glances[debuginfo->nr_glances++];
+	TRY(scan__build(debuginfo, INDEX_FUNCTIONS, &addr, table));
+	if (!table->counts || table->counts->damaged)
+		return NULL;
+	/* This table can vouch only for its own units. */
+	debuginfo->uses_views = table->counts->units_stand_alone;
+	err = index__covering(debuginfo, table, addr, list);
+	debuginfo->uses_views = false;
+	return err;
 }
 
 static struct error *printed_name(struct debuginfo *debuginfo, const struct index_table *table,
@@ -92,11 +112,12 @@ static struct error *printed_name(struct debuginfo *debuginfo, const struct inde
 		*ret = name == NO_NAME ? NULL : index_table__text(table, name);
 		return NULL;
 	}
-	printed = hashmap__get(&debuginfo->function_names, name);
+	printed = hashmap__get(&debuginfo->function_names, (uintptr_t)&table->names[name]);
 	if (!printed) {
 		index_table__print_name(table, name, true, &buf);
 		TRY_ALLOC(printed = strbuf__save(&buf, &debuginfo->arena));
-		TRY(hashmap__set(&debuginfo->function_names, name, printed));
+		TRY(hashmap__set(&debuginfo->function_names, (uintptr_t)&table->names[name],
+				 printed));
 	}
 	*ret = printed;
 	return NULL;
@@ -151,9 +172,13 @@ struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy,
 	uint32_t file, entry;
 	uint64_t offset;
 
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	TRY(debuginfo__file_of(debuginfo, copy, &file));
 	offset = (uintptr_t)copy->addr - (uintptr_t)debuginfo__sections(debuginfo, file)->info.data;
+	array__for_each(glance, debuginfo->glances, debuginfo->nr_glances) {
+		if (glance->counts && index_table__find_die(glance, file, offset, &entry))
+			return printed_name(debuginfo, glance, glance->entry_names[entry], ret);
+	}
+	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	if (index_table__find_die(table, file, offset, &entry))
 		return printed_name(debuginfo, table, table->entry_names[entry], ret);
 	*ret = die_name(copy);

@@ -49,6 +49,12 @@ struct error *index__list_functions(struct debuginfo *debuginfo, const char *pat
 /* The subprograms with live code at @addr; several where the linker folded them. */
 struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
 			       struct die_list *list);
+/*
+ * The same from a scan of only the units there, where that spares building the index. It finds
+ * nothing otherwise, nor after the first few calls.
+ */
+struct error *index__glance_at(struct debuginfo *debuginfo, struct elf_addr addr,
+			       struct die_list *list);
 /* The name of a copy as `funcs` prints it: qualified, without parameters. NULL if it has none. */
 struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy, const char **ret);
 struct error *index__suggest_functions(struct debuginfo *debuginfo,

@@ -115,6 +115,8 @@ struct error *scan__add_units(struct scan *scan);
 struct error *scan__add_line_tables(struct scan *scan);
 /* Lists the other halves of the skeletons that were met. */
 struct error *scan__add_split_units(struct scan *scan);
+/* Drops the units that .debug_aranges says have no code at @addr. Whether few are left. */
+bool scan__narrow_to(struct scan *scan, struct elf_addr addr);
 /* NULL if @die lies in no unit. */
 struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die);
 

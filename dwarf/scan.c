@@ -236,28 +236,42 @@ static struct error *scan__fill_table(void *data, UNUSED size_t worker, size_t f
 	return NULL;
 }
 
+static struct error *scan__finish(struct scan *scan)
+{
+	struct index_table *table = scan->table;
+	struct index_counts counts;
+
+	if (scan->part != INDEX_FILES) {
+		TRY(scan__add_split_units(scan));
+		TRY(scan__run(scan));
+	}
+	TRY(scan__merge_names(scan));
+	TRY(scan__count(scan, &counts));
+	TRY(index_table__init(table, &counts));
+	TRY(parallel__run(
+		parallel__nr_workers(MIN(table->image.size / BYTES_PER_WORKER, NR_FILLINGS)),
+		NR_FILLINGS, scan__fill_table, scan));
+	index_table__bound_names(table);
+	return NULL;
+}
+
 struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
-			  struct index_table *ret)
+			  const struct elf_addr *only_at, struct index_table *ret)
 {
 	SCOPED(scan)
 	struct scan scan = { .debuginfo = debuginfo,
 			     .part = part,
 			     .table = ret,
 			     .dso_lock = PTHREAD_MUTEX_INITIALIZER };
-	struct index_counts counts;
 
 	TRY(part == INDEX_FILES ? scan__add_line_tables(&scan) : scan__add_units(&scan));
+	if (only_at && !scan__narrow_to(&scan, *only_at))
+		return NULL;
 	TRY(scan__run(&scan));
-	if (part != INDEX_FILES) {
-		TRY(scan__add_split_units(&scan));
-		TRY(scan__run(&scan));
+	/* The index lists .dwo files in the order of opening, which must not depend on a query. */
+	vec__for_each(unit, &scan.units) {
+		if (only_at && unit->is_skeleton)
+			return NULL;
 	}
-	TRY(scan__merge_names(&scan));
-	TRY(scan__count(&scan, &counts));
-	TRY(index_table__init(ret, &counts));
-	TRY(parallel__run(
-		parallel__nr_workers(MIN(ret->image.size / BYTES_PER_WORKER, NR_FILLINGS)),
-		NR_FILLINGS, scan__fill_table, &scan));
-	index_table__bound_names(ret);
-	return NULL;
+	return scan__finish(&scan);
 }

@@ -4,8 +4,9 @@
 #include "dwarf/debuginfo.h"
 #include "dwarf/index-table.h"
 
+/* With @only_at, indexes just the units that may have code there, and nothing if they are many. */
 struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
-			  struct index_table *ret);
+			  const struct elf_addr *only_at, struct index_table *ret);
 
 /* Whether a function or type of this DW_LANG can qualify the names in it. */
 bool language_has_scopes(uint64_t language);

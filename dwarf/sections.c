@@ -22,6 +22,7 @@ void debug_sections__list(struct debug_sections *sections,
 		{ "rnglists", &sections->rnglists },
 		{ "loc", &sections->loc },
 		{ "loclists", &sections->loclists },
+		{ "aranges", &sections->aranges },
 		{ "frame", &sections->frame },
 		{ "sup", &sections->sup },
 	};

@@ -46,7 +46,9 @@ struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_ad
 	struct source_frame frame;
 
 	frames->len = 0;
-	TRY(index__bodies_at(symbolizer->debuginfo, addr, &bodies));
+	TRY(index__glance_at(symbolizer->debuginfo, addr, &bodies));
+	if (!bodies.len)
+		TRY(index__bodies_at(symbolizer->debuginfo, addr, &bodies));
 	if (!bodies.len)
 		return symbolizer__add_bare_line(symbolizer, addr, frames);
 	/* Of functions that were folded into one, the last is the one whose rows come last. */

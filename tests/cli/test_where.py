@@ -97,3 +97,41 @@ def test_kernel_functions_are_named_as_their_symbols(dwprobe, kernel):
     answers = dwprobe("where", "--format=json", "-k", kernel.vmlinux, stdin=addresses).json_lines()
     assert [chain(answer)[-1][0] for answer in answers] == names
     assert any(answer["inlined_at"] for answer in answers)
+
+
+def answers_alone(dwprobe, target, addresses):
+    """One run an address, each of which starts without an index."""
+    return [dwprobe("where", "--no-cache", *target, address).stdout for address in addresses]
+
+
+def test_one_kernel_address_needs_no_index(dwprobe, kernel, tmp_path, monkeypatch):
+    target = ("-k", kernel.vmlinux)
+    functions = sorted(entry for entry in symbols_of(kernel.vmlinux).values() if entry[1])
+    addresses = [hex(start + size // 2) for start, size in random.Random(7).sample(functions, 40)]
+    # A run's first few addresses may be answered without the index.
+    indexed = dwprobe("where", *target, *["vfs_read"] * 10, *addresses).stdout
+    assert indexed.endswith("".join(answers_alone(dwprobe, target, addresses)))
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert "vfs_read at fs/read_write.c" in dwprobe("where", *target, "vfs_read+32").stdout
+    assert not list(tmp_path.rglob("*functions*"))
+
+
+@pytest.mark.parametrize("last_cc, flags", [
+    ("gcc", ""), ("gcc", "-gdwarf64"), ("gcc", "-gsplit-dwarf"), ("clang", ""),
+])
+def test_folded_code_gets_one_answer(dwprobe, tmp_path, last_cc, flags):
+    """clang leaves its unit out of .debug_aranges."""
+    units = range(16)
+    for unit in units:
+        body = "x * 3" if unit in (3, units[-1]) else f"x * 5 + {unit}"
+        (tmp_path / f"u{unit}.c").write_text(f"int f{unit}(int x) {{ return {body}; }}\n")
+        cc = last_cc if unit == units[-1] else "gcc"
+        run(cc, *f"-g -O2 -ffunction-sections {flags} -c u{unit}.c".split(), cwd=tmp_path)
+    library = tmp_path / "folded.so"
+    run("gcc", "-shared", "-fuse-ld=gold", "-Wl,--icf=all,-Bsymbolic", "-o", library,
+        *(tmp_path / f"u{unit}.o" for unit in units))
+    names = [f"f{unit}" for unit in units]
+    indexed = dwprobe("where", "-x", library, *["f0"] * 10, *names).stdout
+    assert indexed.endswith("".join(answers_alone(dwprobe, ("-x", library), names)))
+    assert "f7 at" in indexed
