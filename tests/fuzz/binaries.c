@@ -1,4 +1,5 @@
 /* Targets whose inputs are ELF files. They differ in how much of one they use. */
+#include "dwarf/index.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -25,6 +26,15 @@ static struct error *exercise_input(struct bytes input, unsigned int steps)
 	return exercise_target(&options, steps);
 }
 
+static struct error *glance_at_main(struct debuginfo *debuginfo)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+	SCOPED(vec) struct die_list bodies = {};
+
+	TRY(dso__symbols_named(debuginfo__dso(debuginfo), "main", &symbols));
+	return symbols.len ? index__glance_at(debuginfo, symbols.items->addr, &bodies) : NULL;
+}
+
 struct error *fuzz_scan(struct bytes input)
 {
 	struct target_options options = options_for(input);
@@ -35,6 +45,7 @@ struct error *fuzz_scan(struct bytes input)
 	TRY(target__new(&options, &target));
 	TRY(section_copies__make(&copies, target__main(target)));
 	TRY(debuginfo__new(target__main(target), &debuginfo));
+	fuzz__attempt(glance_at_main(debuginfo));
 	return exercise_index(debuginfo);
 }
 
