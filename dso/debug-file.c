@@ -84,7 +84,7 @@ static struct error *find_alt(struct dso *dso, struct alt_link *link)
 	return err ? NULL : try_alt(dso, path, link);
 }
 
-/* libdw reads a string up to its NUL, even past the section, so the file must have one there. */
+/* libdw lets a string start at the section's end, and reads to its NUL. So one must follow. */
 static struct error *ready_for_libdw(struct dso *dso, struct elf_file *file)
 {
 	const uint8_t *end = file->contents.data + file->contents.size;
@@ -92,13 +92,13 @@ static struct error *ready_for_libdw(struct dso *dso, struct elf_file *file)
 	elf_file__for_each_section(scn, header, file) {
 		struct bytes stored = elf_file__section_bytes(file, header);
 		const char *name = elf_file__section_name(file, header);
-		const uint8_t *last;
+		const uint8_t *after;
 
 		if (!stored.size || (header->sh_flags & SHF_COMPRESSED) ||
 		    (!starts_with(name, ".debug_info") && !starts_with(name, ".debug_types")))
 			continue;
-		last = &stored.data[stored.size - 1];
-		if (!memchr(last, 0, end - last))
+		after = stored.data + stored.size;
+		if (!memchr(after, 0, end - after))
 			return error__new(ERR_CORRUPT, "%s is cut short in %s", file->path, name);
 	}
 	return elf_file__inflate(file, &dso->target->options);

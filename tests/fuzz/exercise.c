@@ -51,7 +51,6 @@ struct error *section_copies__make(struct section_copies *copies, struct dso *ds
 		TRY(vec__push(copies, NULL));
 		/* Entries can hold strings, which libdw reads up to the NUL that dso/ ensures. */
 		has_nul = starts_with(name, ".debug_info") || starts_with(name, ".debug_types");
-		has_nul &= ((const char *)data->d_buf)[data->d_size - 1] != 0;
 		TRY_ALLOC(*vec__last(copies) = copy = calloc(data->d_size + has_nul, 1));
 		memcpy(copy, data->d_buf, data->d_size);
 		elf_section__replace(scn, (struct bytes){ copy, data->d_size });
