@@ -85,20 +85,27 @@ static struct error *find_alt(struct dso *dso, struct alt_link *link)
 }
 
 /* libdw lets a string start at the section's end, and reads to its NUL. So one must follow. */
-static struct error *ready_for_libdw(struct dso *dso, struct elf_file *file)
+static bool is_followed_by_nul(const struct elf_file *file, struct bytes section)
 {
 	const uint8_t *end = file->contents.data + file->contents.size;
+	const uint8_t *after = section.data + section.size;
 
+	if (after < end)
+		return memchr(after, 0, end - after);
+	/* The rest of a mapping's last page is zeros. */
+	return !end[-1] && !file->unpacked.items && file->contents.size % getpagesize();
+}
+
+static struct error *ready_for_libdw(struct dso *dso, struct elf_file *file)
+{
 	elf_file__for_each_section(scn, header, file) {
 		struct bytes stored = elf_file__section_bytes(file, header);
 		const char *name = elf_file__section_name(file, header);
-		const uint8_t *after;
 
 		if (!stored.size || (header->sh_flags & SHF_COMPRESSED) ||
 		    (!starts_with(name, ".debug_info") && !starts_with(name, ".debug_types")))
 			continue;
-		after = stored.data + stored.size;
-		if (!memchr(after, 0, end - after))
+		if (!is_followed_by_nul(file, stored))
 			return error__new(ERR_CORRUPT, "%s is cut short in %s", file->path, name);
 	}
 	return elf_file__inflate(file, &dso->target->options);
