@@ -98,6 +98,19 @@ struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *r
 	return die_find_child(function, match_label, (void *)name, ret, found);
 }
 
+/* libdw 0.188 lets a string's index lead to just past the section. */
+static bool is_past_strings(Dwarf_Attribute *attribute, const char *text)
+{
+	unsigned int form = attribute->form;
+	Dwarf *dwarf = dwarf_cu_getdwarf(attribute->cu);
+
+	if (form != DW_FORM_strx && form != DW_FORM_GNU_str_index &&
+	    (form < DW_FORM_strx1 || form > DW_FORM_strx4))
+		return false;
+	return !dwarf_getstring(dwarf, (uintptr_t)text - (uintptr_t)dwarf_getstring(dwarf, 0, NULL),
+				NULL);
+}
+
 const char *attribute__string(Dwarf_Attribute *attribute)
 {
 	const char *text = dwarf_formstring(attribute);
@@ -107,8 +120,10 @@ const char *attribute__string(Dwarf_Attribute *attribute)
 	uint64_t length;
 	Dwarf_Die root;
 
+	if (!text || is_past_strings(attribute, text))
+		return NULL;
 	/* The string sections are known to end in a NUL, but a string in a unit may be cut. */
-	if (!text || attribute->form != DW_FORM_string)
+	if (attribute->form != DW_FORM_string)
 		return text;
 	if (!dwarf_cu_die(attribute->cu, &root, NULL, NULL, NULL, NULL, NULL, NULL))
 		return NULL;
