@@ -112,10 +112,8 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 	size_t len;
 
 	TRY_ALLOC(spec);
-	if (starts_with(text, SPEC_BYTE_ORDER_MARK))
-		text += strlen(SPEC_BYTE_ORDER_MARK);
-	while (is_blank(*text))
-		text++;
+	while (is_blank(*text) || starts_with(text, SPEC_BYTE_ORDER_MARK))
+		text += is_blank(*text) ? 1 : strlen(SPEC_BYTE_ORDER_MARK);
 	len = len_without_last_blanks(text);
 	if (len > SPEC_MAX_LEN)
 		return error__new(ERR_SPEC, "a spec is longer than %d bytes", SPEC_MAX_LEN);
