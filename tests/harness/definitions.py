@@ -50,7 +50,7 @@ def rejected_lines(guest: Guest, tmp_path: Path, lines: Sequence[str]) -> list[s
     """Offers each definition to the kernel by itself; gives those that it did not take."""
     path = tmp_path / f"definitions-{len(list(tmp_path.iterdir()))}"
     path.write_text("".join(f"{line}\n" for line in lines))
-    groups = {line.split(":", 1)[1].split("/")[0] for line in lines}
+    groups = {re.findall(r"^[pr]:(\w+)/", line)[0] for line in lines}
     script = f"""
         while read -r line; do
             echo "$line" 2>/dev/null >> $TRACEFS/kprobe_events || echo "$line"
