@@ -8,14 +8,19 @@ static struct error *has_statement_in(struct body *body, struct instance *callee
 
 	row_span__for_each(row, span) {
 		const struct insn *insn = row->is_stmt ? body__insn(body, row->addr) : NULL;
+		const struct line_row *in_force;
 		struct instance *owner;
 
+		if (!insn || !open[insn->block])
+			continue;
 		/* A statement without instructions may share its address with other paths. */
-		if (*ret || !insn || !open[insn->block] || !body__row_at(body, row->addr) ||
-		    body__row_at(body, row->addr)->line != row->line)
+		in_force = body__row_at(body, row->addr);
+		if (!in_force || in_force->line != row->line)
 			continue;
 		TRY(body__owner(body, row, &owner));
 		*ret = owner == callee;
+		if (*ret)
+			break;
 	}
 	return NULL;
 }
@@ -65,8 +70,11 @@ static struct error *places__are_bypassed(const struct place *places, size_t nr_
 	for (size_t i = 0; i < nr_blocks; i++)
 		open[i] &= !marked[i];
 	TRY(scope__read_ranges(&callee->scope));
-	array__for_each(range, callee->scope.ranges, callee->scope.nr_ranges)
+	array__for_each(range, callee->scope.ranges, callee->scope.nr_ranges) {
 		TRY(has_statement_in(body, callee, *range, open, ret));
+		if (*ret)
+			break;
+	}
 	return NULL;
 }
 
