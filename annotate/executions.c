@@ -108,7 +108,7 @@ static struct error *executions__place_probes(struct executions *executions)
 {
 	SCOPED(hashmap) struct hashmap instance_numbers = {};
 	struct plan *plan = executions->blocks->plan;
-	struct site_builder builder = { &plan->arena, NULL, &instance_numbers };
+	struct site_builder builder = { &plan->arena, NULL, .instance_numbers = &instance_numbers };
 	const char *function = executions->annotation->function;
 	struct probe_spec spec = { .text = function, .event = "block" };
 

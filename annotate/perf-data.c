@@ -131,6 +131,7 @@ static struct error *add_stream(struct perf_data *data, FILE *file)
 
 	if (!file)
 		return error__system(errno, "cannot open it");
+	fd__note_read(fileno(file));
 	TRY(perf_stream__new(file, &stream));
 	TRY(vec__reserve(&data->streams, 1));
 	data->streams.items[data->streams.len++] = TAKE(stream);

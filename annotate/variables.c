@@ -42,7 +42,8 @@ static struct error *variable_reader__read(struct variable_reader *reader,
 					   struct annotation_variables *ret)
 {
 	struct arena *arena = &reader->arena;
-	struct site_builder builder = { arena, &reader->arguments, &reader->instance_numbers };
+	struct site_builder builder = { arena, &reader->arguments,
+					.instance_numbers = &reader->instance_numbers };
 	SCOPED(strbuf) struct strbuf location = {};
 	struct annotation_variable *variables;
 	struct plan_site site;

@@ -36,9 +36,12 @@ struct insn {
 	enum refusal kprobe : 8; /* judged by the instruction alone */
 	enum refusal uprobe : 8;
 	bool is_nop : 1;
-	bool is_landing : 1;	/* endbr64, bti */
-	bool is_breakpoint : 1; /* a trap that is also used as filler: int3 */
-	bool loads_literal : 1; /* from among the code */
+	bool is_landing : 1;	  /* endbr64, bti */
+	bool is_breakpoint : 1;	  /* a trap that is also used as filler: int3 */
+	bool loads_literal : 1;	  /* from among the code */
+	bool may_become_call : 1; /* under a uprobe */
+	bool reaches_below_sp : 1;
+	bool copies_sp : 1; /* into another register, perhaps with an offset */
 	enum insn_atomic atomic : 3;
 };
 

@@ -60,6 +60,36 @@ static enum insn_flow flow_of(const ZydisDecodedInstruction *insn)
 	}
 }
 
+/* The number that the stack pointer has in encodings; in r/m it means that a SIB byte follows. */
+#define ENCODED_SP 4
+#define CALL_SIZE 5
+
+static bool extends_base(const ZydisDecodedInstruction *insn)
+{
+	switch (insn->encoding) {
+	case ZYDIS_INSTRUCTION_ENCODING_VEX:
+		return insn->raw.vex.size == 3 && !insn->raw.vex.B;
+	case ZYDIS_INSTRUCTION_ENCODING_EVEX:
+		return !insn->raw.evex.B;
+	default:
+		return insn->attributes & ZYDIS_ATTRIB_HAS_REX && insn->raw.rex.B;
+	}
+}
+
+static bool addresses_stack(const ZydisDecodedInstruction *insn)
+{
+	return insn->attributes & ZYDIS_ATTRIB_HAS_SIB && insn->raw.sib.base == ENCODED_SP &&
+	       !extends_base(insn);
+}
+
+static bool copies_sp(const ZydisDecodedInstruction *insn)
+{
+	if (insn->mnemonic != ZYDIS_MNEMONIC_MOV || insn->raw.modrm.mod != 3)
+		return insn->mnemonic == ZYDIS_MNEMONIC_LEA && addresses_stack(insn);
+	return insn->opcode == 0x89 ? insn->raw.modrm.reg == ENCODED_SP && !insn->raw.rex.R :
+				      insn->raw.modrm.rm == ENCODED_SP && !extends_base(insn);
+}
+
 static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 {
 	ZydisDecodedInstruction insn;
@@ -75,6 +105,9 @@ static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 		.is_nop = insn.mnemonic == ZYDIS_MNEMONIC_NOP,
 		.is_landing = insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64,
 		.is_breakpoint = insn.mnemonic == ZYDIS_MNEMONIC_INT3,
+		.may_become_call = insn.mnemonic == ZYDIS_MNEMONIC_NOP && insn.length == CALL_SIZE,
+		.reaches_below_sp = addresses_stack(&insn) && insn.raw.disp.value < 0,
+		.copies_sp = copies_sp(&insn),
 	};
 	if (insn.raw.imm[0].is_relative)
 		ret->target.v = addr.v + insn.length + insn.raw.imm[0].value.u;

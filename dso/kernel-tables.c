@@ -62,6 +62,10 @@ static const struct layout {
 		.record_sizes = { 8 },
 		.is_absolute = true,
 	},
+	[TABLE_CFI_TRAPS] = {
+		.extent = { "__kcfi_traps", "__start___kcfi_traps", "__stop___kcfi_traps" },
+		.record_sizes = { 4 },
+	},
 };
 
 #define NR_COMMON_UNPROBED_TEXTS 3

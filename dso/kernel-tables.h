@@ -12,6 +12,7 @@ enum kernel_table {
 	TABLE_PARAVIRT, /* until 6.7; then these became alternatives */
 	TABLE_FTRACE,	/* on arm64, the function's entry or its first nop */
 	TABLE_BLACKLIST,
+	TABLE_CFI_TRAPS,
 	NR_KERNEL_TABLES,
 };
 

@@ -19,6 +19,7 @@
 	X(THREAD_LOCAL, "thread-local",                                                            \
 	  "it is in per-thread or per-CPU storage that cannot be located")                         \
 	X(NO_RETVAL, "no-return-value", "the result is not known at this exit")                    \
+	X(TAIL_CALL, "tail-call", "the call goes on in a callee, which may change it")             \
 	X(UNSUPPORTED, "unsupported-location", "its DWARF location cannot be evaluated")           \
 	X(WRONG_DWARF, "wrong-location", "the compiler is known to describe it wrongly here")      \
 	X(NEEDS_BPF, "needs-bpf", "tracefs cannot compute it")                                     \

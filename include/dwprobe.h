@@ -83,10 +83,12 @@ void dwprobe_target_free(struct dwprobe_target *target);
 /* Plans */
 
 #define DWPROBE_RESOLVE_NO_INLINES 0x1u
-/* %return gives the instructions that leave the function, and never a return probe. */
+/* %return gives the instructions that leave the function, in the kernel as in a program. */
 #define DWPROBE_RESOLVE_RETURN_AT_EXITS 0x2u
 /* Succeed even if no site can be probed, or none has a requested value. */
 #define DWPROBE_RESOLVE_REPORT 0x4u
+/* In a program %return gives a uretprobe, which replaces the return address and can crash it. */
+#define DWPROBE_RESOLVE_URETPROBE 0x8u
 
 struct dwprobe_resolve_opts {
 	size_t sz;	       /* sizeof(struct dwprobe_resolve_opts) */

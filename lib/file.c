@@ -3,9 +3,48 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "lib/hashmap.h"
+
+/* Process-wide, like the question: any layer may come upon the file, by a search of its own. */
+static struct {
+	struct stat status;
+	atomic_bool was_read;
+} watched;
+
+void file__watch(const struct stat *status)
+{
+	watched.status = *status;
+}
+
+static void note_read(const struct stat *status)
+{
+	if (watched.status.st_ino && file__same(status, &watched.status))
+		watched.was_read = true;
+}
+
+void file__note_read(const char *path)
+{
+	struct stat status;
+
+	if (!stat(path, &status))
+		note_read(&status);
+}
+
+void fd__note_read(int fd)
+{
+	struct stat status;
+
+	if (!fstat(fd, &status))
+		note_read(&status);
+}
+
+bool file__watched_was_read(void)
+{
+	return watched.was_read;
+}
 
 struct error *file__open(const char *path, struct stat *status, int *ret)
 {
@@ -29,6 +68,7 @@ struct error *file__open(const char *path, struct stat *status, int *ret)
 		close(fd);
 		return error__new(ERR_UNSUPPORTED, "%s is not a regular file", path);
 	}
+	note_read(status);
 	*ret = fd;
 	return NULL;
 }
@@ -41,6 +81,7 @@ struct error *fd__read_to_end(int fd, const char *name, size_t limit, struct str
 	ssize_t got;
 
 	fstat(fd, &status);
+	note_read(&status);
 	while ((got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0) {
 		total += got;
 		/* Files in /sys claim to be one page long. */

@@ -20,3 +20,12 @@ bool file__is_missing(const struct error *err);
 bool file__same(const struct stat *a, const struct stat *b);
 /* Changes whenever the file does. */
 uint64_t file__identity(const struct stat *status);
+
+/*
+ * Tells whether this process reads one file, under whatever name. Whoever opens an input without
+ * the functions above notes that.
+ */
+void file__watch(const struct stat *status);
+void file__note_read(const char *path);
+void fd__note_read(int fd);
+bool file__watched_was_read(void);

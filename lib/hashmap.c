@@ -63,6 +63,23 @@ struct error *hashmap__set(struct hashmap *map, uint64_t key, void *value)
 	return hashmap__insert(map, (struct hashmap_entry){ key, NULL, value });
 }
 
+void hashmap__remove(struct hashmap *map, uint64_t key)
+{
+	struct hashmap_entry *gap = map->len ? hashmap__slot(map, key, NULL) : NULL;
+
+	if (!gap || !gap->value)
+		return;
+	gap->value = NULL;
+	map->len--;
+	/* A search stops at a gap, so the entries behind it find their places again. */
+	for (size_t i = gap - map->entries + 1; map->entries[i & (map->capacity - 1)].value; i++) {
+		struct hashmap_entry *old = &map->entries[i & (map->capacity - 1)], moved = *old;
+
+		old->value = NULL;
+		*hashmap__slot(map, moved.key, NULL) = moved;
+	}
+}
+
 void *hashmap__get_string(const struct hashmap *map, const char *name)
 {
 	return map->len ? hashmap__slot(map, hash_bytes(name, strlen(name)), name)->value : NULL;

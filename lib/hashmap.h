@@ -17,6 +17,8 @@ struct hashmap {
 
 void *hashmap__get(const struct hashmap *map, uint64_t key);
 MUST_CHECK struct error *hashmap__set(struct hashmap *map, uint64_t key, void *value);
+/* For a map of numbers. */
+void hashmap__remove(struct hashmap *map, uint64_t key);
 void *hashmap__get_string(const struct hashmap *map, const char *name);
 MUST_CHECK struct error *hashmap__set_string(struct hashmap *map, const char *name, void *value);
 /* Frees the table, not the values. Also serves SCOPED(hashmap). */

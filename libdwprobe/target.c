@@ -2,8 +2,9 @@
 #include "libdwprobe/internal.h"
 #include "probe/finder.h"
 
-#define RESOLVE_FLAGS \
-	(DWPROBE_RESOLVE_NO_INLINES | DWPROBE_RESOLVE_RETURN_AT_EXITS | DWPROBE_RESOLVE_REPORT)
+#define RESOLVE_FLAGS                                                                            \
+	(DWPROBE_RESOLVE_NO_INLINES | DWPROBE_RESOLVE_RETURN_AT_EXITS | DWPROBE_RESOLVE_REPORT | \
+	 DWPROBE_RESOLVE_URETPROBE)
 
 struct dwprobe_target {
 	struct target *target;
@@ -115,7 +116,9 @@ static struct error *read_resolve_options(const struct dwprobe_resolve_opts *giv
 	*ret = (struct finder_options){
 		.in_caller = opts.in_caller,
 		.no_inlines = opts.flags & DWPROBE_RESOLVE_NO_INLINES,
-		.return_at_exits = opts.flags & DWPROBE_RESOLVE_RETURN_AT_EXITS,
+		.no_kretprobes = opts.flags & DWPROBE_RESOLVE_RETURN_AT_EXITS,
+		.uretprobes = opts.flags & DWPROBE_RESOLVE_URETPROBE &&
+			      !(opts.flags & DWPROBE_RESOLVE_RETURN_AT_EXITS),
 		.for_report = opts.flags & DWPROBE_RESOLVE_REPORT,
 	};
 	return NULL;

@@ -87,7 +87,8 @@ static struct error *block_search__add_copy(struct block_search *search, const s
 					    const struct graph_detail *detail)
 {
 	struct plan *plan = search->blocks->plan;
-	struct site_builder builder = { &plan->arena, NULL, &search->finder->instance_numbers };
+	struct site_builder builder = { &plan->arena, NULL,
+					.instance_numbers = &search->finder->instance_numbers };
 	struct plan_probe *probe = vec__last(&plan->probes);
 	struct block_copy *copy;
 	struct place refused;

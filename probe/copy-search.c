@@ -53,7 +53,8 @@ struct error *copies__none_chosen(const char *function)
 struct error *finder__describe_copy(struct finder *finder, const struct copy *copy,
 				    struct arena *arena, struct plan_site *ret)
 {
-	struct site_builder builder = { arena, NULL, &finder->instance_numbers };
+	struct site_builder builder = { arena, NULL,
+					.instance_numbers = &finder->instance_numbers };
 	struct place place;
 
 	TRY(place__init(&place, copy->body, copy->instance, ROLE_LINE,

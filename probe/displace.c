@@ -2,12 +2,9 @@
 
 #include <elf.h>
 
-struct inputs {
-	uint64_t regs;
-	bool memory;
-};
+#include "lib/path.h"
 
-static void expr__add_inputs(const struct expr *expr, struct inputs *inputs)
+static void expr__add_inputs(const struct expr *expr, struct expr_inputs *inputs)
 {
 	const struct expr *operand;
 
@@ -17,8 +14,16 @@ static void expr__add_inputs(const struct expr *expr, struct inputs *inputs)
 		expr__add_inputs(operand, inputs);
 }
 
-static const struct expr *expr__replace(struct arena *arena, const struct expr *expr,
-					unsigned int reg, const struct expr *with)
+struct expr_inputs expr__inputs(const struct expr *expr)
+{
+	struct expr_inputs inputs = {};
+
+	expr__add_inputs(expr, &inputs);
+	return inputs;
+}
+
+const struct expr *expr__replace(struct arena *arena, const struct expr *expr, unsigned int reg,
+				 const struct expr *with)
 {
 	const struct expr *operands[3] = {};
 
@@ -85,14 +90,13 @@ static bool op__runs_as_read(const struct operation *op, const struct insn_effec
 struct error *expr__carry(const struct expr **expr, const struct code *code,
 			  const struct insn *insn, enum direction direction, struct arena *arena)
 {
-	struct inputs inputs = {};
+	struct expr_inputs inputs = expr__inputs(*expr);
 	struct insn_effects effects;
 	const struct expr *result;
 	struct operation op;
 	uint64_t clobbered;
 
 	TRY(code__effects(code, insn, &effects));
-	expr__add_inputs(*expr, &inputs);
 	clobbered = inputs.regs & (effects.regs_written | REG_BIT(dso__arch(code->dso)->pc));
 	if (inputs.memory && effects.writes_memory) {
 		*expr = NULL;
@@ -115,6 +119,8 @@ struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 {
 	struct insn_effects effects;
 
+	/* A probe cache has only the text of a fetch, which may read anything. */
+	*lost |= !arg->value && arg->raw && dso__kind(code->dso) == DSO_USER && !insn->is_nop;
 	if (!arg->value || arg->value->kind == EXPR_COMM || arg->value->kind == EXPR_TEXT)
 		return NULL;
 	arg->raw = NULL;
@@ -128,6 +134,33 @@ struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 		*lost = true;
 	}
 	return NULL;
+}
+
+/* Text behind a pointer to const is the caller's, and a callee is to leave it as it is. */
+static bool plan_arg__reads_changing_text(const struct plan_arg *arg)
+{
+	return value_format__is_string(arg->format) &&
+	       !(arg->type && starts_with(arg->type->name, "const char"));
+}
+
+enum unavailable expr__why_awaited(const struct expr *value, const struct arch *arch)
+{
+	return expr__inputs(value).regs & REG_BIT(arch->return_reg) ? UNAVAIL_NO_RETVAL :
+								      UNAVAIL_TAIL_CALL;
+}
+
+void plan_arg__await_callee(struct plan_arg *arg, const struct arch *arch)
+{
+	const struct expr *value = arg->value;
+	struct expr_inputs inputs;
+
+	if (!value || value->kind == EXPR_COMM || value->kind == EXPR_TEXT)
+		return;
+	inputs = expr__inputs(value);
+	if (!inputs.regs && !inputs.memory && !plan_arg__reads_changing_text(arg))
+		return;
+	plan_arg__mark_unavailable(arg, expr__why_awaited(value, arch));
+	arg->after_callee = value;
 }
 
 const struct expr *branch__guard(const struct code *code, const struct insn *insn, bool taken,

@@ -9,6 +9,17 @@ enum direction {
 	FORWARDS,
 };
 
+/* What an expression reads at its site, so not what it takes from the function's entry. */
+struct expr_inputs {
+	uint64_t regs;
+	bool memory;
+};
+
+struct expr_inputs expr__inputs(const struct expr *expr);
+/* NULL when memory runs out. */
+const struct expr *expr__replace(struct arena *arena, const struct expr *expr, unsigned int reg,
+				 const struct expr *with);
+
 /* *@expr becomes NULL if the value cannot be had on the other side. */
 struct error *expr__carry(const struct expr **expr, const struct code *code,
 			  const struct insn *insn, enum direction direction, struct arena *arena);
@@ -16,6 +27,11 @@ struct error *expr__carry(const struct expr **expr, const struct code *code,
 struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 			      const struct insn *insn, enum direction direction,
 			      struct arena *arena, bool *lost);
+
+/* At a tail call, a value that the callee may change can only be read after it. */
+void plan_arg__await_callee(struct plan_arg *arg, const struct arch *arch);
+/* Why such a value is missing if the callee's return is not seen. */
+enum unavailable expr__why_awaited(const struct expr *value, const struct arch *arch);
 
 /* What is not 0 when the conditional branch @insn is taken, or is not. */
 const struct expr *branch__guard(const struct code *code, const struct insn *insn, bool taken,

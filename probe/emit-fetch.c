@@ -46,12 +46,15 @@ static enum unavailable write_global(struct fetch_writer *writer, const struct e
 	const struct plan_site *site = writer->site;
 	struct anchor anchor = addr->addr.anchor;
 
+	/* "@+OFFSET" would be shorter, but most kernels add its offset twice. */
 	if (writer->binary->kind == DSO_USER) {
-		/* The kernel adds the run-time address of the probe, less its file offset. */
-		uint64_t distance = addr->addr.addr.v + offset - (site->addr.v - site->file_off.v);
+		const struct arch *arch = writer->binary->arch;
+		int64_t distance = (int64_t)(addr->addr.addr.v + offset - site->addr.v);
 
-		strbuf__printf(&writer->text, "@+%s0x%" PRIx64, (int64_t)distance < 0 ? "-" : "",
-			       (int64_t)distance < 0 ? -distance : distance);
+		if (site->is_return_probe || distance != (int32_t)distance)
+			return UNAVAIL_NEEDS_BPF;
+		strbuf__printf(&writer->text, "%+" PRId64 "(%%%s)", distance,
+			       arch__reg(arch, arch->pc)->name);
 		writer->steps += 2;
 		return UNAVAIL_NONE;
 	}
@@ -353,6 +356,8 @@ static bool raw_is_usable(const struct plan_binary *binary, const struct plan_si
 	const char *raw = arg->raw;
 
 	if (!raw || !tracefs__is_word(raw) || strchr(raw, ':') || !has_type(binary, arg->format))
+		return false;
+	if (strstr(raw, "@+") && arg->value)
 		return false;
 	if (strstr(raw, "$retval"))
 		return site->is_return_probe;

@@ -16,7 +16,8 @@ static struct error *exits__add_last(struct body *body, struct instance *instanc
 	if (block->exit == EXIT_NONE || block->exit == EXIT_NEVER_RETURNS)
 		return NULL;
 	TRY(place__init_at_insn(&place, body, instance, ROLE_EXIT, insn, insn));
-	place.has_retval = has_retval && block->exit == EXIT_RETURN;
+	place.has_retval = has_retval;
+	place.is_tail_call = block->exit == EXIT_TAIL_CALL && instance == body->instance;
 	place.guard = insn->flow == FLOW_BRANCH ? GUARD_TAKEN : GUARD_NONE;
 	if (block->exit == EXIT_UNKNOWN ||
 	    (place.guard && !code__branch_test(body->code, insn, &test)))
@@ -24,7 +25,7 @@ static struct error *exits__add_last(struct body *body, struct instance *instanc
 	return vec__push(list, place);
 }
 
-static struct error *exits__of_body(struct body *body, bool at_instructions,
+static struct error *exits__of_body(struct body *body, bool by_return_probe,
 				    struct place_list *list)
 {
 	size_t before = list->len;
@@ -36,10 +37,7 @@ static struct error *exits__of_body(struct body *body, bool at_instructions,
 		return vec__push(list, place);
 	TRY(body__keeps_result(body, &has_retval));
 	/* A return probe at the head of a loop would be set up again in each turn. */
-	at_instructions |= code__block_of(body->code, place.insn)->nr_preds > 0;
-	if (!at_instructions)
-		TRY(body__may_unwind(body, &at_instructions));
-	if (!at_instructions) {
+	if (by_return_probe && !code__block_of(body->code, place.insn)->nr_preds) {
 		place.is_return_probe = true;
 		place.has_retval = has_retval;
 		return vec__push(list, place);
@@ -224,10 +222,10 @@ static struct error *exits__of_inlined(struct body *body, struct instance *insta
 	return vec__push(list, refused);
 }
 
-struct error *exits__find(struct body *body, struct instance *instance, bool at_instructions,
+struct error *exits__find(struct body *body, struct instance *instance, bool by_return_probe,
 			  struct place_list *list)
 {
 	if (instance && instance->caller)
 		return exits__of_inlined(body, instance, list);
-	return exits__of_body(body, at_instructions, list);
+	return exits__of_body(body, by_return_probe, list);
 }

@@ -78,7 +78,7 @@ static enum unavailable probes__find_value(const struct plan_probe *probes, size
 			array__for_each(arg, site->args, site->nr_args) {
 				if (strcmp(arg->text, text) != 0)
 					continue;
-				if (arg->value)
+				if (arg->value || arg->after_callee)
 					return UNAVAIL_NONE;
 				reason = reason && reason != UNAVAIL_NOT_IN_SCOPE ?
 						 reason :

@@ -161,7 +161,8 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 					   struct arguments *arguments)
 {
 	struct site_builder builder = { &resolution->plan->arena, arguments,
-					&resolution->finder->instance_numbers };
+					&resolution->finder->instance_numbers,
+					resolution->options->with_frames };
 	const struct probe_point *point = &resolution->spec->point;
 	bool per_function = (point__is_glob(point) || point->marker) && !resolution->spec->event;
 	SCOPED(vec) VEC(const struct place *) order = {};

@@ -8,13 +8,21 @@
 struct finder_options {
 	const char *in_caller; /* a glob on any frame of the inline chain */
 	bool no_inlines;
-	bool return_at_exits; /* never use a kretprobe or uretprobe */
-	bool with_globals;    /* $vars also takes the variables of the unit */
-	bool with_lines;      /* fill in plan_arg.lines */
-	bool with_offsets;    /* fill in plan_arg.offsets; they and the lines are tracefs's */
-	bool with_members;    /* fill in plan_arg.members: what "." or "->" can be followed by */
-	bool for_report;      /* keep going where no site can be probed, or has a requested value */
+	bool no_kretprobes; /* %return gives the instructions that leave, in the kernel too */
+	bool uretprobes;    /* and in a program it gives a uretprobe, whatever harm that does */
+	bool with_frames;   /* give each entry and exit its plan_site.frame */
+	bool with_globals;  /* $vars also takes the variables of the unit */
+	bool with_lines;    /* fill in plan_arg.lines */
+	bool with_offsets;  /* fill in plan_arg.offsets; they and the lines are tracefs's */
+	bool with_members;  /* fill in plan_arg.members: what "." or "->" can be followed by */
+	bool for_report;    /* keep going where no site can be probed, or has a requested value */
 };
+
+static inline bool finder_options__take_return_probe(const struct finder_options *options,
+						     const struct dso *dso)
+{
+	return dso__kind(dso) == DSO_USER ? options->uretprobes : !options->no_kretprobes;
+}
 
 struct finder;
 

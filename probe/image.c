@@ -3,19 +3,24 @@
 #include "dwarf/index.h"
 #include "probe/body.h"
 
+struct error *image__new_bare(struct dso *dso, struct image **ret)
+{
+	TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+	(*ret)->dso = (*ret)->frames.dso = dso;
+	return NULL;
+}
+
 struct error *image__new(struct dso *dso, struct image **ret)
 {
-	SCOPED(image) struct image *image = calloc(1, sizeof(*image));
+	SCOPED(image) struct image *image = NULL;
 	struct error *err;
 
-	TRY_ALLOC(image);
-	image->dso = dso;
+	TRY(image__new_bare(dso, &image));
 	err = debuginfo__new(dso, &image->debuginfo);
 	if (err && err->kind != ERR_NO_DEBUGINFO)
 		return err;
 	image->no_dwarf = err;
-	image->frames = (struct frames){ .dso = dso, .debuginfo = image->debuginfo };
-	image->types.debuginfo = image->debuginfo;
+	image->frames.debuginfo = image->types.debuginfo = image->debuginfo;
 	*ret = TAKE(image);
 	return NULL;
 }
@@ -79,6 +84,10 @@ struct error *image__body_at(struct image *image, struct elf_addr addr, struct b
 		TRY(index__bodies_at(image->debuginfo, addr, &subprograms));
 	if (subprograms.len)
 		return image__body_of(image, subprograms.items, ret);
+	if (image->last_bare && code__insn_at(image->last_bare->code, addr)) {
+		*ret = image->last_bare;
+		return NULL;
+	}
 	if (!image__is_unread(image)) {
 		TRY(code__new_at(image->dso, addr, &code));
 		addr = code->entry;
@@ -90,6 +99,7 @@ struct error *image__body_at(struct image *image, struct elf_addr addr, struct b
 		*body = (struct body){ .image = image, .entry = addr };
 		body->code = TAKE(code);
 	}
+	image->last_bare = body->code ? body : NULL;
 	*ret = body;
 	return NULL;
 }

@@ -16,6 +16,7 @@ struct image {
 	struct type_table types;
 	struct hashmap described_bodies; /* by DIE */
 	struct hashmap bare_bodies;	 /* by entry */
+	struct body *last_bare;		 /* often around the next address too */
 	struct arena arena;
 };
 
@@ -24,6 +25,8 @@ struct body_list {
 };
 
 struct error *image__new(struct dso *dso, struct image **ret);
+/* The same, without a look for DWARF. */
+struct error *image__new_bare(struct dso *dso, struct image **ret);
 void image__delete(struct image *image);
 DEFINE_SCOPED(image)
 

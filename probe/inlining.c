@@ -296,8 +296,8 @@ struct error *finder__inspect_inlining(struct finder *finder, const struct probe
 	TRY_ALLOC(inlining);
 	TRY_ALLOC(inlining->plan = plan__new());
 	inspector.arena = &inlining->plan->arena;
-	inspector.builder =
-		(struct site_builder){ inspector.arena, NULL, &finder->instance_numbers };
+	inspector.builder = (struct site_builder){ inspector.arena, NULL,
+						   .instance_numbers = &finder->instance_numbers };
 	TRY(finder__visit_copies(finder, spec, inspector__visit, &inspector));
 	vec__sort(&inlining->copies, compare_copies);
 	*ret = TAKE(inlining);

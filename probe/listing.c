@@ -40,8 +40,9 @@ static struct error *draft__judge_places(struct draft *draft, const struct finde
 	vec__for_each(place, &draft->places) {
 		if (place__is_chosen(place, options))
 			TRY(site_builder__add(
-				&(struct site_builder){ &scratch->arena, NULL, &numbers }, place,
-				probe));
+				&(struct site_builder){ &scratch->arena, NULL,
+							.instance_numbers = &numbers },
+				place, probe));
 	}
 	vec__for_each(site, &probe->sites)
 		TRY(vec__push(&draft->lines,

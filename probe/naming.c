@@ -60,6 +60,12 @@ const char *naming__group(struct arena *arena, const struct probe_spec *spec, co
 	return arena__printf(arena, "probe_%.*s", len, file);
 }
 
+bool naming__is_default_group(const char *group)
+{
+	return !strcmp(group, "probe") || starts_with(group, "probe_") ||
+	       starts_with(group, "sdt_");
+}
+
 bool point__is_glob(const struct probe_point *point)
 {
 	const char *name = point->function;

@@ -14,3 +14,5 @@ const char *naming__field(struct arena *arena, const char *wanted, unsigned int 
 
 /* Whether the spec can match functions of different names, which then get an event each. */
 bool point__is_glob(const struct probe_point *point);
+/* Whether naming__group() gives such a name to a spec that has none of its own. */
+bool naming__is_default_group(const char *group);

@@ -1,10 +1,12 @@
 #include "probe/path-plan.h"
 
+#include "probe/call-frame.h"
 #include "probe/exits.h"
 #include "probe/source.h"
 
 struct path_planner {
 	struct path_plan *paths;
+	const struct finder_options *options;
 	struct arena *arena;
 	struct arguments at_start, at_end;
 	/* Those of the copy in hand. */
@@ -42,23 +44,20 @@ const char *path_copy__text(const struct path_copy *copy, struct source_line lin
 static struct error *path_planner__add_frame(struct path_planner *planner, struct plan_site *site)
 {
 	struct body *body = planner->blocks->copy.body;
-	const struct arch *arch = dso__arch(body->image->dso);
+	struct place place = { .body = body, .is_return_probe = site->is_return_probe };
 	struct plan_arg *args = arena__array(planner->arena, struct plan_arg, site->nr_args + 1);
-	struct value cfa = {};
+	const struct expr *frame;
 
 	TRY_ALLOC(args);
-	if (site->is_return_probe)
-		TRY_ALLOC(cfa.expr = expr__reg(planner->arena, arch->sp));
-	else
-		TRY(frames__cfa(&body->image->frames, site->addr, planner->arena, &cfa));
+	TRY(place__call_frame(&place, body__insn(body, site->addr), planner->arena, &frame));
 	for (size_t i = 0; i < site->nr_args; i++)
 		args[i] = site->args[i];
 	args[site->nr_args++] = (struct plan_arg){
 		.name = "dwprobe_call_frame",
 		.text = "the frame",
 		.format = { FORMAT_HEX, sizeof(uint64_t), 0 },
-		.value = cfa.expr,
-		.unavailable = cfa.expr ? UNAVAIL_NONE : UNAVAIL_NO_FRAME,
+		.value = frame,
+		.unavailable = frame ? UNAVAIL_NONE : UNAVAIL_NO_FRAME,
 	};
 	site->args = args;
 	return NULL;
@@ -108,8 +107,11 @@ static void path_planner__note_result(struct path_planner *planner, const struct
 {
 	struct plan_arg *result = &planner->copy->result;
 
-	if (!result->value)
-		*result = site->args[0];
+	if (result->value)
+		return;
+	*result = site->args[0];
+	result->value = result->value ?: result->after_callee;
+	result->unavailable = result->value ? UNAVAIL_NONE : result->unavailable;
 }
 
 static struct error *path_planner__add_node(struct path_planner *planner, struct block_node *node,
@@ -179,28 +181,37 @@ static bool block_copy__leaves_unseen(const struct block_copy *copy)
 	return false;
 }
 
-static struct error *path_planner__add_return_probe(struct path_planner *planner)
+/* The exits that tell the result where the blocks do not: a return probe, or the tail calls. */
+static struct error *path_planner__add_exits(struct path_planner *planner)
 {
 	const struct copy *found = &planner->blocks->copy;
-	size_t before = planner->probe->sites.len;
+	struct dso *dso = found->body->image->dso;
 	SCOPED(vec) struct place_list exits = {};
-	struct plan_site *site;
 
-	if (found->instance->caller || planner->copy->is_part ||
-	    !block_copy__leaves_unseen(planner->blocks))
+	if (found->instance->caller || !block_copy__leaves_unseen(planner->blocks))
 		return NULL;
-	TRY(exits__find(found->body, found->instance, false, &exits));
-	if (!exits.len || !exits.items->is_return_probe)
-		return NULL;
+	TRY(exits__find(found->body, found->instance,
+			finder_options__take_return_probe(planner->options, dso), &exits));
 	planner->builder->arguments = &planner->at_end;
-	exits.items->function = found->name;
-	TRY(site_builder__add(planner->builder, exits.items, planner->probe));
-	if (planner->probe->sites.len == before)
-		return NULL;
-	site = vec__last(&planner->probe->sites);
-	planner->copy->has_return_probe = true;
-	path_planner__note_result(planner, site);
-	return path_planner__add_frame(planner, site);
+	vec__for_each(exit, &exits) {
+		size_t before = planner->probe->sites.len;
+		struct plan_site *site;
+
+		if (exit->reason ||
+		    (exit->is_return_probe ? planner->copy->is_part :
+					     !exit->is_tail_call || dso__kind(dso) != DSO_USER))
+			continue;
+		exit->function = found->name;
+		TRY(site_builder__add(planner->builder, exit, planner->probe));
+		if (planner->probe->sites.len == before)
+			continue;
+		site = vec__last(&planner->probe->sites);
+		planner->copy->has_return_probe |= exit->is_return_probe;
+		planner->copy->has_tail_exits |= exit->is_tail_call;
+		path_planner__note_result(planner, site);
+		TRY(path_planner__add_frame(planner, site));
+	}
+	return NULL;
 }
 
 static struct error *path_planner__read_source(struct path_planner *planner)
@@ -262,7 +273,7 @@ static struct error *path_planner__add_copy(void *data, struct block_copy *block
 	blocks->instance = copy->model.instance;
 	TRY(path_planner__add_nodes(planner));
 	TRY(path_planner__add_bare_entries(planner));
-	TRY(path_planner__add_return_probe(planner));
+	TRY(path_planner__add_exits(planner));
 	TRY(path_map__init(&copy->map, blocks, copy->result.value, planner->arena));
 	return path_planner__read_source(planner);
 }
@@ -314,7 +325,7 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 {
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
 	SCOPED(probe_spec) struct probe_spec *result = NULL;
-	SCOPED(path_planner) struct path_planner planner = { .paths = paths };
+	SCOPED(path_planner) struct path_planner planner = { paths, .options = options };
 	struct block_placer placer = { .with_ends = true,
 				       .needs_lines = true,
 				       .add_sites = path_planner__add_copy,

@@ -16,6 +16,7 @@ struct path_copy {
 	bool is_part;		/* it continues a call that another copy has started */
 	struct plan_arg result; /* what $retval is; it has a value if any site has */
 	bool has_return_probe;	/* which tells the result of a tail call */
+	bool has_tail_exits;	/* sites that do so instead, where the callee can be followed */
 	const char **source;	/* the lines of map.declared.file, if it was found */
 	size_t nr_source_lines;
 };

@@ -53,7 +53,7 @@ static bool block__is_patched(const struct block *block)
 }
 
 /* A probe runs before its instruction, so it cannot stand for the return from a call. */
-static bool place__move_to_edge(struct place *place, const struct edge *edge)
+bool place__move_to_edge(struct place *place, const struct edge *edge)
 {
 	const struct code *code = place->body->code;
 	const struct block *from = &code->blocks[edge->block];

@@ -32,6 +32,7 @@ struct place {
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
 	bool is_unmarked;  /* the code is optimised, and no marker says where the event starts */
 	bool is_return_probe;
+	bool is_tail_call; /* an exit of the body, after which a callee finishes the call */
 	bool has_retval;
 	enum refusal reason;
 
@@ -57,6 +58,8 @@ struct error *place__init_at_insn(struct place *place, struct body *body, struct
 				  enum site_role role, const struct insn *insn,
 				  const struct insn *source);
 
+/* Makes @place, at the start of its block, stand for @edge into it. False if no probe can. */
+bool place__move_to_edge(struct place *place, const struct edge *edge);
 /*
  * Appends a place for each edge into @place's block whose item in @counts is set. If any of them
  * cannot be probed, appends @place instead, refused for @reason.

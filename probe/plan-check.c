@@ -6,7 +6,8 @@
 #include "dso/sdt.h"
 #include "dso/symtab.h"
 #include "lib/hashmap.h"
-#include "probe/exits.h"
+#include "probe/body.h"
+#include "probe/plan-adapt.h"
 #include "probe/safety.h"
 
 /* Address randomization moves a kernel by a multiple of this. */
@@ -15,7 +16,8 @@
 struct checker {
 	struct target *target;
 	struct dso *dso;
-	struct code *code; /* around the last site, which is often around the next one too */
+	struct image *image;
+	const struct code *code; /* around the site in hand */
 	struct marker_list markers;
 	bool knows_slide;
 	uint64_t slide;
@@ -23,7 +25,7 @@ struct checker {
 
 static void checker__cleanup(struct checker *checker)
 {
-	code__delete(checker->code);
+	image__delete(checker->image);
 	vec__cleanup(&checker->markers);
 	target__delete(checker->target);
 }
@@ -115,9 +117,11 @@ static struct error *checker__check_semaphore(struct checker *checker, const str
 	if (!checker->markers.len)
 		TRY(dso__markers(checker->dso, &checker->markers));
 	vec__for_each(marker, &checker->markers) {
+		const struct insn *marked = code__insn_at(checker->code, marker->addr);
 		struct file_off offset;
 
-		if (marker->addr.v == site->addr.v &&
+		/* A site may have been moved off its marker's nop. */
+		if (marked && (marked->addr.v == site->addr.v || marked->may_become_call) &&
 		    dso__file_off(checker->dso, marker->semaphore, &offset) &&
 		    offset.v == site->semaphore.v)
 			return NULL;
@@ -132,7 +136,7 @@ static struct error *checker__check_file_offset(struct checker *checker,
 
 	if (!dso__file_off(checker->dso, site->addr, &offset) || offset.v != site->file_off.v)
 		return refuse(site, "its file offset is not that of its address");
-	return site->semaphore.v ? checker__check_semaphore(checker, site) : NULL;
+	return NULL;
 }
 
 /*
@@ -173,40 +177,33 @@ static struct error *checker__check_anchor(struct checker *checker, const struct
 static struct error *checker__check_return(struct checker *checker, const struct plan_site *site)
 {
 	struct frame_info frame;
-	bool may_unwind;
 
 	if (dso__kind(checker->dso) != DSO_USER)
 		return NULL;
 	TRY(dso__frame_at(checker->dso, site->addr, &frame));
 	if (site->addr.v != checker->code->entry.v || frame.starts_in_frame)
 		return refuse(site, "a return probe must be at the start of a function");
-	TRY(code__may_unwind(checker->code, &may_unwind));
-	return may_unwind ?
-		       refuse(site,
-			      "a return probe would end the program if an exception passed it") :
-		       NULL;
+	return NULL;
 }
 
 static struct error *checker__check_instruction(struct checker *checker,
 						const struct plan_site *site)
 {
-	const struct insn *insn = checker->code ? code__insn_at(checker->code, site->addr) : NULL;
 	enum refusal refusal = REFUSAL_NOT_BOUNDARY;
+	const struct insn *insn;
+	struct body *body;
+	struct error *err = image__body_at(checker->image, site->addr, &body) ?: body__decode(body);
 
-	if (!insn) {
-		struct error *err;
-
-		code__delete(TAKE(checker->code));
-		err = code__new_at(checker->dso, site->addr, &checker->code);
-		if (err)
-			return error__wrap(err, "cannot check the site at 0x%" PRIx64,
-					   site->addr.v);
-		insn = code__insn_at(checker->code, site->addr);
-	}
+	if (err)
+		return error__wrap(err, "cannot check the site at 0x%" PRIx64, site->addr.v);
+	checker->code = body->code;
+	insn = code__insn_at(body->code, site->addr);
 	if (insn && insn->addr.v == site->addr.v)
 		TRY(safety__check(checker->code, insn, &refusal));
-	if (refusal)
+	if (refusal && !refusal__can_be_adapted(refusal))
 		return refuse(site, refusal__describe(refusal));
+	if (site->semaphore.v)
+		TRY(checker__check_semaphore(checker, site));
 	return site->is_return_probe ? checker__check_return(checker, site) : NULL;
 }
 
@@ -223,13 +220,16 @@ static struct error *checker__check_site(struct checker *checker, const struct p
 }
 
 static struct error *plan__check_binary(struct plan *plan, const struct plan_binary *binary,
-					const struct target_options *options)
+					const struct target_options *options,
+					const struct finder_options *wanted)
 {
 	SCOPED(checker) struct checker checker = {};
 	struct plan_binary *local = arena__copy(&plan->arena, binary, 1, sizeof(*binary));
 
 	TRY_ALLOC(local);
 	TRY(checker__open(&checker, binary, binary == plan->target, *options));
+	/* DWARF, if it is there, knows more frames than the unwind tables do. */
+	TRY((wanted->with_frames ? image__new : image__new_bare)(checker.dso, &checker.image));
 	local->path = arena__strdup(&plan->arena, dso__path(checker.dso) ?: binary->path);
 	local->name = arena__strdup(&plan->arena, dso__name(checker.dso));
 	TRY_ALLOC(local->path && local->name);
@@ -241,18 +241,21 @@ static struct error *plan__check_binary(struct plan *plan, const struct plan_bin
 		probe->binary = local;
 		vec__for_each(site, &probe->sites)
 			TRY(checker__check_site(&checker, site));
+		if (dso__has_code(checker.dso))
+			TRY(plan_probe__adapt(probe, checker.image, wanted, &plan->arena));
 	}
 	return NULL;
 }
 
-struct error *plan__check(struct plan *plan, const struct target_options *options)
+struct error *plan__check(struct plan *plan, const struct target_options *options,
+			  const struct finder_options *wanted)
 {
 	SCOPED(hashmap) struct hashmap checked = {};
 
 	vec__for_each(probe, &plan->probes) {
 		if (hashmap__get(&checked, (uintptr_t)probe->binary))
 			continue;
-		TRY(plan__check_binary(plan, probe->binary, options));
+		TRY(plan__check_binary(plan, probe->binary, options, wanted));
 		TRY(hashmap__set(&checked, (uintptr_t)probe->binary, probe));
 	}
 	return NULL;

@@ -89,6 +89,7 @@ static void plan_reader__arg(const struct plan_reader *reader, const struct json
 			     struct plan_arg *arg)
 {
 	const char *format = json_in__string(in, "format");
+	const struct expr *value;
 
 	arg->name = read_name(in, "name", tracefs__check_field_name);
 	arg->text = json_in__optional_string(in, "expression") ?: arg->name;
@@ -101,7 +102,10 @@ static void plan_reader__arg(const struct plan_reader *reader, const struct json
 	if (arg->raw && !raw_fetch__is_valid(arg->raw))
 		json_in__fail(in, "has a raw fetch that is malformed");
 	arg->value = expr__read_json(in, "value", reader->binary->arch);
-	if (arg->value && !value_fits_format(arg->value, arg->format))
+	if (!arg->value)
+		arg->after_callee = expr__read_json(in, "after_callee", reader->binary->arch);
+	value = arg->value ?: arg->after_callee;
+	if (value && !value_fits_format(value, arg->format))
 		json_in__fail(in, "has a value that cannot be recorded as %s", format);
 	/* A later version may know more reasons. */
 	if (!arg->value &&
@@ -193,6 +197,7 @@ static struct error *plan_reader__site(const struct plan_reader *reader, const s
 	read_source(in, site);
 	site->role = json_in__choice(in, "role", site_role_names, ARRAY_SIZE(site_role_names));
 	site->is_return_probe = json_in__flag(in, "return_probe");
+	site->is_tail_call = json_in__flag(in, "tail_call");
 	site->instance = json_in__optional_uint(in, "instance", UINT32_MAX);
 	site->guard = plan_reader__number(reader, in, "guard");
 	site->body_entry.v = optional_hex(in, "body_entry");

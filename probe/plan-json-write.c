@@ -50,6 +50,7 @@ static struct error *plan_writer__arg(struct plan_writer *writer, const struct p
 	else if (arg->value)
 		json__string(out, "no_fetch", unavailable__name(field->missing));
 	expr__write_json(arg->value, writer->binary->arch, out, "value");
+	expr__write_json(arg->after_callee, writer->binary->arch, out, "after_callee");
 	if (!arg->value)
 		json__string(out, "unavailable",
 			     unavailable__name(arg->unavailable ?: UNAVAIL_UNSUPPORTED));
@@ -99,6 +100,7 @@ static void plan_writer__meaning(const struct plan_writer *writer, const struct 
 	site__write_source_json(site, out);
 	json__string(out, "role", site_role_names[site->role]);
 	json__flag(out, "return_probe", site->is_return_probe);
+	json__flag(out, "tail_call", site->is_tail_call);
 	json__uint(out, "instance", site->instance);
 	expr__write_json(site->guard, writer->binary->arch, out, "guard");
 	if (site->body_entry.v)

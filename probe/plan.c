@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason)
+{
+	arg->value = arg->after_callee = NULL;
+	arg->raw = NULL;
+	arg->unavailable = reason;
+}
+
 struct plan *plan__new(void)
 {
 	return calloc(1, sizeof(struct plan));

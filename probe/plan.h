@@ -27,6 +27,8 @@ struct plan_arg {
 	bool is_pointer;	  /* shown in JSON as a hex string */
 	const struct expr *value; /* NULL if unavailable */
 	enum unavailable unavailable;
+	/* At a tail call: what gives the value once the last callee returns, if not @value. */
+	const struct expr *after_callee;
 	const char *lines; /* where in this copy it can be read, if that was asked; not stored */
 	const char *raw;   /* the user's own fetch text, where the kernel takes it as typed */
 
@@ -56,6 +58,8 @@ struct plan_site {
 
 	enum site_role role;
 	bool is_return_probe; /* an exit by kretprobe or uretprobe: the address is the entry */
+	bool is_tail_call;    /* an exit of a body, after which a callee finishes the call */
+	uint32_t tail_chain;  /* not 0 once a tracer follows that callee; see trace/tail-calls.h */
 	uint32_t instance; /* the copy's number, from 1; pairs entries with exits across a plan */
 	const struct expr *guard; /* if set, a hit counts only when this is not 0 */
 	bool moved;
@@ -68,11 +72,9 @@ struct plan_site {
 	const struct source_frame *inlined_at; /* from the innermost caller outward */
 	size_t nr_inlined_at;
 
-	/*
-	 * Where EXPR_ENTRY is used: the address of the companion site that saves the values. Both
-	 * sites give the same number for @frame, the CFA, during one call.
-	 */
+	/* Where EXPR_ENTRY is used: the address of the companion site that saves the values. */
 	struct elf_addr body_entry;
+	/* The same number at all sites during one call; see probe/call-frame.h. May be NULL. */
 	const struct expr *frame;
 
 	struct plan_arg *args; /* with $params or $vars, sites can differ in these */
@@ -98,6 +100,8 @@ struct plan {
 	VEC(struct plan_probe) probes;
 	struct arena arena;
 };
+
+void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
 
 /* NULL when memory runs out. */
 struct plan *plan__new(void);

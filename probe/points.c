@@ -54,6 +54,14 @@ static struct error *place__refuse_split(const struct place *place, uint64_t ori
 			   insn->addr.v - origin, insn->addr.v + insn->size - origin);
 }
 
+static struct error *point_search__exits(struct point_search *search, struct body *body,
+					 struct instance *instance)
+{
+	return exits__find(body, instance,
+			   finder_options__take_return_probe(search->options, search->image->dso),
+			   &search->places);
+}
+
 static struct error *point_search__address(struct point_search *search)
 {
 	const struct probe_point *point = &search->spec->point;
@@ -72,7 +80,7 @@ static struct error *point_search__address(struct point_search *search)
 	if (addr.v != body->entry.v)
 		return error__new(ERR_REFUSED,
 				  "a return probe needs the address at which a function starts");
-	return exits__find(body, body->instance, search->options->return_at_exits, &search->places);
+	return point_search__exits(search, body, body->instance);
 }
 
 static struct error *point_search__offset(struct point_search *search, const struct copy *copy)
@@ -109,8 +117,7 @@ static struct error *point_search__copy(struct point_search *search, const struc
 				  "%s lies inside another function, and has no return of its own",
 				  copy->name);
 	if (point->at_return)
-		return exits__find(copy->body, copy->instance, search->options->return_at_exits,
-				   &search->places);
+		return point_search__exits(search, copy->body, copy->instance);
 	if (is_inside)
 		return point_search__offset(search, copy);
 	TRY(entries__find(copy->body, copy->instance, &search->places));

@@ -161,7 +161,7 @@ static struct error *line_reader__read(const struct line_reader *reader, const c
 
 static struct error *cached_probe__read(const struct cached_probe *entry,
 					const struct probe_spec *spec, struct target *target,
-					struct plan *plan)
+					const struct finder_options *wanted, struct plan *plan)
 {
 	struct line_reader reader = { .spec = spec, .plan = plan };
 
@@ -175,16 +175,16 @@ static struct error *cached_probe__read(const struct cached_probe *entry,
 		if (err)
 			return error__wrap(err, "'%.200s'", *line);
 	}
-	return plan__check(plan, target__options(target));
+	return plan__check(plan, target__options(target), wanted);
 }
 
 struct error *cached_probe__add_to_plan(const struct cached_probe *entry,
 					const struct probe_spec *spec, struct target *target,
-					struct plan *plan)
+					const struct finder_options *wanted, struct plan *plan)
 {
 	/* The check must see these probes alone, but what they point at must last as @plan does. */
 	struct plan own = { .arena = plan->arena };
-	struct error *err = cached_probe__read(entry, spec, target, &own) ?:
+	struct error *err = cached_probe__read(entry, spec, target, wanted, &own) ?:
 				    vec__reserve(&plan->probes, own.probes.len);
 
 	plan->arena = own.arena;

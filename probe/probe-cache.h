@@ -6,6 +6,7 @@
 
 #include "dso/target.h"
 #include "probe/emit-tracefs.h"
+#include "probe/finder.h"
 #include "probe/spec.h"
 
 #define PROBE_CACHE_MAX_SIZE (16 << 20)
@@ -50,7 +51,7 @@ bool cached_probe__matches(const struct cached_probe *entry, const char *glob);
  */
 struct error *cached_probe__add_to_plan(const struct cached_probe *entry,
 					const struct probe_spec *spec, struct target *target,
-					struct plan *plan);
+					const struct finder_options *wanted, struct plan *plan);
 
 /* The files: probe-cache-file.c */
 

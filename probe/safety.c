@@ -141,20 +141,80 @@ static struct error *check_patched_forms(struct dso *dso, const struct insn *ins
 	return NULL;
 }
 
+/* kCFI reads the type that a call expects from these two instructions before its trap. */
+static struct error *check_cfi(struct dso *dso, const struct insn *insn, enum refusal *ret)
+{
+	static const uint64_t distances[] = { 12, 6 };
+
+	array__for_each(distance, distances, ARRAY_SIZE(distances)) {
+		uint64_t trap = insn->addr.v + *distance;
+		bool is_listed;
+
+		TRY(kernel_table__lists(dso, TABLE_CFI_TRAPS,
+					(struct addr_range){ { trap }, { trap + 1 } }, &is_listed));
+		if (is_listed)
+			*ret = REFUSAL_CFI_CHECK;
+	}
+	return NULL;
+}
+
+static bool is_at_entry(const struct code *code, const struct insn *insn)
+{
+	const struct insn *entry = code__insn_at(code, code->entry);
+
+	return (insn == entry || (entry->is_landing && insn == entry + 1)) &&
+	       !code__block_of(code, entry)->nr_preds &&
+	       code__block_of(code, insn) == code__block_of(code, entry);
+}
+
+/*
+ * Whether data may lie below the stack pointer, where a call would overwrite it. Only a function
+ * that calls nothing can hide that behind a frame pointer; a profiler's call at the entry aside.
+ */
+static bool may_use_red_zone(const struct code *code)
+{
+	bool calls = false, copies_sp = false;
+
+	array__for_each(insn, code->insns, code->nr_insns) {
+		if (insn->reaches_below_sp)
+			return true;
+		calls |= insn__is_call(insn) && !is_at_entry(code, insn);
+		copies_sp |= insn->copies_sp;
+	}
+	return copies_sp && !calls;
+}
+
+/* A plan may run on any kernel, so it must also suit those that turn a nop into a call. */
+static struct error *check_uprobe(const struct code *code, const struct insn *insn,
+				  enum refusal *ret)
+{
+	struct symbol around;
+
+	*ret = insn->uprobe;
+	if (!insn->may_become_call)
+		return NULL;
+	TRY(dso__symbol_at(code->dso, code->entry, &around));
+	/* From a label inside a function, the code is only a part, and its entry is none. */
+	if ((around.name && around.addr.v != code->entry.v) ||
+	    (!is_at_entry(code, insn) && may_use_red_zone(code)))
+		*ret = REFUSAL_RED_ZONE;
+	return NULL;
+}
+
 struct error *safety__check(const struct code *code, const struct insn *insn, enum refusal *ret)
 {
 	enum refusal refusal = REFUSAL_NONE;
 	struct dso *dso = code->dso;
 
-	if (dso__kind(dso) == DSO_USER) {
-		*ret = insn->uprobe;
-		return NULL;
-	}
+	if (dso__kind(dso) == DSO_USER)
+		return check_uprobe(code, insn, ret);
 	TRY(check_section(dso, insn->addr, &refusal));
 	if (!refusal)
 		TRY(check_function(dso, insn->addr, &refusal));
 	if (!refusal)
 		TRY(check_reserved(dso, insn, &refusal));
+	if (!refusal && dso__arch(dso)->elf_machine == EM_X86_64)
+		TRY(check_cfi(dso, insn, &refusal));
 	if (!refusal)
 		TRY(check_patched_forms(dso, insn, &refusal));
 	if (!refusal && dso__arch(dso)->elf_machine == EM_AARCH64)

@@ -1,5 +1,6 @@
 #include "probe/site.h"
 
+#include "probe/call-frame.h"
 #include "probe/displace.h"
 #include "probe/safety.h"
 
@@ -37,6 +38,8 @@ static struct error *draft__find_values(struct draft *draft)
 	if (!arguments || !later.body)
 		return NULL;
 	TRY(arguments__resolve(arguments, &draft->place, &draft->site));
+	array__for_each(arg, draft->site.args, later.is_tail_call ? draft->site.nr_args : 0)
+		plan_arg__await_callee(arg, dso__arch(later.body->image->dso));
 	missing = site__count_missing(&draft->site, UNAVAIL_NO_FRAME);
 	if (later.reason || later.edge || !(later.role == ROLE_ENTRY || later.has_own_line))
 		return NULL;
@@ -68,6 +71,10 @@ static struct error *draft__cross(struct draft *draft, const struct insn *insn,
 	if (site->guard) {
 		TRY(expr__carry(&site->guard, draft->code, insn, direction, arena));
 		*lost |= !site->guard;
+	}
+	if (site->frame) {
+		TRY(expr__carry(&site->frame, draft->code, insn, direction, arena));
+		*lost |= !site->frame;
 	}
 	draft->insn = direction == FORWARDS ? insn + 1 : insn;
 	return NULL;
@@ -103,14 +110,37 @@ static struct error *draft__step(struct draft *draft, enum direction direction, 
 	return *stuck ? NULL : draft__cross(draft, crossed, direction, stuck);
 }
 
+/* Padding that is a block of its own runs just when the one edge into it is taken. */
+static struct error *draft__try_only_edge(struct draft *draft)
+{
+	const struct block *block = code__block_of(draft->code, draft->insn);
+	struct draft try = *draft;
+
+	if (block->nr_preds != 1 || try.place.edge || try.site.guard ||
+	    try.place.role == ROLE_BLOCK || !place__move_to_edge(&try.place, block->preds))
+		return NULL;
+	TRY(draft__go_to_edge(&try));
+	TRY(safety__check(draft->code, try.insn, &try.site.reason));
+	if (!try.site.reason)
+		*draft = try;
+	return NULL;
+}
+
+/* An offset, an address or a marker names one instruction. A nop changes nothing, though. */
+static bool draft__may_move(const struct draft *draft)
+{
+	return !draft->place.is_return_probe &&
+	       (draft->place.role != ROLE_LINE || draft->place.has_own_line ||
+		draft->site.reason == REFUSAL_RED_ZONE);
+}
+
 static struct error *draft__make_safe(struct draft *draft)
 {
 	struct draft tries[] = { [BACKWARDS] = *draft, [FORWARDS] = *draft };
 	bool stuck[] = { [BACKWARDS] = false, [FORWARDS] = false };
 
 	TRY(safety__check(draft->code, draft->insn, &draft->site.reason));
-	if (!draft->site.reason || draft->place.is_return_probe ||
-	    !(draft->place.role != ROLE_LINE || draft->place.has_own_line))
+	if (!draft->site.reason || !draft__may_move(draft))
 		return NULL;
 	for (int distance = 0; distance < 2 * MAX_MOVE; distance++) {
 		enum direction direction = distance % 2 ? BACKWARDS : FORWARDS;
@@ -122,10 +152,10 @@ static struct error *draft__make_safe(struct draft *draft)
 		TRY(safety__check(draft->code, try->insn, &try->site.reason));
 		if (!try->site.reason) {
 			*draft = *try;
-			break;
+			return NULL;
 		}
 	}
-	return NULL;
+	return draft->site.reason == REFUSAL_RED_ZONE ? draft__try_only_edge(draft) : NULL;
 }
 
 /* Moves it to the instruction that the probe goes on, or refuses it. */
@@ -227,6 +257,7 @@ static struct draft draft__start(struct site_builder *builder, const struct plac
 		.site = {
 			.role = place->role,
 			.is_return_probe = place->is_return_probe,
+			.is_tail_call = place->is_tail_call,
 			.semaphore = place->semaphore,
 			.reason = place->reason,
 		},
@@ -235,21 +266,8 @@ static struct draft draft__start(struct site_builder *builder, const struct plac
 
 static struct error *draft__find_frame(struct draft *draft)
 {
-	struct arena *arena = draft->builder->arena;
-	struct body *body = draft->place.body;
-	const struct arch *arch = dso__arch(body->image->dso);
-	struct value cfa;
-
-	/* The return has just taken the stack back to where it was before the call. */
-	if (draft->place.is_return_probe || !draft->code || draft->insn->addr.v == body->entry.v) {
-		TRY_ALLOC(draft->site.frame = expr__add(
-				  arena, expr__reg(arena, arch->sp),
-				  draft->place.is_return_probe ? 0 : arch->entry_cfa_offset));
-		return NULL;
-	}
-	TRY(frames__cfa(&body->image->frames, draft->insn->addr, arena, &cfa));
-	draft->site.frame = cfa.expr;
-	return NULL;
+	return place__call_frame(&draft->place, draft->insn, draft->builder->arena,
+				 &draft->site.frame);
 }
 
 /* Entry values are saved by a second site, which must be on the function's first instruction. */
@@ -268,8 +286,9 @@ static struct error *draft__add_companion(struct draft *draft, struct plan_probe
 		return NULL;
 	if (body->code)
 		TRY(safety__check(body->code, entry.insn, &companion.site.reason));
-	if (!companion.site.reason)
-		TRY(draft__find_frame(draft));
+	if (companion.site.reason)
+		return NULL;
+	TRY(draft__find_frame(draft));
 	if (!draft->site.frame)
 		return NULL;
 	*added = true;
@@ -284,27 +303,26 @@ static struct error *draft__provide_entry_values(struct draft *draft, struct pla
 	bool is_tried = false, is_saved = false;
 
 	array__for_each(arg, draft->site.args, draft->site.nr_args) {
-		if (!arg->value || !expr__contains(arg->value, EXPR_ENTRY))
+		const struct expr *value = arg->value ?: arg->after_callee;
+
+		if (!value || !expr__contains(value, EXPR_ENTRY))
 			continue;
 		if (!is_tried)
 			TRY(draft__add_companion(draft, probe, &is_saved));
 		is_tried = true;
-		if (!is_saved) {
-			arg->value = NULL;
-			arg->unavailable = UNAVAIL_CALLER_ONLY;
-		}
+		if (!is_saved)
+			plan_arg__mark_unavailable(arg, UNAVAIL_CALLER_ONLY);
 	}
 	return NULL;
 }
 
 /* Only the low bytes of a number count, so an extension above them says nothing. */
-static void plan_arg__trim(struct plan_arg *arg)
+static const struct expr *without_extension(const struct expr *value, struct value_format format)
 {
-	const struct expr *value = arg->value;
-
-	if (value && value->kind == EXPR_BITS && !value->bits.offset && !arg->format.count &&
-	    arg->format.size && value->bits.width >= arg->format.size * 8)
-		arg->value = value->bits.from;
+	if (value && value->kind == EXPR_BITS && !value->bits.offset && !format.count &&
+	    format.size && value->bits.width >= format.size * 8)
+		return value->bits.from;
+	return value;
 }
 
 struct error *site_builder__add(struct site_builder *builder, const struct place *place,
@@ -316,8 +334,12 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 	TRY(draft__settle(&draft));
 	if (!draft.site.reason)
 		TRY(draft__provide_entry_values(&draft, probe));
-	array__for_each(arg, draft.site.args, draft.site.nr_args)
-		plan_arg__trim(arg);
+	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
+		TRY(draft__find_frame(&draft));
+	array__for_each(arg, draft.site.args, draft.site.nr_args) {
+		arg->value = without_extension(arg->value, arg->format);
+		arg->after_callee = without_extension(arg->after_callee, arg->format);
+	}
 	TRY(draft__describe(&draft));
 	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
 }
@@ -345,4 +367,25 @@ struct error *site_builder__draft(struct site_builder *builder, const struct pla
 	vec__cleanup(&scratch.sites);
 	vec__cleanup(&scratch.skipped);
 	return err;
+}
+
+struct error *plan_site__make_safe(struct plan_site *site, struct body *body, struct arena *arena)
+{
+	struct site_builder builder = { .arena = arena };
+	struct draft draft;
+	struct place place;
+
+	TRY(place__init(&place, body, NULL, site->role, site->addr));
+	place.has_own_line = true;
+	place.is_return_probe = site->is_return_probe;
+	draft = draft__start(&builder, &place);
+	draft.site = *site;
+	draft.site.reason = place.reason;
+	TRY(draft__settle(&draft));
+	*site = draft.site;
+	if (draft.insn == place.insn)
+		return NULL;
+	site->moved_from = site->moved ? site->moved_from : site->addr;
+	site->moved = true;
+	return site__set_address(site, body->image->dso, draft.insn->addr, arena);
 }

@@ -7,6 +7,7 @@ struct site_builder {
 	struct arena *arena;	     /* the plan's */
 	struct arguments *arguments; /* NULL for sites without values */
 	struct hashmap *instance_numbers;
+	bool with_frames; /* see finder_options */
 };
 
 /* Adds the site to the probe's sites or to its skipped ones, with a companion if it needs one. */
@@ -17,3 +18,5 @@ struct error *place__find_refusal(const struct place *place, enum refusal *ret);
 /* The site that site_builder__add() would add. */
 struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
 				  struct plan_site *ret);
+/* Moves a finished site, which lies in @body, if it is refused where it is; or sets its reason. */
+struct error *plan_site__make_safe(struct plan_site *site, struct body *body, struct arena *arena);

@@ -58,6 +58,24 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 	return NULL;
 }
 
+struct error *trace_job__do_without_confining(const struct trace_job *job, const char *cause)
+{
+	pid_t bystander;
+
+	TRY(running_files__find_user(&job->files, job->options.pid, &bystander));
+	if (bystander)
+		return error__hint(
+			error__new(
+				ERR_REFUSED,
+				"the probes would also be set in process %d, which is not traced: %s",
+				bystander, cause),
+			"to accept that, trace the whole system and pick the hits with --if 'pid == N'");
+	reporter__note(&job->options.reporter,
+		       "any process that starts to run a probed file gets the probes too: %s",
+		       cause);
+	return NULL;
+}
+
 bool plan__probes_in(const struct plan *plan, bool is_user)
 {
 	vec__for_each(probe, &plan->probes)

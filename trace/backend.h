@@ -32,7 +32,8 @@ struct backend_ops {
 	/* Calls trace_job__deliver() for each hit in @record. */
 	struct error *(*decode)(struct backend *backend, const struct record *record,
 				const struct hit_sink *sink);
-	struct error *(*count_lost)(struct backend *backend, uint64_t *ret);
+	/* Gives a number that grows whenever records may have found no room. */
+	struct error *(*count_overflows)(struct backend *backend, uint64_t *ret);
 	/* Once it returns, nothing more is recorded. */
 	struct error *(*stop)(struct backend *backend);
 	/* Sets the sites' counts to those that the kernel keeps. NULL if it keeps none. */
@@ -61,6 +62,18 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 							     const struct plan_probe *probe,
 							     const struct plan_site *site),
 					   const void *data);
+
+/* Whether the point is to be patched in some processes only. */
+static inline bool trace_job__confines(const struct trace_job *job, const struct point *point)
+{
+	return point__is_user(point) && job->options.scope != SCOPE_SYSTEM;
+}
+
+/*
+ * For a backend that cannot confine its uprobes, because of @cause. Fails if another process runs
+ * one of their files.
+ */
+struct error *trace_job__do_without_confining(const struct trace_job *job, const char *cause);
 
 /* Whether @plan probes any user binary or, without @is_user, the kernel or a module. */
 bool plan__probes_in(const struct plan *plan, bool is_user);

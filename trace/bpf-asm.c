@@ -55,6 +55,11 @@ void asm__map_value(struct assembler *as, enum bpf_register dst, int map_fd)
 	asm__wide(as, dst, BPF_PSEUDO_MAP_VALUE, (uint32_t)map_fd);
 }
 
+void asm__callback(struct assembler *as, enum bpf_register dst, uint32_t id)
+{
+	asm__wide(as, dst, BPF_PSEUDO_FUNC, id);
+}
+
 void asm__load(struct assembler *as, int size, enum bpf_register dst, enum bpf_register base,
 	       int offset)
 {
@@ -145,6 +150,33 @@ void asm__append(struct assembler *as, const struct assembler *code)
 	as->unreachable = true;
 }
 
+static size_t asm__function_start(const struct assembler *as, uint32_t id)
+{
+	vec__for_each(function, &as->functions)
+		if (function->id == id)
+			return function->start;
+	return 0;
+}
+
+void asm__link(struct assembler *as,
+	       void (*compile)(struct assembler *as, const void *data, uint32_t id),
+	       const void *data)
+{
+	for (size_t i = 0, end = as->insns.len; i < end && !as->err; i++) {
+		struct bpf_insn insn = as->insns.items[i];
+
+		if (insn.code != (BPF_LD | BPF_DW) || insn.src_reg != BPF_PSEUDO_FUNC)
+			continue;
+		if (!asm__function_start(as, insn.imm)) {
+			as->err = vec__push(&as->functions,
+					    (struct linked_function){ insn.imm, as->insns.len });
+			as->unreachable = false;
+			compile(as, data, insn.imm);
+		}
+		as->insns.items[i].imm = (int32_t)(asm__function_start(as, insn.imm) - i - 1);
+	}
+}
+
 struct error *assembler__finish(struct assembler *as)
 {
 	return TAKE(as->err);
@@ -153,5 +185,6 @@ struct error *assembler__finish(struct assembler *as)
 void assembler__cleanup(struct assembler *as)
 {
 	vec__cleanup(&as->insns);
+	vec__cleanup(&as->functions);
 	error__delete(TAKE(as->err));
 }

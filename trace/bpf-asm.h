@@ -27,9 +27,14 @@ struct label {
 	size_t last_jump; /* its index, plus 1 */
 };
 
+struct linked_function {
+	uint32_t id, start;
+};
+
 /* A zeroed one is ready. */
 struct assembler {
 	VEC(struct bpf_insn) insns;
+	VEC(struct linked_function) functions; /* after the first */
 	bool unreachable;
 	struct error *err;
 };
@@ -43,6 +48,9 @@ void asm__address(struct assembler *as, enum bpf_register dst, enum bpf_register
 void asm__map(struct assembler *as, enum bpf_register dst, int map_fd);
 /* The address of the only value in an array map. */
 void asm__map_value(struct assembler *as, enum bpf_register dst, int map_fd);
+
+/* The address of the function that asm__link() is to append for @id. */
+void asm__callback(struct assembler *as, enum bpf_register dst, uint32_t id);
 
 /* @size is BPF_B, BPF_H, BPF_W or BPF_DW. */
 void asm__load(struct assembler *as, int size, enum bpf_register dst, enum bpf_register base,
@@ -69,6 +77,11 @@ void asm__place(struct assembler *as, struct label *label);
 
 /* Appends finished code that ends in an exit. */
 void asm__append(struct assembler *as, const struct assembler *code);
+
+/* Appends each callback that the code names, as @compile writes it. Those name no others. */
+void asm__link(struct assembler *as,
+	       void (*compile)(struct assembler *as, const void *data, uint32_t id),
+	       const void *data);
 
 MUST_CHECK struct error *assembler__finish(struct assembler *as);
 /* Also serves SCOPED(assembler). */

@@ -19,6 +19,7 @@ struct attachment {
 	int link_fd, event_fd;
 	const struct program *program; /* NULL for a hook */
 	bool in_tracefs;
+	uint64_t id; /* there */
 };
 
 /* struct bpf_link_info for a kprobe. The kernel fills in all of it from Linux 6.7. */
@@ -30,10 +31,10 @@ struct kprobe_link_info {
 	uint64_t addr, missed;
 };
 
-/* Whichever CPU it names, an event's program runs on all. */
-static struct error *open_event(struct perf_event_attr attr, int *ret)
+/* A @pid of -1 is every task. Whichever CPU an event names, its program runs on all. */
+static struct error *open_event(struct perf_event_attr attr, pid_t pid, int *ret)
 {
-	struct error *err = perf_event__open(attr, -1, MAX(sched_getcpu(), 0), ret);
+	struct error *err = perf_event__open(attr, pid, pid < 0 ? MAX(sched_getcpu(), 0) : -1, ret);
 
 	return err ? explain_arming_failure(err) : NULL;
 }
@@ -51,9 +52,12 @@ static struct error *pmu_type(bool is_user, uint32_t *ret)
 	return NULL;
 }
 
-/* Such a probe has no name, and goes with its descriptor however we end. */
+/*
+ * Such a probe has no name, and goes with its descriptor however we end. No child may inherit it:
+ * the kernel would look for its path in the child's memory, and fail the fork.
+ */
 static struct error *open_own_probe(const struct trace_job *job, const struct point *point,
-				    int *ret)
+				    pid_t pid, int *ret)
 {
 	const struct plan_site *place = point->place;
 	struct perf_event_attr attr = { .config = place->is_return_probe ? PMU_RETURN_PROBE : 0 };
@@ -72,18 +76,17 @@ static struct error *open_own_probe(const struct trace_job *job, const struct po
 	}
 	TRY(strbuf__check(&name));
 	attr.config1 = (uintptr_t)name.text;
-	err = open_event(attr, ret);
+	err = open_event(attr, pid, ret);
 	if (!err)
 		return NULL;
 	return error__wrap(err, "probing %s+%" PRIu64, place->symbol ?: point->binary->name,
 			   place->symbol ? place->offset : place->addr.v);
 }
 
-static struct error *open_tracefs_event(struct attachments *all, const struct trace_job *job,
-					const struct program *program, int cancel_fd, int *ret)
+static struct error *attachments__define(struct attachments *all, const struct trace_job *job,
+					 const struct program *program, int cancel_fd, uint64_t *id)
 {
 	char name[TRACEFS_MAX_NAME + 1];
-	uint64_t id;
 
 	if (!*all->lease.name)
 		TRY(lease__take(&all->lease));
@@ -92,39 +95,92 @@ static struct error *open_tracefs_event(struct attachments *all, const struct tr
 		TRY(check_cancelled(cancel_fd));
 		TRY(trace_job__define(job, entry->point, all->lease.name, name, ""));
 	}
-	TRY(tracefs__event_id(all->lease.name, name, &id));
-	return open_event((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id },
-			  ret);
+	return tracefs__event_id(all->lease.name, name, id);
 }
 
-/* Only tracefs has events of many sites, waits for modules, and sizes a kretprobe. */
-static bool prefers_tracefs(const struct program *program)
+/* Only tracefs has events of many sites or for new tasks, waits for modules, and sizes a kretprobe.
+ */
+static bool prefers_tracefs(const struct trace_job *job, const struct program *program)
 {
 	const struct point *point = program__first_point(program);
 
-	if (program->points.len > 1)
+	if (program->points.len > 1 || trace_job__confines(job, point))
 		return true;
 	if (point__is_user(point) || point__dies_with_module(point))
 		return false;
 	return point->place->is_return_probe || point->binary->kind == DSO_MODULE;
 }
 
+static struct error *attachment__open_event(struct attachment *attachment, pid_t pid)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = attachment->id };
+
+	return open_event(attr, pid, &attachment->event_fd);
+}
+
+static struct error *attachment__link(struct attachment *attachment)
+{
+	attachment->link_fd = bpf_link_create(attachment->program->fd, attachment->event_fd,
+					      BPF_PERF_EVENT, NULL);
+	return attachment->link_fd < 0 ?
+		       error__system(-attachment->link_fd, "cannot attach a BPF program") :
+		       NULL;
+}
+
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
 			       const struct program *program, bool has_tracefs, int cancel_fd)
 {
-	bool in_tracefs = has_tracefs && prefers_tracefs(program);
+	const struct point *point = program__first_point(program);
+	bool in_tracefs = has_tracefs && prefers_tracefs(job, program);
 	struct attachment *added;
 
 	TRY(check_cancelled(cancel_fd));
-	TRY(vec__push(&all->items, (struct attachment){ -1, -1, program, in_tracefs }));
+	TRY(vec__push(&all->items,
+		      (struct attachment){ -1, -1, program, .in_tracefs = in_tracefs }));
 	added = vec__last(&all->items);
 	if (in_tracefs)
-		TRY(open_tracefs_event(all, job, program, cancel_fd, &added->event_fd));
+		TRY(attachments__define(all, job, program, cancel_fd, &added->id));
+	if (in_tracefs && trace_job__confines(job, point)) {
+		if (!all->confined)
+			TRY(task_events__new(job->options.scope, 0, &all->confined));
+		return task_events__add(all->confined,
+					(struct task_event){ added->id, USE_ARM, NULL });
+	}
+	if (in_tracefs)
+		TRY(attachment__open_event(added, -1));
 	else
-		TRY(open_own_probe(job, program__first_point(program), &added->event_fd));
-	added->link_fd = bpf_link_create(program->fd, added->event_fd, BPF_PERF_EVENT, NULL);
-	return added->link_fd < 0 ? error__system(-added->link_fd, "cannot attach a BPF program") :
-				    NULL;
+		TRY(open_own_probe(job, point, point__is_user(point) ? job->options.pid ?: -1 : -1,
+				   &added->event_fd));
+	return attachment__link(added);
+}
+
+/*
+ * The program goes on an event that nobody inherits: since Linux 6.10, the first heir to end takes
+ * the program off for all.
+ */
+static struct error *attachments__link_on_thread(void *data, pid_t tid)
+{
+	struct attachments *all = data;
+
+	vec__for_each(attachment, &all->items) {
+		SCOPED(error) struct error *err = NULL;
+
+		if (attachment->link_fd >= 0)
+			continue;
+		err = attachment__open_event(attachment, tid);
+		if (err)
+			return err->errnum == ESRCH ? NULL : TAKE(err);
+		TRY(attachment__link(attachment));
+	}
+	return NULL;
+}
+
+struct error *attachments__bind(struct attachments *all, pid_t pid)
+{
+	if (!all->confined)
+		return NULL;
+	TRY(task_events__bind(all->confined, pid));
+	return process__for_each_thread(pid, attachments__link_on_thread, all);
 }
 
 struct error *attachments__add_hook(struct attachments *all, const char *tracepoint, int program_fd)
@@ -166,6 +222,8 @@ struct error *attachments__add_misses(const struct attachments *all, struct trac
 		attachment__add_misses(attachment, losses);
 		has_kprobe_event |= attachment->in_tracefs;
 	}
+	if (all->confined)
+		TRY(task_events__add_losses(all->confined, losses));
 	return has_kprobe_event ? tracefs__add_kprobe_misses(all->lease.name, &losses->missed) :
 				  NULL;
 }
@@ -177,6 +235,7 @@ void attachments__detach(struct attachments *all)
 		fd__cleanup(&attachment->event_fd);
 	}
 	vec__cleanup(&all->items);
+	task_events__delete(TAKE(all->confined));
 }
 
 void attachments__remove(struct attachments *all, const struct reporter *reporter)

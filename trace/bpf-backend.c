@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "trace/advice.h"
 #include "trace/bpf-attach.h"
@@ -15,6 +14,7 @@
 #define DEFAULT_RING_SIZE (16u << 20)
 #define MAX_RING_SIZE (1u << 30)
 #define MAX_SAVED_VALUES 65536
+#define MAX_WAITING_CALLS 65536
 #define MAX_TASKS 32768
 #define STACK_CHUNKS 32
 #define BATCH_SIZE (1u << 20) /* in bytes */
@@ -55,7 +55,9 @@ static void bpf_tracer__delete(struct bpf_tracer *tracer)
 	fd__cleanup(&env->ring_fd);
 	fd__cleanup(&env->counts_fd);
 	fd__cleanup(&env->saved_fd);
+	fd__cleanup(&env->waiting_fd);
 	fd__cleanup(&env->tasks_fd);
+	tail_calls__cleanup(&env->tail_calls);
 	vec__cleanup(&env->saved);
 	hashmap__cleanup(&env->module_addresses);
 	arena__cleanup(&env->arena);
@@ -98,7 +100,7 @@ static int take_record(void *data, void *bytes, size_t size)
 {
 	const struct bpf_record *header = bytes;
 	struct bpf_tracer *tracer = data;
-	struct record record = { header->time_ns, header->cpu, { bytes, size }, {} };
+	struct record record = { header->time_ns, header->cpu, .data = { bytes, size } };
 
 	tracer->batch_err = record_queue__push(tracer->queue, &record);
 	tracer->batch_size += size;
@@ -130,8 +132,11 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 		return error__system(errno, "cannot map a BPF array");
 	tracer->control = control;
 	if (env->saved.len)
-		TRY(create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct saved_key), sizeof(uint64_t),
+		TRY(create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), sizeof(uint64_t),
 			       MAX_SAVED_VALUES, &env->saved_fd));
+	if (env->tail_calls.chains.len)
+		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(struct call_key), sizeof(uint64_t),
+			       MAX_WAITING_CALLS, &env->waiting_fd));
 	if (env->job->options.scope == SCOPE_FAMILY)
 		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(uint64_t), MAX_TASKS,
 			       &env->tasks_fd));
@@ -145,14 +150,17 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(bpf_tracer) struct bpf_tracer *tracer = calloc(1, sizeof(*tracer));
 	struct layout_options options = { job->options.filter, !job->options.count_only,
-					  job->options.stack ? STACK_CHUNKS : 0 };
+					  job->options.stack ? STACK_CHUNKS : 0,
+					  .frames = job->options.frames };
 	struct bpf_env *env;
 
 	TRY_ALLOC(tracer);
 	tracer->backend = (struct backend){ &bpf_backend, -1 };
 	env = &tracer->env;
 	env->job = job;
-	env->control_fd = env->ring_fd = env->counts_fd = env->saved_fd = env->tasks_fd = -1;
+	env->control_fd = env->ring_fd = env->counts_fd = -1;
+	env->saved_fd = env->waiting_fd = env->tasks_fd = -1;
+	options.tail_calls = &env->tail_calls;
 	TRY(pid_namespace__of(0, &env->pids));
 	TRY(bpf_env__prepare(env));
 	TRY(layout__init(&job->layout, job->plan, &options));
@@ -165,21 +173,12 @@ static bool can_use_tracefs(const struct trace_job *job)
 {
 	SCOPED(error) struct error *err = NULL;
 
-	/* One uprobe gains nothing from it, so do not even mount it. */
-	if (job->layout.nr_points == 1 && point__is_user(job->layout.points))
+	/* One uprobe for all tasks gains nothing from it, so do not even mount it. */
+	if (job->layout.nr_points == 1 && point__is_user(job->layout.points) &&
+	    job->options.scope == SCOPE_SYSTEM)
 		return false;
 	err = tracefs__check_access();
 	return !err;
-}
-
-/* A point that shares no program takes three descriptors. */
-static void allow_more_files(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static struct error *attach(struct backend *backend, int cancel_fd)
@@ -189,7 +188,9 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 	bool has_tracefs = can_use_tracefs(tracer->env.job);
 	int hook;
 
-	allow_more_files();
+	if (!has_tracefs && tracer->env.job->options.scope == SCOPE_FAMILY &&
+	    plan__probes_in(tracer->env.job->plan, true))
+		TRY(trace_job__do_without_confining(tracer->env.job, "tracefs cannot be used"));
 	TRY(program_list__load(&tracer->programs, &tracer->env, has_tracefs));
 	if (tracer->env.job->options.scope == SCOPE_FAMILY) {
 		TRY(bpf_env__load_free_hook(&tracer->env, &hook));
@@ -216,6 +217,9 @@ static struct error *start(struct backend *backend, pid_t pid)
 						      pid),
 					   "run dwprobe in that namespace, or in the host's");
 	}
+	TRY(attachments__bind(&tracer->attachments, pid));
+	if (tracer->attachments.confined)
+		backend->fd = task_events__fd(tracer->attachments.confined);
 	tracer->control->pid = scope == SCOPE_SYSTEM ? getpid() : pid;
 	__sync_synchronize();
 	tracer->control->armed = true;
@@ -227,6 +231,8 @@ static struct error *collect(struct backend *backend, struct record_queue *queue
 {
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
 
+	if (tracer->attachments.confined)
+		TRY(task_events__collect(tracer->attachments.confined, queue));
 	tracer->queue = queue;
 	tracer->batch_size = 0;
 	if (tracer->ring && ring_buffer__consume(tracer->ring) < 0)
@@ -275,7 +281,7 @@ static struct error *decode(struct backend *backend, const struct record *record
 	return trace_job__deliver(job, site, results, NULL, &hit, sink);
 }
 
-static struct error *count_lost(struct backend *backend, uint64_t *ret)
+static struct error *count_overflows(struct backend *backend, uint64_t *ret)
 {
 	*ret = bpf_tracer__of(backend)->control->lost;
 	return NULL;
@@ -287,6 +293,8 @@ static struct error *stop(struct backend *backend)
 
 	tracer->control->armed = false;
 	tracer->losses.missed_is_known = !layout__has_uretprobe(&tracer->env.job->layout);
+	if (tracer->attachments.confined)
+		TRY(task_events__collect(tracer->attachments.confined, NULL));
 	TRY(attachments__add_misses(&tracer->attachments, &tracer->losses));
 	attachments__detach(&tracer->attachments);
 	return NULL;
@@ -326,7 +334,8 @@ static struct error *tally(struct backend *backend, struct tracer_losses *losses
 
 	*losses = tracer->losses;
 	losses->lost = tracer->control->lost;
-	losses->missed += tracer->control->missed;
+	losses->missed += tracer->control->missed + tracer->control->unbound_jumps -
+			  tracer->control->bound_to_ours;
 	if (untracked) {
 		losses->missed_is_known = false;
 		reporter__note(&tracer->env.job->options.reporter,
@@ -343,7 +352,7 @@ const struct backend_ops bpf_backend = {
 	.start = start,
 	.collect = collect,
 	.decode = decode,
-	.count_lost = count_lost,
+	.count_overflows = count_overflows,
 	.stop = stop,
 	.recount = recount,
 	.tally = tally,

@@ -1,7 +1,9 @@
 #include "trace/bpf-env.h"
 
 #include "dso/live.h"
+#include "probe/call-frame.h"
 #include "trace/bpf-expr.h"
+#include "trace/bpf-load.h"
 
 static bool site__uses(const struct plan_site *site, enum expr_kind kind)
 {
@@ -101,21 +103,24 @@ static struct error *survey__site(struct survey *survey, const struct plan_site 
 	return NULL;
 }
 
-/* The load address is the same for all calls, so these need no frame. */
 static struct error *add_address_companions(struct plan *plan, struct plan_probe *probe)
 {
+	const struct arch *arch = probe->binary->arch;
+
 	for (size_t i = 0, count = probe->sites.len; i < count; i++) {
 		struct plan_site *site = &probe->sites.items[i], companion;
 
-		if (!site__is_uretprobe(probe, site) || site->frame || !site__uses(site, EXPR_ADDR))
+		if (!site__is_uretprobe(probe, site) || site->body_entry.v ||
+		    !site__uses(site, EXPR_ADDR))
 			continue;
 		site->body_entry = site->addr;
-		TRY_ALLOC(site->frame = expr__const(&plan->arena, 0));
+		TRY_ALLOC(site->frame = expr__reg(&plan->arena, arch->sp));
 		companion = *site;
 		companion.role = ROLE_COMPANION;
 		companion.is_return_probe = false;
 		companion.guard = NULL;
 		companion.nr_args = 0;
+		TRY_ALLOC(companion.frame = arch__outer_frame(arch, &plan->arena));
 		TRY(vec__push(&probe->sites, companion));
 	}
 	return NULL;
@@ -143,14 +148,21 @@ static bool needs_task_layout(const struct plan *plan)
 
 static struct error *survey__plan(struct survey *survey, struct plan *plan)
 {
+	struct bpf_env *env = survey->env;
+
+	TRY(tail_calls__follow(&env->tail_calls, plan));
+	if (env->tail_calls.chains.len)
+		TRY_ALLOC(env->outer_frame = arch__outer_frame(plan->probes.items[0].binary->arch,
+							       &env->arena));
+	env->can_fault_in = plan__probes_in(plan, true) && bpf__can_fault_in();
 	if (needs_task_layout(plan))
-		survey->env->task = task_layout__read(plan->probes.items[0].binary->arch);
+		env->task = task_layout__read(plan->probes.items[0].binary->arch);
 	vec__for_each(probe, &plan->probes) {
 		survey->probe = probe;
 		TRY(add_address_companions(plan, probe));
 		vec__for_each(site, &probe->sites)
 			TRY(survey__site(survey, site));
-		TRY(plan_probe__skip_unguardable(probe, can_guard, survey->env));
+		TRY(plan_probe__skip_unguardable(probe, can_guard, env));
 	}
 	return NULL;
 }

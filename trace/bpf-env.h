@@ -12,6 +12,9 @@ struct bpf_control {
 	uint64_t lost;	 /* records that found no room */
 	uint64_t missed; /* hits whose guard or address could not be read */
 	uint64_t untracked_tasks;
+	/* Tail calls that the dynamic linker was to bind, and those that then came where expected.
+	 */
+	uint64_t unbound_jumps, bound_to_ours;
 };
 
 #define CONTROL(name) ((int)offsetof(struct bpf_control, name))
@@ -23,16 +26,23 @@ struct saved_value {
 	const struct expr *operand;
 };
 
-struct saved_key {
-	uint64_t thread, frame, index;
+struct call_key {
+	uint64_t owner, frame; /* see hit__frame_owner() */
+	uint32_t index;
+	uint32_t depth; /* among the calls that wait in the frame, from 1; otherwise 0 */
 };
+
+#define KEY(name) ((int)offsetof(struct call_key, name))
 
 /* Descriptors are -1 where the run needs no such map. */
 struct bpf_env {
 	struct trace_job *job;
-	int control_fd, ring_fd, counts_fd, saved_fd, tasks_fd;
+	int control_fd, ring_fd, counts_fd, saved_fd, waiting_fd, tasks_fd;
 	struct pid_namespace pids;
 	VEC(struct saved_value) saved;
+	struct tail_calls tail_calls;
+	const struct expr *outer_frame; /* if there are any */
+	bool can_fault_in;
 	struct task_layout task;	 /* read only if the plan needs it */
 	struct hashmap module_addresses; /* from an EXPR_ADDR node to its struct run_addr */
 	struct arena arena;

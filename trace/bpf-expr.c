@@ -55,22 +55,44 @@ static void emit_read(struct assembler *as, enum bpf_func_id helper, enum bpf_re
 }
 
 /*
- * A uprobe may sleep, which lets it read a page that the program has not touched yet. In the
- * kernel, an address not marked as a user one is judged by its range, as tracefs does.
+ * bpf_copy_from_user() would wait for a userfaultfd handler, which may be this very thread. A read
+ * from outside, as a debugger makes it, fails on such a page and brings in any other.
  */
+void compile__fault_in(struct assembler *as, enum bpf_register base, int offset, int size,
+		       int distance)
+{
+	asm__call(as, BPF_FUNC_get_current_task_btf);
+	asm__op(as, BPF_MOV, R4, R0);
+	asm__set(as, R5, 0);
+	asm__address(as, R0, R8, distance);
+	emit_read(as, BPF_FUNC_copy_from_user_task, base, offset, size);
+}
+
+static bool may_fault_in(const struct compiler *compiler)
+{
+	return in_user_binary(compiler) && compiler->env->can_fault_in;
+}
+
+/* In the kernel, an address not marked as a user one is judged by its range, as tracefs does. */
 static void compile__read(struct compiler *compiler, const struct expr *load,
 			  enum bpf_register base, int offset, int size, struct failure *failure)
 {
-	enum bpf_func_id in_kernel =
-		load->load.user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read;
+	bool is_user = load->load.user || in_user_binary(compiler);
+	struct assembler *as = compiler->as;
+	struct label done = {};
 
 	compile__number(compiler, load->load.base, failure);
-	add_constant(compiler->as, load->load.offset);
+	add_constant(as, load->load.offset);
+	asm__op(as, BPF_MOV, R8, R0);
 	if (size < 8)
-		asm__store_imm(compiler->as, BPF_DW, base, offset, 0);
-	emit_read(compiler->as, in_user_binary(compiler) ? BPF_FUNC_copy_from_user : in_kernel,
-		  base, offset, size);
-	asm__jump_if_imm(compiler->as, BPF_JNE, R0, 0, &failure->fault);
+		asm__store_imm(as, BPF_DW, base, offset, 0);
+	emit_read(as, is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read, base, offset, size);
+	if (may_fault_in(compiler)) {
+		asm__jump_if_imm(as, BPF_JEQ, R0, 0, &done);
+		compile__fault_in(as, base, offset, size, 0);
+	}
+	asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
+	asm__place(as, &done);
 }
 
 void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
@@ -84,7 +106,7 @@ void compile__string(struct compiler *compiler, const struct expr *address, bool
 {
 	enum bpf_func_id helper = user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user_str :
 								     BPF_FUNC_probe_read_str;
-	int nr_pages = in_user_binary(compiler) ? (size - 2) / SMALLEST_PAGE + 2 : 0;
+	int nr_pages = may_fault_in(compiler) ? (size - 2) / SMALLEST_PAGE + 2 : 0;
 	struct assembler *as = compiler->as;
 	struct label done = {};
 
@@ -98,9 +120,12 @@ void compile__string(struct compiler *compiler, const struct expr *address, bool
 		asm__jump_if_imm(as, BPF_JSGE, R0, 0, &done);
 		if (page == nr_pages)
 			break;
+		compile__fault_in(as, FP, SLOT_WORD, 1, page * SMALLEST_PAGE);
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
+		/* The page is there now, but NUMA balancing may hide it until the task touches it.
+		 */
 		asm__address(as, R0, R8, page * SMALLEST_PAGE);
 		emit_read(as, BPF_FUNC_copy_from_user, FP, SLOT_WORD, 1);
-		asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
 	}
 	asm__jump(as, &failure->fault);
 	asm__place(as, &done);
@@ -132,30 +157,50 @@ void compile__task_path(struct assembler *as, const struct task_path *path, stru
 	}
 }
 
-static void compile__saved_key(struct compiler *compiler, ssize_t index, struct failure *failure)
+void compile__await(struct compiler *compiler, const struct plan_arg *arg, struct label *early)
+{
+	if (!compiler->is_resumed || !arg || !arg->after_callee)
+		return;
+	asm__load(compiler->as, BPF_W, R0, FP, SLOT_RETURNED);
+	asm__jump_if_imm(compiler->as, BPF_JEQ, R0, 0, early);
+}
+
+void compile__call_key(struct compiler *compiler, const struct expr *frame, size_t index,
+		       struct failure *failure)
 {
 	struct assembler *as = compiler->as;
 
-	compile__number(compiler, compiler->site->frame, failure);
-	asm__store(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, frame), R0);
+	compile__number(compiler, frame, failure);
+	asm__store(as, BPF_DW, FP, SLOT_KEY + KEY(frame), R0);
 	asm__call(as, BPF_FUNC_get_current_pid_tgid);
-	asm__store(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, thread), R0);
-	asm__store_imm(as, BPF_DW, FP, SLOT_KEY + (int)offsetof(struct saved_key, index),
-		       (int32_t)index);
+	if (in_user_binary(compiler))
+		asm__op_imm(as, BPF_RSH, R0, 32);
+	asm__store(as, BPF_DW, FP, SLOT_KEY + KEY(owner), R0);
+	asm__store_imm(as, BPF_W, FP, SLOT_KEY + KEY(index), (int32_t)index);
+	if (compiler->is_resumed)
+		asm__load(as, BPF_W, R0, FP, SLOT_DEPTH);
+	else
+		asm__set(as, R0, 0);
+	asm__store(as, BPF_W, FP, SLOT_KEY + KEY(depth), R0);
+}
+
+void compile__map_call(struct assembler *as, int map_fd, enum bpf_func_id helper)
+{
+	asm__map(as, R1, map_fd);
+	asm__address(as, R2, FP, SLOT_KEY);
+	asm__call(as, helper);
 }
 
 static void call_on_saved(const struct compiler *compiler, enum bpf_func_id helper)
 {
-	asm__map(compiler->as, R1, compiler->env->saved_fd);
-	asm__address(compiler->as, R2, FP, SLOT_KEY);
-	asm__call(compiler->as, helper);
+	compile__map_call(compiler->as, compiler->env->saved_fd, helper);
 }
 
 static void compile__entry(struct compiler *compiler, const struct expr *operand,
 			   struct failure *failure)
 {
-	compile__saved_key(
-		compiler,
+	compile__call_key(
+		compiler, compiler->site->frame,
 		bpf_env__saved_index(compiler->env, compiler->probe, compiler->site, operand),
 		failure);
 	call_on_saved(compiler, BPF_FUNC_map_lookup_elem);
@@ -168,7 +213,8 @@ static void compile__save(struct compiler *compiler, const struct saved_value *s
 	struct assembler *as = compiler->as;
 	struct failure no_key = {}, no_value = {};
 
-	compile__saved_key(compiler, saved - compiler->env->saved.items, &no_key);
+	compile__call_key(compiler, compiler->site->frame, saved - compiler->env->saved.items,
+			  &no_key);
 	compile__number(compiler, saved->operand, &no_value);
 	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
 	asm__address(as, R3, FP, SLOT_WORD);
@@ -196,6 +242,21 @@ void compile__companion(struct compiler *compiler)
 			compile__save(compiler, saved);
 }
 
+void compile__load_bias(struct compiler *compiler)
+{
+	const struct plan_site *site = compiler->site;
+	struct assembler *as = compiler->as;
+
+	if (compiler->is_resumed) {
+		asm__load(as, BPF_DW, R0, FP, SLOT_BIAS);
+		return;
+	}
+	/* A kretprobe may report its function's start from before the site. */
+	compile__probe_address(as, compiler->probe->binary->arch, site->is_return_probe);
+	add_constant(as, PROBE_ADDRESS_SLACK - site->addr.v);
+	asm__op_imm(as, BPF_AND, R0, (int32_t)LOAD_BIAS_MASK);
+}
+
 static void compile__address(struct compiler *compiler, const struct expr *expr,
 			     struct failure *failure)
 {
@@ -209,10 +270,7 @@ static void compile__address(struct compiler *compiler, const struct expr *expr,
 	} else if (site__is_uretprobe(compiler->probe, site)) {
 		compile__entry(compiler, expr, failure);
 	} else {
-		/* A kretprobe may report its function's start from before the site. */
-		compile__probe_address(as, compiler->probe->binary->arch, site->is_return_probe);
-		add_constant(as, PROBE_ADDRESS_SLACK - site->addr.v);
-		asm__op_imm(as, BPF_AND, R0, (int32_t)LOAD_BIAS_MASK);
+		compile__load_bias(compiler);
 		add_constant(as, expr->addr.addr.v);
 	}
 }

@@ -14,6 +14,7 @@ static void compile__term(struct compiler *compiler, const struct term *term,
 			asm__jump(as, &failure->fault);
 			break;
 		}
+		compile__await(compiler, &compiler->site->args[term->arg], &failure->fault);
 		compile__number(compiler, value, failure);
 		compile__extend(compiler, term->size * 8, term->is_signed);
 		break;
@@ -83,6 +84,7 @@ static void compile__strings(struct compiler *compiler, const struct condition *
 		return;
 	}
 	if (arg) {
+		compile__await(compiler, arg, &failure->fault);
 		compile__string(compiler, arg->value, arg->format.kind == FORMAT_USTRING, FP,
 				SLOT_TEXT, size, failure);
 	} else {

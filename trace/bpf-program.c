@@ -6,6 +6,7 @@
 #include "lib/file.h"
 #include "trace/bpf-load.h"
 #include "trace/bpf-scope.h"
+#include "trace/bpf-tail.h"
 
 /* Jumps reach 32,767 instructions, and the verifier's time grows faster than the program. */
 #define MAX_SHARED_INSNS 8000
@@ -57,6 +58,11 @@ static void compile__dispatch(struct assembler *as, struct program *program,
 	asm__exit(as);
 }
 
+static void compile__callback(struct assembler *as, const void *env, uint32_t chain)
+{
+	compile__resume(as, env, chain);
+}
+
 static struct error *program__load(struct program *program, const struct bpf_env *env)
 {
 	SCOPED(assembler) struct assembler as = {};
@@ -66,6 +72,7 @@ static struct error *program__load(struct program *program, const struct bpf_env
 		compile__dispatch(&as, program, env);
 	else
 		asm__append(&as, &program->points.items[0].code);
+	asm__link(&as, compile__callback, env);
 	return assembler__load(&as, BPF_PROG_TYPE_KPROBE,
 			       point__is_user(program__first_point(program)), &program->fd);
 }

@@ -1,6 +1,8 @@
 #include "trace/bpf-site.h"
 
+#include "probe/displace.h"
 #include "trace/bpf-record.h"
+#include "trace/bpf-tail.h"
 
 #define RECORD R7
 #define FIELD(name) ((int)offsetof(struct bpf_record, name))
@@ -11,14 +13,27 @@ void compile__count_in_control(struct assembler *as, const struct bpf_env *env, 
 	asm__increment(as, R0, counter);
 }
 
-/* The timestamp is taken after the record's place in the ring, so the two nearly always agree. */
-static void compile__header(struct assembler *as, const struct traced_site *site, int string_size)
+static void store_site_number(const struct compiler *compiler, const struct traced_site *site,
+			      enum bpf_register base, int offset)
 {
+	if (compiler->is_resumed)
+		asm__load(compiler->as, BPF_W, R0, FP, SLOT_SITE);
+	else
+		asm__set(compiler->as, R0, site->number);
+	asm__store(compiler->as, BPF_W, base, offset, R0);
+}
+
+/* The timestamp is taken after the record's place in the ring, so the two nearly always agree. */
+static void compile__header(const struct compiler *compiler, const struct traced_site *site,
+			    int string_size)
+{
+	struct assembler *as = compiler->as;
+
 	asm__call(as, BPF_FUNC_ktime_get_ns);
 	asm__store(as, BPF_DW, RECORD, FIELD(time_ns), R0);
 	asm__load(as, BPF_DW, R0, FP, SLOT_IDS);
 	asm__store(as, BPF_DW, RECORD, FIELD(tid), R0);
-	asm__store_imm(as, BPF_W, RECORD, FIELD(site), (int32_t)site->number);
+	store_site_number(compiler, site, RECORD, FIELD(site));
 	asm__call(as, BPF_FUNC_get_smp_processor_id);
 	asm__store(as, BPF_H, RECORD, FIELD(cpu), R0);
 	asm__store_imm(as, BPF_H, RECORD, FIELD(string_size), string_size);
@@ -33,8 +48,9 @@ static void compile__capture(struct compiler *compiler, const struct capture *ca
 {
 	struct assembler *as = compiler->as;
 	struct failure failure = {};
-	struct label done = {};
+	struct label early = {}, done = {};
 
+	compile__await(compiler, capture->arg, &early);
 	if (capture->kind == CAPTURE_STRING) {
 		compile__string(compiler, capture->value, capture->user, RECORD, slot, string_size,
 				&failure);
@@ -47,8 +63,12 @@ static void compile__capture(struct compiler *compiler, const struct capture *ca
 		asm__store(as, BPF_DW, RECORD, slot, R0);
 	}
 	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_NONE);
-	if (!failure.fault.last_jump && !failure.entry_not_seen.last_jump)
+	if (!failure.fault.last_jump && !failure.entry_not_seen.last_jump && !early.last_jump)
 		return;
+	asm__jump(as, &done);
+	asm__place(as, &early);
+	asm__store_imm(as, BPF_B, RECORD, status,
+		       expr__why_awaited(capture->value, compiler->probe->binary->arch));
 	asm__jump(as, &done);
 	asm__place(as, &failure.entry_not_seen);
 	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_ENTRY_NOT_SEEN);
@@ -93,7 +113,7 @@ static void compile__record(struct compiler *compiler, const struct traced_site 
 	asm__call(as, BPF_FUNC_ringbuf_reserve);
 	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &full);
 	asm__op(as, BPF_MOV, RECORD, R0);
-	compile__header(as, site, string_size);
+	compile__header(compiler, site, string_size);
 	for (size_t i = 0; i < site->nr_captures; i++) {
 		compile__capture(compiler, &site->captures[i], FIELD(statuses) + (int)i, (int)slot,
 				 string_size, string_size == SHORT_STRING_SIZE ? &too_long : NULL);
@@ -111,11 +131,12 @@ static void compile__record(struct compiler *compiler, const struct traced_site 
 	end_record(as, BPF_FUNC_ringbuf_discard);
 }
 
-static void compile__count(const struct compiler *compiler, size_t number, struct label *done)
+static void compile__count(const struct compiler *compiler, const struct traced_site *site,
+			   struct label *done)
 {
 	struct assembler *as = compiler->as;
 
-	asm__store_imm(as, BPF_W, FP, SLOT_WORD, (int32_t)number);
+	store_site_number(compiler, site, FP, SLOT_WORD);
 	asm__map(as, R1, compiler->env->counts_fd);
 	asm__address(as, R2, FP, SLOT_WORD);
 	asm__call(as, BPF_FUNC_map_lookup_elem);
@@ -137,26 +158,37 @@ static void compile__guard(struct compiler *compiler, struct label *otherwise)
 	asm__place(compiler->as, &holds);
 }
 
+void compile__hit(struct compiler *compiler, const struct traced_site *site)
+{
+	struct label done = {};
+
+	if (site->condition)
+		compile__condition(compiler, site->condition, &done);
+	if (compiler->env->job->options.count_only) {
+		compile__count(compiler, site, &done);
+	} else {
+		compile__record(compiler, site, SHORT_STRING_SIZE, &done);
+		compile__record(compiler, site, LONG_STRING_SIZE, &done);
+	}
+	asm__place(compiler->as, &done);
+}
+
 static void compile__site(struct assembler *as, const struct bpf_env *env,
 			  const struct traced_site *site)
 {
-	struct compiler compiler = { as, env, site->probe, site->site, 0 };
+	struct compiler compiler = { as, env, site->probe, .site = site->site };
 	struct label done = {};
 
-	if (site->site->role == ROLE_COMPANION) {
-		compile__companion(&compiler);
-		return;
-	}
 	if (site->site->guard)
 		compile__guard(&compiler, &done);
-	if (site->condition)
-		compile__condition(&compiler, site->condition, &done);
-	if (env->job->options.count_only) {
-		compile__count(&compiler, site->number, &done);
-	} else {
-		compile__record(&compiler, site, SHORT_STRING_SIZE, &done);
-		compile__record(&compiler, site, LONG_STRING_SIZE, &done);
-	}
+	if (site->step)
+		compile__step(&compiler, site->step);
+	else if (site->site->role == ROLE_COMPANION)
+		compile__companion(&compiler);
+	else if (site->site->tail_chain)
+		compile__wait(&compiler, site);
+	else
+		compile__hit(&compiler, site);
 	asm__place(as, &done);
 }
 

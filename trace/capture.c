@@ -68,13 +68,6 @@ static bool is_capturable(const struct plan_arg *arg)
 	return !is_wide_load(arg->value) || arg->value->load.size <= MAX_OBJECT_SIZE;
 }
 
-void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason)
-{
-	arg->value = NULL;
-	arg->raw = NULL;
-	arg->unavailable = reason;
-}
-
 static struct error *captures__add_arg(struct capture_list *list, struct plan_arg *arg,
 				       struct arena *arena)
 {
@@ -112,16 +105,27 @@ static struct error *captures__add_snapshot(struct capture_list *list, const str
 	return NULL;
 }
 
-struct error *traced_site__plan_captures(struct traced_site *site, size_t stack_chunks,
-					 struct arena *arena)
+static struct error *traced_site__add_frame(struct traced_site *site, struct capture_list *list,
+					    struct arena *arena)
+{
+	TRY_ALLOC(site->frame = arena__new(arena, struct plan_arg));
+	*site->frame = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 },
+					  .value = site->site->frame };
+	return captures__add(list, site->site->frame, site->frame);
+}
+
+struct error *traced_site__plan_captures(struct traced_site *site,
+					 const struct layout_options *options, struct arena *arena)
 {
 	const struct plan_binary *binary = site->probe->binary;
 	SCOPED(vec) struct capture_list list = {};
 
 	array__for_each(arg, site->site->args, site->site->nr_args)
 		TRY(captures__add_arg(&list, arg, arena));
-	if (stack_chunks && binary->kind == DSO_USER)
-		TRY(captures__add_snapshot(&list, binary->arch, stack_chunks, arena));
+	if (options->frames && site->site->frame)
+		TRY(traced_site__add_frame(site, &list, arena));
+	if (options->stack_chunks && binary->kind == DSO_USER)
+		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
 	TRY_ALLOC(site->captures = arena__copy_vec(arena, &list));
 	site->nr_captures = list.len;
 	return NULL;
@@ -211,6 +215,9 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 		while (next < site->nr_captures && site->captures[next].arg == arg)
 			next++;
 	}
+	hit->frame =
+		site->frame && !results[next].unavailable ? hit_value__number(&results[next]) : 0;
+	next += site->frame != NULL;
 	if (next == site->nr_captures)
 		return NULL;
 	return assemble_snapshot(site->probe->binary->arch, results + next,

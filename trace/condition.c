@@ -43,7 +43,7 @@ static int condition__order(const struct condition *test, const struct hit *hit)
 	if (test->left.kind == TERM_COMM)
 		return strcmp(hit->comm, test->right.text);
 	text = hit->values[test->left.arg].data;
-	return text.size != strlen(test->right.text) ||
+	return hit->values[test->left.arg].truncated || text.size != strlen(test->right.text) ||
 	       memcmp(text.data, test->right.text, text.size) != 0;
 }
 

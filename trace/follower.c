@@ -5,18 +5,23 @@ struct activation {
 	struct call_path *call;
 	const struct path_copy *copy;
 	uint64_t frame; /* 0 if unknown */
+	uint64_t thread;
 	uint32_t node;	/* the latest */
 	bool is_nested; /* the call goes on in an activation below when this one ends */
 };
 
-struct thread {
+/* Calls that were left by a jump stay open. Past this many, the oldest is given up. */
+#define MAX_ACTIVATIONS 16384
+
+/* Those of one hit__frame_owner(), the latest last. */
+struct frame_space {
 	VEC_FIELDS(struct activation);
 };
 
 struct follower {
 	const struct path_plan *paths;
 	struct call_sink sink;
-	struct hashmap threads;
+	struct hashmap spaces;
 	struct node_list passed;
 };
 
@@ -24,7 +29,7 @@ struct follower {
 struct arrival {
 	const struct hit *hit;
 	const struct path_copy *copy;
-	struct thread *thread;
+	struct frame_space *space;
 	uint64_t frame;
 	uint32_t node;
 };
@@ -41,17 +46,17 @@ void follower__delete(struct follower *follower)
 {
 	if (!follower)
 		return;
-	hashmap__for_each(entry, &follower->threads) {
-		struct thread *thread = entry->value;
+	hashmap__for_each(entry, &follower->spaces) {
+		struct frame_space *space = entry->value;
 
-		vec__for_each(active, thread) {
+		vec__for_each(active, space) {
 			if (!active->is_nested)
 				call_path__delete(active->call);
 		}
-		vec__cleanup(thread);
-		free(thread);
+		vec__cleanup(space);
+		free(space);
 	}
-	hashmap__cleanup(&follower->threads);
+	hashmap__cleanup(&follower->spaces);
 	vec__cleanup(&follower->passed);
 	free(follower);
 }
@@ -134,28 +139,28 @@ static struct error *follower__go(struct follower *follower, struct activation *
 	return activation__step(active, to, passage == PASSAGE_CERTAIN);
 }
 
-static void thread__remove(struct thread *thread, struct activation *active)
+static void frame_space__remove(struct frame_space *space, struct activation *active)
 {
-	memmove(active, active + 1, (vec__last(thread) - active) * sizeof(*active));
-	thread->len--;
+	memmove(active, active + 1, (vec__last(space) - active) * sizeof(*active));
+	space->len--;
 }
 
 /* Also removes the parts that the call was still in. */
-static struct error *follower__finish(struct follower *follower, struct thread *thread,
+static struct error *follower__finish(struct follower *follower, struct frame_space *space,
 				      struct activation *active)
 {
 	SCOPED(call_path) struct call_path *call = active->is_nested ? NULL : active->call;
 
-	for (struct activation *above = vec__last(thread); call && above > active; above--) {
+	for (struct activation *above = vec__last(space); call && above > active; above--) {
 		if (above->call == call)
-			thread__remove(thread, above);
+			frame_space__remove(space, above);
 	}
-	thread__remove(thread, active);
+	frame_space__remove(space, active);
 	return call ? follower->sink.call(follower->sink.data, call) : NULL;
 }
 
 /* For an activation that will get no more hits. It may have left by a way that has no probe. */
-static struct error *follower__give_up(struct follower *follower, struct thread *thread,
+static struct error *follower__give_up(struct follower *follower, struct frame_space *space,
 				       struct activation *active, enum gap_reason reason)
 {
 	const struct block_node *node = &active->copy->graph->nodes[active->node];
@@ -173,39 +178,62 @@ static struct error *follower__give_up(struct follower *follower, struct thread 
 		if (reason == GAP_LOST)
 			active->call->decided_at = (struct source_line){};
 	}
-	return follower__finish(follower, thread, active);
+	return follower__finish(follower, space, active);
 }
 
 struct error *follower__end_all(struct follower *follower, enum gap_reason reason)
 {
-	hashmap__for_each(entry, &follower->threads) {
-		struct thread *thread = entry->value;
+	hashmap__for_each(entry, &follower->spaces) {
+		struct frame_space *space = entry->value;
 
-		while (thread->len)
-			TRY(follower__give_up(follower, thread, vec__last(thread), reason));
+		while (space->len)
+			TRY(follower__give_up(follower, space, vec__last(space), reason));
 	}
 	return NULL;
 }
 
+static bool arrival__is_in(const struct arrival *arrival, const struct activation *active)
+{
+	if (active->frame && arrival->frame)
+		return active->frame == arrival->frame;
+	return active->thread == hit__thread(arrival->hit);
+}
+
 static struct activation *arrival__find_activation(const struct arrival *arrival)
 {
-	for (size_t i = arrival->thread->len; i-- > 0;) {
-		struct activation *active = &arrival->thread->items[i];
+	for (size_t i = arrival->space->len; i-- > 0;) {
+		struct activation *active = &arrival->space->items[i];
 
-		if (active->copy == arrival->copy &&
-		    (active->frame == arrival->frame || !active->frame || !arrival->frame))
+		if (active->copy == arrival->copy && arrival__is_in(arrival, active))
 			return active;
 	}
 	return NULL;
 }
 
-/* When a call goes on, those that it had made are over, whatever became of them. */
-static struct error *follower__unwind_to(struct follower *follower, struct thread *thread,
+static bool activation__awaits_callee(const struct activation *active)
+{
+	return active->copy->has_tail_exits && activation__node(active)->exit == EXIT_TAIL_CALL;
+}
+
+/*
+ * When a call goes on, a later one of its thread is over or belongs to another fiber. In a program
+ * only its own next hit can tell which, unless it could leave by a way that has no probe.
+ */
+static struct error *follower__unwind_to(struct follower *follower, struct frame_space *space,
 					 const struct activation *active)
 {
-	for (struct activation *above = vec__last(thread); above > active; above--) {
-		if (above->frame != active->frame)
-			TRY(follower__give_up(follower, thread, above, GAP_NO_END));
+	bool has_fibers = active->copy->probe->binary->kind == DSO_USER;
+
+	for (struct activation *above = vec__last(space); above > active; above--) {
+		enum passage way_out = PASSAGE_CERTAIN;
+
+		if (above->frame == active->frame || above->thread != active->thread)
+			continue;
+		if (has_fibers && above->frame && active->frame)
+			TRY(follower__find_way(follower, above->copy, above->node,
+					       activation__outside(above), &way_out));
+		if (way_out != PASSAGE_NONE && !activation__awaits_callee(above))
+			TRY(follower__give_up(follower, space, above, GAP_NO_END));
 	}
 	return NULL;
 }
@@ -233,6 +261,8 @@ static struct error *follower__settle(struct follower *follower, const struct ar
 	if (described->exit == EXIT_TAIL_CALL &&
 	    (node->nr_out > 1 || path_plan__has_part_at(follower->paths, described->target)))
 		return NULL;
+	if (activation__awaits_callee(active) && !active->is_nested)
+		return NULL;
 	/* The return probe of the copy that started the call tells what a tail call came to. */
 	if (head->has_return_probe && !active->is_nested && node->nr_out &&
 	    active->call->result.unavailable == UNAVAIL_NO_RETVAL &&
@@ -242,17 +272,18 @@ static struct error *follower__settle(struct follower *follower, const struct ar
 	active->call->never_returns = !node->nr_out;
 	if (node->is_after || !node->nr_out || described->exit == EXIT_RETURN ||
 	    described->exit == EXIT_TAIL_CALL)
-		return follower__finish(follower, arrival->thread, active);
+		return follower__finish(follower, arrival->space, active);
 	return NULL;
 }
 
 /* The activation that has just called the part, or jumped to it. */
 static struct activation *arrival__find_head(const struct arrival *arrival)
 {
-	for (size_t i = arrival->thread->len; arrival->copy->is_part && i-- > 0;) {
-		struct activation *active = &arrival->thread->items[i];
+	for (size_t i = arrival->space->len; arrival->copy->is_part && i-- > 0;) {
+		struct activation *active = &arrival->space->items[i];
 
-		if (activation__node(active)->target.v == arrival->copy->start.v)
+		if (active->thread == hit__thread(arrival->hit) &&
+		    activation__node(active)->target.v == arrival->copy->start.v)
 			return active;
 	}
 	return NULL;
@@ -262,11 +293,14 @@ static struct error *follower__start(struct follower *follower, const struct arr
 {
 	struct activation started = { .copy = arrival->copy,
 				      .frame = arrival->frame,
+				      .thread = hit__thread(arrival->hit),
 				      .node = arrival->copy->graph->nr_nodes };
-	struct thread *thread = arrival->thread;
+	struct frame_space *space = arrival->space;
 	struct activation *head = NULL;
 	enum passage passage;
 
+	if (space->len == MAX_ACTIVATIONS)
+		TRY(follower__give_up(follower, space, space->items, GAP_NO_END));
 	TRY(follower__find_way(follower, arrival->copy, started.node, arrival->node, &passage));
 	if (passage != PASSAGE_NONE)
 		head = arrival__find_head(arrival);
@@ -279,18 +313,18 @@ static struct error *follower__start(struct follower *follower, const struct arr
 		started.is_nested = head->is_nested;
 		activation__leave_node(head);
 		if (activation__node(head)->exit == EXIT_TAIL_CALL)
-			thread__remove(thread, head);
+			frame_space__remove(space, head);
 		else
 			started.is_nested = true;
 	}
-	TRY(vec__reserve(thread, 1));
+	TRY(vec__reserve(space, 1));
 	if (!started.call)
 		TRY(call_path__new(arrival->copy, arrival->hit,
 				   passage != PASSAGE_NONE && !arrival->copy->is_part,
 				   &started.call));
-	thread->items[thread->len++] = started;
-	TRY(follower__go(follower, vec__last(thread), arrival->node, passage));
-	return follower__settle(follower, arrival, vec__last(thread));
+	space->items[space->len++] = started;
+	TRY(follower__go(follower, vec__last(space), arrival->node, passage));
+	return follower__settle(follower, arrival, vec__last(space));
 }
 
 static struct error *follower__arrive(struct follower *follower, const struct arrival *arrival)
@@ -305,30 +339,43 @@ static struct error *follower__arrive(struct follower *follower, const struct ar
 			       &from_outside));
 	TRY(follower__find_way(follower, copy, active->node, arrival->node, &passage));
 	if (passage == PASSAGE_NONE && from_outside != PASSAGE_NONE) {
-		/* Without frames, a new call can only be taken for an inner one. */
-		if (active->frame && arrival->frame)
-			TRY(follower__give_up(follower, arrival->thread, active, GAP_NO_END));
+		/* A new call may be an inner one if frames are unknown, or if tail calls led to it.
+		 */
+		if (active->frame && arrival->frame && !activation__awaits_callee(active))
+			TRY(follower__give_up(follower, arrival->space, active, GAP_NO_END));
 		return follower__start(follower, arrival);
 	}
-	if (active != vec__last(arrival->thread)) {
-		TRY(follower__unwind_to(follower, arrival->thread, active));
+	active->thread = hit__thread(arrival->hit);
+	if (active != vec__last(arrival->space)) {
+		TRY(follower__unwind_to(follower, arrival->space, active));
 		TRY(follower__find_way(follower, copy, active->node, arrival->node, &passage));
 	}
 	TRY(follower__go(follower, active, arrival->node, passage));
 	return follower__settle(follower, arrival, active);
 }
 
+static bool arrival__ends(const struct arrival *arrival, const struct activation *active,
+			  const struct path_plan *paths)
+{
+	if (active->is_nested || !arrival__is_in(arrival, active))
+		return false;
+	if (arrival->hit->site->is_return_probe)
+		return active->call->copy == arrival->copy;
+	/* A jump to a split-off part is no end: the call goes on in that part's own blocks. */
+	return active->copy == arrival->copy &&
+	       !path_plan__has_part_at(paths, activation__node(active)->target);
+}
+
 static struct error *follower__return(struct follower *follower, const struct arrival *arrival)
 {
-	for (size_t i = arrival->thread->len; i-- > 0;) {
-		struct activation *active = &arrival->thread->items[i];
+	for (size_t i = arrival->space->len; i-- > 0;) {
+		struct activation *active = &arrival->space->items[i];
 
-		if (active->call->copy != arrival->copy || active->is_nested ||
-		    (active->frame && active->frame != arrival->frame))
+		if (!arrival__ends(arrival, active, follower->paths))
 			continue;
-		TRY(follower__unwind_to(follower, arrival->thread, active));
+		TRY(follower__unwind_to(follower, arrival->space, active));
 		TRY(call_path__take_result(active->call, arrival->hit));
-		return follower__give_up(follower, arrival->thread, active, GAP_NO_WAY);
+		return follower__give_up(follower, arrival->space, active, GAP_NO_WAY);
 	}
 	return NULL;
 }
@@ -343,17 +390,17 @@ static struct error *follower__pass(struct follower *follower, const struct arri
 	return follower->sink.call(follower->sink.data, call);
 }
 
-static struct error *follower__thread(struct follower *follower, const struct hit *hit,
-				      struct thread **ret)
+static struct error *follower__space(struct follower *follower, const struct hit *hit,
+				     struct frame_space **ret)
 {
-	uint64_t key = hit__thread(hit);
-	SCOPED(heap) struct thread *added = NULL;
+	uint64_t key = hit__frame_owner(hit);
+	SCOPED(heap) struct frame_space *added = NULL;
 
-	*ret = hashmap__get(&follower->threads, key);
+	*ret = hashmap__get(&follower->spaces, key);
 	if (*ret)
 		return NULL;
 	TRY_ALLOC(added = calloc(1, sizeof(*added)));
-	TRY(hashmap__set(&follower->threads, key, added));
+	TRY(hashmap__set(&follower->spaces, key, added));
 	*ret = TAKE(added);
 	return NULL;
 }
@@ -369,7 +416,7 @@ struct error *follower__add(struct follower *follower, const struct hit *hit)
 		return NULL;
 	if (site->role == ROLE_ENTRY)
 		return follower__pass(follower, &arrival);
-	TRY(follower__thread(follower, hit, &arrival.thread));
+	TRY(follower__space(follower, hit, &arrival.space));
 	arrival.frame = hit_value__number(&hit->values[site->nr_args - 1]);
 	if (site->role == ROLE_EXIT)
 		return follower__return(follower, &arrival);

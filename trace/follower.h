@@ -1,4 +1,4 @@
-/* Puts the hits of a path plan together into calls, thread by thread and frame by frame. */
+/* Puts the hits of a path plan together into calls, frame by frame. */
 #pragma once
 
 #include "trace/call-path.h"

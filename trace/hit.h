@@ -33,6 +33,7 @@ struct hit {
 	unsigned int cpu;
 	char comm[COMM_SIZE];
 	const struct hit_value *values; /* one for each of site->args */
+	uint64_t frame; /* with tracer_options.frames, what site->frame gave; 0 if unknown */
 
 	/* With tracer_options.stack, one of these. */
 	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
@@ -43,6 +44,12 @@ struct hit {
 static inline uint64_t hit__thread(const struct hit *hit)
 {
 	return hit->tid ? (uint64_t)hit->tid : ~(uint64_t)hit->cpu;
+}
+
+/* A key for where its frame is unique. A fiber may go on in another thread of its process. */
+static inline uint64_t hit__frame_owner(const struct hit *hit)
+{
+	return hit->probe->binary->kind == DSO_USER ? (uint64_t)hit->pid : hit__thread(hit);
 }
 
 /* The first eight bytes or fewer, zero-extended. */

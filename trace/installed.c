@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "probe/emit-tracefs.h"
+#include "probe/naming.h"
 #include "trace/lease.h"
 
 /* "PATH:0xOFFSET[(0xSEMAPHORE)]" */
@@ -76,6 +78,38 @@ static struct error *installed__parse(struct installed *installed, const char *t
 	return NULL;
 }
 
+/* Whether @event is NAME__2 or the like, which took the sites that could not share @first. */
+static bool installed_event__continues(const struct installed_event *event,
+				       const struct installed_event *first)
+{
+	const char *number = event->name + strlen(event->name);
+	size_t stem;
+
+	while (number > event->name && isdigit((unsigned char)number[-1]))
+		number--;
+	if (!*number || number - event->name < 2 || strncmp(number - 2, "__", 2) != 0)
+		return false;
+	stem = number - 2 - event->name;
+	/* The stem gives way where the name would be too long. */
+	return event != first && !strcmp(event->group, first->group) &&
+	       !strncmp(event->name, first->name, stem) &&
+	       (!first->name[stem] || strlen(event->name) == TRACEFS_MAX_NAME);
+}
+
+static void installed__link_continuations(struct installed *installed)
+{
+	vec__for_each(event, &installed->events) {
+		/* One add defines a name before it defines the events that continue it. */
+		for (const struct installed_event *first = event;
+		     first-- > installed->events.items;) {
+			if (installed_event__continues(event, first) && !first->continues) {
+				event->continues = first->name;
+				break;
+			}
+		}
+	}
+}
+
 struct error *installed__read(struct installed *installed)
 {
 	SCOPED(strbuf) struct strbuf text = {};
@@ -86,6 +120,7 @@ struct error *installed__read(struct installed *installed)
 		TRY(tracefs__read(&text, "%s", tracefs__events_file(is_user)));
 		TRY(installed__parse(installed, strbuf__text(&text), is_user));
 	}
+	installed__link_continuations(installed);
 	return NULL;
 }
 
@@ -108,27 +143,35 @@ void installed_site__format_fields(const struct installed_site *site, struct str
 	}
 }
 
-bool installed_event__matches(const struct installed_event *event, const char *pattern)
+static bool installed_event__is_named(const struct installed_event *event, const char *glob)
+{
+	return !fnmatch(glob, event->name, 0) ||
+	       (event->continues && !fnmatch(glob, event->continues, 0));
+}
+
+bool installed_event__matches(const struct installed_event *event, const char *pattern,
+			      enum bare_pattern bare)
 {
 	size_t group_len = strcspn(pattern, ":/");
 	SCOPED(heap) char *group = NULL;
 
 	if (!pattern[group_len])
-		return !fnmatch(pattern, event->name, 0);
+		return (bare == IN_ANY_GROUP || naming__is_default_group(event->group)) &&
+		       installed_event__is_named(event, pattern);
 	group = strndup(pattern, group_len);
 	return group && !fnmatch(group, event->group, 0) &&
-	       !fnmatch(pattern + group_len + 1, event->name, 0);
+	       installed_event__is_named(event, pattern + group_len + 1);
 }
 
 struct error *installed__select(const struct installed *installed,
-				const struct string_list *patterns,
+				const struct string_list *patterns, enum bare_pattern bare,
 				struct event_selection *selection)
 {
 	vec__for_each(event, &installed->events) {
 		bool matches = !patterns->len;
 
 		vec__for_each(pattern, patterns)
-			matches |= installed_event__matches(event, *pattern);
+			matches |= installed_event__matches(event, *pattern, bare);
 		if (matches && !lease__is_name(event->group))
 			TRY(vec__push(selection, event));
 	}

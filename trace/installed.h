@@ -14,6 +14,7 @@ struct installed_site {
 
 struct installed_event {
 	const char *group, *name;
+	const char *continues; /* NAME, if this is the NAME__2 or the like of such an event */
 	bool is_user;
 	bool is_return;
 	VEC(struct installed_site) sites;
@@ -32,8 +33,15 @@ void installed__cleanup(struct installed *installed);
 /* Appends " with NAME NAME...", if the site has any field. */
 void installed_site__format_fields(const struct installed_site *site, struct strbuf *out);
 
-/* @pattern is GROUP:NAME, GROUP/NAME or NAME, each part a glob. */
-bool installed_event__matches(const struct installed_event *event, const char *pattern);
+/* Where a pattern without a group looks. */
+enum bare_pattern {
+	IN_ANY_GROUP,
+	IN_DEFAULT_GROUPS,
+};
+
+/* @pattern is GROUP:NAME, GROUP/NAME or NAME, each part a glob. NAME also means NAME__2. */
+bool installed_event__matches(const struct installed_event *event, const char *pattern,
+			      enum bare_pattern bare);
 
 struct event_selection {
 	VEC_FIELDS(const struct installed_event *);
@@ -41,5 +49,5 @@ struct event_selection {
 
 /* Appends the lasting events that match any of @patterns, or all if there is none. */
 struct error *installed__select(const struct installed *installed,
-				const struct string_list *patterns,
+				const struct string_list *patterns, enum bare_pattern bare,
 				struct event_selection *selection);

@@ -2,8 +2,8 @@
 
 #include "lib/hashmap.h"
 
-/* Past this, the oldest is taken for one whose exit was not seen. */
-#define MAX_OPEN_CALLS 4096
+/* Calls that were left by a jump stay open. Past this many, all that are open count as unpaired. */
+#define MAX_OPEN_CALLS (1u << 20)
 
 struct timed_site {
 	bool is_used;
@@ -11,21 +11,25 @@ struct timed_site {
 	size_t histogram; /* of an entry */
 };
 
+struct call_identity {
+	uint64_t owner, frame, instance;
+};
+
+/* Tail calls keep their frame, so several can be open in one. */
 struct open_call {
-	uint32_t instance;
+	struct call_identity identity;
 	bool passes;
 	size_t histogram;
 	uint64_t time_ns;
-};
-
-struct call_stack {
-	VEC_FIELDS(struct open_call);
+	struct open_call *earlier; /* with the same hash */
 };
 
 struct latency {
 	VEC(struct timed_site) sites;
 	VEC(struct histogram) histograms;
-	struct hashmap stacks; /* by thread */
+	struct hashmap frameless; /* the copies of which some site does not know its frame */
+	struct hashmap calls;	  /* by the hash of their identity */
+	size_t nr_open;
 	struct arena arena;
 };
 
@@ -41,6 +45,8 @@ static struct error *latency__add_site(struct latency *latency, const struct pla
 	    (hashmap__get(owners, key) ?: probe) != probe)
 		return vec__push(&latency->sites, timed);
 	TRY(hashmap__set(owners, key, (void *)probe));
+	if (!site->frame)
+		TRY(hashmap__set(&latency->frameless, site->instance, latency));
 	if (filter)
 		TRY(filter__bind(filter, probe, site, &latency->arena, &timed.condition));
 	if (site->role == ROLE_ENTRY &&
@@ -82,11 +88,14 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 
 static void latency__forget_calls(struct latency *latency)
 {
-	hashmap__for_each(entry, &latency->stacks) {
-		vec__cleanup((struct call_stack *)entry->value);
-		free(entry->value);
+	hashmap__for_each(entry, &latency->calls) {
+		for (struct open_call *call = entry->value, *earlier; call; call = earlier) {
+			earlier = call->earlier;
+			free(call);
+		}
 	}
-	hashmap__cleanup(&latency->stacks);
+	hashmap__cleanup(&latency->calls);
+	latency->nr_open = 0;
 }
 
 void latency__delete(struct latency *latency)
@@ -94,6 +103,7 @@ void latency__delete(struct latency *latency)
 	if (!latency)
 		return;
 	latency__forget_calls(latency);
+	hashmap__cleanup(&latency->frameless);
 	vec__cleanup(&latency->sites);
 	vec__cleanup(&latency->histograms);
 	arena__cleanup(&latency->arena);
@@ -108,57 +118,68 @@ static void histogram__add(struct histogram *histogram, uint64_t ns)
 	histogram->total_ns += ns;
 }
 
-static void call_stack__remove(struct call_stack *stack, size_t index)
+/* Without frames, calls are taken to nest within their thread. */
+static struct call_identity latency__identify(const struct latency *latency, const struct hit *hit)
 {
-	memmove(&stack->items[index], &stack->items[index + 1],
-		(--stack->len - index) * sizeof(struct open_call));
+	uint32_t instance = hit->site->instance;
+
+	if (!hit->frame || hashmap__get(&latency->frameless, instance))
+		return (struct call_identity){ hit__thread(hit), 0, instance };
+	return (struct call_identity){ hit__frame_owner(hit), hit->frame, instance };
 }
 
-static void latency__close_call(struct latency *latency, struct call_stack *stack,
-				const struct hit *hit, bool passes)
+static struct error *latency__open_call(struct latency *latency, struct open_call opened)
 {
-	for (size_t i = stack->len; i--;) {
-		const struct open_call *call = &stack->items[i];
-		struct histogram *histogram = &latency->histograms.items[call->histogram];
+	uint64_t hash = hash_bytes(&opened.identity, sizeof(opened.identity));
+	SCOPED(heap) struct open_call *call = malloc(sizeof(*call));
 
-		if (call->instance != hit->site->instance)
-			continue;
-		histogram->nr_paired++;
-		if (passes && call->passes)
-			histogram__add(histogram, hit->time_ns - call->time_ns);
-		call_stack__remove(stack, i);
-		return;
-	}
+	TRY_ALLOC(call);
+	if (latency->nr_open == MAX_OPEN_CALLS)
+		latency__forget_calls(latency);
+	*call = opened;
+	call->earlier = hashmap__get(&latency->calls, hash);
+	TRY(hashmap__set(&latency->calls, hash, call));
+	call = NULL;
+	latency->nr_open++;
+	latency->histograms.items[opened.histogram].nr_entries++;
+	return NULL;
+}
+
+static struct error *latency__close_call(struct latency *latency, struct open_call closing)
+{
+	uint64_t hash = hash_bytes(&closing.identity, sizeof(closing.identity));
+	struct open_call *latest = hashmap__get(&latency->calls, hash), **link = &latest;
+	SCOPED(heap) struct open_call *call = NULL;
+	struct histogram *histogram;
+
+	while (*link &&
+	       memcmp(&(*link)->identity, &closing.identity, sizeof(closing.identity)) != 0)
+		link = &(*link)->earlier;
+	if (!*link)
+		return NULL;
+	call = *link;
+	*link = call->earlier;
+	latency->nr_open--;
+	histogram = &latency->histograms.items[call->histogram];
+	histogram->nr_paired++;
+	if (closing.passes && call->passes)
+		histogram__add(histogram, closing.time_ns - call->time_ns);
+	hashmap__remove(&latency->calls, hash);
+	return latest ? hashmap__set(&latency->calls, hash, latest) : NULL;
 }
 
 struct error *latency__add(void *data, const struct hit *hit)
 {
 	struct latency *latency = data;
 	const struct timed_site *site = &latency->sites.items[hit->site_number];
-	uint64_t thread = hit__thread(hit);
-	struct call_stack *stack = hashmap__get(&latency->stacks, thread);
-	bool passes = condition__holds(site->condition, hit);
+	struct open_call call = { latency__identify(latency, hit),
+				  condition__holds(site->condition, hit), site->histogram,
+				  .time_ns = hit->time_ns };
 
 	if (!site->is_used)
 		return NULL;
-	if (!stack) {
-		SCOPED(heap) struct call_stack *added = calloc(1, sizeof(*added));
-
-		TRY_ALLOC(added);
-		TRY(hashmap__set(&latency->stacks, thread, added));
-		stack = TAKE(added);
-	}
-	if (hit->site->role == ROLE_EXIT) {
-		latency__close_call(latency, stack, hit, passes);
-		if (!stack->len)
-			vec__cleanup(stack);
-		return NULL;
-	}
-	if (stack->len == MAX_OPEN_CALLS)
-		call_stack__remove(stack, 0);
-	latency->histograms.items[site->histogram].nr_entries++;
-	return vec__push(stack, (struct open_call){ hit->site->instance, passes, site->histogram,
-						    hit->time_ns });
+	return hit->site->role == ROLE_EXIT ? latency__close_call(latency, call) :
+					      latency__open_call(latency, call);
 }
 
 struct error *latency__interrupt(void *data)

@@ -1,4 +1,4 @@
-/* How long calls take: pairs each exit with the entry of the same copy, on the same thread. */
+/* How long calls take: pairs each exit with the last entry of the same copy in the same frame. */
 #pragma once
 
 #include "trace/filter.h"
@@ -21,7 +21,8 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 void latency__delete(struct latency *latency);
 DEFINE_SCOPED(latency)
 
-/* A hit_sink for a tracer without a filter: a dropped entry would upset the pairs. */
+/* A hit_sink for a tracer with frames and without a filter: a dropped entry would upset the pairs.
+ */
 struct error *latency__add(void *data, const struct hit *hit);
 /* After lost records: the calls under way stay unpaired, since the next exit may be another's. */
 struct error *latency__interrupt(void *data);

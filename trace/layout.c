@@ -1,7 +1,8 @@
 #include "trace/layout.h"
 
 static struct error *layout__add_site(struct layout *layout, const struct plan_probe *probe,
-				      struct plan_site *site, const struct layout_options *options)
+				      const struct plan_site *site,
+				      const struct layout_options *options)
 {
 	struct traced_site *traced = &layout->sites[layout->nr_sites];
 
@@ -12,7 +13,7 @@ static struct error *layout__add_site(struct layout *layout, const struct plan_p
 	if (options->filter)
 		TRY(filter__bind(options->filter, probe, site, &layout->arena, &traced->condition));
 	if (options->values)
-		TRY(traced_site__plan_captures(traced, options->stack_chunks, &layout->arena));
+		TRY(traced_site__plan_captures(traced, options, &layout->arena));
 	return NULL;
 }
 
@@ -28,14 +29,17 @@ static int compare_places(const struct traced_site *a, const struct traced_site 
 }
 
 /* Entry values are saved before anything reads them, and a call is entered before it is left. */
-static int firing_rank(const struct plan_site *site)
+static uint64_t firing_rank(const struct traced_site *site)
 {
-	static const int ranks[] = {
+	static const uint64_t ranks[] = {
 		[ROLE_COMPANION] = 0, [ROLE_ENTRY] = 1, [ROLE_BLOCK] = 2,
 		[ROLE_LINE] = 3,      [ROLE_EXIT] = 4,
 	};
 
-	return ranks[site->role];
+	/* A callee's own exit comes before that of the calls which wait for it. */
+	if (site->step && site->step->kind != STEP_ENTER)
+		return ARRAY_SIZE(ranks) + site->step->rank;
+	return ranks[site->site->role];
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -46,7 +50,7 @@ static int compare_sites(const void *left, const void *right)
 
 	if (order)
 		return order;
-	return COMPARE(firing_rank(a->site), firing_rank(b->site)) ?: COMPARE(a->number, b->number);
+	return COMPARE(firing_rank(a), firing_rank(b)) ?: COMPARE(a->number, b->number);
 }
 
 static struct error *layout__find_points(struct layout *layout)
@@ -78,7 +82,8 @@ static struct error *layout__find_points(struct layout *layout)
 struct error *layout__init(struct layout *layout, struct plan *plan,
 			   const struct layout_options *options)
 {
-	size_t nr_sites = 0;
+	const struct tail_calls *tail_calls = options->tail_calls ?: &(struct tail_calls){};
+	size_t nr_sites = tail_calls->steps.len;
 
 	vec__for_each(probe, &plan->probes)
 		nr_sites += probe->sites.len;
@@ -86,6 +91,10 @@ struct error *layout__init(struct layout *layout, struct plan *plan,
 	vec__for_each(probe, &plan->probes)
 		vec__for_each(site, &probe->sites)
 			TRY(layout__add_site(layout, probe, site, options));
+	vec__for_each(step, &tail_calls->steps) {
+		TRY(layout__add_site(layout, step->probe, &step->site, options));
+		layout->sites[layout->nr_sites - 1].step = step;
+	}
 	return layout__find_points(layout);
 }
 

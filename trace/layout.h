@@ -3,6 +3,7 @@
 
 #include "trace/filter.h"
 #include "trace/hit.h"
+#include "trace/tail-calls.h"
 
 #define MAX_OBJECT_SIZE 4096
 #define STACK_CHUNK_SIZE 512
@@ -30,7 +31,9 @@ struct traced_site {
 	const struct plan_site *site;
 	size_t number;
 	const struct condition *condition; /* NULL if every hit counts */
-	struct capture *captures;	   /* by argument, then the snapshot's */
+	const struct tail_step *step;	   /* if it is none of the plan's sites */
+	struct plan_arg *frame;		   /* if hits are to have one */
+	struct capture *captures;	   /* by argument, then the frame, then the snapshot's */
 	size_t nr_captures;
 	uint64_t count;
 };
@@ -44,7 +47,7 @@ struct point {
 };
 
 struct layout {
-	struct traced_site *sites; /* by number */
+	struct traced_site *sites; /* by number: the plan's, then the steps */
 	size_t nr_sites;
 	struct point *points; /* by binary, kind and address */
 	size_t nr_points;
@@ -55,6 +58,8 @@ struct layout_options {
 	const struct filter *filter;
 	bool values;	     /* false if hits are only counted, in the kernel */
 	size_t stack_chunks; /* of a user thread's snapshot; 0 for no snapshot */
+	bool frames;
+	const struct tail_calls *tail_calls; /* or NULL */
 };
 
 /* Fills a zeroed layout. */
@@ -74,11 +79,9 @@ static inline bool point__is_uretprobe(const struct point *point)
 	return point__is_user(point) && point->place->is_return_probe;
 }
 
-struct error *traced_site__plan_captures(struct traced_site *site, size_t stack_chunks,
-					 struct arena *arena);
-/* For a backend that cannot read it. */
-void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
+struct error *traced_site__plan_captures(struct traced_site *site,
+					 const struct layout_options *options, struct arena *arena);
 
-/* Sets the values and snapshot of @hit from one result for each capture. */
+/* Sets the values, frame and snapshot of @hit from one result for each capture. */
 struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,
 				    struct arena *scratch, struct hit *hit);

@@ -3,8 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "lib/path.h"
 #include "trace/advice.h"
@@ -13,6 +18,8 @@
 #define PREFIX "dwprobe_run_"
 #define DIGITS 12
 #define EVENTS_LOCK 0
+#define JANITOR_TRIES 500
+#define JANITOR_PAUSE_US 20000
 
 static struct error *lock_byte(uint64_t offset, int command, int *ret)
 {
@@ -34,29 +41,21 @@ struct error *lease__lock_events(int *ret)
 	return lock_byte(EVENTS_LOCK, F_OFD_SETLKW, ret);
 }
 
-struct error *lease__take(struct lease *lease)
-{
-	uint64_t number;
-
-	arc4random_buf(&number, sizeof(number));
-	number = number >> (64 - 4 * DIGITS) | 1;
-	TRY(tracefs__check_access());
-	TRY(lock_byte(number, F_OFD_SETLK, &lease->lock_fd));
-	snprintf(lease->name, sizeof(lease->name), PREFIX "%0*" PRIx64, DIGITS, number);
-	return NULL;
-}
-
 bool lease__is_name(const char *name)
 {
 	return starts_with(name, PREFIX) && strlen(name) == strlen(PREFIX) + DIGITS &&
 	       strspn(name + strlen(PREFIX), "0123456789abcdef") == DIGITS;
 }
 
-/* The instance goes first: that disables the events, which can then be removed. */
+/* The instances go first: that disables the events, which can then be removed. */
 static struct error *remove_run(const char *name)
 {
 	SCOPED(installed) struct installed installed = {};
+	char second[64];
 
+	snprintf(second, sizeof(second), "%s" LEASE_SECOND_INSTANCE, name);
+	if (tracefs__exists("instances/%s", second))
+		TRY(tracefs__remove_instance(second));
 	if (tracefs__exists("instances/%s", name))
 		TRY(tracefs__remove_instance(name));
 	TRY(installed__read(&installed));
@@ -64,6 +63,52 @@ static struct error *remove_run(const char *name)
 		if (!strcmp(event->group, name))
 			TRY(tracefs__undefine(event->is_user, name, event->name));
 	return NULL;
+}
+
+/* It must outlive a kill of the run's process group or name, and hold none of its probes or pipes.
+ */
+static _Noreturn void lease__stand_by(const struct lease *lease, int run_fd)
+{
+	struct pollfd run = { .fd = run_fd, .events = POLLIN };
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setsid();
+	prctl(PR_SET_NAME, "probe-janitor");
+	for (int fd = 0; fd < MAX(run_fd, lease->lock_fd); fd++)
+		if (fd != run_fd && fd != lease->lock_fd)
+			close(fd);
+	closefrom(MAX(run_fd, lease->lock_fd) + 1);
+	while (poll(&run, 1, -1) <= 0)
+		continue;
+	/* The kernel lets go of a BPF link's event only after a while. */
+	for (int i = 0; i < JANITOR_TRIES; i++) {
+		SCOPED(error) struct error *err = remove_run(lease->name);
+
+		if (!err)
+			break;
+		usleep(JANITOR_PAUSE_US);
+	}
+	_exit(0);
+}
+
+struct error *lease__take(struct lease *lease)
+{
+	SCOPED(fd) int own_fd = pidfd_open(getpid(), 0);
+	uint64_t number;
+
+	if (own_fd < 0)
+		return error__system(errno, "cannot watch this process");
+	arc4random_buf(&number, sizeof(number));
+	number = number >> (64 - 4 * DIGITS) | 1;
+	TRY(tracefs__check_access());
+	TRY(lock_byte(number, F_OFD_SETLK, &lease->lock_fd));
+	snprintf(lease->name, sizeof(lease->name), PREFIX "%0*" PRIx64, DIGITS, number);
+	lease->janitor = fork();
+	if (!lease->janitor)
+		lease__stand_by(lease, own_fd);
+	return lease->janitor < 0 ? error__system(errno, "cannot start a process") : NULL;
 }
 
 void lease__release(struct lease *lease, const struct reporter *reporter)
@@ -77,6 +122,10 @@ void lease__release(struct lease *lease, const struct reporter *reporter)
 		reporter__note(reporter,
 			       "%s; the next 'dwprobe trace' or 'dwprobe del' tries again",
 			       err->message);
+	if (lease->janitor > 0) {
+		kill(lease->janitor, SIGKILL);
+		waitpid(lease->janitor, NULL, 0);
+	}
 	close(lease->lock_fd);
 	*lease = (struct lease){};
 }

@@ -12,7 +12,7 @@ struct error *loss_watch__look(struct loss_watch *watch)
 	uint64_t from_ns = watch->looked_at_ns, before = watch->lost;
 
 	watch->looked_at_ns = clock__now_ns();
-	TRY(tracer__lost_so_far(watch->tracer, &watch->lost));
+	TRY(tracer__count_overflows(watch->tracer, &watch->lost));
 	if (watch->lost == before)
 		return NULL;
 	return vec__push(&watch->periods, (struct lossy_period){ from_ns, clock__now_ns() });

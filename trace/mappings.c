@@ -2,17 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/sysinfo.h>
-#include <time.h>
 
 #include "lib/file.h"
 #include "lib/hashmap.h"
-#include "trace/advice.h"
-#include "trace/perf-event.h"
+#include "trace/perf-rings.h"
 #include "trace/record-queue.h"
 
-#define RING_PAGES 64
+#define RING_SIZE (256u << 10)
 #define MAX_MAPS_SIZE (64u << 20)
 
 struct address_space {
@@ -21,61 +17,21 @@ struct address_space {
 	pid_t parent;
 };
 
-struct ring {
-	int fd;
-	struct perf_event_mmap_page *header;
-};
-
 struct mappings {
-	VEC(struct ring) rings;
+	struct perf_rings rings;
 	struct record_queue reports;
 	struct hashmap spaces, paths;
-	struct strbuf scratch;
 	struct arena arena;
 };
-
-static size_t ring_size(void)
-{
-	return (size_t)(RING_PAGES + 1) * getpagesize();
-}
-
-static struct error *mappings__watch_cpu(struct mappings *mappings, int cpu)
-{
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.task = 1,
-	};
-	SCOPED(error) struct error *err = NULL;
-	struct ring *ring;
-	void *memory;
-
-	TRY(vec__push(&mappings->rings, (struct ring){ .fd = -1 }));
-	ring = vec__last(&mappings->rings);
-	err = perf_event__open(attr, -1, cpu, &ring->fd);
-	if (err)
-		return err->errnum == ENODEV ? NULL : advise_on_privileges(TAKE(err));
-	memory = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
-	if (memory == MAP_FAILED)
-		return error__system(errno, "cannot map a perf ring buffer");
-	ring->header = memory;
-	return NULL;
-}
 
 struct error *mappings__new(struct mappings **ret)
 {
 	SCOPED(mappings) struct mappings *mappings = calloc(1, sizeof(*mappings));
+	struct perf_event_attr attr = perf_attr__for_reports();
 
 	TRY_ALLOC(mappings);
-	for (int cpu = 0, count = get_nprocs_conf(); cpu < count; cpu++)
-		TRY(mappings__watch_cpu(mappings, cpu));
+	attr.mmap = attr.mmap2 = attr.comm = attr.task = 1;
+	TRY(perf_rings__open(&mappings->rings, attr, RING_SIZE));
 	*ret = TAKE(mappings);
 	return NULL;
 }
@@ -96,17 +52,11 @@ void mappings__delete(struct mappings *mappings)
 {
 	if (!mappings)
 		return;
-	vec__for_each(ring, &mappings->rings) {
-		if (ring->header)
-			munmap(ring->header, ring_size());
-		fd__cleanup(&ring->fd);
-	}
-	vec__cleanup(&mappings->rings);
+	perf_rings__cleanup(&mappings->rings);
 	record_queue__cleanup(&mappings->reports);
 	mappings__forget(mappings);
 	hashmap__cleanup(&mappings->spaces);
 	hashmap__cleanup(&mappings->paths);
-	strbuf__cleanup(&mappings->scratch);
 	arena__cleanup(&mappings->arena);
 	free(mappings);
 }
@@ -194,42 +144,14 @@ static struct error *mappings__apply(void *data, const struct record *report)
 	return NULL;
 }
 
-static struct error *mappings__read_ring(struct mappings *mappings,
-					 struct perf_event_mmap_page *ring)
-{
-	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
-	const char *data = (const char *)ring + ring->data_offset;
-	struct strbuf *copy = &mappings->scratch;
-
-	while (tail < head) {
-		size_t start = tail % ring->data_size;
-		size_t size = ((const struct perf_event_header *)(data + start))->size;
-		size_t before_wrap = MIN(size, ring->data_size - start);
-		struct record report = {};
-
-		strbuf__truncate(copy, 0);
-		strbuf__add(copy, data + start, before_wrap);
-		strbuf__add(copy, data, size - before_wrap);
-		TRY(strbuf__check(copy));
-		report.data = (struct bytes){ (const uint8_t *)copy->text, size };
-		memcpy(&report.time_ns, copy->text + size - sizeof(uint64_t), sizeof(uint64_t));
-		TRY(record_queue__push(&mappings->reports, &report));
-		tail += size;
-	}
-	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
-	return NULL;
-}
-
 struct error *mappings__advance(struct mappings *mappings, uint64_t time_ns)
 {
-	vec__for_each(ring, &mappings->rings)
-		if (ring->header)
-			TRY(mappings__read_ring(mappings, ring->header));
+	TRY(perf_rings__read(&mappings->rings, perf_report__enqueue, &mappings->reports));
 	return record_queue__drain(&mappings->reports, time_ns, mappings__apply, mappings);
 }
 
 /* "START-END r-xp OFFSET DEVICE INODE PATH" */
-static bool parse_maps_line(char *line, struct code_mapping *ret)
+bool code_mapping__parse(char *line, struct code_mapping *ret)
 {
 	ret->start.v = strtoull(line, &line, 16);
 	if (*line != '-')
@@ -244,6 +166,14 @@ static bool parse_maps_line(char *line, struct code_mapping *ret)
 	return true;
 }
 
+void process__read_maps(pid_t pid, struct strbuf *text)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	error__delete(file__read(path, MAX_MAPS_SIZE, text));
+}
+
 /* A child that has ended since had what its parent has. */
 static struct error *mappings__load(struct mappings *mappings, struct address_space *space,
 				    pid_t pid)
@@ -251,16 +181,14 @@ static struct error *mappings__load(struct mappings *mappings, struct address_sp
 	const pid_t sources[] = { pid, space->parent };
 	SCOPED(strbuf) struct strbuf text = {};
 	struct code_mapping mapping;
-	char path[64], *rest;
+	char *rest;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources) && !text.len; i++) {
-		snprintf(path, sizeof(path), "/proc/%d/maps", sources[i]);
-		error__delete(file__read(path, MAX_MAPS_SIZE, &text));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(sources) && !text.len; i++)
+		process__read_maps(sources[i], &text);
 	space->is_complete = true;
 	rest = text.text;
 	for (char *line; (line = strsep(&rest, "\n"));)
-		if (parse_maps_line(line, &mapping))
+		if (code_mapping__parse(line, &mapping))
 			TRY(mappings__add(mappings, space, mapping));
 	return NULL;
 }

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "lib/address.h"
+#include "lib/strbuf.h"
 
 struct code_mapping {
 	struct run_addr start, end;
@@ -14,6 +15,11 @@ struct code_mapping {
 	uint64_t inode;
 	const char *path; /* as the process sees it. Equal paths are one pointer, which lasts */
 };
+
+/* Appends nothing for a process that has ended. */
+void process__read_maps(pid_t pid, struct strbuf *text);
+/* False unless that line of the maps is for code. The path points into it. */
+bool code_mapping__parse(char *line, struct code_mapping *ret);
 
 struct mappings;
 

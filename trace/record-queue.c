@@ -5,12 +5,13 @@ struct queued_record {
 	size_t offset; /* also the order of arrival */
 	uint32_t size, stack_size;
 	unsigned int cpu;
+	pid_t pid;
 };
 
 struct error *record_queue__push(struct record_queue *queue, const struct record *record)
 {
-	struct queued_record queued = { record->time_ns, queue->bytes.len, record->data.size,
-					record->stack.size, record->cpu };
+	struct queued_record queued = { record->time_ns,    queue->bytes.len, record->data.size,
+					record->stack.size, record->cpu,      record->pid };
 
 	strbuf__add(&queue->bytes, (const char *)record->data.data, record->data.size);
 	if (record->stack.size)
@@ -61,7 +62,8 @@ struct error *record_queue__drain(struct record_queue *queue, uint64_t time_ns,
 		struct record record = { queued->time_ns,
 					 queued->cpu,
 					 { start, queued->size },
-					 { start + queued->size, queued->stack_size } };
+					 { start + queued->size, queued->stack_size },
+					 queued->pid };
 
 		if (queued->time_ns > time_ns)
 			break;

@@ -1,6 +1,8 @@
 /* Holds records as they come from the CPUs, and hands them on in time order. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/reader.h"
 #include "lib/strbuf.h"
 #include "lib/vec.h"
@@ -10,6 +12,7 @@ struct record {
 	unsigned int cpu;
 	struct bytes data;
 	struct bytes stack; /* where the backend records it apart */
+	pid_t pid;	    /* the same; or 0 */
 };
 
 /* A zeroed one is ready. */

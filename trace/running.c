@@ -10,6 +10,7 @@
 
 #include "dso/live.h"
 #include "lib/file.h"
+#include "trace/mappings.h"
 
 struct running_file {
 	const char *path, *alias;
@@ -135,6 +136,41 @@ const char *running_files__being_written(const struct running_files *files)
 	vec__for_each(file, &files->files)
 		if (running_file__is_being_written(file))
 			return file->path;
+	return NULL;
+}
+
+static bool running_files__are_run_by(const struct running_files *files, pid_t pid)
+{
+	SCOPED(strbuf) struct strbuf maps = {};
+	struct code_mapping mapping;
+	char *rest;
+
+	process__read_maps(pid, &maps);
+	rest = maps.text;
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		if (!code_mapping__parse(line, &mapping))
+			continue;
+		vec__for_each(file, &files->files)
+			if (file->status.st_ino == mapping.inode)
+				return true;
+	}
+	return false;
+}
+
+struct error *running_files__find_user(const struct running_files *files, pid_t except, pid_t *ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_list names = {};
+
+	TRY(file__list_dir(&arena, "/proc", &names));
+	*ret = 0;
+	vec__for_each(name, &names) {
+		pid_t pid = (pid_t)strtol(*name, NULL, 10);
+
+		if (!*ret && pid && pid != except && pid != getpid() &&
+		    running_files__are_run_by(files, pid))
+			*ret = pid;
+	}
 	return NULL;
 }
 

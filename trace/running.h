@@ -30,6 +30,9 @@ const char *running_files__path(const struct running_files *files,
 void running_files__hold_off_writers(struct running_files *files);
 const char *running_files__being_written(const struct running_files *files);
 
+/* A process other than @except and this one that runs code from one of the files, or 0. */
+struct error *running_files__find_user(const struct running_files *files, pid_t except, pid_t *ret);
+
 /* A probe waits for any module of its name, so one that was loaded since may be another build. */
 struct error *running_files__recheck_modules(const struct plan *plan);
 bool module_is_loaded(const struct plan_binary *binary);

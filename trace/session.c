@@ -5,7 +5,6 @@
 #include <sys/pidfd.h>
 
 #include "lib/clock.h"
-#include "trace/workload.h"
 
 enum watched {
 	WATCH_BUFFERS,
@@ -81,13 +80,11 @@ struct error *session__run(struct tracer *tracer, const struct session_options *
 			   struct session_result *ret)
 {
 	struct session session = { options, tracer, .sink = { session__take_hit, &session } };
-	SCOPED(workload) struct workload *workload = NULL;
+	struct workload *workload = options->workload;
 	SCOPED(fd) int process_fd = -1;
 	bool process_ended = false;
 	pid_t pid = options->pid;
 
-	if (options->command)
-		TRY(workload__new(options->command, &options->reporter, &workload));
 	TRY(tracer__attach(tracer, options->stop_fd));
 	if (workload)
 		TRY(workload__fork(workload, &pid));
@@ -100,6 +97,6 @@ struct error *session__run(struct tracer *tracer, const struct session_options *
 		workload__release(workload);
 	TRY(session__follow(&session, process_fd, &process_ended));
 
-	*ret = (struct session_result){ session.nr_hits, session.overwritten, 0 };
-	return workload && process_ended ? workload__wait(workload, &ret->exit_status) : NULL;
+	*ret = (struct session_result){ session.nr_hits, session.overwritten, process_ended };
+	return NULL;
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "trace/tracer.h"
+#include "trace/workload.h"
 
 struct session_options {
-	char **command; /* ends with NULL; needs a tracer with SCOPE_FAMILY */
-	pid_t pid;	/* needs one with SCOPE_PROCESS */
-	double seconds; /* 0: no limit */
+	struct workload *
+		workload; /* which is started, and left running; needs a tracer with SCOPE_FAMILY */
+	pid_t pid;	  /* needs one with SCOPE_PROCESS */
+	double seconds;	  /* 0: no limit */
 	uint64_t max_hits;
 	int stop_fd;   /* ends the run once it is readable; or -1 */
 	int output_fd; /* ends the run once its reader has left; or -1 */
@@ -14,14 +16,12 @@ struct session_options {
 	/* These get sink.data, and may be NULL. Setting *done ends the run. */
 	void (*started)(void *data);
 	struct error *(*batch_done)(void *data, bool *done);
-	struct reporter reporter;
 };
 
 struct session_result {
 	uint64_t nr_hits;	 /* that were delivered */
 	const char *overwritten; /* the probed file whose change ended the run, or NULL */
-	/* The command's, as a shell gives it. 0 if the run ended first, and sent it SIGTERM. */
-	int exit_status;
+	bool process_ended;
 };
 
 /* Attaches, starts, reads and stops @tracer. The run also ends when the traced process does. */

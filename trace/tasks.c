@@ -6,10 +6,12 @@
 
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "lib/path.h"
 #include "trace/tracefs.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define MAX_STATUS_SIZE (1u << 20)
+#define MAX_SMAPS_SIZE (256u << 20)
 #define MAX_LISTINGS 8
 
 struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret)
@@ -26,8 +28,9 @@ struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret)
 	return NULL;
 }
 
-/* Appends to @text the threads that are not in @seen yet. */
-static struct error *list_new_threads(pid_t pid, struct hashmap *seen, struct strbuf *text)
+/* Sets *found if there is a thread that is not in @seen yet. */
+static struct error *visit_new_threads(pid_t pid, struct hashmap *seen, thread_visitor *visit,
+				       void *data, bool *found)
 {
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct string_list tids = {};
@@ -35,31 +38,43 @@ static struct error *list_new_threads(pid_t pid, struct hashmap *seen, struct st
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	TRY(file__list_dir(&arena, path, &tids));
+	*found = false;
 	vec__for_each(name, &tids) {
 		uint64_t tid = strtoull(*name, NULL, 10);
 
-		if (!hashmap__get(seen, tid))
-			strbuf__printf(text, "%s ", *name);
+		if (hashmap__get(seen, tid))
+			continue;
+		*found = true;
 		TRY(hashmap__set(seen, tid, seen));
+		TRY(visit(data, (pid_t)tid));
 	}
-	return strbuf__check(text);
+	return NULL;
 }
 
-struct error *tasks__select(const char *instance, pid_t pid)
+struct error *process__for_each_thread(pid_t pid, thread_visitor *visit, void *data)
 {
 	SCOPED(hashmap) struct hashmap seen = {};
-	SCOPED(strbuf) struct strbuf tids = {};
+	bool found = true;
 
-	TRY(tracefs__write("1", "instances/%s/options/event-fork", instance));
-	/* A thread that was not selected yet may have started another meanwhile. */
-	for (int i = 0; i < MAX_LISTINGS; i++) {
-		strbuf__truncate(&tids, 0);
-		TRY(list_new_threads(pid, &seen, &tids));
-		if (!tids.len)
-			break;
-		TRY(tracefs__write(tids.text, "instances/%s/set_event_pid", instance));
-	}
+	/* A thread that was not visited yet may have started another meanwhile. */
+	for (int i = 0; found && i < MAX_LISTINGS; i++)
+		TRY(visit_new_threads(pid, &seen, visit, data, &found));
 	return seen.len ? NULL : error__new(ERR_NOT_FOUND, "process %d has ended", pid);
+}
+
+bool process__handles_page_faults(pid_t pid)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	char path[64], *rest;
+
+	snprintf(path, sizeof(path), "/proc/%d/smaps", pid);
+	error__delete(file__read(path, MAX_SMAPS_SIZE, &text));
+	rest = text.text;
+	/* The flags for missing pages and for minor faults. */
+	for (const char *line; (line = strsep(&rest, "\n"));)
+		if (starts_with(line, "VmFlags:") && (strstr(line, " um ") || strstr(line, " ui ")))
+			return true;
+	return false;
 }
 
 /* The number after @key in @text, or 0. */

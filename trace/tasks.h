@@ -14,8 +14,12 @@ struct pid_namespace {
 /* A @pid of 0 is this process. */
 struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret);
 
-/* Limits @instance to the threads of @pid, and to those that they start. */
-struct error *tasks__select(const char *instance, pid_t pid);
+typedef struct error *thread_visitor(void *data, pid_t tid);
+/* Also visits the threads that start meanwhile. */
+struct error *process__for_each_thread(pid_t pid, thread_visitor *visit, void *data);
+
+/* Whether some of its memory is registered with a userfaultfd. */
+bool process__handles_page_faults(pid_t pid);
 
 /* Which process a thread belongs to: a tracefs record names only the thread. Starts zeroed. */
 struct thread_table {

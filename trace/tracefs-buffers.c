@@ -19,7 +19,6 @@ struct cpu_buffer {
 };
 
 struct tracefs_buffers {
-	const char *instance;
 	unsigned int stack_type;
 	bool has_ended;
 	VEC(struct cpu_buffer) cpus;
@@ -29,7 +28,8 @@ struct tracefs_buffers {
 	size_t page_size;
 };
 
-static struct error *tracefs_buffers__open_cpu(struct tracefs_buffers *buffers, const char *name)
+static struct error *tracefs_buffers__open_cpu(struct tracefs_buffers *buffers,
+					       const char *instance, const char *name)
 {
 	struct epoll_event readable = { .events = EPOLLIN };
 	struct cpu_buffer *buffer;
@@ -38,7 +38,7 @@ static struct error *tracefs_buffers__open_cpu(struct tracefs_buffers *buffers, 
 		      (struct cpu_buffer){ strtoul(name + strlen("cpu"), NULL, 10), .fd = -1 }));
 	buffer = vec__last(&buffers->cpus);
 	buffer->fd = tracefs__open(O_RDONLY | O_NONBLOCK, "instances/%s/per_cpu/%s/trace_pipe_raw",
-				   buffers->instance, name);
+				   instance, name);
 	if (buffer->fd < 0)
 		return error__system(errno, "cannot open the trace buffer of %s", name);
 	/* A CPU that has never been online has no buffer, and polling it only gives errors. */
@@ -57,7 +57,6 @@ struct error *tracefs_buffers__new(const char *instance, unsigned int stack_type
 	SCOPED(vec) struct string_list cpus = {};
 
 	TRY_ALLOC(buffers);
-	buffers->instance = instance;
 	buffers->stack_type = stack_type;
 	buffers->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (buffers->epoll_fd < 0)
@@ -68,7 +67,7 @@ struct error *tracefs_buffers__new(const char *instance, unsigned int stack_type
 	TRY_ALLOC(buffers->page && buffers->parser);
 	TRY(tracefs__list(&arena, &cpus, "instances/%s/per_cpu", instance));
 	vec__for_each(name, &cpus)
-		TRY(tracefs_buffers__open_cpu(buffers, *name));
+		TRY(tracefs_buffers__open_cpu(buffers, instance, *name));
 	*ret = TAKE(buffers);
 	return NULL;
 }
@@ -99,7 +98,7 @@ static struct error *cpu_buffer__release(struct cpu_buffer *buffer, struct bytes
 	struct record record = { buffer->held_time_ns,
 				 buffer->cpu,
 				 { (const uint8_t *)buffer->held.text, buffer->held.len },
-				 stack };
+				 .stack = stack };
 	struct error *err = record.data.size ? record_queue__push(queue, &record) : NULL;
 
 	strbuf__truncate(&buffer->held, 0);
@@ -165,24 +164,4 @@ struct error *tracefs_buffers__collect(struct tracefs_buffers *buffers, struct r
 void tracefs_buffers__expect_no_more(struct tracefs_buffers *buffers)
 {
 	buffers->has_ended = true;
-}
-
-struct error *tracefs_buffers__lost(const struct tracefs_buffers *buffers, uint64_t *ret)
-{
-	static const char *const counters[] = { "\noverrun:", "\ncommit overrun:",
-						"\ndropped events:" };
-	SCOPED(strbuf) struct strbuf stats = {};
-
-	*ret = 0;
-	vec__for_each(buffer, &buffers->cpus) {
-		TRY(tracefs__read(&stats, "instances/%s/per_cpu/cpu%u/stats", buffers->instance,
-				  buffer->cpu));
-		array__for_each(counter, counters, ARRAY_SIZE(counters)) {
-			const char *line = strstr(strbuf__text(&stats), *counter);
-
-			if (line)
-				*ret += strtoull(line + strlen(*counter), NULL, 10);
-		}
-	}
-	return NULL;
 }

@@ -18,5 +18,3 @@ struct error *tracefs_buffers__collect(struct tracefs_buffers *buffers, struct r
 				       uint64_t *complete_to);
 /* Recording has stopped, so no record need wait for its stack. */
 void tracefs_buffers__expect_no_more(struct tracefs_buffers *buffers);
-/* How many records found no room. */
-struct error *tracefs_buffers__lost(const struct tracefs_buffers *buffers, uint64_t *ret);

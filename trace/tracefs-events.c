@@ -3,14 +3,15 @@
 #include <event-parse.h>
 
 #include "trace/advice.h"
+#include "trace/lease.h"
 #include "trace/tracefs.h"
 
 /* Points whose fields have the same types share an event: each one costs a wait to disable. */
 struct event {
-	const char *name;
+	const char *name, *twin; /* the second may be NULL */
 	const struct point_fields *sample;
 	/* Where the kernel put things. */
-	const struct tep_format_field *tid, *probe_addr, *point;
+	const struct tep_format_field *tid, *probe_addr, *point, *end;
 	const struct tep_format_field **fields;
 };
 
@@ -55,19 +56,42 @@ static struct error *tracefs_events__event_for(struct tracefs_events *events,
 	return hashmap__set_string(&events->by_shape, key, event);
 }
 
-struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
-				     const struct point_fields *fields)
+/*
+ * The strings of a record share the room that the kernel has measured for them, or a page. So it
+ * cuts one short without a sign, unless a last one shows by its absence that the room ran out.
+ */
+static void point_fields__format(const struct point_fields *fields, bool for_twin,
+				 struct strbuf *out)
 {
-	SCOPED(strbuf) struct strbuf args = {};
+	for (size_t i = 0; i < fields->fields.len; i++) {
+		char in_filter[24];
+
+		snprintf(in_filter, sizeof(in_filter), "f%zu ", i);
+		if (!for_twin || strstr(strbuf__text(&fields->filter), in_filter))
+			strbuf__printf(out, " f%zu=%s", i, fields->fields.items[i].text);
+	}
+	if (!for_twin && point_fields__count_long(fields))
+		strbuf__puts(out, " end=$comm:string");
+}
+
+struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
+				     const struct point_fields *fields, bool with_twin)
+{
 	struct event *event;
 
 	TRY(tracefs_events__event_for(events, fields, &event));
-	strbuf__printf(&args, " point=\\%zu:u32", events->points.len);
-	TRY(vec__push(&events->points, fields));
-	for (size_t i = 0; i < fields->fields.len; i++)
-		strbuf__printf(&args, " f%zu=%s", i, fields->fields.items[i].text);
-	TRY(strbuf__check(&args));
-	return trace_job__define(job, fields->point, events->run, event->name, args.text);
+	if (with_twin && !event->twin)
+		TRY_ALLOC(event->twin = arena__printf(&events->arena, "twin_%s", event->name));
+	for (int is_twin = 0; is_twin <= with_twin; is_twin++) {
+		SCOPED(strbuf) struct strbuf args = {};
+
+		strbuf__printf(&args, " point=\\%zu:u32", events->points.len);
+		point_fields__format(fields, is_twin, &args);
+		TRY(strbuf__check(&args));
+		TRY(trace_job__define(job, fields->point, events->run,
+				      is_twin ? event->twin : event->name, args.text));
+	}
+	return vec__push(&events->points, fields);
 }
 
 static struct error *tracefs_events__read_format(struct tracefs_events *events, const char *group,
@@ -101,6 +125,7 @@ static struct error *tracefs_events__learn_event(struct tracefs_events *events, 
 	TRY(find_field(format, "common_pid", &event->tid));
 	TRY(find_field(format, is_return ? "__probe_func" : "__probe_ip", &event->probe_addr));
 	TRY(find_field(format, "point", &event->point));
+	event->end = tep_find_any_field(format, "end");
 	event->fields = arena__array(&events->arena, const struct tep_format_field *, nr_fields);
 	TRY_ALLOC(event->fields);
 	for (size_t i = 0; i < nr_fields; i++) {
@@ -112,28 +137,40 @@ static struct error *tracefs_events__learn_event(struct tracefs_events *events, 
 	return hashmap__set(&events->by_id, format->id, event);
 }
 
-static struct error *tracefs_events__set(const struct tracefs_events *events,
-					 const struct event *event, const char *file,
-					 const char *value)
+static struct error *tracefs_events__enable_one(const struct tracefs_events *events,
+						const struct event *event, bool is_twin,
+						struct task_events *confined)
 {
-	return tracefs__write(value, "instances/%s/events/%s/%s/%s", events->run, events->run,
-			      event->name, file);
+	const char *name = is_twin ? event->twin : event->name;
+	const char *second = is_twin ? LEASE_SECOND_INSTANCE : "";
+	const char *filter = event->sample->filter.len ? event->sample->filter.text : NULL;
+	struct error *err;
+	uint64_t id;
+
+	if (confined && point__is_user(event->sample->point)) {
+		TRY(tracefs__event_id(events->run, name, &id));
+		return task_events__add(
+			confined,
+			(struct task_event){ id, is_twin ? USE_COUNT : USE_RECORD, filter });
+	}
+	if (filter)
+		TRY(tracefs__write(filter, "instances/%s%s/events/%s/%s/filter", events->run,
+				   second, events->run, name));
+	err = tracefs__write("1", "instances/%s%s/events/%s/%s/enable", events->run, second,
+			     events->run, name);
+	return err ? explain_arming_failure(err) : NULL;
 }
 
 /* One by one, because enabling a group hides which of its events failed. */
-struct error *tracefs_events__enable(struct tracefs_events *events)
+struct error *tracefs_events__enable(struct tracefs_events *events, struct task_events *confined)
 {
 	hashmap__for_each(entry, &events->by_shape) {
 		struct event *event = entry->value;
-		struct error *err;
 
 		TRY(tracefs_events__learn_event(events, event));
-		if (event->sample->filter.len)
-			TRY(tracefs_events__set(events, event, "filter",
-						event->sample->filter.text));
-		err = tracefs_events__set(events, event, "enable", "1");
-		if (err)
-			return explain_arming_failure(err);
+		TRY(tracefs_events__enable_one(events, event, false, confined));
+		if (event->twin)
+			TRY(tracefs_events__enable_one(events, event, true, confined));
 	}
 	return NULL;
 }
@@ -167,14 +204,20 @@ bool tracefs_events__parse(const struct tracefs_events *events, struct bytes rec
 	const struct event *event =
 		hashmap__get(&events->by_id, reader__uint(&header, sizeof(uint16_t)));
 	uint64_t number = event ? field__number(event->point, record) : UINT64_MAX;
+	bool is_full;
 
 	if (number >= events->points.len)
 		return false;
 	*tid = (pid_t)field__number(event->tid, record);
 	ret->fields = events->points.items[number];
 	ret->probe_addr.v = field__number(event->probe_addr, record);
-	for (size_t i = 0; i < event->sample->fields.len; i++)
+	ret->cut = SIZE_MAX;
+	is_full = event->end && !field__bytes(event->end, record).size;
+	for (size_t i = 0; i < event->sample->fields.len; i++) {
 		ret->items[i] = field__bytes(event->fields[i], record);
+		if (is_full && ret->items[i].size && point_fields__is_long(ret->fields, i))
+			ret->cut = i;
+	}
 	return true;
 }
 

@@ -1,7 +1,13 @@
-/* The events that one run defines in tracefs, and how their records are laid out. */
+/*
+ * The events that one run defines in tracefs, and how their records are laid out.
+ *
+ * The kernel drops a record that strings have made too large, and counts it nowhere. Where that can
+ * happen, each event has a twin without those strings, whose hits are only counted.
+ */
 #pragma once
 
 #include "trace/backend.h"
+#include "trace/task-events.h"
 #include "trace/tracefs-fields.h"
 
 struct tracefs_events {
@@ -19,9 +25,10 @@ struct error *tracefs_events__init(struct tracefs_events *events, const char *ru
 void tracefs_events__cleanup(struct tracefs_events *events);
 
 struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
-				     const struct point_fields *fields);
-/* In the run's instance, with their filters. */
-struct error *tracefs_events__enable(struct tracefs_events *events);
+				     const struct point_fields *fields, bool with_twin);
+/* In the run's instances, with their filters. Uprobes go to @confined instead, unless that is NULL.
+ */
+struct error *tracefs_events__enable(struct tracefs_events *events, struct task_events *confined);
 /* False for a record of any other event. */
 bool tracefs_events__parse(const struct tracefs_events *events, struct bytes record, pid_t *tid,
 			   struct field_values *ret);

@@ -1,7 +1,9 @@
 /* Chooses a point's fields. */
 #include "trace/tracefs-fields.h"
 
-/* Of a line, what the event's name, the place and the point's number can take. */
+/* The point's number, and the string that ends a record. */
+#define OWN_FIELDS 2
+/* Of a line, what these, the event's name and the place can take. */
 #define LINE_RESERVE 400
 #define FIELD_NAME_SIZE sizeof(" f127=")
 
@@ -16,15 +18,29 @@ int point_fields__add(struct point_fields *fields, const struct tracefs_fetch *f
 	vec__for_each(known, &fields->fields)
 		if (!strcmp(known->text, fetch->text))
 			return (int)(known - fields->fields.items);
-	/* One field is the point's number. */
-	if (fields->fields.len == TRACEFS_MAX_FIELDS - 1 ||
-	    fixed + sizeof(uint32_t) > TRACEFS_MAX_FIXED_SIZE ||
+	if (fields->fields.len == TRACEFS_MAX_FIELDS - OWN_FIELDS ||
+	    fixed + OWN_FIELDS * sizeof(uint32_t) > TRACEFS_MAX_FIXED_SIZE ||
 	    line + LINE_RESERVE > TRACEFS_MAX_LINE)
 		return -1;
 	fields->fixed_size = fixed;
 	fields->line_size = line;
 	fields->fields.items[fields->fields.len] = *fetch;
 	return (int)fields->fields.len++;
+}
+
+bool point_fields__is_long(const struct point_fields *fields, size_t number)
+{
+	return number != FIELD_COMM &&
+	       value_format__is_string(fields->fields.items[number].recorded);
+}
+
+size_t point_fields__count_long(const struct point_fields *fields)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < fields->fields.len; i++)
+		count += point_fields__is_long(fields, i);
+	return count;
 }
 
 /* Planning fails only when memory runs out, which is kept for the end. */
@@ -178,7 +194,7 @@ static int planner__witness(struct planner *planner, const struct expr *load)
 
 /*
  * A witness copies up to the next NUL. Pointed into a page of text it would make the record too
- * large, which the kernel drops without counting it, or for a uprobe answers with a warning.
+ * large, which loses the hit, or for a uprobe brings a warning from the kernel.
  */
 static bool may_lie_in_text(const struct plan_arg *arg)
 {

@@ -31,6 +31,9 @@ void point_fields__cleanup(struct point_fields *fields);
 
 /* The number of a field with this fetch, which is added if need be; -1 if there is no room. */
 int point_fields__add(struct point_fields *fields, const struct tracefs_fetch *fetch);
+/* The strings whose length has no bound. The task's name has one. */
+bool point_fields__is_long(const struct point_fields *fields, size_t number);
+size_t point_fields__count_long(const struct point_fields *fields);
 /* Fills fields->filter from the conditions of the point's sites. */
 struct error *point_fields__write_filter(struct point_fields *fields);
 
@@ -39,6 +42,7 @@ struct field_values {
 	const struct point_fields *fields;
 	/* By field number. A string has its NUL, or is empty on a fault. */
 	struct bytes items[TRACEFS_MAX_FIELDS];
+	size_t cut; /* the string that took the last of the record's room, or SIZE_MAX */
 	struct run_addr probe_addr;
 };
 

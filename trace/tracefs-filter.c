@@ -60,7 +60,9 @@ static bool write_strings(struct point_fields *fields, const struct plan_site *s
 			       test->left.kind == TERM_ARG ? site->args[test->left.arg].format :
 							     (struct value_format){});
 
-	if (field < 0 || !*text || strpbrk(text, "\"\\\n"))
+	/* A string that is too long for the twin's record must not pass. */
+	if (field < 0 || (field != FIELD_COMM && test->comparison != COMPARE_EQ) || !*text ||
+	    strpbrk(text, "\"\\\n"))
 		return false;
 	strbuf__printf(&fields->filter, "f%d %s \"%s\"", field, signs[test->comparison], text);
 	return true;

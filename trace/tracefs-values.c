@@ -43,6 +43,11 @@ static struct bytes evaluation__leaf(struct evaluation *evaluation, const void *
 		evaluation->result.unavailable = UNAVAIL_TOO_LONG;
 		return (struct bytes){};
 	}
+	if ((size_t)leaf->value == values->cut)
+		evaluation->result.truncated = true;
+	else if ((size_t)leaf->value > values->cut &&
+		 point_fields__is_long(values->fields, leaf->value))
+		evaluation->result.unavailable = UNAVAIL_TOO_LONG;
 	witness = leaf->witness >= 0 ? leaf->witness : leaf->base_witness;
 	/* A witness also faults if no NUL follows the value. */
 	if (!leaf->needs_proof || (load && proves_itself(values, leaf, load)))

@@ -1,5 +1,7 @@
 #include "trace/tracer.h"
 
+#include <sys/resource.h>
+
 #include "lib/clock.h"
 #include "trace/backend.h"
 #include "trace/lease.h"
@@ -103,8 +105,19 @@ enum tracer_backend tracer__backend(const struct tracer *tracer)
 	return tracer->job.options.backend;
 }
 
+/* A probe can take several descriptors, and so can each traced thread. */
+static void allow_more_files(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
 {
+	allow_more_files();
 	lease__sweep(&tracer->job.options.reporter);
 	running_files__hold_off_writers(&tracer->job.files);
 	tracer__explain_wait(tracer, "placing");
@@ -173,9 +186,9 @@ struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink)
 	return tracer__deliver(tracer, settled, sink);
 }
 
-struct error *tracer__lost_so_far(struct tracer *tracer, uint64_t *ret)
+struct error *tracer__count_overflows(struct tracer *tracer, uint64_t *ret)
 {
-	return tracer->backend->ops->count_lost(tracer->backend, ret);
+	return tracer->backend->ops->count_overflows(tracer->backend, ret);
 }
 
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)

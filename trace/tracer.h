@@ -24,10 +24,11 @@ enum tracer_scope {
 struct tracer_options {
 	enum tracer_backend backend;
 	enum tracer_scope scope;
+	pid_t pid;		     /* with SCOPE_PROCESS */
 	const struct filter *filter; /* must outlive the tracer */
 	bool count_only;	     /* no hit is delivered; see tracer__count() */
-	bool stack;
-	size_t buffer_size; /* in bytes; 0 for the default */
+	bool stack, frames;	     /* see struct hit */
+	size_t buffer_size;	     /* in bytes; 0 for the default */
 	struct reporter reporter;
 };
 
@@ -37,7 +38,7 @@ struct hit_sink {
 };
 
 struct tracer_losses {
-	uint64_t lost;	 /* the buffer was full */
+	uint64_t lost;	 /* the buffer was full, or the record too large for it */
 	uint64_t missed; /* the kernel did not run the probe */
 	bool missed_is_known;
 };
@@ -60,7 +61,7 @@ size_t tracer__nr_sites(const struct tracer *tracer);
 
 /* Places the probes, which record nothing yet. Gives up once @cancel_fd (or -1) is readable. */
 struct error *tracer__attach(struct tracer *tracer, int cancel_fd);
-/* @pid is the process of the scope. */
+/* @pid is the process of the scope, in which uprobes are only now armed. */
 struct error *tracer__start(struct tracer *tracer, pid_t pid);
 
 /* A probed file that someone wants to write to, or NULL. They wait until the tracer is deleted. */
@@ -72,8 +73,8 @@ int tracer__timeout_ms(const struct tracer *tracer);
 
 /* Delivers hits in time order. The newest wait for a later call, in case older ones turn up. */
 struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink);
-/* How many hits have found the buffer full. */
-struct error *tracer__lost_so_far(struct tracer *tracer, uint64_t *ret);
+/* A number that grows whenever hits may have found the buffer full. */
+struct error *tracer__count_overflows(struct tracer *tracer, uint64_t *ret);
 /* Ends recording at every site at once, and delivers the remaining hits. */
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink);
 

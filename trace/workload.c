@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <paths.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -60,6 +62,7 @@ struct error *workload__new(char **argv, const struct reporter *reporter, struct
 	getrlimit(RLIMIT_NOFILE, &workload->open_files);
 	TRY(find_program(argv[0], &workload->path));
 	TRY(strbuf__check(&workload->path));
+	file__note_read(workload->path.text);
 	gate = mmap(NULL, sizeof(struct gate), PROT_READ | PROT_WRITE,
 		    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	TRY_ALLOC(gate != MAP_FAILED);
@@ -146,11 +149,24 @@ void workload__release(struct workload *workload)
 	workload->gate->is_open = true;
 }
 
-struct error *workload__wait(struct workload *workload, int *ret)
+pid_t workload__running_as(const struct workload *workload)
+{
+	return workload->gate->is_open ? workload->pid : 0;
+}
+
+struct error *workload__wait(struct workload *workload, int stop_fd, int *ret)
 {
 	pid_t pid = workload->pid;
+	SCOPED(fd) int process_fd = pidfd_open(pid, 0);
+	struct pollfd fds[] = { { .fd = process_fd, .events = POLLIN },
+				{ .fd = stop_fd, .events = POLLIN } };
 	int status;
 
+	*ret = 0;
+	if (process_fd < 0 || TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) < 0)
+		return error__system(errno, "waiting for %s", workload->argv[0]);
+	if (!fds[0].revents)
+		return NULL;
 	workload->pid = 0;
 	if (waitpid(pid, &status, 0) < 0)
 		return error__system(errno, "waiting for %s", workload->argv[0]);

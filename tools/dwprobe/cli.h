@@ -4,6 +4,7 @@
 #include "dso/target.h"
 #include "lib/text.h"
 #include "tools/dwprobe/options.h"
+#include "tools/dwprobe/output.h"
 
 enum exit_status {
 	STATUS_DONE,
@@ -29,12 +30,17 @@ struct cli {
 	struct string_list operands;
 	char **child; /* the command after "--", ending with NULL; or NULL */
 
+	struct workload *workload; /* that command, once a tracer has it */
+	int signal_fd;		   /* then, see signals__hold() */
+	bool stops_workload;	   /* at the end, instead of waiting for it */
+	int workload_status;
+
 	/*
-	 * Results go here: stdout or the -o file, which keeps its contents until the first write.
-	 * Write errors are reported when the command returns; a long one should watch ferror().
+	 * Results go here: stdout or the -o file; see output.h. Write errors are reported when the
+	 * command returns; a long one should watch ferror().
 	 */
 	FILE *out;
-	int out_fd; /* only to poll() or inspect */
+	struct output *output;
 	enum output_format format;
 	bool format_given;
 	bool color; /* whether @out takes it */

@@ -83,6 +83,7 @@ static struct error *print_events(struct cli *cli, const struct tracefs_plan *tr
 {
 	TRY(cli->format == OUTPUT_JSON ? print_json(cli, tracefs, dry_run) :
 					 print_text(cli, tracefs, dry_run));
+	TRY(output__publish(cli->output));
 	if ((fflush(cli->out) || ferror(cli->out)) && errno != EPIPE)
 		return error__system(
 			errno, "nothing was added, since the list of events cannot be written");
@@ -103,6 +104,7 @@ static struct error *add__run(struct cli *cli, void *data)
 	TRY(request__review(&options->request, cli, plan, install.tracefs));
 	if (options->dry_run)
 		return print_events(cli, install.tracefs, true);
+	TRY(output__check(cli->output));
 	TRY(signals__hold(&signal_fd));
 	TRY(install__commit(&install, signal_fd));
 	err = print_events(cli, install.tracefs, false);

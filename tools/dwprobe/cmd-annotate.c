@@ -168,10 +168,10 @@ static void job__choose_view(struct job *job)
 	const char *term = getenv("TERM");
 	struct cli *cli = job->cli;
 
-	job->browses =
-		options->tui || (job->function && !options->stdio && !options->stdio2 &&
-				 !cli->format_given && !cli->child && isatty(STDIN_FILENO) &&
-				 isatty(cli->out_fd) && term && *term && strcmp(term, "dumb") != 0);
+	job->browses = options->tui ||
+		       (job->function && !options->stdio && !options->stdio2 &&
+			!cli->format_given && !cli->child && isatty(STDIN_FILENO) &&
+			isatty(cli->output->fd) && term && *term && strcmp(term, "dumb") != 0);
 	if (options->color != COLOR_AUTO)
 		cli->color = options->color == COLOR_ALWAYS;
 	setlocale(LC_CTYPE, "");

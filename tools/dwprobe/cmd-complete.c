@@ -4,6 +4,7 @@
 #include "dso/debuginfod.h"
 #include "lib/path.h"
 #include "lib/textfile.h"
+#include "probe/naming.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/complete.h"
 #include "tools/dwprobe/shell-line.h"
@@ -67,13 +68,13 @@ static struct error *completion__event(struct completion *completion)
 	SCOPED(vec) struct event_selection selection = {};
 
 	TRY(installed__read(&installed));
-	TRY(installed__select(&installed, &(struct string_list){}, &selection));
+	TRY(installed__select(&installed, &(struct string_list){}, IN_ANY_GROUP, &selection));
 	vec__for_each(event, &selection) {
 		SCOPED(strbuf) struct strbuf name = {};
 
 		strbuf__printf(&name, "%s:%s", (*event)->group, (*event)->name);
 		TRY(completion__offer(completion, strbuf__text(&name), NULL));
-		if (*completion->typed)
+		if (*completion->typed && naming__is_default_group((*event)->group))
 			TRY(completion__offer(completion, (*event)->name, NULL));
 	}
 	return NULL;

@@ -19,8 +19,17 @@ static struct error *no_such_event(const struct installed *installed, const char
 	const char *group_end = strpbrk(pattern, ":/");
 	struct suggestions near = { .wanted = group_end ? group_end + 1 : pattern };
 
-	vec__for_each(event, &installed->events)
+	vec__for_each(event, &installed->events) {
+		if (installed_event__matches(event, pattern, IN_ANY_GROUP) &&
+		    !lease__is_name(event->group))
+			return error__hint(
+				error__new(ERR_NOT_FOUND,
+					   "no event matches '%s' in dwprobe's own groups",
+					   pattern),
+				"to remove one of another group, name it: %s:%s", event->group,
+				event->name);
 		suggestions__offer(&near, event->name);
+	}
 	return error__hint(suggestions__hint(&near, error__new(ERR_NOT_FOUND,
 							       "no event matches '%s'", pattern)),
 			   "'dwprobe list' shows the events");
@@ -29,7 +38,7 @@ static struct error *no_such_event(const struct installed *installed, const char
 static bool selects_any(const struct event_selection *selection, const char *pattern)
 {
 	vec__for_each(event, selection)
-		if (installed_event__matches(*event, pattern))
+		if (installed_event__matches(*event, pattern, IN_DEFAULT_GROUPS))
 			return true;
 	return false;
 }
@@ -73,13 +82,14 @@ static struct error *del__run(struct cli *cli, void *data)
 	nr_swept = options->dry_run ? 0 : lease__sweep(&reporter);
 	TRY(installed__read(&installed));
 	if (cli->operands.len)
-		TRY(installed__select(&installed, &cli->operands, &selection));
+		TRY(installed__select(&installed, &cli->operands, IN_DEFAULT_GROUPS, &selection));
 	/* A pattern that matches nothing now may have been meant for the leftovers. */
 	vec__for_each(pattern, &cli->operands)
 		if (!selects_any(&selection, *pattern) && !(nr_swept && strchr(*pattern, '*')))
 			return no_such_event(&installed, *pattern);
 	if (!cli->operands.len && !nr_swept)
 		return error__new(ERR_USAGE, "name the events to remove; no killed run left any");
+	TRY(output__check(cli->output));
 	TRY(uninstall(&selection, options->dry_run));
 	return print_removed(cli, &selection, options->dry_run);
 }
@@ -90,8 +100,8 @@ const struct command del_command = {
 	.operands = "[GROUP:]GLOB...",
 	.max_operands = ANY_NUMBER,
 	.description =
-		"Removes every matching kprobe and uprobe event, whoever added it; or none, if one is in\n"
-		"use. Also removes what a killed 'dwprobe trace' left behind, but never a running one's.\n",
+		"Removes every matching kprobe and uprobe event; or none, if one is in use. Without GROUP\n"
+		"it looks in probe, probe_* and sdt_*. NAME also takes the NAME__2 that was added with it.\n",
 	.examples = "dwprobe del vfs_read\n"
 		    "dwprobe del 'probe_libc:*'\n",
 	.formats = TEXT_OR_JSON,

@@ -74,7 +74,7 @@ static struct error *list__run(struct cli *cli, UNUSED void *options)
 
 	TRY(tracefs__check_access());
 	TRY(installed__read(&installed));
-	TRY(installed__select(&installed, &cli->operands, &selection));
+	TRY(installed__select(&installed, &cli->operands, IN_ANY_GROUP, &selection));
 	if (cli->format != OUTPUT_JSON) {
 		vec__for_each(event, &selection)
 			TRY(print_event(cli, &places, *event));

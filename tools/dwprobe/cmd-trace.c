@@ -15,7 +15,7 @@ struct trace_options {
 static const struct cli_option trace_table[] = {
 	OPT_STRING(struct trace_options, filter, 0, "if", "EXPR",
 		   "only hits where this holds: 'count > 100 && name == \"passwd\"'"),
-	OPT_COUNT(struct trace_options, max_hits, 0, "max-hits", "N", "stop after N hits"),
+	OPT_COUNT(struct trace_options, max_hits, 0, "max-hits", "N", "stop tracing after N hits"),
 	OPT_FLAG(struct trace_options, stack, 0, "stack", "show the calls that led to each hit"),
 	OPT_FLAG(struct trace_options, count, 0, "count", "print a table of hits per site instead"),
 	OPT_FLAG(struct trace_options, latency, 0, "latency",
@@ -107,8 +107,10 @@ static struct error *stream_hits(const struct trace_options *options, struct cli
 
 static struct error *trace__run(struct cli *cli, void *data)
 {
-	const struct trace_options *options = data;
-	struct tracer_options wanted = { .count_only = options->count, .stack = options->stack };
+	struct trace_options *options = data;
+	struct tracer_options wanted = { .count_only = options->count,
+					 .stack = options->stack,
+					 .frames = options->latency };
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(plan) struct plan *plan = NULL;
 	SCOPED(tracer) struct tracer *tracer = NULL;
@@ -117,6 +119,7 @@ static struct error *trace__run(struct cli *cli, void *data)
 	TRY(check_usage(options));
 	if (options->filter)
 		TRY(filter__parse(&arena, options->filter, &filter));
+	options->request.finder.with_frames = options->latency;
 	TRY(make_plan(options, cli, &arena, &plan));
 	wanted.filter = options->latency ? NULL : filter;
 	TRY(tracing__new_tracer(cli, &options->tracing, plan, wanted, &tracer));

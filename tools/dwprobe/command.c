@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "tools/dwprobe/output.h"
-
 const struct command *const all_commands[] = {
 #define COMMAND(name) &name##_command,
 #include "tools/dwprobe/commands.h"
@@ -119,9 +117,10 @@ static struct error *check_target(const struct target_options *target)
 }
 
 /* The first error wins. */
-static struct error *finish_output(struct output *output, struct error *err)
+static struct error *finish_output(struct cli *cli, struct error *err)
 {
-	struct error *write_err = output__close(output, !err);
+	struct error *write_err =
+		output__close(TAKE(cli->output), !err && cli->status != STATUS_FAILED);
 
 	if (!err)
 		return write_err;
@@ -194,11 +193,11 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 
 	TRY(output__open(&output, common->output));
 	cli->out = output.stream;
-	cli->out_fd = output.fd;
+	cli->output = &output;
 	cli->format_given = common->format != NR_OUTPUT_FORMATS;
 	cli->format = options.menu.formats[cli->format_given ? common->format : 0];
 	cli->color = cli->format == OUTPUT_TEXT && terminal__takes_color(output.fd);
 	cli->quiet = common->quiet;
 	cli->target.reporter = cli__reporter(cli);
-	return finish_output(&output, command->run(cli, options.own));
+	return finish_output(cli, command->run(cli, options.own));
 }

@@ -3,7 +3,7 @@
 #include "lib/memory.h"
 #include "lib/suggest.h"
 #include "tools/dwprobe/command.h"
-#include "tools/dwprobe/output.h"
+#include "tools/dwprobe/tracing.h"
 #include "tools/dwprobe/version.h"
 
 static void print_help(FILE *out)
@@ -68,10 +68,19 @@ static struct error *run(struct cli *cli, int argc, char **argv)
 	return run_named(cli, 2, (char *[]){ argv[1], (char *)"--help", NULL });
 }
 
+static void report(struct cli *cli, struct error *err)
+{
+	if (!err)
+		return;
+	cli__print_error(cli, err);
+	cli->status =
+		err->kind == ERR_USAGE || err->kind == ERR_SPEC ? STATUS_USAGE : STATUS_FAILED;
+	error__delete(err);
+}
+
 int main(int argc, char **argv)
 {
-	SCOPED(error) struct error *err = NULL;
-	struct cli cli = {};
+	struct cli cli = { .signal_fd = -1 };
 
 	memory__speed_up_heap();
 	/* Keeps each diagnostic whole when a traced command shares stderr. */
@@ -80,10 +89,8 @@ int main(int argc, char **argv)
 		print_help(stderr);
 		return STATUS_USAGE;
 	}
-	err = run(&cli, argc - 1, argv + 1);
+	report(&cli, run(&cli, argc - 1, argv + 1));
+	report(&cli, tracing__finish_command(&cli));
 	vec__cleanup(&cli.operands);
-	if (!err)
-		return cli.status;
-	cli__print_error(&cli, err);
-	return err->kind == ERR_USAGE || err->kind == ERR_SPEC ? STATUS_USAGE : STATUS_FAILED;
+	return cli.status;
 }

@@ -37,7 +37,8 @@ static struct plan_probe *definition__probes(const struct definition *definition
 }
 
 /* DWARF is preferred, since perf may have cached a wrong fetch. Only %EVENT must use the cache. */
-static struct error *definition__replay(struct definition *definition, struct perf_run *run)
+static struct error *definition__replay(struct definition *definition, struct perf_run *run,
+					const struct finder_options *options)
 {
 	const struct probe_spec *spec = definition->spec;
 	bool by_name = spec->point.kind == POINT_MARKER;
@@ -57,7 +58,7 @@ static struct error *definition__replay(struct definition *definition, struct pe
 		if (by_name && spec->nr_args)
 			return error__at(error__new(ERR_SPEC, "a cached probe has its own values"),
 					 spec->text, spec->args->span);
-		TRY(cached_probe__add_to_plan(entry, spec, run->target, definition->plan));
+		TRY(cached_probe__add_to_plan(entry, spec, run->target, options, definition->plan));
 		definition->is_cached = true;
 	}
 	return NULL;
@@ -148,12 +149,13 @@ static struct error *definition__check_size(const struct definition *definition,
 
 static struct error *definition__resolve(struct definition *definition, struct perf_run *run)
 {
-	struct finder_options options = { .no_inlines = run->options.no_inlines };
+	struct finder_options options = { .no_inlines = run->options.no_inlines,
+					  .uretprobes = run->options.uretprobes };
 	struct plan *plan = definition->plan;
 	struct error *err = NULL;
 
 	definition->first = plan->probes.len;
-	TRY(definition__replay(definition, run));
+	TRY(definition__replay(definition, run, &options));
 	if (!definition->is_cached)
 		err = finder__resolve(run->finder, definition->spec, &options, plan);
 	if (err)

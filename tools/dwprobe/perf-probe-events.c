@@ -12,7 +12,7 @@
 
 static bool event_matches(const void *event, const char *glob)
 {
-	return installed_event__matches(event, glob);
+	return installed_event__matches(event, glob, IN_ANY_GROUP);
 }
 
 static bool entry_matches(const void *entry, const char *glob)
@@ -26,7 +26,7 @@ static struct error *select_events(const struct name_filter *filter, struct inst
 	size_t kept = 0;
 
 	TRY(installed__read(installed));
-	TRY(installed__select(installed, &(struct string_list){}, selection));
+	TRY(installed__select(installed, &(struct string_list){}, IN_ANY_GROUP, selection));
 	vec__for_each(event, selection) {
 		if (name_filter__passes(filter, event_matches, *event))
 			selection->items[kept++] = *event;

@@ -5,6 +5,7 @@
 #include "lib/file.h"
 #include "lib/path.h"
 #include "tools/dwprobe/perf-probe.h"
+#include "tools/dwprobe/request.h"
 
 #define DEFAULT_MAX_PROBES 128
 #define NEGATION "no-"
@@ -45,6 +46,7 @@ const struct cli_option perf_option_table[] = {
 	OPT_COUNT(struct perf_options, max_probes, 0, "max-probes", "N",
 		  "fail if a spec has more sites (default: 128)"),
 	OPT_SWITCH(no_inlines, 0, "no-inlines", "leave out inlined copies"),
+	OPT_SWITCH(uretprobes, 0, "uretprobe", URETPROBE_HELP),
 	OPT_SWITCH(cache, 0, "cache", "also cache what -a or -D gives; make -l and -d act on that"),
 	OPT_SWITCH(bootconfig, 0, "bootconfig", "with -D, print boot-time tracing options"),
 	OPT_SWITCH(externs, 0, "externs", "with -V, also the globals that the file declares"),

@@ -35,7 +35,7 @@ struct perf_options {
 	const char *filter;
 	uint64_t max_probes;
 	pid_t target_ns;
-	bool force, dry_run, cache, bootconfig, externs, range, no_inlines;
+	bool force, dry_run, cache, bootconfig, externs, range, no_inlines, uretprobes;
 	bool demangle, demangle_kernel;
 	bool verbose, quiet, help;
 };

@@ -17,6 +17,7 @@ const struct cli_option request_options[] = {
 	OPT_STRING(struct request, finder.in_caller, 0, "in", "CALLER",
 		   "only copies with this function (a glob) in their inline chain"),
 	OPT_FLAG(struct request, finder.no_inlines, 0, "no-inlines", "leave out inlined copies"),
+	OPT_FLAG(struct request, finder.uretprobes, 0, "uretprobe", URETPROBE_HELP),
 	OPT_COUNT(struct request, max_probes, 0, "max-probes", "N",
 		  "fail if there are more than N sites"),
 	OPT_FLAG(struct request, strict, 0, "strict",
@@ -162,7 +163,7 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	if (err)
 		return error__hint(error__wrap(err, "cannot use the plan %s", request->plan_file),
 				   "a plan is what 'dwprobe def --format=json' prints");
-	err = plan__check(plan, &cli->target);
+	err = plan__check(plan, &cli->target, &request->finder);
 	if (err)
 		return error__wrap(err, "cannot use the plan %s", request->plan_file);
 	*ret = TAKE(plan);

@@ -13,6 +13,8 @@
 	"  VALUE  var, var->member.member[3], *p, &x, $params, $vars, $retval or %register\n" \
 	"  TYPE   u8 to u64, s8 to s64, x8 to x64, string, ustring or TYPE[COUNT]\n"
 
+#define URETPROBE_HELP "probe a program's returns with uretprobes, which can crash it"
+
 struct request {
 	struct string_list spec_files;
 	const char *plan_file;

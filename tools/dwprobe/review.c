@@ -5,6 +5,8 @@
 #include "tools/dwprobe/site-text.h"
 
 #define MAX_EXAMPLES 3
+#define TAIL_CALL_CAVEAT \
+	"the call goes on in a tail call; unless BPF can follow that, the probe fires before it"
 
 /* Sites that have one thing in common. */
 struct finding {
@@ -78,13 +80,18 @@ static struct error *review__site(struct review *review, const struct plan_site 
 	if (site->caveat)
 		TRY(review__add(review, site,
 				(struct finding){ .kind = FINDING_CAVEAT, .why = site->caveat }));
+	if (site->is_tail_call && !site->tail_chain)
+		TRY(review__add(
+			review, site,
+			(struct finding){ .kind = FINDING_CAVEAT, .why = TAIL_CALL_CAVEAT }));
 	array__for_each(arg, site->args, site->nr_args) {
 		enum unavailable missing =
 			line ? line->args[arg - site->args].missing : arg->unavailable;
 
-		if (!missing)
+		/* A function that only makes tail calls still has exits that are worth seeing. */
+		if (!missing || arg->after_callee)
 			TRY(hashmap__set_string(&review->read_somewhere, arg->text, arg));
-		else
+		if (missing)
 			TRY(review__add(review, site,
 					(struct finding){ .kind = FINDING_MISSING,
 							  .value = arg->text,

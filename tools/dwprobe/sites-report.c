@@ -99,6 +99,11 @@ static void print_value(const struct cli *cli, const struct row *row, const stru
 		expr__format(arg->value, row->probe->binary->arch, &value);
 		print_line(cli, COLOR_CYAN, "      %s = %s (only with BPF)", arg->text,
 			   strbuf__text(&value));
+	} else if (arg->after_callee) {
+		expr__format(arg->after_callee, row->probe->binary->arch, &value);
+		print_line(cli, COLOR_CYAN,
+			   "      %s = %s (only where BPF can follow the tail call)", arg->text,
+			   strbuf__text(&value));
 	} else {
 		print_line(cli, COLOR_YELLOW, "      %s is missing: %s [%s]", arg->text,
 			   unavailable__describe(missing), unavailable__name(missing));

@@ -72,7 +72,7 @@ struct error *annotation__find_installed(struct annotation *annotation)
 	unseen = unseen ?: installed__read(&installed);
 	if (unseen)
 		return NULL;
-	TRY(installed__select(&installed, &(struct string_list){}, &lasting));
+	TRY(installed__select(&installed, &(struct string_list){}, IN_ANY_GROUP, &lasting));
 	vec__for_each(event, &lasting)
 		TRY(annotation__add_event_sites(annotation, *event));
 	return NULL;

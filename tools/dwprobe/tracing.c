@@ -27,7 +27,9 @@ const struct cli_option tracing_options[] = {
 	OPT_CHOICE(struct tracing, backend, "backend", backend_names,
 		   "how to record; auto takes BPF where the kernel allows it"),
 	OPT_SECONDS(struct tracing, seconds, 0, "duration", "TIME",
-		    "stop after this long: 10, 0.5, 200ms, 5m"),
+		    "stop tracing after this long: 10, 0.5, 200ms, 5m"),
+	OPT_FLAG(struct tracing, stops_command, 0, "stop-command",
+		 "when tracing ends, send COMMAND SIGTERM instead of waiting for it"),
 	OPT_COUNT(struct tracing, buffer_kb, 0, "buffer-size", "KB",
 		  "room in the kernel for hits that wait to be read (default 16384)"),
 	{},
@@ -48,12 +50,15 @@ struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing
 	if (cli->child && cli->target.pid)
 		return error__new(ERR_USAGE,
 				  "trace either a process with -p, or a command after --");
+	if (tracing->stops_command && !cli->child)
+		return error__new(ERR_USAGE, "--stop-command needs a command after --");
 	if (tracing->buffer_kb > MAX_BUFFER_KB)
 		return error__new(ERR_USAGE, "--buffer-size is at most %u", MAX_BUFFER_KB);
 	options.backend = tracing->backend;
 	options.buffer_size = tracing->buffer_kb * 1024;
 	options.scope = cli->target.pid ? SCOPE_PROCESS : SCOPE_SYSTEM;
 	options.scope = cli->child ? SCOPE_FAMILY : options.scope;
+	options.pid = cli->target.pid;
 	options.reporter = cli__reporter(cli);
 	return tracer__new(plan, &options, ret);
 }
@@ -62,7 +67,6 @@ struct run {
 	struct cli *cli;
 	const struct consumer *consumer;
 	const struct tracer *tracer;
-	int signal_fd;
 	bool can_block; /* the output is a pipe, a socket or a terminal */
 	bool output_ended;
 	struct loss_watch losses;
@@ -77,8 +81,8 @@ static void run__cleanup(struct run *run)
 /* A stalled reader must not keep the probes in place after a signal, or in a file being written. */
 static bool run__wait_for_reader(const struct run *run)
 {
-	struct pollfd fds[] = { { .fd = run->cli->out_fd, .events = POLLOUT },
-				{ .fd = run->signal_fd, .events = POLLIN } };
+	struct pollfd fds[] = { { .fd = run->cli->output->fd, .events = POLLOUT },
+				{ .fd = run->cli->signal_fd, .events = POLLIN } };
 
 	while (poll(fds, ARRAY_SIZE(fds), WRITER_CHECK_MS) <= 0 &&
 	       !tracer__overwritten_file(run->tracer))
@@ -101,6 +105,8 @@ static struct error *run__flush(struct run *run)
 	if (!output)
 		return NULL;
 	TRY(strbuf__check(output));
+	if (output->len)
+		TRY(output__publish(run->cli->output));
 	for (size_t done = 0, size; done < output->len && !run->output_ended; done += size) {
 		size = output->len - done;
 		if (run->can_block)
@@ -191,37 +197,57 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 {
 	SCOPED(run) struct run run = { cli, consumer, tracer, .losses.tracer = tracer };
 	struct session_options options = {
-		.command = cli->child,
 		.pid = cli->target.pid,
 		.seconds = tracing->seconds,
 		.max_hits = consumer->max_hits,
-		.output_fd = cli->out_fd,
+		.output_fd = cli->output->fd,
 		.sink = { run__take_hit, &run },
 		.started = run__announce,
 		.batch_done = run__end_batch,
-		.reporter = cli__reporter(cli),
 	};
-	SCOPED(fd) int signal_fd = -1;
+	struct reporter reporter = cli__reporter(cli);
 	struct session_result result;
 	struct stat output;
 
-	run.can_block = fstat(cli->out_fd, &output) || !S_ISREG(output.st_mode);
-	TRY(signals__hold(&signal_fd));
-	options.stop_fd = run.signal_fd = signal_fd;
+	run.can_block = fstat(cli->output->fd, &output) || !S_ISREG(output.st_mode);
+	if (cli->child)
+		TRY(workload__new(cli->child, &reporter, &cli->workload));
+	cli->stops_workload = tracing->stops_command;
+	TRY(output__check(cli->output));
+	TRY(signals__hold(&cli->signal_fd));
+	options.workload = cli->workload;
+	options.stop_fd = cli->signal_fd;
 	TRY(session__run(tracer, &options, &result));
+	if (cli->workload && result.process_ended)
+		TRY(workload__wait(cli->workload, -1, &cli->workload_status));
 	TRY(run__finish(&run));
 	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
 	if (run.nr_doubted)
 		cli__warn(cli, "left out %" PRIu64 " hit%s from the time of the losses",
 			  run.nr_doubted, plural(run.nr_doubted));
-	cli->status = result.exit_status;
 	if (result.overwritten) {
 		cli__warn(
 			cli,
 			"stopped, since %s is being overwritten: the probes would damage its new code",
 			result.overwritten);
 		cli->status = STATUS_FAILED;
+		return output__publish(cli->output);
 	}
+	return NULL;
+}
+
+struct error *tracing__finish_command(struct cli *cli)
+{
+	SCOPED(workload) struct workload *workload = TAKE(cli->workload);
+	struct pollfd signals = { .fd = cli->signal_fd, .events = POLLIN };
+	pid_t pid = workload ? workload__running_as(workload) : 0;
+
+	if (pid && !cli->stops_workload && !poll(&signals, 1, 0)) {
+		cli__note(cli, "the probes are removed; waiting for %s (process %d)", cli->child[0],
+			  pid);
+		TRY(workload__wait(workload, cli->signal_fd, &cli->workload_status));
+	}
+	cli->status = cli->status ?: cli->workload_status;
 	return NULL;
 }
 

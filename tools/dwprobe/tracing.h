@@ -15,6 +15,7 @@ struct tracing {
 	enum tracer_backend backend;
 	double seconds;
 	uint64_t buffer_kb;
+	bool stops_command;
 };
 
 /* OPT_GROUP(struct my_options, tracing, tracing_options, "Tracing") */
@@ -41,8 +42,13 @@ struct consumer {
 	struct error *(*interrupt)(void *data);
 };
 
-/* Afterwards the tracer has its counts and losses, and cli->status is the command's. */
+/* Afterwards the tracer has its counts and losses. The command may still run. */
 struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
 			   const struct consumer *consumer);
+/*
+ * Once the probes are gone and the results are out, waits for a command that still runs, and gives
+ * its status to cli->status unless that is set.
+ */
+struct error *tracing__finish_command(struct cli *cli);
 /* Prints a JSON summary: closes the array that @out ends in, and adds the losses. */
 struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out);

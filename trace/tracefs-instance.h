@@ -1,0 +1,16 @@
+/* A run's own tracefs instance, so that no other user's buffer is touched. */
+#pragma once
+
+#include "trace/tracer.h"
+
+/* Makes one that does not record yet. @buffer_size is that of each CPU. */
+struct error *tracefs_instance__make(const char *name, size_t buffer_size);
+struct error *tracefs_instance__set(const char *name, const char *file, const char *value);
+/* Starts recording the tasks of the scope around @pid. */
+struct error *tracefs_instance__start(const char *name, enum tracer_scope scope, pid_t pid);
+
+struct record_totals {
+	uint64_t unread, lost;
+};
+
+struct error *tracefs_instance__totals(const char *name, struct record_totals *ret);
