@@ -41,6 +41,12 @@ $(unit-objs:.o=): %: %.o $(O)/libcore.a
 test: all units
 	DWPROBE_BUILD=$(O) tests/run tests $(TESTFLAGS)
 
+KERNELS ?= 5.10 6.1 6.12 6.18.15 7.x
+matrix: $(addprefix matrix-,$(KERNELS))
+
+matrix-%: all units
+	DWPROBE_BUILD=$(O) tests/run tests/live --kernel=$* $(TESTFLAGS)
+
 $(O)/tests/fuzz/libfuzzer: LIBS += -fsanitize=fuzzer
 $(fuzz-drivers): %: %.o $(fuzz-objs) $(O)/libcore.a
 	$(link)
@@ -82,6 +88,7 @@ help:
 	@echo 'dist       make a source archive of the last commit in $(O)'
 	@echo 'units      build the unit tests'
 	@echo 'test       run every test; TESTFLAGS goes to pytest'
+	@echo 'matrix     run the live tests on each of KERNELS; -k goes on after a failure'
 	@echo 'fuzz       run libFuzzer on each parser for FUZZ_SECONDS; FUZZ picks targets'
 	@echo 'bench      measure beside perf and gdb; BENCH picks sections. Installs what it needs'
 	@echo 'clean      remove what was built'
@@ -89,4 +96,4 @@ help:
 -include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(library-objs) $(unit-objs) $(bench-objs))
 -include $(fuzz-objs:.o=.d) $(fuzz-drivers:=.d)
 
-.PHONY: all units test fuzz bench print-cflags clean help
+.PHONY: all units test matrix fuzz bench print-cflags clean help

@@ -14,6 +14,10 @@ from harness.paths import DWPROBE, TESTS
 from harness.programs import Programs
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kernel", choices=debian.KERNELS, help="run the live tests on this one alone")
+
+
 def pytest_configure():
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         os.environ[name] = f"exitcode={SANITIZER_STATUS}:{os.environ.get(name, '')}"
@@ -28,17 +32,34 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
+def pytest_generate_tests(metafunc):
+    chosen = metafunc.config.getoption("kernel")
+    for name, versions in (("each_guest", ["6.12", "6.1"]),
+                           ("every_guest", ["6.12", "6.1", "6.18.15"])):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, [chosen] if chosen else versions, indirect=True)
+
+
+def is_pinned(item):
+    return item.get_closest_marker("pinned") or {"kernel61", "kernel_source"} & {*item.fixturenames}
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if TESTS / "live" in item.path.parents:
             item.add_marker(pytest.mark.live)
+    if config.getoption("kernel"):
+        items[:] = [item for item in items if item.get_closest_marker("live") and not is_pinned(item)]
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
-    if report.skipped and item.get_closest_marker("live"):
+    if item.config.getoption("kernel") and call.excinfo and call.excinfo.type is debian.Lacks:
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), 0, f"the kernel lacks {call.excinfo.value}")
+    elif report.skipped and item.get_closest_marker("live"):
         report.outcome = "failed"
         report.longrepr = f"a live test may not be skipped: {report.longrepr}"
 
@@ -71,8 +92,8 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kernel():
-    return debian.kernel("6.12")
+def kernel(pytestconfig):
+    return debian.kernel(pytestconfig.getoption("kernel") or "6.12")
 
 
 @pytest.fixture(scope="session")
@@ -97,11 +118,17 @@ def guests(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def guest(guests):
-    return guests("6.12")
+def guest(guests, pytestconfig):
+    return guests(pytestconfig.getoption("kernel") or "6.12")
 
 
-@pytest.fixture(params=["6.12", "6.1"])
+@pytest.fixture
 def each_guest(request, guests):
     """Repeats the test on both kernels."""
+    return guests(request.param)
+
+
+@pytest.fixture
+def every_guest(request, guests):
+    """Also on the kernel that lacks their fixes. It has no debuginfo, so this is for uprobes."""
     return guests(request.param)

@@ -79,7 +79,7 @@ def test_vars_says_why_and_where(dwprobe, prog):
     assert variables["code"]["fetch"] == "%di:s64"
     assert variables["code"]["lines"]
     assert variables["reason"]["unavailable"] == "uninitialized"
-    assert variables["total"]["fetch"].startswith("@+0x")
+    assert variables["total"]["fetch"].endswith("(%ip):s64")
 
 
 @pytest.mark.parametrize("spec, caret, said", [

@@ -57,7 +57,7 @@ def test_a_library_without_sections_still_follows_its_copied_variable(dwprobe, p
     folder = programs.build("layouts", "gcc -g -O2 -shared -fPIC -o lib.so library.c")
     library = shutil.copy(folder / "lib.so", tmp_path)
     (expected,) = fetches(dwprobe, library, "bump counter")
-    assert expected.startswith("+0(@+")
+    assert expected.startswith("+0(+") and "(%ip))" in expected
 
     build_id = dwprobe("debuginfo", "--format=json", "-x", library).json()["build_id"]
     debug = tmp_path / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"

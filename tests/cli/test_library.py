@@ -9,7 +9,7 @@ from harness.command import run
 from harness.paths import BUILD, ROOT
 
 HEADER = (ROOT / "include/dwprobe.h").read_text()
-NO_INLINES, RETURN_AT_EXITS, REPORT = 1, 2, 4
+NO_INLINES, RETURN_AT_EXITS, REPORT, URETPROBE = 1, 2, 4, 8
 
 
 def enum(prefix):
@@ -105,6 +105,7 @@ def test_walking_programs(walk, programs, parcels):
     covered = check_walks([
         *walk("-x", parcels, "weigh grams", "forget:3 ticket", "ship%return $retval",
               'ship parcel->delay shipped clerk *parcel $comm t=\\"a"'),
+        *walk("-x", parcels, "ship%return $retval", flags=URETPROBE),
         *walk("-x", split, "place s"),
         *walk("-x", programs.compile("markers.c"), "%sdt_shop:*"),
     ])

@@ -49,7 +49,7 @@ def test_no_action_gives_the_usage(probe):
     assert set(re.findall(r"^  (?:-\w,|   ) --([\w-]+)", result.stderr, re.M)) == set("""
         add definition del list line vars funcs vmlinux module exec source symfs target-ns force
         dry-run max-probes no-inlines cache bootconfig externs range filter demangle
-        demangle-kernel verbose quiet help""".split())
+        demangle-kernel uretprobe verbose quiet help""".split())
 
 
 @pytest.mark.parametrize("args, message", [
@@ -143,16 +143,16 @@ def test_default_names(probe, prog):
         ("ship+0 dock:u8 %di", "p:probe_prog/ship", ["dock_u8", "arg2"]),
         ("ship;return*", "p:probe_prog/ship", []),
         (f"0x{address}", f"p:probe_prog/abs_{address}", []),
-        ("ship%return $retval", "r:probe_prog/ship__return", ["arg1"]),
-        ("shop:sent=ship%return", "r:shop/sent__return", []),
+        ("ship%return $retval", "p:probe_prog/ship__return", ["arg1"]),
+        ("shop:sent=ship%return", "p:shop/sent__return", []),
     ]:
         (line,) = probe("-x", prog, "-D", spec).lines
         assert (line.split()[0], [field.split("=")[0] for field in fields(line)]) == (head, names)
 
 
 def test_perfs_habits(probe, prog):
-    assert fields(probe("-x", prog, "-D", "ship%return $retval").stdout) == ["arg1=$retval:x64"]
-    assert fields(probe("-x", prog, "-D", "ship%return $retval:s").stdout) == ["arg1=$retval:s64"]
+    assert fields(probe("-x", prog, "-D", "ship%return $retval").stdout) == ["arg1=%ax:x64"]
+    assert fields(probe("-x", prog, "-D", "ship%return $retval:s").stdout) == ["arg1=%ax:s64"]
     no_line = probe("-x", prog, "-D", "ship: dock")
     assert no_line.stdout == probe("-x", prog, "-D", "ship dock").stdout
     assert "lacks a line number" in no_line.stderr

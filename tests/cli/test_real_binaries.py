@@ -183,9 +183,9 @@ class TestGlibc:
         assert site["args"][0]["fetch"] == "%di:x64"
         assert {site["symbol"] for site in sites("malloc%return")} == {site["symbol"]}
 
-    def test_globals_go_by_file_offset_and_thread_locals_by_bpf(self, sites):
+    def test_globals_go_by_the_probes_address_and_thread_locals_by_bpf(self, sites):
         arena, cache = sites("__libc_malloc main_arena.system_mem tcache")[0]["args"]
-        assert arena["fetch"].startswith("@+0x")
+        assert "(%ip)" in arena["fetch"]
         assert "value" in cache and "fetch" not in cache
 
     def test_every_version_is_probed_unless_one_is_named(self, sites, symbols):

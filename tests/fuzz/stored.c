@@ -49,7 +49,7 @@ struct error *fuzz_plan(struct bytes input)
 	TRY(format_plan(reread, &rewritten));
 	/* Bytes that are not UTF-8 become U+FFFD, so a path with them is another afterwards. */
 	REQUIRE(!strcmp(written, rewritten) || strstr(written, "\ufffd"));
-	fuzz__attempt(plan__check(plan, &program));
+	fuzz__attempt(plan__check(plan, &program, &(struct finder_options){}));
 	return NULL;
 }
 
@@ -71,7 +71,8 @@ struct error *fuzz_probe_cache(struct bytes input)
 	vec__for_each(entry, &cache.entries) {
 		cached_probe__answers(entry, spec);
 		cached_probe__matches(entry, "*:w*");
-		fuzz__attempt(cached_probe__add_to_plan(entry, spec, target, plan));
+		fuzz__attempt(cached_probe__add_to_plan(entry, spec, target,
+							&(struct finder_options){}, plan));
 	}
 	if (!plan->probes.len)
 		return error__new(ERR_NOT_FOUND, "no entry can be used");

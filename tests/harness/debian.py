@@ -12,11 +12,29 @@ from typing import Iterator
 from .command import run
 from .paths import CACHE
 
-# Point releases move, so these are meta-packages.
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    folder: str
+    package: str
+    arch: str = "amd64"
+    suite: str | None = None  # another Debian release than this machine's
+    has_debuginfo: bool = True
+
+
+# Point releases move, so these are meta-packages. 6.18.15 stays: it lacks fixes that the others have.
 KERNELS = {
-    "6.12": ("k612", "linux-image-6.12-cloud-amd64", "amd64"),
-    "6.1": ("k61", "linux-image-cloud-amd64", "amd64"),
-    "6.12-arm64": ("k612-arm64", "linux-image-6.12-cloud-arm64", "arm64"),
+    "5.10": KernelSource("k510", "linux-image-cloud-amd64", suite="bullseye"),
+    "6.1": KernelSource("k61", "linux-image-cloud-amd64"),
+    "6.12": KernelSource("k612", "linux-image-6.12-cloud-amd64"),
+    "6.18.15": KernelSource(
+        "k61815", "linux-image-6.18.15+deb13-cloud-amd64", suite="trixie-backports",
+        has_debuginfo=False,
+    ),
+    "7.x": KernelSource("k7", "linux-image-cloud-amd64", suite="trixie-backports"),
+    "6.12-arm64": KernelSource("k612-arm64", "linux-image-6.12-cloud-arm64", "arm64"),
 }
 
 
@@ -29,35 +47,51 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _apt_options(arch: str, state: Path) -> list[str]:
+def _mirror() -> str:
+    """The Debian archive that this machine's apt is set to use."""
+    targets = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+    return targets.lines[0]
+
+
+def _apt_options(arch: str, state: Path, suite: str | None = None) -> list[str]:
     settings = [f"APT::Sandbox::User={getpass.getuser()}"]
-    if arch == run("dpkg", "--print-architecture").stdout.strip():
+    if not suite and arch == run("dpkg", "--print-architecture").stdout.strip():
         return [f"-o{setting}" for setting in settings]
-    # Another architecture gets package lists of its own, which leaves the system's alone.
+    # Another architecture or release gets package lists of its own, and leaves the system's alone.
     (state / "lists/partial").mkdir(parents=True)
     (state / "status").touch()
     settings += [
         f"APT::Architecture={arch}", f"APT::Architectures={arch}", f"Dir::Cache={state}",
         f"Dir::State::Lists={state}/lists", f"Dir::State::status={state}/status",
     ]
+    if suite:
+        (state / "sources.list").write_text(f"deb [signed-by={KEYRING}] {_mirror()} {suite} main\n")
+        settings += [
+            f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-",
+            "Acquire::Check-Valid-Until=false",
+        ]
     options = [f"-o{setting}" for setting in settings]
     run("apt-get", "-qq", *options, "update")
     return options
 
 
+def _with_parts(name: str, options: list[str]) -> list[str]:
+    """A kernel's files lie in the packages that it depends on, and from 7.0 in several."""
+    if not name.startswith("linux-image-"):
+        return [name]
+    depends = run("apt-cache", *options, "depends", name).stdout
+    parts = re.findall(r"Depends: (linux-(?:image|binary|modules|base)-\d\S+)", depends)
+    return [name, *(package for part in parts for package in _with_parts(part, options))]
+
+
 def _unpack_one(name: str, root: Path, options: list[str], work: Path) -> None:
-    package = name
-    if name.startswith("linux-image-"):
-        depends = run("apt-cache", *options, "depends", name).stdout
-        if versioned := re.search(r"Depends: (linux-image-\S+)", depends):
-            package = versioned[1]
-    run("apt-get", "-qq", *options, "download", package, cwd=work, timeout=1200)
-    (deb,) = work.glob("*.deb")
-    run("dpkg-deb", "-x", deb, root, timeout=1200)
-    deb.unlink()
+    run("apt-get", "-qq", *options, "download", *_with_parts(name, options), cwd=work, timeout=1200)
+    for deb in work.glob("*.deb"):
+        run("dpkg-deb", "-x", deb, root, timeout=1200)
+        deb.unlink()
 
 
-def unpack(folder: str, *packages: str, arch: str = "amd64") -> Path:
+def unpack(folder: str, *packages: str, arch: str = "amd64", suite: str | None = None) -> Path:
     """Gives the folder of the cache in which the packages are unpacked."""
     root = CACHE / folder
     done = root / ".unpacked"
@@ -65,7 +99,7 @@ def unpack(folder: str, *packages: str, arch: str = "amd64") -> Path:
         missing = [name for name in packages if not (done / name).exists()]
         if missing:
             with tempfile.TemporaryDirectory(dir=CACHE) as work:
-                options = _apt_options(arch, Path(work))
+                options = _apt_options(arch, Path(work), suite)
                 for name in missing:
                     _unpack_one(name, root, options, Path(work))
                     (done / name).touch()
@@ -80,6 +114,10 @@ def with_dependencies(*packages: str, arch: str) -> list[str]:
     return re.findall(r"(?m)^Inst (\S+)", plan.stdout)
 
 
+class Lacks(Exception):
+    """The kernel does not have what a test is about. Only `make matrix` lets that pass."""
+
+
 @dataclass(frozen=True)
 class Kernel:
     root: Path  # serves as --symfs
@@ -88,30 +126,42 @@ class Kernel:
 
     @property
     def image(self) -> Path:
-        return self.root / f"boot/vmlinuz-{self.release}"
+        in_boot = self.root / f"boot/vmlinuz-{self.release}"
+        return in_boot if in_boot.exists() else self.root / f"lib/modules/{self.release}/vmlinuz"
 
     @property
     def vmlinux(self) -> Path:
-        return self.root / f"usr/lib/debug/boot/vmlinux-{self.release}"
+        return self._debug_root() / f"boot/vmlinux-{self.release}"
+
+    @property
+    def has_debuginfo(self) -> bool:
+        return (self.root / "usr/lib/debug").exists()
+
+    def _debug_root(self) -> Path:
+        if not self.has_debuginfo:
+            raise Lacks("debuginfo")
+        return self.root / "usr/lib/debug"
 
     def module(self, name: str) -> Path:
         """The file that is loaded, which may be compressed."""
         return next((self.root / "lib/modules" / self.release).rglob(f"{name}.ko*"))
 
     def debug_module(self, name: str) -> Path:
-        return next((self.root / "usr/lib/debug/lib/modules" / self.release).rglob(f"{name}.ko"))
+        return next((self._debug_root() / "lib/modules" / self.release).rglob(f"{name}.ko"))
 
 
 def kernel(version: str = "6.12") -> Kernel:
-    """One of KERNELS, with its debug files."""
-    folder, package, arch = KERNELS[version]
-    root = unpack(folder, package, f"{package}-dbg", arch=arch)
-    (image,) = (root / "boot").glob("vmlinuz-*")
-    release = image.name.removeprefix("vmlinuz-")
+    """One of KERNELS, with its debug files if Debian still serves them."""
+    source = KERNELS[version]
+    packages = [source.package] + [f"{source.package}-dbg"] * source.has_debuginfo
+    root = unpack(source.folder, *packages, arch=source.arch, suite=source.suite)
     with locked(root / ".unpacked"):
+        if not (root / "lib").exists():
+            (root / "lib").symlink_to("usr/lib")
+        (release,) = (folder.name for folder in (root / "lib/modules").iterdir())
         if not (root / "lib/modules" / release / "modules.dep").exists():
             run("/sbin/depmod", "-b", root, release)
-    return Kernel(root, release, arch)
+    return Kernel(root, release, source.arch)
 
 
 def arm64_userland(*more: str) -> Path:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO, Callable, Sequence
 
 from .command import Result, decode, quote, run
-from .debian import Kernel, arm64_userland
+from .debian import Kernel, Lacks, arm64_userland
 from .paths import BUILD, CACHE, ROOT
 
 BOOT_TIMEOUT = 300
@@ -78,7 +78,8 @@ class Guest:
 
         The script finds dwprobe on its PATH, and has $VMLINUX, $KERNEL_ROOT and $TRACEFS.
         """
-        request = (self._prologue(cwd or Path("/tmp")) + script).encode(errors="surrogateescape")
+        prologue = self._prologue(script, cwd or Path("/tmp"))
+        request = (prologue + script).encode(errors="surrogateescape")
         try:
             link, answers = self._link or self._boot()
             link.settimeout(timeout)
@@ -92,17 +93,19 @@ class Guest:
             tails = [decode(log.read_bytes()[-6000:]) for log in logs if log.exists()]
             self.stop()
             raise GuestError("\n".join([f"no answer ({error}) to: {script}", *tails])) from None
+        if "the BPF backend needs Linux" in result.stderr:
+            raise Lacks("BPF")
         return result.expect(status)
 
     def stop(self) -> None:
         self._link = None
         self._running.close()
 
-    def _prologue(self, cwd: Path) -> str:
+    def _prologue(self, script: str, cwd: Path) -> str:
         variables = {
             "PATH": f"{self._machine.build}:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": "/tmp",
-            "VMLINUX": self.kernel.vmlinux,
+            "VMLINUX": self.kernel.vmlinux if "VMLINUX" in script else "",
             "KERNEL_ROOT": self.kernel.root,
             "TRACEFS": "/sys/kernel/tracing",
             "GCOV_PREFIX": COUNTS,

@@ -24,6 +24,13 @@ state() { cat $TRACEFS/dynamic_events; ls $TRACEFS/instances; }
 """
 
 
+def runs(chosen: str | None, *more: str) -> list[tuple[str, str]]:
+    """Pairs of a kernel and a backend: those of the `chosen` kernel, or else the usual ones."""
+    versions = [chosen] if chosen else ["6.12", *more]
+    pairs = [(version, backend) for version in versions for backend in BACKENDS]
+    return pairs if chosen else [*pairs, ("6.1", "bpf")]
+
+
 @dataclass(frozen=True)
 class Trace:
     hits: list[dict[str, Any]]

@@ -13,6 +13,8 @@ from harness.flow import graphs, symbols
 from harness.generated import find_sites, readable, spec_of
 from harness.generator import generate
 
+pytestmark = pytest.mark.pinned
+
 HAZARDS = {
     "exclusive": ("atomic-sequence", "rejected"),
     "between": ("atomic-sequence", "harmful"),

@@ -16,7 +16,7 @@ def shell(guest):
 
     theirs = run("echo 'p:theirs/kept vfs_read' >>$TRACEFS/kprobe_events; state").stdout
     yield run
-    left = run("state; dwprobe del '*' >/dev/null").stdout
+    left = run("state; dwprobe del '*:*' >/dev/null").stdout
     assert left == theirs
 
 
@@ -93,7 +93,7 @@ def test_a_raw_address_outlasts_a_removal_that_fails(shell, flow):
 
 
 def test_a_pattern_must_match(shell):
-    assert "did you mean 'kept'" in shell("dwprobe del kept theirs:kep", status=1).stderr
+    assert "did you mean 'kept'" in shell("dwprobe del theirs:kept theirs:kep", status=1).stderr
 
 
 def test_a_path_with_a_blank(shell, flow):

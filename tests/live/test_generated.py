@@ -17,6 +17,7 @@ from harness.flow import graphs, symbols
 from harness.generator import FIRST_TAG, generate
 from harness.generated import find_sites, readable, spec_of, trace
 from harness.paths import FIXTURES
+from harness.tracing import runs
 
 BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "").split()]
@@ -90,19 +91,21 @@ def compare(binary, point, sites, logged, hits):
             yield excused, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
 
 
-@pytest.mark.parametrize(
-    "version, backend", [("6.12", "tracefs"), ("6.12", "bpf"), ("6.1", "bpf")]
-)
+def pytest_generate_tests(metafunc):
+    if "version" in metafunc.fixturenames:
+        metafunc.parametrize("version, tracer", runs(metafunc.config.getoption("kernel")))
+
+
 @pytest.mark.parametrize("cc, flags, seed", RUNS)
-def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed, version, backend):
+def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed, version, tracer):
     program = generate(seed)
     linker = " -fuse-ld=lld" if cc == "clang" else ""
     prog = programs.compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w{linker}")
     binary, sites = Binary(prog, cc, flags), find_sites(dwprobe, prog, program.points)
     probed = [point for point in program.points if sites[point.number]]
-    specs = [spec_of(point, readable(sites[point.number], backend)) for point in probed]
+    specs = [spec_of(point, readable(sites[point.number], tracer)) for point in probed]
 
-    output, hits = trace(guests(version), prog, backend, specs)
+    output, hits = trace(guests(version), prog, tracer, specs)
     assert output == run(prog).stdout
     log = program.parse_log(output)
     found = {
@@ -118,7 +121,7 @@ def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed
     share_exact = len(exact) / len(running)
     # tracefs has no type for a signed bitfield.
     wanted = [v for n in exact for v in program.points[n].values * len(log[n])]
-    share_read = sum(read) / sum(backend == "bpf" or "delta" not in v.text for v in wanted)
-    print(f"{cc} {flags} {backend}: {share_exact:.0%} exact, {share_read:.0%} read")
+    share_read = sum(read) / sum(tracer == "bpf" or "delta" not in v.text for v in wanted)
+    print(f"{cc} {flags} {tracer}: {share_exact:.0%} exact, {share_read:.0%} read")
     assert share_exact >= (1 if flags == "-O0" else LEAST_EXACT)
     assert share_read >= (1 if flags == "-O0" else LEAST_READ)

@@ -100,8 +100,8 @@ def test_hits_come_in_time_order(guest, flow, backend):
         assert [hit["args"]["tag"] for hit in result.hits if hit["tid"] == tid] == [*range(5000)]
 
 
-def test_limits_end_the_run(guest, flow, backend):
-    forever = ["-x", flow, "step number", "--", flow, "forever"]
+def test_limits_can_end_the_command(guest, flow, backend):
+    forever = ["--stop-command", "-x", flow, "step number", "--", flow, "forever"]
     assert trace(guest, backend, "--max-hits=3", *forever).values("number") == [1, 2, 3]
     numbers = trace(guest, backend, "--duration=300ms", *forever).values("number")
     assert numbers == [*range(1, len(numbers) + 1)]

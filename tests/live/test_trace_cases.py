@@ -1,29 +1,36 @@
-"""Every case gives exactly the hits that its source implies."""
+"""Every case gives exactly the hits that its source implies, and runs as it does untraced."""
 
 import pytest
 
 from harness.programs import Case
-from harness.tracing import trace
+from harness.tracing import runs, trace
 
 
 def libdw_version(dwprobe):
     return dwprobe("--version").stdout.split("elfutils ")[1].split()[0]
 
 
-@pytest.mark.parametrize("case", Case.all(), ids=lambda case: case.name)
-@pytest.mark.parametrize(
-    "version, backend", [("6.12", "tracefs"), ("6.12", "bpf"), ("6.1", "bpf")]
-)
-def test_case(guests, programs, dwprobe, case, version, backend):
-    def run(status=0):
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("case, version, tracer", [
+        pytest.param(case, version, tracer, id=f"{version}-{tracer}-{case.name}")
+        for version, tracer in runs(metafunc.config.getoption("kernel"), "6.18.15")
+        for case in Case.all() if case.needs != "bpf" or tracer == "bpf"
+    ])
+
+
+def test_case(guests, programs, dwprobe, case, version, tracer):
+    folder = programs.case(case.name)
+
+    def traced(status=0):
         return trace(
-            guests(version), f"--backend={backend}", "-x", case.target, case.spec, "--", "./prog",
-            cwd=programs.case(case.name), status=status,
+            guests(version), f"--backend={tracer}", "-x", case.target, case.spec,
+            "--", "sh", "-c", "./prog >/tmp/printed", cwd=folder, status=status,
         )
 
     if (case.needs or "").startswith("libdw-") and f"libdw-{libdw_version(dwprobe)}" < case.needs:
-        assert case.needs.removeprefix("libdw-") in run(status=1).stderr
-    elif case.name == "parameter-only-entry-value" and backend == "tracefs":
-        assert "needs-bpf" in run(status=1).stderr
+        assert case.needs.removeprefix("libdw-") in traced(status=1).stderr
+    elif case.name == "parameter-only-entry-value" and tracer == "tracefs":
+        assert "needs-bpf" in traced(status=1).stderr
     else:
-        assert run().args == case.expect
+        assert traced().args == case.expect
+        guests(version).run("./prog | cmp - /tmp/printed", cwd=folder)

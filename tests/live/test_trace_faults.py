@@ -30,7 +30,9 @@ def test_a_signal_ends_it_after_the_last_hit(script, flow, signal, backend):
 
 def test_a_closed_pipe_ends_it_even_without_hits(script, flow, backend):
     script(f"set -o pipefail; dwprobe trace {backend} -x {flow} {SPECS} | true")
-    result = script(f"dwprobe trace {backend} -x {flow} {SPECS} -- {flow} forever | head -n 1")
+    result = script(
+        f"dwprobe trace {backend} --stop-command -x {flow} {SPECS} -- {flow} forever | head -n 1"
+    )
     assert "number=1 " in result.stdout
 
 
@@ -42,7 +44,9 @@ def test_a_stalled_reader_does_not_keep_it_from_ending(script, flow):
 
 
 def test_a_full_disk_is_an_error(script, flow, backend):
-    result = script(f"! dwprobe trace {backend} -o /dev/full -x {flow} {SPECS} -- {flow} forever")
+    result = script(
+        f"! dwprobe trace {backend} --stop-command -o /dev/full -x {flow} {SPECS} -- {flow} forever"
+    )
     assert "No space left" in result.stderr
 
 
@@ -56,16 +60,17 @@ def test_a_full_disk_is_an_error_for_a_summary_too(script, flow, command):
     "backend, cleaner",
     [("--backend=tracefs", "trace -x {flow} step -- true"), ("--backend=bpf", "del")],
 )
-def test_only_leftovers_are_removed_after_a_kill(script, flow, backend, cleaner):
+def test_only_leftovers_are_removed_after_the_janitor_is_killed_too(script, flow, backend, cleaner):
     result = script(f"""
         echo 'p:dwprobe_run_mine/own vfs_read' >>$TRACEFS/kprobe_events
         start alive {backend} -x {flow} {SPECS}; alive=$tracer; before=$(state)
-        start killed {backend} -x {flow} {SPECS}; kill -9 $tracer; wait $tracer
+        start killed {backend} -x {flow} {SPECS}
+        kill -9 $(cat /proc/$tracer/task/$tracer/children) $tracer; wait $tracer
         [ "$(state)" != "$before" ] || echo 'nothing was left'
         dwprobe {cleaner.format(flow=flow)}
         [ "$(state)" = "$before" ] || echo "not as before: $(state)"
         {flow} count 2; kill $alive; wait $alive; wc -l </tmp/alive
-        dwprobe del own""")
+        dwprobe del dwprobe_run_mine:own""")
     assert result.lines == ["2", "Removed dwprobe_run_mine:own"]
 
 
@@ -80,7 +85,7 @@ def test_eight_runs_disturb_neither_each_other_nor_another_user(script, flow):
         for n in 1 2 3 4 5 6 7 8; do wc -l <run$n; done
         echo 0 >$TRACEFS/events/theirs/enable
         grep -c precious $TRACEFS/trace; grep -c kept: $TRACEFS/trace
-        dwprobe del kept >/dev/null""")
+        dwprobe del theirs:kept >/dev/null""")
     assert result.lines == [*"12345678", "1", "36"]
 
 

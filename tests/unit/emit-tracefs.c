@@ -71,8 +71,8 @@ static void globals_survive_relocation(void **state UNUSED)
 
 	check_fetch(&kernel, LOAD(GLOBAL(0x404020), 4, 4), "u32", "@jiffies+12:u32");
 	check_fetch(&kernel, GLOBAL(0x404020), "string", "@jiffies+8:string");
-	check_fetch(&program, LOAD(GLOBAL(0x404020), 4, 4), "u32", "@+0x4024:u32");
-	check_fetch(&program, LOAD(GLOBAL(0x3ffff0), 0, 4), "u32", "@+-0x10:u32");
+	check_fetch(&program, LOAD(GLOBAL(0x404020), 4, 4), "u32", "+12068(%ip):u32");
+	check_fetch(&program, LOAD(GLOBAL(0x3ffff0), 0, 4), "u32", "-4368(%ip):u32");
 	check_fetch(&kernel, GLOBAL(0x404020), "x64", "needs-bpf");
 	check_fetch(&program, GLOBAL(0x404020), "x64", "needs-bpf");
 }

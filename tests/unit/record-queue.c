@@ -30,7 +30,7 @@ static void late_records_are_put_in_order_in_bounded_memory(void **state UNUSED)
 		struct record record = { time_ns,
 					 0,
 					 { (const uint8_t *)&arrival, sizeof(arrival) },
-					 { (const uint8_t *)&time_ns, sizeof(time_ns) } };
+					 .stack = { (const uint8_t *)&time_ns, sizeof(time_ns) } };
 
 		assert_ok(record_queue__push(&queue, &record));
 		if (arrival % 100 == 0)
