@@ -55,6 +55,7 @@ struct insn_effects {
 	uint64_t regs_written; /* a bit for each register */
 	uint64_t regs_read;
 	bool writes_memory;
+	bool is_narrow; /* it writes no more than 32 bits of a general register */
 	/* A push, or a plain store to base + offset, where base is taken before the instruction. */
 	struct {
 		bool known;
@@ -90,7 +91,7 @@ static inline bool operand__is_fixed_memory(const struct operand *operand)
 	       operand->index == NO_REG;
 }
 
-/* As much of an instruction's meaning as it takes to follow addresses and table indices. */
+/* As much of an instruction's meaning as it takes to follow addresses and whole numbers. */
 enum operation_kind {
 	OPERATION_OTHER,
 	OPERATION_MOVE,	       /* result = left, extended with zeros */
@@ -100,7 +101,12 @@ enum operation_kind {
 	OPERATION_ADD,	       /* result = left + right */
 	OPERATION_SUBTRACT,    /* also compares */
 	OPERATION_AND,
+	OPERATION_OR,
+	OPERATION_XOR,
+	OPERATION_MULTIPLY,
 	OPERATION_SHIFT_LEFT,
+	OPERATION_SHIFT_RIGHT,
+	OPERATION_SHIFT_RIGHT_SIGNED,
 	OPERATION_COMPARE, /* left with right */
 	OPERATION_GO_TO,   /* an indirect jump or call to left */
 	/* Branches on the last comparison, taken as unsigned. */
@@ -157,6 +163,10 @@ struct arch {
 	unsigned int sp, fp, pc, flags, return_reg;
 	const unsigned int *arg_regs;
 	size_t nr_arg_regs;
+	unsigned int second_return_reg;
+	unsigned int result_address_reg; /* for a result in memory; if not @return_reg, on entry */
+	const unsigned int *go_regs;	 /* for Go's arguments, and again for its results */
+	size_t nr_go_regs, nr_go_vector_regs;
 	uint64_t callee_saved;	       /* a bit for each register */
 	unsigned int entry_cfa_offset; /* CFA - sp at a function's first instruction */
 	unsigned int insn_alignment;

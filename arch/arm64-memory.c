@@ -43,6 +43,7 @@ static void transfer__describe(const struct transfer *transfer, struct operation
 	for (size_t i = 0; i < transfer->nr_regs && !transfer->is_vector; i++)
 		*(transfer->is_load ? &effects->regs_written : &effects->regs_read) |=
 			arm64__data_bit(transfer->regs[i]);
+	effects->is_narrow = transfer->is_load && transfer->reg_size < sizeof(uint64_t);
 	if (!transfer->is_load)
 		transfer__add_store(transfer, effects);
 	if (transfer->moves_base) {

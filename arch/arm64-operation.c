@@ -50,6 +50,7 @@ static void set(struct operation *op, enum operation_kind kind, struct operand r
 {
 	op->effects.regs_written |= bit_of(result);
 	op->effects.regs_read |= bit_of(left) | bit_of(right);
+	op->effects.is_narrow = result.size < sizeof(uint64_t);
 	if (result.kind != OPERAND_REG)
 		kind = kind == OPERATION_SUBTRACT ? OPERATION_COMPARE : OPERATION_OTHER;
 	if (kind == OPERATION_OTHER)
@@ -103,6 +104,14 @@ static uint64_t logical_mask(uint32_t word)
 	return mask & low_bits(8 * width_of(word));
 }
 
+static enum operation_kind logical_kind(uint32_t word)
+{
+	static const enum operation_kind kinds[] = { OPERATION_AND, OPERATION_OR, OPERATION_XOR,
+						     OPERATION_AND };
+
+	return kinds[arm64__field(word, 30, 29)];
+}
+
 static void logical_immediate(uint32_t word, struct operation *op)
 {
 	uint32_t opcode = arm64__field(word, 30, 29); /* and, orr, eor, ands */
@@ -112,8 +121,7 @@ static void logical_immediate(uint32_t word, struct operation *op)
 	if (opcode == 1 && arm64__rn(word) == ARM64_SP)
 		set(op, OPERATION_MOVE, result, mask, (struct operand){});
 	else
-		set(op, opcode == 0 || opcode == 3 ? OPERATION_AND : OPERATION_OTHER, result,
-		    first_source(word), mask);
+		set(op, logical_kind(word), result, first_source(word), mask);
 }
 
 static void move_wide(uint32_t word, struct operation *op)
@@ -146,6 +154,9 @@ static void bitfield(uint32_t word, struct operation *op)
 	else if (is_unsigned && top == 31 && top < rotation)
 		set(op, OPERATION_SHIFT_LEFT, result, arm64__data_operand(arm64__rn(word), 4),
 		    constant(shift));
+	else if ((is_signed || is_unsigned) && top + 1 == 8 * width_of(word))
+		set(op, is_signed ? OPERATION_SHIFT_RIGHT_SIGNED : OPERATION_SHIFT_RIGHT, result,
+		    source, constant(rotation));
 	else
 		set(op, OPERATION_OTHER, result, source,
 		    is_signed || is_unsigned ? source : result);
@@ -220,12 +231,15 @@ static void logical_register(uint32_t word, struct operation *op)
 {
 	struct operand second = arm64__data_operand(arm64__rm(word), width_of(word));
 	bool is_move = (word & 0x7fe0ffe0) == 0x2a0003e0;
+	bool is_plain =
+		!arm64__field(word, 15, 10) && !arm64__bit(word, 21); /* no shift, no "not" */
 
 	op->effects.regs_written |= arm64__field(word, 30, 29) == 3 ? FLAGS : 0;
 	if (is_move)
 		set(op, OPERATION_MOVE, destination(word), second, (struct operand){});
 	else
-		set(op, OPERATION_OTHER, destination(word), first_source(word), second);
+		set(op, is_plain ? logical_kind(word) : OPERATION_OTHER, destination(word),
+		    first_source(word), second);
 }
 
 /* Of these, only the effects are told. */

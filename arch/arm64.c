@@ -268,6 +268,8 @@ static struct elf_addr plt_slot(struct bytes stub, struct elf_addr addr)
 	return (struct elf_addr){};
 }
 
+static const unsigned int go_regs[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
 const struct arch arch_arm64 = {
 	.name = "arm64",
 	.elf_machine = EM_AARCH64,
@@ -280,6 +282,11 @@ const struct arch arch_arm64 = {
 	.pc = ARM64_PC,
 	.flags = ARM64_PSTATE,
 	.return_reg = ARM64_X0,
+	.second_return_reg = ARM64_X0 + 1,
+	.result_address_reg = ARM64_X0 + 8,
+	.go_regs = go_regs,
+	.nr_go_regs = ARRAY_SIZE(go_regs),
+	.nr_go_vector_regs = 16,
 	.arg_regs = arg_regs,
 	.nr_arg_regs = ARRAY_SIZE(arg_regs),
 	.callee_saved = (REG_BIT(ARM64_LR) - REG_BIT(ARM64_X19)) | REG_BIT(ARM64_SP),

@@ -25,6 +25,11 @@ static struct operand register_operand(uint8_t reg, uint8_t size)
 	return (struct operand){ .kind = OPERAND_REG, .size = size, .reg = reg };
 }
 
+static struct operand constant_operand(uint64_t value)
+{
+	return (struct operand){ .kind = OPERAND_CONST, .size = 8, .value = value };
+}
+
 static struct operand memory_operand(const ZydisDecodedOperand *from, uint64_t next_insn)
 {
 	struct operand operand = {
@@ -54,9 +59,7 @@ static struct operand operand_of(const ZydisDecodedOperand *from, uint64_t next_
 			return (struct operand){};
 		return register_operand(dwarf_number(from->reg.value), from->size / 8);
 	case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-		return (struct operand){ .kind = OPERAND_CONST,
-					 .size = 8,
-					 .value = from->imm.value.u };
+		return constant_operand(from->imm.value.u);
 	case ZYDIS_OPERAND_TYPE_MEMORY:
 		return memory_operand(from, next_insn);
 	default:
@@ -81,6 +84,8 @@ static void add_access(struct insn_effects *effects, const ZydisDecodedOperand *
 	} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		if (is_written)
 			effects->regs_written |= bit_of(operand->reg.value);
+		effects->is_narrow |= is_written && dwarf_number(operand->reg.value) <= X86_R15 &&
+				      operand->size <= 32;
 		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
 			effects->regs_read |= bit_of(operand->reg.value);
 	}
@@ -169,9 +174,23 @@ static enum operation_kind kind_of(ZydisMnemonic mnemonic)
 	case ZYDIS_MNEMONIC_LEAVE:
 		return OPERATION_ADDRESS;
 	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_INC:
+	case ZYDIS_MNEMONIC_DEC:
 		return OPERATION_ADD;
 	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_NEG:
 		return OPERATION_SUBTRACT;
+	case ZYDIS_MNEMONIC_OR:
+		return OPERATION_OR;
+	case ZYDIS_MNEMONIC_XOR:
+	case ZYDIS_MNEMONIC_NOT:
+		return OPERATION_XOR;
+	case ZYDIS_MNEMONIC_IMUL:
+		return OPERATION_MULTIPLY;
+	case ZYDIS_MNEMONIC_SHR:
+		return OPERATION_SHIFT_RIGHT;
+	case ZYDIS_MNEMONIC_SAR:
+		return OPERATION_SHIFT_RIGHT_SIGNED;
 	case ZYDIS_MNEMONIC_AND:
 		return OPERATION_AND;
 	case ZYDIS_MNEMONIC_SHL:
@@ -201,12 +220,15 @@ static void move_stack(struct operation *op, uint8_t from, int64_t offset)
 	op->left = (struct operand){
 		.kind = OPERAND_MEMORY, .reg = from, .index = NO_REG, .value = offset
 	};
+	op->right = (struct operand){};
 }
 
-static void place_operands(struct operation *op, ZydisMnemonic mnemonic, struct operand first,
-			   struct operand second)
+static void place_operands(struct operation *op, const ZydisDecodedInstruction *insn,
+			   const struct operand *operands)
 {
-	switch (mnemonic) {
+	op->result = op->left = operands[0];
+	op->right = operands[1];
+	switch (insn->mnemonic) {
 	case ZYDIS_MNEMONIC_PUSH:
 	case ZYDIS_MNEMONIC_PUSHFQ:
 		move_stack(op, X86_SP, -8);
@@ -218,22 +240,38 @@ static void place_operands(struct operation *op, ZydisMnemonic mnemonic, struct 
 	case ZYDIS_MNEMONIC_LEAVE:
 		move_stack(op, X86_BP, 8);
 		break;
-	case ZYDIS_MNEMONIC_ADD:
-	case ZYDIS_MNEMONIC_SUB:
-	case ZYDIS_MNEMONIC_AND:
-	case ZYDIS_MNEMONIC_SHL:
-		op->result = first;
-		FALLTHROUGH;
+	case ZYDIS_MNEMONIC_INC:
+		op->right = constant_operand(1);
+		break;
+	case ZYDIS_MNEMONIC_DEC:
+	case ZYDIS_MNEMONIC_NOT:
+		op->right = constant_operand(UINT64_MAX);
+		break;
+	case ZYDIS_MNEMONIC_NEG:
+		op->left = constant_operand(0);
+		op->right = operands[0];
+		break;
+	case ZYDIS_MNEMONIC_IMUL:
+		/* With one operand, it fills two registers. */
+		if (insn->operand_count_visible == 1)
+			*op = (struct operation){ .effects = op->effects };
+		else if (insn->operand_count_visible == 3)
+			op->left = operands[2];
+		break;
 	case ZYDIS_MNEMONIC_CMP:
 	case ZYDIS_MNEMONIC_JMP:
 	case ZYDIS_MNEMONIC_CALL:
-		op->left = first;
-		op->right = second;
+		op->result = (struct operand){};
 		break;
 	default:
-		if (op->kind <= OPERATION_ADDRESS && op->kind != OPERATION_OTHER) {
-			op->result = first;
-			op->left = second;
+		if (op->kind <= OPERATION_ADDRESS) {
+			op->left = operands[1];
+			op->right = (struct operand){};
+		} else if (op->kind == OPERATION_XOR && !op->effects.regs_read &&
+			   op->left.kind == OPERAND_REG) {
+			*op = (struct operation){
+				OPERATION_MOVE, op->result, constant_operand(0), {}, op->effects
+			};
 		}
 	}
 }
@@ -241,7 +279,7 @@ static void place_operands(struct operation *op, ZydisMnemonic mnemonic, struct 
 bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	struct operand first = {}, second = {};
+	struct operand described[3] = {};
 	ZydisDecodedInstruction insn;
 
 	if (!x86__decode(code, &insn, operands))
@@ -255,10 +293,8 @@ bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *r
 			ret->kind = OPERATION_OTHER;
 		return true;
 	}
-	if (insn.operand_count > 0)
-		first = operand_of(&operands[0], addr.v + insn.length);
-	if (insn.operand_count > 1)
-		second = operand_of(&operands[1], addr.v + insn.length);
-	place_operands(ret, insn.mnemonic, first, second);
+	for (size_t i = 0; i < MIN(insn.operand_count, ARRAY_SIZE(described)); i++)
+		described[i] = operand_of(&operands[i], addr.v + insn.length);
+	place_operands(ret, &insn, described);
 	return true;
 }

@@ -159,6 +159,9 @@ static struct elf_addr plt_slot(struct bytes stub, struct elf_addr addr)
 	return (struct elf_addr){};
 }
 
+static const unsigned int go_regs[] = { X86_AX, X86_BX, X86_CX,	 X86_DI, X86_SI,
+					X86_R8, X86_R9, X86_R10, X86_R11 };
+
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
@@ -171,6 +174,11 @@ const struct arch arch_x86_64 = {
 	.pc = X86_IP,
 	.flags = X86_FLAGS,
 	.return_reg = X86_AX,
+	.second_return_reg = X86_DX,
+	.result_address_reg = X86_AX,
+	.go_regs = go_regs,
+	.nr_go_regs = ARRAY_SIZE(go_regs),
+	.nr_go_vector_regs = 15,
 	.arg_regs = arg_regs,
 	.nr_arg_regs = ARRAY_SIZE(arg_regs),
 	.callee_saved = REG_BIT(X86_BX) | REG_BIT(X86_BP) | REG_BIT(X86_SP) | REG_BIT(X86_R12) |

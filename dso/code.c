@@ -222,16 +222,34 @@ struct error *insn__operation(struct dso *dso, const struct insn *insn, struct o
 	return NULL;
 }
 
+/* The kernel puts alternatives in place, and the low bits of addresses in an arm64 module. */
+struct error *code__operation(const struct code *code, const struct insn *insn,
+			      struct operation *ret)
+{
+	struct insn_effects as_read;
+	bool may_add_low_bits;
+
+	TRY(insn__operation(code->dso, insn, ret));
+	if (dso__kind(code->dso) == DSO_USER)
+		return NULL;
+	as_read = ret->effects;
+	TRY(insn__add_patched_effects(code->dso, insn, &ret->effects));
+	may_add_low_bits = dso__arch(code->dso)->elf_machine == EM_AARCH64 &&
+			   ret->kind == OPERATION_ADD && ret->right.kind == OPERAND_CONST;
+	if (as_read.regs_written != ret->effects.regs_written ||
+	    (dso__kind(code->dso) == DSO_MODULE && may_add_low_bits))
+		*ret = (struct operation){ .effects = ret->effects };
+	return NULL;
+}
+
 struct error *code__effects(const struct code *code, const struct insn *insn,
 			    struct insn_effects *ret)
 {
 	struct operation op;
 
-	TRY(insn__operation(code->dso, insn, &op));
+	TRY(code__operation(code, insn, &op));
 	*ret = op.effects;
-	if (dso__kind(code->dso) == DSO_USER)
-		return NULL;
-	return insn__add_patched_effects(code->dso, insn, ret);
+	return NULL;
 }
 
 bool code__branch_test(const struct code *code, const struct insn *insn, struct branch_test *ret)

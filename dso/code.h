@@ -62,6 +62,9 @@ DEFINE_SCOPED(code)
 /* The instruction that covers @addr (it may start earlier), or NULL. */
 const struct insn *code__insn_at(const struct code *code, struct elf_addr addr);
 const struct block *code__block_of(const struct code *code, const struct insn *insn);
+/* With all that the kernel may patch in: where that is other code, only the effects are told. */
+struct error *code__operation(const struct code *code, const struct insn *insn,
+			      struct operation *ret);
 struct error *code__effects(const struct code *code, const struct insn *insn,
 			    struct insn_effects *ret);
 /* Bytes that are no instruction count as overwriting everything. */

@@ -9,6 +9,8 @@
 
 /* Beyond this, an address is taken to lie in no symbol. */
 #define MAX_SYMBOL_REACH (16 << 20)
+#define MAX_MODULE_SYMBOL_REACH (128 << 10)
+#define MIN_PAGE_SIZE 4096
 
 bool target__is_live(const struct target *target)
 {
@@ -128,6 +130,22 @@ static struct error *translate(const struct kallsyms *kallsyms, const struct kal
 			  place->dso->target->kernel.kallsyms, dso__path(place->dso), entry->name);
 }
 
+/*
+ * The list says nothing of a module that came or went since it was read, whose code may follow the
+ * last symbol of another. So a module's symbol reaches only to its next, or to the end of its page.
+ */
+static bool kallsyms_entry__covers(const struct kallsyms *kallsyms,
+				   const struct kallsyms_entry *entry, struct run_addr addr)
+{
+	const struct kallsyms_entry *next =
+		entry == vec__last(&kallsyms->entries) ? NULL : entry + 1;
+
+	if (!entry->module || addr.v / MIN_PAGE_SIZE == entry->addr.v / MIN_PAGE_SIZE)
+		return addr.v - entry->addr.v <= MAX_SYMBOL_REACH;
+	return next && next->module && !strcmp(next->module, entry->module) &&
+	       next->addr.v - entry->addr.v <= MAX_MODULE_SYMBOL_REACH;
+}
+
 static struct error *resolve_in_kernel(struct target *target, struct run_addr addr,
 				       struct run_place *ret)
 {
@@ -146,7 +164,7 @@ static struct error *resolve_in_kernel(struct target *target, struct run_addr ad
 	while (after && symbol_is_noise(kallsyms->entries.items[after - 1].name))
 		after--;
 	entry = after ? &kallsyms->entries.items[after - 1] : NULL;
-	if (!entry || addr.v - entry->addr.v > MAX_SYMBOL_REACH ||
+	if (!entry || !kallsyms_entry__covers(kallsyms, entry, addr) ||
 	    entry->addr.v < UINT64_C(1) << 63)
 		return nothing_at(addr, "the kernel");
 

@@ -152,11 +152,11 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 		return moment__locate_by_symbol(moment, die, ret);
 	}
 	TRY(debuginfo__unit_of(moment->frames->debuginfo, die, &unit));
-	TRY(loclist__find(unit, die, &attribute, point, &program));
+	TRY(loclist__find(unit, die, &attribute, point, moment->padding, &program));
 	if (!program.size && moment__is_at_entry(moment) &&
 	    dwarf_tag(die) == DW_TAG_formal_parameter) {
 		TRY(moment__after_landing(moment, &point));
-		TRY(loclist__find(unit, die, &attribute, point, &program));
+		TRY(loclist__find(unit, die, &attribute, point, moment->padding, &program));
 	}
 	return evaluate(moment, unit, program, ret);
 }

@@ -1,6 +1,7 @@
 /* Runs a DWARF expression on symbols instead of numbers, which gives a location made of exprs. */
 #pragma once
 
+#include "dso/code.h"
 #include "dwarf/frame.h"
 #include "dwarf/instance.h"
 #include "dwarf/loclist.h"
@@ -10,7 +11,9 @@ struct moment {
 	struct instance *body; /* NULL in code without DWARF */
 	struct code_point point;
 	struct frames *frames;
-	struct arena *arena; /* takes the results */
+	struct arena *arena;	 /* takes the results */
+	const struct code *code; /* of the body; NULL if it is not decoded */
+	struct padding padding;	 /* that starts or ends at the point, if any */
 };
 
 /* Where the variable or parameter @die is, by its location or its constant value. */

@@ -385,3 +385,49 @@ bool expr__equal(const struct expr *a, const struct expr *b)
 	}
 	return true;
 }
+
+static const struct expr *expr__with_operands(struct arena *arena, const struct expr *expr,
+					      const struct expr **operands)
+{
+	switch (expr->kind) {
+	case EXPR_LOAD:
+		return expr__load(arena, expr__add(arena, operands[0], expr->load.offset),
+				  expr->load.size, expr->load.user);
+	case EXPR_ARITH:
+		return expr__arith(arena, expr->arith.op, operands[0], operands[1]);
+	case EXPR_BITS:
+		return expr__bits(arena, operands[0], expr->bits.offset, expr->bits.width,
+				  expr->bits.is_signed);
+	case EXPR_COND:
+		return expr__cond(arena, operands[0], operands[1], operands[2]);
+	default:
+		return expr;
+	}
+}
+
+const struct expr *expr__rewrite(struct arena *arena, const struct expr *expr,
+				 const struct expr *(*rewrite)(const struct expr *, void *),
+				 void *data)
+{
+	const struct expr *operands[3] = {};
+	bool has_changed = false;
+
+	if (expr->kind == EXPR_PIECES) {
+		struct expr_piece *pieces =
+			arena__copy(arena, expr->pieces.items, expr->pieces.len, sizeof(*pieces));
+
+		array__for_each(piece, pieces, pieces ? expr->pieces.len : 0) {
+			if (piece->value &&
+			    !(piece->value = expr__rewrite(arena, piece->value, rewrite, data)))
+				return NULL;
+		}
+		return pieces ? expr__pieces(arena, pieces, expr->pieces.len) : NULL;
+	}
+	for (size_t i = 0; expr->kind != EXPR_ENTRY && expr__operand(expr, i); i++) {
+		operands[i] = expr__rewrite(arena, expr__operand(expr, i), rewrite, data);
+		has_changed |= operands[i] != expr__operand(expr, i);
+	}
+	if (has_changed)
+		expr = expr__with_operands(arena, expr, operands);
+	return expr ? rewrite(expr, data) : NULL;
+}

@@ -110,6 +110,11 @@ const struct expr *expr__text(struct arena *arena, const char *text);
 /* The same tree, wholly in @arena. */
 const struct expr *expr__copy(struct arena *arena, const struct expr *expr);
 
+/* Puts each node through @rewrite, the operands first. What is taken from the entry stays. */
+const struct expr *expr__rewrite(struct arena *arena, const struct expr *expr,
+				 const struct expr *(*rewrite)(const struct expr *, void *),
+				 void *data);
+
 uint64_t arith_op__apply(enum arith_op op, uint64_t left, uint64_t right);
 
 /* Splits "base + constant"; any other tree is its own base. */

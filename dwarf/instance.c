@@ -320,6 +320,15 @@ bool unit__is_c(const struct unit *unit)
 	return false;
 }
 
+bool unit__is_cplusplus(const struct unit *unit)
+{
+	/* The numbers are those of C++17 and C++20. */
+	return unit->language == DW_LANG_C_plus_plus || unit->language == DW_LANG_C_plus_plus_03 ||
+	       unit->language == DW_LANG_C_plus_plus_11 ||
+	       unit->language == DW_LANG_C_plus_plus_14 || unit->language == 0x2a ||
+	       unit->language == 0x2b;
+}
+
 bool unit__is_gcc_lto(const struct unit *unit)
 {
 	return starts_with(unit->producer, "GNU GIMPLE");

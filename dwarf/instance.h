@@ -79,4 +79,5 @@ struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const c
 /* Units can spell one file differently, so a path that ends in the other is the same. */
 bool same_source_file(const char *a, const char *b);
 bool unit__is_c(const struct unit *unit);
+bool unit__is_cplusplus(const struct unit *unit);
 bool unit__is_gcc_lto(const struct unit *unit);

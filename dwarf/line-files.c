@@ -119,6 +119,26 @@ struct error *unit__file(struct unit *unit, uint64_t file, const char **ret)
 	return NULL;
 }
 
+struct error *unit__file_digest(struct unit *unit, const char *path, const uint8_t **ret)
+{
+	static const uint8_t unknown[16]; /* what an assembler gives a file that it has not read */
+	const struct line_files *files = &unit__state(unit)->files;
+
+	TRY(unit__read_files(unit));
+	*ret = NULL;
+	for (size_t i = 0; i < files->len && !*ret; i++) {
+		const uint8_t *md5 = files->items[i].md5;
+		const char *other;
+
+		if (!md5 || !memcmp(md5, unknown, sizeof(unknown)))
+			continue;
+		TRY(unit__file(unit, i, &other));
+		if (!strcmp(other, path))
+			*ret = md5;
+	}
+	return NULL;
+}
+
 struct error *unit__nr_files(struct unit *unit, size_t *ret)
 {
 	TRY(unit__read_files(unit));

@@ -73,12 +73,15 @@ static struct error *read_described_list(const struct encoding *encoding, struct
 		struct line_file entry = {};
 
 		array__for_each(column, columns, nr_columns) {
+			const uint8_t *start = reader->pos;
 			struct form_value value = read_cell(encoding, reader, column->form);
 
 			if (column->content == DW_LNCT_path)
 				entry.name = encoding__string(encoding, value);
 			else if (column->content == DW_LNCT_directory_index)
 				entry.dir = value.number;
+			else if (column->content == DW_LNCT_MD5 && column->form == DW_FORM_data16)
+				entry.md5 = start;
 		}
 		if (!entry.name)
 			reader__fail(reader);

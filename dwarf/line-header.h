@@ -7,6 +7,7 @@
 struct line_file {
 	const char *name; /* NULL for file 0 before DWARF 5 */
 	uint64_t dir;
+	const uint8_t *md5; /* of its text; NULL if none is given */
 };
 
 struct line_files {

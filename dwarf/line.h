@@ -37,6 +37,8 @@ const struct line_row *line_table__row_at(const struct line_table *table, struct
  * Reads only the table's header.
  */
 struct error *unit__file(struct unit *unit, uint64_t file, const char **ret);
+/* The MD5 of the text that was built, for a path that unit__file() gives; or NULL. */
+struct error *unit__file_digest(struct unit *unit, const char *path, const uint8_t **ret);
 struct error *unit__nr_files(struct unit *unit, size_t *ret);
 
 /* Whether what a user typed (a path's tail or an absolute path, maybe a glob) names this file. */

@@ -11,6 +11,8 @@ struct loclist {
 	struct reader views; /* two numbers for each entry that has a range */
 	uint64_t base;
 	bool has_views;
+	uint64_t
+		view_before_padding; /* the latest; UINT64_MAX once the list has passed the label */
 };
 
 struct loclist_entry {
@@ -134,6 +136,23 @@ static bool loclist__next(struct loclist *list, struct loclist_entry *entry)
 	return entry->kind != ENTRY_END && !list->entries.failed;
 }
 
+/*
+ * gcc names one address for all that happens between two instructions. If padding and a label lie
+ * between them, it is that of the padding, even for the views that count from 0 again at the label.
+ */
+static void loclist__skip_padding(struct loclist *list, struct padding padding, uint64_t *addr,
+				  uint64_t view)
+{
+	if (*addr != padding.range.start.v || !list->has_views)
+		return;
+	if (view < padding.nr_views && view >= list->view_before_padding) {
+		list->view_before_padding = view;
+		return;
+	}
+	list->view_before_padding = UINT64_MAX;
+	*addr = padding.range.end.v;
+}
+
 /* The first view of @point that the entry covers, or UINT64_MAX. */
 static uint64_t loclist_entry__first_view(const struct loclist_entry *entry,
 					  struct code_point point)
@@ -164,6 +183,10 @@ static struct reader attribute__list(const struct unit *unit, const Dwarf_Attrib
 							 unit->offset_size;
 	uint64_t offset;
 
+	/* In a DWARF 5 .dwo, gcc counts the views from the end of the section's header. */
+	if (attribute->code == DW_AT_GNU_locviews && unit->is_split && unit->version >= 5)
+		return reader__at(unit->locations,
+				  unit->loclists_base + reader__uint(&value, size));
 	if (attribute->form != DW_FORM_loclistx)
 		return reader__at(unit->locations, reader__uint(&value, size));
 	table = reader__at(unit->locations, unit->loclists_base + reader__uleb(&value) * size);
@@ -172,7 +195,7 @@ static struct reader attribute__list(const struct unit *unit, const Dwarf_Attrib
 }
 
 struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
-			    struct code_point point, struct bytes *ret)
+			    struct code_point point, struct padding padding, struct bytes *ret)
 {
 	struct loclist list = { .unit = unit, .base = unit->base.v };
 	struct bytes found = {}, fallback = {};
@@ -193,8 +216,13 @@ struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attri
 	if (list.has_views)
 		list.views = attribute__list(unit, &views);
 	while (best_view != point.view && loclist__next(&list, &entry)) {
-		uint64_t view = loclist_entry__first_view(&entry, point);
+		uint64_t view;
 
+		if (entry.kind == ENTRY_RANGE && padding.range.end.v) {
+			loclist__skip_padding(&list, padding, &entry.start, entry.start_view);
+			loclist__skip_padding(&list, padding, &entry.end, entry.end_view);
+		}
+		view = loclist_entry__first_view(&entry, point);
 		if (entry.kind == ENTRY_DEFAULT)
 			fallback = entry.expression;
 		if (entry.kind == ENTRY_RANGE && view < best_view) {

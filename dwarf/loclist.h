@@ -6,6 +6,12 @@
 /* Views order the statements that start at one address. The instruction runs after them all. */
 #define LAST_VIEW UINT32_MAX
 
+/* The nops that align a label, and how many views their first address has. */
+struct padding {
+	struct addr_range range;
+	uint32_t nr_views;
+};
+
 struct code_point {
 	struct elf_addr addr;
 	uint32_t view;
@@ -20,7 +26,7 @@ bool attribute__is_loclist(const Dwarf_Attribute *attribute);
  * The earliest of the point's views that has one wins.
  */
 struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
-			    struct code_point point, struct bytes *ret);
+			    struct code_point point, struct padding padding, struct bytes *ret);
 
 /* Entry @index of the unit's address table. */
 bool unit__address(const struct unit *unit, uint64_t index, uint64_t *ret);

@@ -2,6 +2,7 @@
 #include "dwarf/machine.h"
 
 #include "dso/dynamic.h"
+#include "dwarf/compiler-faults.h"
 #include "lib/path.h"
 
 /* In split DWARF, gcc 12 asks GNU ld for a thread-local's address in place of its offset. */
@@ -48,6 +49,11 @@ static void machine__load(struct machine *machine, uint64_t size, struct base_ty
 	else if (size != 1 && size != 2 && size != 4 && size != 8)
 		machine__give_up(machine, UNAVAIL_UNSUPPORTED);
 	machine__push_typed(machine, expr__load(arena, address, size, false), type);
+	if (size >= sizeof(uint32_t))
+		machine__note_sources(machine,
+				      (struct operand_sources){ .widths = size == sizeof(uint32_t) ?
+										  WIDTH_NARROW :
+										  WIDTH_WIDE });
 }
 
 static void machine__convert(struct machine *machine, const struct opcode *op)
@@ -86,6 +92,24 @@ static const struct binary_op {
 	{ DW_OP_ge, OP_SLE, OP_ULE, true, true },
 };
 
+/* A mask and a left shift are how gcc changes the width of a number. */
+static struct operand_sources operand_sources__of(uint8_t atom, struct operand_value left,
+						  struct operand_value right)
+{
+	if (atom == DW_OP_and || atom == DW_OP_shl || left.type.size)
+		return (struct operand_sources){};
+	/* The upper half of a product, as in a division by a constant. */
+	if (atom == DW_OP_shr && left.expr && left.expr->kind == EXPR_ARITH &&
+	    left.expr->arith.op == OP_MUL && right.expr && right.expr->kind == EXPR_CONST &&
+	    right.expr->constant == 32)
+		return (struct operand_sources){ .widths = WIDTH_NARROW };
+	if (atom == DW_OP_shr || atom == DW_OP_shra)
+		return left.sources;
+	return (struct operand_sources){ left.sources.regs | right.sources.regs,
+					 left.sources.entry_regs | right.sources.entry_regs,
+					 left.sources.widths | right.sources.widths };
+}
+
 static void machine__binary(struct machine *machine, const struct binary_op *op)
 {
 	struct arena *arena = machine__arena(machine);
@@ -93,7 +117,9 @@ static void machine__binary(struct machine *machine, const struct binary_op *op)
 			     left = machine__pop_integer(machine);
 	/* The generic type is signed, except in a remainder. */
 	bool is_signed = left.type.size ? left.type.is_signed : op->atom != DW_OP_mod;
+	struct operand_sources sources = operand_sources__of(op->atom, left, right);
 
+	machine__mend_operands(machine, op->atom, &left, &right);
 	if (left.type.size && (op->atom == DW_OP_shr || op->atom == DW_OP_shra))
 		left.expr =
 			expr__bits(arena, left.expr, 0, left.type.size * 8, op->atom == DW_OP_shra);
@@ -102,6 +128,7 @@ static void machine__binary(struct machine *machine, const struct binary_op *op)
 					op->swapped ? right.expr : left.expr,
 					op->swapped ? left.expr : right.expr),
 			    op->compares ? (struct base_type){} : left.type);
+	machine__note_sources(machine, op->compares ? (struct operand_sources){} : sources);
 }
 
 static void machine__unary(struct machine *machine, const struct opcode *op)
@@ -120,6 +147,7 @@ static void machine__unary(struct machine *machine, const struct opcode *op)
 		result = expr__cond(arena, expr__arith(arena, OP_SLT, value.expr, zero), result,
 				    value.expr);
 	machine__push_typed(machine, result, value.type);
+	machine__note_sources(machine, value.sources);
 }
 
 /* Moves the top of the stack below the @count - 1 entries under it. */

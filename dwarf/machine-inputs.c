@@ -1,7 +1,7 @@
 /* The operations that put a new number on the stack. */
 #include "dwarf/machine.h"
 
-const struct expr *machine__register(struct machine *machine, uint64_t reg)
+static const struct expr *machine__register(struct machine *machine, uint64_t reg)
 {
 	const struct moment *moment = machine->evaluation->moment;
 	struct arena *arena = moment->arena;
@@ -11,6 +11,16 @@ const struct expr *machine__register(struct machine *machine, uint64_t reg)
 	if (machine->at_entry && !moment__is_at_entry(moment))
 		return expr__entry(arena, expr__reg(arena, reg));
 	return expr__reg(arena, reg);
+}
+
+void machine__push_register(struct machine *machine, uint64_t reg, int64_t offset)
+{
+	struct operand_sources sources = {};
+
+	machine__push(machine,
+		      expr__add(machine__arena(machine), machine__register(machine, reg), offset));
+	*(machine->at_entry ? &sources.entry_regs : &sources.regs) = REG_BIT(reg % 64);
+	machine__note_sources(machine, sources);
 }
 
 /* Runs another expression, such as the frame base, and pushes the number that it gives. */
@@ -30,6 +40,8 @@ static void machine__call(struct machine *machine, struct bytes program, bool at
 				    inner.depth ? inner.stack[0].type : (struct base_type){});
 	else
 		machine__give_up(machine, result.reason ?: UNAVAIL_UNSUPPORTED);
+	if (at_entry && inner.depth)
+		machine__note_sources(machine, inner.stack[0].sources);
 }
 
 static void machine__push_frame_base(struct machine *machine)
@@ -42,7 +54,7 @@ static void machine__push_frame_base(struct machine *machine)
 	    dwarf_attr(&moment->body->scope.die, DW_AT_frame_base, &attribute))
 		machine__check(machine, loclist__find(moment->body->unit, &moment->body->scope.die,
 						      &attribute, moment__described_point(moment),
-						      &program));
+						      moment->padding, &program));
 	if (program.size)
 		machine__call(machine, program, false);
 	else
@@ -88,8 +100,7 @@ bool machine__produce(struct machine *machine, const struct opcode *op)
 		machine__push_address(machine, number);
 		break;
 	case DW_OP_bregx:
-		machine__push(machine, expr__add(arena, machine__register(machine, op->first),
-						 (int64_t)op->second));
+		machine__push_register(machine, op->first, (int64_t)op->second);
 		break;
 	case DW_OP_regval_type:
 		value.expr = machine__register(machine, op->first);
@@ -108,12 +119,15 @@ bool machine__produce(struct machine *machine, const struct opcode *op)
 		machine__call(machine, op->block, true);
 		break;
 	case DW_OP_pick:
-		if (op->first < machine->depth)
-			machine__push_typed(machine,
-					    machine->stack[machine->depth - 1 - op->first].expr,
-					    machine->stack[machine->depth - 1 - op->first].type);
-		else
+		if (op->first < machine->depth) {
+			struct operand_value picked =
+				machine->stack[machine->depth - 1 - op->first];
+
+			machine__push_typed(machine, picked.expr, picked.type);
+			machine__note_sources(machine, picked.sources);
+		} else {
 			machine__give_up(machine, UNAVAIL_UNSUPPORTED);
+		}
 		break;
 	default:
 		return false;

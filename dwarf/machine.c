@@ -40,12 +40,18 @@ void machine__push_typed(struct machine *machine, const struct expr *expr, struc
 	else if (machine->depth == STACK_SIZE || expr->nr_nodes > EXPR_MAX_NODES / 2)
 		machine__give_up(machine, UNAVAIL_UNSUPPORTED);
 	else
-		machine->stack[machine->depth++] = (struct operand_value){ expr, type };
+		machine->stack[machine->depth++] = (struct operand_value){ expr, type, {} };
 }
 
 void machine__push(struct machine *machine, const struct expr *expr)
 {
 	machine__push_typed(machine, expr, (struct base_type){});
+}
+
+void machine__note_sources(struct machine *machine, struct operand_sources sources)
+{
+	if (!machine->done)
+		machine->stack[machine->depth - 1].sources = sources;
 }
 
 void machine__push_value(struct machine *machine, struct value value)
@@ -165,7 +171,7 @@ static void machine__control(struct machine *machine, const struct opcode *op)
 		machine__branch(machine, op->first);
 		break;
 	case DW_OP_regx:
-		machine__push(machine, machine__register(machine, op->first));
+		machine__push_register(machine, op->first, 0);
 		/* clang goes on to compute with a register that it names in this way. */
 		if (!reader__left(&machine->reader))
 			machine__finish_with_top(machine, LOC_VALUE);

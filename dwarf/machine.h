@@ -20,10 +20,22 @@ struct base_type {
 	bool is_float;
 };
 
+enum width {
+	WIDTH_NARROW = 1, /* 32 bits or fewer */
+	WIDTH_WIDE = 2,
+};
+
+/* What a number of the generic type is made of, by operations that keep its width. */
+struct operand_sources {
+	uint64_t regs, entry_regs;
+	unsigned int widths; /* of the loads: a set of enum width */
+};
+
 /* An integer of a narrow type is kept extended to 64 bits. */
 struct operand_value {
 	const struct expr *expr;
 	struct base_type type;
+	struct operand_sources sources;
 };
 
 struct machine {
@@ -74,13 +86,15 @@ void machine__give_up(struct machine *machine, enum unavailable reason);
 bool machine__check(struct machine *machine, struct error *err);
 void machine__push(struct machine *machine, const struct expr *expr);
 void machine__push_typed(struct machine *machine, const struct expr *expr, struct base_type type);
+/* Says what the number that was pushed last is made of. */
+void machine__note_sources(struct machine *machine, struct operand_sources sources);
 void machine__push_value(struct machine *machine, struct value value);
 /* After a failure the machine is done, and the NULL that these give is never pushed. */
 struct operand_value machine__pop(struct machine *machine);
 struct operand_value machine__pop_integer(struct machine *machine);
 /* @offset counts from the start of the unit; 0 is the generic type. */
 struct base_type machine__base_type(struct machine *machine, uint64_t offset);
-const struct expr *machine__register(struct machine *machine, uint64_t reg);
+void machine__push_register(struct machine *machine, uint64_t reg, int64_t offset);
 
 /* Each runs @op if it is of its kind, and returns whether it was. */
 bool machine__produce(struct machine *machine, const struct opcode *op);

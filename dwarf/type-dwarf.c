@@ -68,11 +68,12 @@ static void type__set_encoding(struct type *type, uint64_t encoding)
 {
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+	type->is_vector = encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float;
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
 	else if (encoding == DW_ATE_float)
 		type->kind = TYPE_FLOAT;
-	else if (encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float)
+	else if (type->is_vector)
 		type->kind = TYPE_RECORD; /* bytes that no backend can show as one number */
 	else
 		type->kind = TYPE_INT;
@@ -111,6 +112,7 @@ static struct error *dwarf_type__classify_array(struct dwarf_type *own)
 	for (unsigned int i = own->dimension; i < dimensions.len; i++)
 		size *= dimensions.counts[i];
 	own->type.kind = TYPE_ARRAY;
+	own->type.is_vector = dwarf_hasattr(&own->die, DW_AT_GNU_vector);
 	own->type.size = dimensions.len ? size : 0;
 	own->type.count = dimensions.counts[own->dimension];
 	return NULL;
@@ -259,9 +261,53 @@ static uint32_t base_vtable_slot(Dwarf_Die *die)
 
 struct parts {
 	struct type_table *table;
+	struct dwarf_type *whole;
 	VEC(struct type_member) members;
 	VEC(struct enumerator) enumerators;
 };
+
+static enum die_step match_written_parameter(Dwarf_Die *die, void *data UNUSED)
+{
+	return dwarf_tag(die) == DW_TAG_formal_parameter && !dwarf_hasattr(die, DW_AT_artificial) ?
+		       DIE_MATCH :
+		       DIE_SKIP;
+}
+
+/* Whether it is a destructor of @record, or a constructor that takes a reference to one. */
+static struct error *method__copies_or_destroys(Dwarf_Die *method, Dwarf_Die *record, bool *ret)
+{
+	const char *name = die_name(method) ?: "", *own = die_name(record) ?: "";
+	Dwarf_Die parameter, reference, referent;
+	size_t len = strcspn(own, "<");
+
+	*ret = *name == '~';
+	if (*ret || strlen(name) != len || strncmp(name, own, len) != 0)
+		return NULL;
+	TRY(die_find_child(method, match_written_parameter, NULL, &parameter, ret));
+	*ret = *ret && die_plain_type(&parameter, &reference) &&
+	       (dwarf_tag(&reference) == DW_TAG_reference_type ||
+		dwarf_tag(&reference) == DW_TAG_rvalue_reference_type) &&
+	       die_plain_type(&reference, &referent) && die_is_named(&referent, own);
+	return NULL;
+}
+
+/* clang says how a class is passed. With gcc its methods must tell. */
+static struct error *dwarf_type__note_method(struct dwarf_type *own, Dwarf_Die *method)
+{
+	enum passing passing = PASSED_BY_ADDRESS;
+	bool decides = dwarf_hasattr(method, DW_AT_virtuality);
+
+	if (dwarf_hasattr(&own->die, DW_AT_calling_convention))
+		return NULL;
+	if (!decides && !dwarf_hasattr(method, DW_AT_artificial) &&
+	    die_number(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class)
+		TRY(method__copies_or_destroys(method, &own->die, &decides));
+	if (dwarf_hasattr(method, DW_AT_deleted))
+		passing = PASSED_IN_DOUBT;
+	if (decides)
+		own->type.passing = MAX(own->type.passing, passing);
+	return NULL;
+}
 
 static struct error *parts__add(Dwarf_Die *die, void *data)
 {
@@ -273,6 +319,11 @@ static struct error *parts__add(Dwarf_Die *die, void *data)
 		return vec__push(&parts->enumerators,
 				 (struct enumerator){ die_name(die) ?: "",
 						      die_number(die, DW_AT_const_value, 0) });
+	if (dwarf_tag(die) == DW_TAG_subprogram)
+		return dwarf_type__note_method(parts->whole, die);
+	parts->whole->type.is_opaque |= dwarf_tag(die) == DW_TAG_variant_part;
+	if (dwarf_hasattr(die, DW_AT_virtuality))
+		parts->whole->type.passing = PASSED_BY_ADDRESS;
 	/* DWARF 4 lists static members as declarations. */
 	if ((dwarf_tag(die) != DW_TAG_member && !member.is_base) ||
 	    dwarf_hasattr(die, DW_AT_declaration))
@@ -312,12 +363,14 @@ static struct error *dwarf_type__find_definition(struct dwarf_type *own, struct 
 
 static struct error *dwarf_type__fill_parts(struct dwarf_type *own, struct type_table *table)
 {
-	struct parts parts = { .table = table };
+	struct parts parts = { .table = table, .whole = own };
 	struct type *type = &own->type;
 	struct error *err;
 
 	if (dwarf_hasattr(&own->die, DW_AT_declaration))
 		TRY(dwarf_type__find_definition(own, table));
+	if (die_number(&own->die, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference)
+		type->passing = PASSED_BY_ADDRESS;
 	err = die_each_child(&own->die, parts__add, &parts);
 	type->members = arena__copy_vec(&table->arena, &parts.members);
 	type->enumerators = arena__copy_vec(&table->arena, &parts.enumerators);

@@ -173,3 +173,52 @@ const char *type__enumerator_name(const struct type *type, uint64_t value)
 	}
 	return NULL;
 }
+
+struct part_walk {
+	struct scalar_list *scalars; /* or NULL */
+	enum passing passing;
+	size_t nr_parts;
+};
+
+static struct error *part_walk__visit(struct part_walk *walk, struct type *type, struct scalar at,
+				      unsigned int depth)
+{
+	bool is_array = type->kind == TYPE_ARRAY;
+
+	if (depth > MAX_RECORD_DEPTH || walk->nr_parts++ > MAX_NESTED_RECORDS)
+		return error__new(ERR_LIMIT, "'%s' has too many parts", type->name);
+	if (type->is_vector || (!is_array && type->kind != TYPE_RECORD)) {
+		at.type = type;
+		at.bits = at.bits ?: type->size * 8;
+		return walk->scalars ? vec__push(walk->scalars, at) : NULL;
+	}
+	TRY(type__fill(type));
+	walk->passing = MAX(walk->passing, type->is_opaque ? PASSED_IN_DOUBT : type->passing);
+	at.is_repeated |= type->count > 1;
+	for (uint64_t i = 0; is_array && i < MIN(type->count, walk->scalars ? UINT64_MAX : 1);
+	     i++) {
+		TRY(part_walk__visit(walk, type->target, at, depth + 1));
+		at.bit_offset += type->target->size * 8;
+	}
+	array__for_each(member, type->members, type->nr_members) {
+		struct scalar inner = { NULL, at.bit_offset + member->bit_offset, member->bit_size,
+					member->bit_size > 0, at.is_repeated };
+
+		TRY(part_walk__visit(walk, member->type, inner, depth + 1));
+	}
+	return NULL;
+}
+
+struct error *type__list_scalars(struct type *type, struct scalar_list *list)
+{
+	return part_walk__visit(&(struct part_walk){ .scalars = list }, type, (struct scalar){}, 0);
+}
+
+struct error *type__passing(struct type *type, enum passing *ret)
+{
+	struct part_walk walk = {};
+
+	TRY(part_walk__visit(&walk, type, (struct scalar){}, 0));
+	*ret = walk.passing;
+	return NULL;
+}

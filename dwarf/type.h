@@ -16,6 +16,13 @@ enum type_kind {
 	TYPE_FUNCTION,
 };
 
+/* C++ passes an object by its address if copying or destroying it runs code. */
+enum passing {
+	PASSED_BY_VALUE,
+	PASSED_IN_DOUBT,
+	PASSED_BY_ADDRESS,
+};
+
 struct type_member {
 	const char *name; /* NULL for an anonymous record or a base class */
 	struct type *type;
@@ -46,11 +53,13 @@ struct type {
 	bool is_char;
 	bool is_reference; /* a C++ reference, which reads as what it refers to */
 	bool is_union;
+	bool is_vector; /* or a complex number: what is passed in vector registers as a whole */
 
 	/* The parts, valid after type__fill(). */
-	struct type *target; /* what is pointed at, or the element */
-	uint64_t count;	     /* of elements; 0 if unknown */
-	bool is_opaque;	     /* a record that is declared but nowhere defined */
+	struct type *target;  /* what is pointed at, or the element */
+	uint64_t count;	      /* of elements; 0 if unknown */
+	bool is_opaque;	      /* a record that is nowhere defined, or not by plain members */
+	enum passing passing; /* as far as a record's own declaration says */
 	struct type_member *members;
 	size_t nr_members;
 	struct enumerator *enumerators;
@@ -58,6 +67,12 @@ struct type {
 
 	struct type_source *source; /* NULL once filled */
 };
+
+/* Whether it is a record that its members, if any, do not show. */
+static inline bool type__is_unshowable(const struct type *type)
+{
+	return type->kind == TYPE_RECORD && (type->is_opaque || type->is_vector);
+}
 
 struct error *type__fill(struct type *type);
 /*
@@ -69,3 +84,20 @@ struct error *type__find_member(struct type *record, const char *name, struct ty
 struct error *type__list_members(struct type *type, struct string_list *names);
 /* NULL if the value has no name. */
 const char *type__enumerator_name(const struct type *type, uint64_t value);
+
+/* A part of an object that has no parts itself. */
+struct scalar {
+	const struct type *type;
+	uint64_t bit_offset, bits;
+	bool is_bitfield;
+	bool is_repeated; /* it lies in an array of several elements */
+};
+
+struct scalar_list {
+	VEC_FIELDS(struct scalar);
+};
+
+/* Appends them in the order of their declarations. ERR_LIMIT for an object of very many. */
+struct error *type__list_scalars(struct type *type, struct scalar_list *list);
+/* With what its members and bases say. */
+struct error *type__passing(struct type *type, enum passing *ret);

@@ -9,7 +9,7 @@
 	X(AMBIGUOUS, "ambiguous", "the name could mean more than one variable here")               \
 	X(UNINITIALIZED, "uninitialized", "it has no value yet")                                   \
 	X(REORDERED, "reordered",                                                                  \
-	  "the compiler starts this line before an earlier one has set it")                        \
+	  "the compiler sets it before or after the point where the source does")                  \
 	X(NO_FRAME, "no-frame", "its stack slot is not set up here")                               \
 	X(DISPLACED, "displaced", "the probe had to move to an instruction that does not see it")  \
 	X(VECTOR_REGISTER, "vector-register", "it is in a register that probes cannot read")       \
@@ -22,6 +22,7 @@
 	X(TAIL_CALL, "tail-call", "the call goes on in a callee, which may change it")             \
 	X(UNSUPPORTED, "unsupported-location", "its DWARF location cannot be evaluated")           \
 	X(WRONG_DWARF, "wrong-location", "the compiler is known to describe it wrongly here")      \
+	X(UNKNOWN_TYPE, "unsupported-type", "its type cannot be shown")                            \
 	X(NEEDS_BPF, "needs-bpf", "tracefs cannot compute it")                                     \
 	X(TOO_LONG, "too-long", "it exceeds a tracefs limit")                                      \
 	X(NOT_LOADED, "module-not-loaded", "its address is known only while its module is loaded") \

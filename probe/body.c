@@ -84,6 +84,34 @@ struct row_span body__block_rows(const struct body *body, uint32_t block)
 	return body__rows(body, block__range(body->code, &body->code->blocks[block]));
 }
 
+/* The nops that start or end at @insn. */
+static struct padding body__padding_at(const struct body *body, const struct insn *insn)
+{
+	const struct insn *first = insn, *end = insn, *insns = body->code->insns;
+
+	while (first > insns && first[-1].is_nop && !first[-1].is_landing &&
+	       first[-1].addr.v + first[-1].size == first->addr.v &&
+	       (first == insn || !body__rows_at(body, first->addr).len))
+		first--;
+	while (first == insn && end + 1 < insns + body->code->nr_insns && end->is_nop &&
+	       !end->is_landing && (end == insn || !body__rows_at(body, end->addr).len))
+		end++;
+	if (first == end)
+		return (struct padding){};
+	return (struct padding){ { first->addr, end->addr }, body__rows_at(body, first->addr).len };
+}
+
+struct moment body__moment(const struct body *body, struct code_point point, struct arena *arena)
+{
+	const struct insn *insn =
+		body->has_markers && body->code ? body__insn(body, point.addr) : NULL;
+
+	return (struct moment){
+		body->instance, point,	    &body->image->frames,
+		arena,		body->code, insn ? body__padding_at(body, insn) : (struct padding){}
+	};
+}
+
 /* gcc flags no row, but without optimisation its second one follows the prologue. */
 static void body__study_rows(struct body *body, struct row_span span)
 {
@@ -104,7 +132,9 @@ static void body__study_rows(struct body *body, struct row_span span)
 	}
 	if (!second && span.len > 1)
 		second = &span.rows[1];
-	if (flagged || (second && !body->has_markers))
+	/* Go flags the row wherever there is a prologue. */
+	if (flagged ||
+	    (second && !body->has_markers && body->instance->unit->language != DW_LANG_Go))
 		body->prologue_end = (flagged ?: second)->addr;
 }
 

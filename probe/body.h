@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dso/code-loops.h"
-#include "dwarf/instance.h"
+#include "dwarf/evaluate.h"
 #include "dwarf/line.h"
 #include "probe/image.h"
 
@@ -47,6 +47,8 @@ struct row_span body__rows_at(const struct body *body, struct elf_addr addr);
 /* The row that the instruction at @addr belongs to, or NULL. */
 const struct line_row *body__row_at(const struct body *body, struct elf_addr addr);
 struct row_span body__block_rows(const struct body *body, uint32_t block);
+
+struct moment body__moment(const struct body *body, struct code_point point, struct arena *arena);
 
 /* The copy whose source holds the row's line; NULL if the DWARF has lost it. */
 struct error *body__owner(struct body *body, const struct line_row *row, struct instance **ret);

@@ -35,10 +35,33 @@ unsigned int bpftrace__assign(struct bpftrace_writer *writer, const char *fmt, .
 	return writer->nr_variables;
 }
 
-void bpftrace__check_pointer(struct bpftrace_writer *writer, unsigned int address)
+/*
+ * A read that fails gives 0, and a script is not told. But memory can be read by whole pages, so a
+ * 0 is true if anything else on its page is not 0.
+ */
+static void check_read(struct bpftrace_writer *writer, const char *space, unsigned int address,
+		       unsigned int value)
 {
-	bpftrace__line(writer, "$v%u |= (uint64)($v%u >> 12 == 0);", writer->failed, address);
+	bpftrace__line(writer, "if ($v%u == 0) {", value);
+	writer->depth++;
+	bpftrace__line(writer, "$at = (uint64)0; $seen = (uint64)0;");
+	bpftrace__line(
+		writer,
+		"while ($at < 4096) { $seen = (uint64)(*%s((uint64 *)((($v%u >> 12) << 12) + $at))); "
+		"if ($seen != 0) { break; } $at += 8; }",
+		space, address);
+	bpftrace__line(writer, "$v%u |= (uint64)($seen == 0);", writer->failed);
+	writer->depth--;
+	bpftrace__line(writer, "}");
 	writer->may_fail = true;
+}
+
+void bpftrace__check_string(struct bpftrace_writer *writer, unsigned int address, bool user)
+{
+	const char *space = bpftrace__address_space(writer, user);
+
+	check_read(writer, space, address,
+		   bpftrace__assign(writer, "*%s((uint8 *)$v%u)", space, address));
 }
 
 const char *bpftrace__address_space(const struct bpftrace_writer *writer, bool user)
@@ -155,7 +178,6 @@ static unsigned int compute_load(struct bpftrace_writer *writer, const struct ex
 	unsigned int base = bpftrace__compute(writer, expr->load.base), result = 0, done = 0;
 
 	base = compute_sum(writer, base, expr->load.offset);
-	bpftrace__check_pointer(writer, base);
 	for (unsigned int size = 8; size; size /= 2) {
 		unsigned int part;
 
@@ -172,6 +194,9 @@ static unsigned int compute_load(struct bpftrace_writer *writer, const struct ex
 				part;
 		done += size;
 	}
+	if (expr->load.base->kind != EXPR_REG ||
+	    expr->load.base->reg != writer->probe->binary->arch->sp)
+		check_read(writer, space, base, result);
 	return result;
 }
 

@@ -33,7 +33,7 @@ bool bpftrace__can_compute(const struct bpftrace_writer *writer, const struct ex
 unsigned int bpftrace__compute(struct bpftrace_writer *writer, const struct expr *expr);
 PRINTF(2, 3) unsigned int bpftrace__assign(struct bpftrace_writer *writer, const char *fmt, ...);
 PRINTF(2, 3) void bpftrace__line(struct bpftrace_writer *writer, const char *fmt, ...);
-/* Fails the current value if the variable holds an address in the first page. */
-void bpftrace__check_pointer(struct bpftrace_writer *writer, unsigned int address);
+/* Fails the current value unless the text at the address in that variable can be read. */
+void bpftrace__check_string(struct bpftrace_writer *writer, unsigned int address, bool user);
 /* "uptr" or "kptr" */
 const char *bpftrace__address_space(const struct bpftrace_writer *writer, bool user);

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "probe/go-abi.h"
+
 #define GO_X86_64_G 14
 #define GO_ARM64_G 28
 #define GO_STACK_TOP 8 /* in a goroutine's structure */
@@ -15,9 +17,7 @@ const struct expr *arch__outer_frame(const struct arch *arch, struct arena *aren
 
 static bool body__keeps_goroutine_in_register(const struct body *body)
 {
-	const struct unit *unit = body->instance ? body->instance->unit : NULL;
-
-	return unit && unit->language == DW_LANG_Go && strstr(unit->producer, "regabi");
+	return body->instance && unit__has_go_registers(body->instance->unit);
 }
 
 /* The goroutine, and how deep in its stack @cfa lies. */

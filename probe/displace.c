@@ -1,7 +1,5 @@
 #include "probe/displace.h"
 
-#include <elf.h>
-
 #include "lib/path.h"
 
 static void expr__add_inputs(const struct expr *expr, struct expr_inputs *inputs)
@@ -22,93 +20,129 @@ struct expr_inputs expr__inputs(const struct expr *expr)
 	return inputs;
 }
 
+struct replacement {
+	unsigned int reg;
+	const struct expr *with;
+};
+
+static const struct expr *replace_register(const struct expr *expr, void *data)
+{
+	const struct replacement *replacement = data;
+
+	return expr->kind == EXPR_REG && expr->reg == replacement->reg ? replacement->with : expr;
+}
+
 const struct expr *expr__replace(struct arena *arena, const struct expr *expr, unsigned int reg,
 				 const struct expr *with)
 {
-	const struct expr *operands[3] = {};
+	return expr__rewrite(arena, expr, replace_register, &(struct replacement){ reg, with });
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(operands) && expr__operand(expr, i); i++)
-		operands[i] = expr__replace(arena, expr__operand(expr, i), reg, with);
-	switch (expr->kind) {
-	case EXPR_REG:
-		return expr->reg == reg ? with : expr;
-	case EXPR_LOAD:
-		return expr__load(arena, expr__add(arena, operands[0], expr->load.offset),
-				  expr->load.size, expr->load.user);
-	case EXPR_ARITH:
-		return expr__arith(arena, expr->arith.op, operands[0], operands[1]);
-	case EXPR_BITS:
-		return expr__bits(arena, operands[0], expr->bits.offset, expr->bits.width,
-				  expr->bits.is_signed);
-	case EXPR_COND:
-		return expr__cond(arena, operands[0], operands[1], operands[2]);
-	default:
-		return expr;
+const struct expr *operand__address(const struct operand *operand, struct arena *arena)
+{
+	const struct expr *sum = expr__const(arena, 0), *index;
+
+	if (operand->reg != NO_REG)
+		sum = expr__reg(arena, operand->reg);
+	if (operand->index != NO_REG) {
+		index = expr__bits(arena, expr__reg(arena, operand->index), 0,
+				   (operand->signed_index_size ?: sizeof(uint64_t)) * 8, true);
+		sum = expr__arith(
+			arena, OP_ADD, sum,
+			expr__arith(arena, OP_MUL, index, expr__const(arena, operand->scale ?: 1)));
 	}
+	return expr__add(arena, sum, (int64_t)operand->value);
 }
 
 static const struct expr *operand__expr(const struct operand *operand, bool is_signed,
 					struct arena *arena)
 {
+	const struct expr *whole;
+
 	if (operand->kind == OPERAND_CONST)
 		return expr__const(arena, operand->value);
-	if (operand->kind != OPERAND_REG)
+	if (operand->kind == OPERAND_UNKNOWN || !is_integer_size(operand->size))
 		return NULL;
-	return expr__bits(arena, expr__reg(arena, operand->reg), 0, operand->size * 8, is_signed);
+	whole = operand->kind == OPERAND_REG ?
+			expr__reg(arena, operand->reg) :
+			expr__load(arena, operand__address(operand, arena), operand->size, false);
+	return expr__bits(arena, whole, 0, operand->size * 8, is_signed);
 }
 
-/* What the instruction puts in its result register, if that is simple to say. */
-static const struct expr *operation__result(const struct operation *op, struct arena *arena)
+static const struct expr *operation__compute(const struct operation *op, struct arena *arena)
 {
-	const struct expr *result = NULL;
+	static const enum arith_op ops[] = {
+		[OPERATION_ADD] = OP_ADD,
+		[OPERATION_SUBTRACT] = OP_SUB,
+		[OPERATION_AND] = OP_AND,
+		[OPERATION_OR] = OP_OR,
+		[OPERATION_XOR] = OP_XOR,
+		[OPERATION_MULTIPLY] = OP_MUL,
+		[OPERATION_SHIFT_LEFT] = OP_SHL,
+		[OPERATION_SHIFT_RIGHT] = OP_SHR,
+		[OPERATION_SHIFT_RIGHT_SIGNED] = OP_SAR,
+	};
+	const struct expr *right;
 
-	if (op->result.kind != OPERAND_REG || op->result.size < sizeof(uint32_t))
-		return NULL;
 	if (op->kind == OPERATION_MOVE || op->kind == OPERATION_MOVE_SIGNED)
-		result = operand__expr(&op->left, op->kind == OPERATION_MOVE_SIGNED, arena);
-	else if (op->kind == OPERATION_ADDRESS && op->left.kind == OPERAND_MEMORY &&
-		 op->left.reg != NO_REG && op->left.index == NO_REG)
-		result = expr__add(arena, expr__reg(arena, op->left.reg), (int64_t)op->left.value);
-	else if (op->kind == OPERATION_ADD || op->kind == OPERATION_SUBTRACT)
-		result = expr__arith(arena, op->kind == OPERATION_ADD ? OP_ADD : OP_SUB,
-				     operand__expr(&op->left, false, arena),
-				     operand__expr(&op->right, false, arena));
-	return expr__bits(arena, result, 0, op->result.size * 8, false);
+		return operand__expr(&op->left, op->kind == OPERATION_MOVE_SIGNED, arena);
+	if (op->kind == OPERATION_ADDRESS && op->left.kind == OPERAND_MEMORY)
+		return operand__address(&op->left, arena);
+	if (op->kind < OPERATION_ADD || op->kind >= ARRAY_SIZE(ops))
+		return NULL;
+	right = operand__expr(&op->right, false, arena);
+	if (op->kind >= OPERATION_SHIFT_LEFT)
+		right = expr__bits(arena, right, 0, op->result.size == sizeof(uint64_t) ? 6 : 5,
+				   false);
+	return expr__arith(arena, ops[op->kind],
+			   operand__expr(&op->left, ops[op->kind] == OP_SAR, arena), right);
 }
 
-/* The kernel puts alternatives in place, and the low bits of addresses in an arm64 module. */
-static bool op__runs_as_read(const struct operation *op, const struct insn_effects *patched,
-			     const struct dso *dso)
+const struct expr *operation__result(const struct operation *op, struct arena *arena)
 {
-	bool may_add_low_bits = dso__arch(dso)->elf_machine == EM_AARCH64 &&
-				op->kind == OPERATION_ADD && op->right.kind == OPERAND_CONST;
+	unsigned int bits = op->result.size * 8;
+	const struct expr *result, *rest;
 
-	return op->effects.regs_written == patched->regs_written &&
-	       !(dso__kind(dso) == DSO_MODULE && may_add_low_bits);
+	if (op->result.kind == OPERAND_UNKNOWN || !is_integer_size(op->result.size))
+		return NULL;
+	result = expr__bits(arena, operation__compute(op, arena), 0, bits, false);
+	if (op->result.kind != OPERAND_REG || bits >= 32)
+		return result;
+	/* x86 leaves the rest of the register as it was. */
+	rest = expr__arith(arena, OP_AND, expr__reg(arena, op->result.reg),
+			   expr__const(arena, UINT64_MAX << bits));
+	return expr__arith(arena, OP_OR, rest, result);
+}
+
+/* An address in an instruction is not yet that of the running code, and memory may be a device. */
+static bool operation__is_portable(const struct operation *op, const struct arch *arch)
+{
+	const struct operand *memory = op->left.kind == OPERAND_MEMORY ? &op->left : &op->right;
+
+	if (memory->kind != OPERAND_MEMORY)
+		return true;
+	return op->kind == OPERATION_ADDRESS ? memory->reg != NO_REG :
+					       memory->reg == arch->sp && memory->index == NO_REG;
 }
 
 struct error *expr__carry(const struct expr **expr, const struct code *code,
 			  const struct insn *insn, enum direction direction, struct arena *arena)
 {
+	const struct arch *arch = dso__arch(code->dso);
 	struct expr_inputs inputs = expr__inputs(*expr);
-	struct insn_effects effects;
-	const struct expr *result;
+	const struct expr *result = NULL;
 	struct operation op;
 	uint64_t clobbered;
 
-	TRY(code__effects(code, insn, &effects));
-	clobbered = inputs.regs & (effects.regs_written | REG_BIT(dso__arch(code->dso)->pc));
-	if (inputs.memory && effects.writes_memory) {
+	TRY(code__operation(code, insn, &op));
+	clobbered = inputs.regs & (op.effects.regs_written | REG_BIT(arch->pc));
+	if (inputs.memory && op.effects.writes_memory) {
 		*expr = NULL;
 	} else if (clobbered) {
-		TRY(insn__operation(code->dso, insn, &op));
-		result = direction == BACKWARDS && (*expr)->kind != EXPR_PIECES &&
-					 op__runs_as_read(&op, &effects, code->dso) ?
-				 operation__result(&op, arena) :
-				 NULL;
-		*expr = result && clobbered == REG_BIT(op.result.reg) ?
-				expr__replace(arena, *expr, op.result.reg, result) :
-				NULL;
+		if (direction == BACKWARDS && op.result.kind == OPERAND_REG &&
+		    clobbered == REG_BIT(op.result.reg) && operation__is_portable(&op, arch))
+			result = operation__result(&op, arena);
+		*expr = result ? expr__replace(arena, *expr, op.result.reg, result) : NULL;
 	}
 	return NULL;
 }

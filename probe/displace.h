@@ -20,6 +20,11 @@ struct expr_inputs expr__inputs(const struct expr *expr);
 const struct expr *expr__replace(struct arena *arena, const struct expr *expr, unsigned int reg,
 				 const struct expr *with);
 
+/* Where an operand in memory lies. */
+const struct expr *operand__address(const struct operand *operand, struct arena *arena);
+/* What an instruction stores, or its whole result register holds afterwards. NULL if not known. */
+const struct expr *operation__result(const struct operation *op, struct arena *arena);
+
 /* *@expr becomes NULL if the value cannot be had on the other side. */
 struct error *expr__carry(const struct expr **expr, const struct code *code,
 			  const struct insn *insn, enum direction direction, struct arena *arena);

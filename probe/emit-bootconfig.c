@@ -5,6 +5,11 @@
 
 /* The kernel builds "p:kprobes/NAME VALUE" in a buffer of this size. */
 #define BOOT_LINE_SIZE 256
+/* Past either of these the kernel ignores the whole configuration. Each key and value is a node. */
+#define MAX_BOOTCONFIG_SIZE 32767
+#define MAX_BOOTCONFIG_NODES 8192
+/* Of the size: the NUL that ends it, and what aligns the initrd. */
+#define TRAILER_SIZE 4
 
 static struct error *format_value(const struct tracefs_site *site, struct strbuf *out)
 {
@@ -29,10 +34,40 @@ static struct error *format_value(const struct tracefs_site *site, struct strbuf
 	return NULL;
 }
 
+static struct error *check_size(const struct tracefs_plan *tracefs, size_t size)
+{
+	const struct tracefs_event *largest = tracefs->events;
+	size_t nodes = 3; /* ftrace.event.kprobes */
+	struct error *err;
+
+	array__for_each(event, tracefs->events, tracefs->nr_events) {
+		nodes += 2 + event->nr_sites;
+		if (event->nr_sites > largest->nr_sites)
+			largest = event;
+	}
+	if (size + TRAILER_SIZE > MAX_BOOTCONFIG_SIZE)
+		err = error__new(
+			ERR_LIMIT,
+			"the bootconfig would have %zu bytes, and the kernel ignores one of more than %d",
+			size + TRAILER_SIZE, MAX_BOOTCONFIG_SIZE);
+	else if (nodes > MAX_BOOTCONFIG_NODES)
+		err = error__new(
+			ERR_LIMIT,
+			"the bootconfig would have %zu keys and values, and the kernel ignores one of more than %d",
+			nodes, MAX_BOOTCONFIG_NODES);
+	else
+		return NULL;
+	return error__hint(
+		err,
+		"%s has the most sites, %zu: narrow it with --in FUNC, or give fewer specs or values",
+		largest->name, largest->nr_sites);
+}
+
 struct error *tracefs_plan__format_bootconfig(const struct tracefs_plan *tracefs,
 					      struct strbuf *out)
 {
 	SCOPED(hashmap) struct hashmap names = {};
+	size_t start = out->len;
 
 	array__for_each(event, tracefs->events, tracefs->nr_events) {
 		if (event->is_user)
@@ -52,5 +87,5 @@ struct error *tracefs_plan__format_bootconfig(const struct tracefs_plan *tracefs
 		}
 		strbuf__putc(out, '\n');
 	}
-	return strbuf__check(out);
+	return strbuf__check(out) ?: check_size(tracefs, out->len - start);
 }

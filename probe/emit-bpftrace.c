@@ -143,18 +143,26 @@ static const struct expr *element_of(struct arena *arena, const struct plan_arg 
 	return expr__bits(arena, value, 0, size * 8, arg->format.kind == FORMAT_SIGNED);
 }
 
-static void write_element(struct bpftrace_writer *writer, enum format_kind kind,
+static void write_element(struct bpftrace_writer *writer, const struct plan_arg *arg,
 			  const struct expr *value, struct strbuf *conversion,
 			  struct strbuf *arguments)
 {
+	enum format_kind kind = arg->format.kind;
 	bool is_string = kind == FORMAT_STRING || kind == FORMAT_USTRING;
 	unsigned int number = bpftrace__compute(writer, value);
 
 	if (is_string) {
-		bpftrace__check_pointer(writer, number);
-		strbuf__puts(conversion, "\\\"%s\\\"");
-		strbuf__printf(arguments, ", str(%s($v%u))",
+		bpftrace__check_string(writer, number, kind == FORMAT_USTRING);
+		if (plan_arg__text_limit(arg) == SIZE_MAX)
+			strbuf__puts(conversion, "\\\"%s\\\"");
+		else
+			strbuf__printf(conversion, "\\\"%%.%zus\\\"", plan_arg__text_limit(arg));
+		strbuf__printf(arguments, ", str(%s($v%u)",
 			       bpftrace__address_space(writer, kind == FORMAT_USTRING), number);
+		/* Newer versions ignore the precision, and count the NUL in this length. */
+		if (plan_arg__text_limit(arg) != SIZE_MAX)
+			strbuf__printf(arguments, ", %zu", MIN(plan_arg__text_limit(arg) + 1, 63));
+		strbuf__putc(arguments, ')');
 	} else if (kind == FORMAT_SYMBOL || kind == FORMAT_SYMSTR) {
 		strbuf__puts(conversion, "%s");
 		strbuf__printf(arguments, ", %csym($v%u)", *bpftrace__address_space(writer, false),
@@ -189,7 +197,7 @@ static struct error *script__field(struct script *script, const struct plan_arg 
 
 			TRY_ALLOC(element);
 			strbuf__puts(&conversion, !count ? "" : i ? "," : "{");
-			write_element(writer, arg->format.kind, element, &conversion, &arguments);
+			write_element(writer, arg, element, &conversion, &arguments);
 		}
 		strbuf__puts(&conversion, count ? "}" : "");
 	}
@@ -408,8 +416,7 @@ static void write_preamble(const struct plan *plan, const struct reporter *repor
 		}
 	}
 	strbuf__printf(
-		out,
-		"// Made by dwprobe, for these builds only. Run it with: bpftrace %s-kk SCRIPT\n",
+		out, "// Made by dwprobe, for these builds only. Run it with: bpftrace %sSCRIPT\n",
 		has_uprobes && takes_unsafe ? "--unsafe " : "");
 	if (has_uprobes)
 		strbuf__puts(
@@ -419,8 +426,8 @@ static void write_preamble(const struct plan *plan, const struct reporter *repor
 				"// Do not add --unsafe: in a stripped file, it would put these probes in wrong places.\n");
 	strbuf__puts(
 		out,
-		"// A read through NULL shows as (unknown). Any other that fails gives 0, and -kk warns of it.\n"
-		"// bpftrace cuts strings at 63 bytes.\n");
+		"// A read that fails shows as (unknown), and so does a 0 on a page that has nothing else.\n"
+		"// bpftrace cuts long strings: 0.17 at 63 bytes.\n");
 	if (needs_disassembler)
 		reporter__note(
 			reporter,

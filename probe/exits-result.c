@@ -1,5 +1,8 @@
-/* Whether a function still computes its result, as its callers show. */
+/* Whether a function still computes its result, as its own code and its callers show. */
 #include "probe/exits.h"
+
+#include "lib/path.h"
+#include "probe/landmarks.h"
 
 /* How many instructions after a call are searched for a use of its result. */
 #define MAX_STEPS 64
@@ -90,22 +93,72 @@ static struct error *call_search__find_use(struct call_search *search, bool *ret
 	return NULL;
 }
 
+/* Whether something is put in the result register just before a return, and for no other use. */
+static struct error *block__sets_result(const struct code *code, const struct block *block,
+					bool *ret)
+{
+	uint64_t result = REG_BIT(dso__arch(code->dso)->return_reg);
+
+	for (const struct insn *insn = block__last(code, block);
+	     insn-- > block__first(code, block) && !insn__is_call(insn);) {
+		struct insn_effects effects;
+
+		TRY(code__effects(code, insn, &effects));
+		/* clang drops a word of the stack by popping it there. */
+		if (effects.regs_written & REG_BIT(dso__arch(code->dso)->sp) &&
+		    effects.regs_written & result)
+			break;
+		*ret |= effects.regs_written & result && !effects.writes_memory;
+		if ((effects.regs_written | effects.regs_read) & result)
+			break;
+	}
+	return NULL;
+}
+
+/* LLVM changes a function that only its own module can call, and gives it no other name. */
+static struct error *body__may_be_changed(struct body *body, const struct symbol *symbol, bool *ret)
+{
+	*ret = !starts_with(body->instance->unit->producer, "GNU") && body__is_optimised(body) &&
+	       (symbol->name ?
+			!symbol->is_global :
+			!dwarf_hasattr_integrate(&body->instance->scope.die, DW_AT_external));
+	if (*ret)
+		TRY(body__decode(body));
+	array__for_each(block, *ret ? body->code->blocks : NULL, *ret ? body->code->nr_blocks : 0) {
+		bool sets_result = false;
+
+		if (block->exit == EXIT_RETURN)
+			TRY(block__sets_result(body->code, block, &sets_result));
+		if (sets_result) {
+			*ret = false;
+			break;
+		}
+	}
+	return NULL;
+}
+
 struct error *body__keeps_result(struct body *body, bool *ret)
 {
 	struct call_search search = { .callee = body };
+	bool is_clone, may_be_changed = false;
 	struct symbol symbol;
 	struct error *err;
 
 	TRY(dso__symbol_at(body->image->dso, body->entry, &symbol));
-	*ret = !symbol.name ||
-	       (!strstr(symbol.name, ".isra.") && !strstr(symbol.name, ".constprop.") &&
-		!strstr(symbol.name, ".part."));
+	is_clone = symbol.name &&
+		   (strstr(symbol.name, ".isra.") || strstr(symbol.name, ".constprop.") ||
+		    strstr(symbol.name, ".part."));
 	if (body->instance && die_number(&body->instance->scope.die, DW_AT_calling_convention,
 					 DW_CC_normal) == DW_CC_nocall)
-		*ret = false;
+		is_clone = true;
+	if (body->instance && !is_clone)
+		TRY(body__may_be_changed(body, &symbol, &may_be_changed));
+	*ret = !is_clone && !may_be_changed;
 	if (*ret || !body->instance)
 		return NULL;
 	err = call_search__find_use(&search, ret);
+	/* One that is only called through pointers must be as its type says. */
+	*ret |= !is_clone && !search.returns.len;
 	vec__cleanup(&search.returns);
 	return err;
 }

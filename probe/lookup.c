@@ -1,26 +1,34 @@
 #include "probe/lookup.h"
 
 #include "lib/suggest.h"
-#include "probe/overtaking.h"
+#include "probe/contradictions.h"
+#include "probe/displace.h"
+#include "probe/go-abi.h"
+#include "probe/history.h"
+#include "probe/landmarks.h"
 #include "probe/prologue.h"
+#include "probe/result.h"
+#include "probe/stores.h"
 
 /* How many rows after a statement's start its own instructions are looked for. */
 #define MAX_ROWS_AHEAD 64
 
 struct lookup lookup__at(const struct place *place, struct arena *arena)
 {
-	struct image *image = place->body->image;
-
-	return (struct lookup){
-		.place = place,
-		.image = image,
-		.moment = { place->body->instance, place->point, &image->frames, arena },
-	};
+	return (struct lookup){ .place = place,
+				.image = place->body->image,
+				.moment = body__moment(place->body, place->point, arena) };
 }
 
 void lookup__cleanup(struct lookup *lookup)
 {
 	vec__cleanup(&lookup->visible);
+	vicinity__cleanup(&lookup->vicinity);
+}
+
+static struct error *lookup__vicinity(struct lookup *lookup)
+{
+	return lookup->vicinity.place ? NULL : vicinity__init(&lookup->vicinity, lookup->place);
 }
 
 static bool place__leaves_body(const struct place *place)
@@ -92,8 +100,11 @@ struct error *lookup__names(struct lookup *lookup, enum variable_set set, struct
 		TRY(vec__push(list, parameter->name));
 	TRY(lookup__list(lookup));
 	vec__for_each(variable, &lookup->visible) {
-		if (set != SET_PARAMETERS || variable->kind == VARIABLE_PARAMETER)
-			TRY(vec__push(list, variable->name));
+		const char *name = variable->name + (*variable->name == '&');
+
+		if ((set != SET_PARAMETERS || variable->kind == VARIABLE_PARAMETER) &&
+		    (name == variable->name || !string_list__has(list, name)))
+			TRY(vec__push(list, name));
 	}
 	if (set == SET_GLOBALS && place->instance)
 		TRY(variables__of_unit(place->instance, &globals));
@@ -144,32 +155,46 @@ static struct error *lookup__as_on_entry(struct lookup *lookup, struct parameter
 	return NULL;
 }
 
+static struct error *body__locate(struct body *body, const struct moment *moment,
+				  struct variable *variable, struct parameter *ret)
+{
+	TRY(prologue__locate(body, moment, variable, ret->type->size, &ret->location));
+	return body->instance->unit->language == DW_LANG_Go ?
+		       location__pad_for_go(&ret->location, ret->type, moment->arena) :
+		       NULL;
+}
+
 static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variable *variable,
 					    struct parameter *ret)
 {
 	struct moment entry = lookup->moment;
 	struct body *body = lookup->place->body;
 
+	if (body->instance->unit->language == DW_LANG_Go && variable__is_result(variable))
+		return place__named_result(lookup->place, variable, entry.arena, &ret->location);
 	if (variable->kind != VARIABLE_PARAMETER) {
 		ret->location = location__missing(UNAVAIL_NOT_IN_SCOPE);
 		return NULL;
 	}
 	entry.point = (struct code_point){ body->entry, 0, 0 };
-	TRY(prologue__locate(body, &entry, variable, ret->type->size, &ret->location));
+	TRY(body__locate(body, &entry, variable, ret));
 	return lookup__as_on_entry(lookup, ret);
 }
 
 static struct error *lookup__locate_in_code(struct lookup *lookup, struct variable *variable,
 					    struct parameter *ret)
 {
-	bool is_stale;
+	const struct place *place = lookup->place;
+	uint64_t size = ret->type->size;
 
-	TRY(place__overtakes(lookup->place, &lookup->moment, variable, &is_stale));
-	if (!is_stale)
-		return prologue__locate(lookup->place->body, &lookup->moment, variable,
-					ret->type->size, &ret->location);
-	ret->location = location__missing(UNAVAIL_REORDERED);
-	return NULL;
+	TRY(body__locate(place->body, &lookup->moment, variable, ret));
+	TRY(place__check_location(place, &lookup->moment, variable, size, &ret->location));
+	if (!place->is_unmarked || !ret->location.expr || !is_integer_size(size) ||
+	    !variable__has_location_list(variable))
+		return NULL;
+	TRY(lookup__vicinity(lookup));
+	return history__settle_variable(&lookup->vicinity, &lookup->moment, variable, size,
+					&ret->location);
 }
 
 static struct error *lookup__locate(struct lookup *lookup, struct variable *variable,
@@ -265,10 +290,43 @@ static struct error *lookup__find_outside(struct lookup *lookup, const char *nam
 	return type_table__of(&lookup->image->types, &elsewhere->die, &ret->type);
 }
 
+/* Go describes a variable that lives on the heap by a pointer to it, whose name starts with "&". */
+static struct variable *lookup__find_on_heap(const struct lookup *lookup, const char *name)
+{
+	struct variable *plain = variable_list__find(&lookup->visible, name);
+	const struct place *place = lookup->place;
+
+	vec__for_each(variable, &lookup->visible) {
+		if (*variable->name != '&' || strcmp(variable->name + 1, name) != 0)
+			continue;
+		/* A parameter moves there as the function starts. */
+		if (!plain || (plain->decl_line <= variable->decl_line &&
+			       place->role == ROLE_LINE && place->line > variable->decl_line))
+			return variable;
+	}
+	return NULL;
+}
+
+static struct error *lookup__locate_on_heap(struct lookup *lookup, struct variable *pointer,
+					    struct parameter *ret)
+{
+	struct value addr = { .reason = UNAVAIL_UNINITIALIZED };
+
+	TRY(lookup__locate(lookup, pointer, ret));
+	TRY(type__fill(ret->type));
+	if (lookup->place->line > pointer->decl_line || ret->location.kind == LOC_MISSING)
+		TRY(location__read(ret->location, 0, 64, lookup->moment.arena, &addr));
+	*ret = (struct parameter){ pointer->name + 1, ret->type->target ?: ret->type,
+				   location__missing(addr.reason) };
+	if (addr.expr)
+		ret->location = (struct location){ .kind = LOC_MEMORY, .expr = addr.expr };
+	return NULL;
+}
+
 struct error *lookup__is_local(struct lookup *lookup, const char *name, bool *ret)
 {
 	TRY(lookup__list(lookup));
-	*ret = variable_list__find(&lookup->visible, name) != NULL;
+	*ret = variable_list__find(&lookup->visible, name) || lookup__find_on_heap(lookup, name);
 	return NULL;
 }
 
@@ -299,52 +357,38 @@ struct error *lookup__find(struct lookup *lookup, const char *name, struct param
 		}
 	}
 	TRY(lookup__list(lookup));
+	variable = lookup__find_on_heap(lookup, name);
+	if (variable)
+		return lookup__locate_on_heap(lookup, variable, ret);
 	variable = variable_list__find(&lookup->visible, name);
 	return variable ? lookup__locate(lookup, variable, ret) :
 			  lookup__find_outside(lookup, name, ret);
 }
 
-/* Whether it is returned in a general register, as C returns small records of whole numbers. */
-static struct error *type__is_integral(struct type *type, unsigned int depth, bool *ret)
+struct error *lookup__check_reads(struct lookup *lookup, const char *name, struct value *value)
 {
-	*ret = type->kind != TYPE_FLOAT && type->size <= sizeof(uint64_t) && depth < 8;
-	if (*ret && (type->kind == TYPE_RECORD || type->kind == TYPE_ARRAY))
-		TRY(type__fill(type));
-	if (*ret && type->kind == TYPE_ARRAY)
-		return type__is_integral(type->target, depth + 1, ret);
-	array__for_each(member, type->members, type->nr_members) {
-		if (*ret)
-			TRY(type__is_integral(member->type, depth + 1, ret));
-	}
-	return NULL;
-}
-
-struct error *lookup__result(struct lookup *lookup, struct parameter *ret)
-{
+	struct variable *variable = name ? variable_list__find(&lookup->visible, name) : NULL;
+	bool has_list = variable && variable__has_location_list(variable), may_be_set;
 	const struct place *place = lookup->place;
-	bool in_register = true;
+	const struct expr *read = value->expr;
 
-	*ret = (struct parameter){ .name = "$retval", .type = place->result };
-	if (place->instance && place->instance->unit->language != DW_LANG_Mips_Assembler)
-		TRY(type_table__of(&lookup->image->types, &place->instance->scope.die, &ret->type));
-	/* Go describes its results as parameters. */
-	if (place->instance && place->instance->unit->language == DW_LANG_Go)
-		ret->type = NULL;
-	if (ret->type && ret->type->kind == TYPE_VOID)
-		return error__new(ERR_NO_VARIABLE, "%s returns no value", place->function);
-	if (ret->type)
-		TRY(type__is_integral(ret->type, 0, &in_register));
-	if (ret->type && ret->type->kind == TYPE_RECORD && place->instance &&
-	    !unit__is_c(place->instance->unit))
-		in_register = false;
-	if (!place->has_retval || !in_register) {
-		ret->location = location__missing(ret->type && ret->type->kind == TYPE_FLOAT ?
-							  UNAVAIL_VECTOR_REGISTER :
-							  UNAVAIL_NO_RETVAL);
+	if (!read || !expr__inputs(read).memory || !place->instance || !place->insn ||
+	    place__leaves_body(place) || (place->role == ROLE_ENTRY && !place->instance->caller))
 		return NULL;
+	if (variable && variable->kind == VARIABLE_LOCAL && !has_list && read->kind == EXPR_LOAD &&
+	    read->load.base->kind == EXPR_REG) {
+		struct type *type;
+
+		TRY(type_table__of(&lookup->image->types, &variable->die, &type));
+		may_be_set = type->kind == TYPE_RECORD || type->kind == TYPE_ARRAY;
+		if (!may_be_set)
+			TRY(place__may_have_set(place, variable, read->load.size, &may_be_set));
+		if (!may_be_set)
+			*value = (struct value){ .reason = UNAVAIL_UNINITIALIZED };
 	}
-	ret->location.kind = LOC_VALUE;
-	TRY_ALLOC(ret->location.expr = expr__reg(lookup->moment.arena,
-						 dso__arch(lookup->image->dso)->return_reg));
-	return NULL;
+	if (!value->expr || place->role == ROLE_EXIT || !body__is_optimised(place->body) ||
+	    !(place->has_own_line || place->role == ROLE_ENTRY))
+		return NULL;
+	TRY(lookup__vicinity(lookup));
+	return vicinity__settle_loads(&lookup->vicinity, &lookup->moment, variable, value);
 }

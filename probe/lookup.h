@@ -3,14 +3,15 @@
 
 #include "dwarf/evaluate.h"
 #include "dwarf/variable.h"
-#include "probe/place.h"
+#include "probe/vicinity.h"
 
 struct lookup {
 	const struct place *place;
 	struct image *image;
 	struct moment moment;
 	struct variable_list visible;
-	bool is_listed; /* whether @visible has been filled */
+	bool is_listed;		  /* whether @visible has been filled */
+	struct vicinity vicinity; /* made when it is first needed */
 };
 
 /* Expressions go in @arena. */
@@ -27,5 +28,5 @@ struct error *lookup__names(struct lookup *lookup, enum variable_set set, struct
 struct error *lookup__is_local(struct lookup *lookup, const char *name, bool *ret);
 /* ERR_NO_VARIABLE if nothing has that name. One that is out of scope has its location missing. */
 struct error *lookup__find(struct lookup *lookup, const char *name, struct parameter *ret);
-/* The function's result. Its type is NULL where nothing describes it. */
-struct error *lookup__result(struct lookup *lookup, struct parameter *ret);
+/* Corrects what @value, which starts from the variable @name or from none, reads from memory. */
+struct error *lookup__check_reads(struct lookup *lookup, const char *name, struct value *value);

@@ -31,7 +31,7 @@ static void type_writer__describe(const struct type_writer *writer, const struct
 	json__flag(out, "char", type->is_char);
 	json__flag(out, "reference", type->is_reference);
 	json__flag(out, "union", type->is_union);
-	json__flag(out, "opaque", type->is_opaque);
+	json__flag(out, "opaque", type__is_unshowable(type));
 	if (type->kind == TYPE_ARRAY && type->target) {
 		json__uint(out, "element", type_writer__known(writer, type->target));
 		json__uint(out, "count", type->count);

@@ -38,6 +38,16 @@ struct plan_arg {
 	const char **members; /* see finder_options.with_members; ends with NULL */
 };
 
+/* The length of a string that fills its array, and so has no NUL. SIZE_MAX for any other. */
+static inline size_t plan_arg__text_limit(const struct plan_arg *arg)
+{
+	/* Old code declares a flexible array with one element. */
+	return arg->type && arg->type->kind == TYPE_ARRAY && arg->type->count > 1 &&
+			       !arg->format.count ?
+		       arg->type->size :
+		       SIZE_MAX;
+}
+
 enum site_role {
 	ROLE_ENTRY,
 	ROLE_LINE, /* also a label, an offset, an address or a marker */

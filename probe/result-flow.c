@@ -67,11 +67,7 @@ static struct error *result__carry_back(struct result *result, const struct code
 	TRY(insn__operation(code->dso, insn, &op));
 	writes_reg = op.effects.regs_written & REG_BIT(result->reg);
 	if (result->kind == RESULT_IN_REG) {
-		/* A register that is written without reading any has been cleared. */
-		if (writes_reg && op.kind == OPERATION_OTHER && insn->flow == FLOW_NEXT &&
-		    !op.effects.regs_read)
-			*result = (struct result){ .kind = RESULT_CONSTANT };
-		else if (writes_reg)
+		if (writes_reg)
 			*result = result__source(insn, &op, arch);
 	} else if (writes_reg) {
 		*result = result__made_by(insn);

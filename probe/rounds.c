@@ -33,10 +33,9 @@ static struct error *rounds__constant(struct rounds *rounds, struct variable *va
 				      const struct insn *insn, const struct expr **ret)
 {
 	struct body *body = rounds->event.body;
-	struct moment moment = { body->instance,
-				 { insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 },
-				 &body->image->frames,
-				 &rounds->arena };
+	struct moment moment =
+		body__moment(body, (struct code_point){ insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 },
+			     &rounds->arena);
 	struct location location;
 
 	TRY(moment__locate(&moment, &variable->die, &location));

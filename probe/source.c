@@ -8,6 +8,7 @@
 #include "dwarf/line.h"
 #include "lib/path.h"
 #include "lib/textfile.h"
+#include "probe/source-check.h"
 
 #define MAX_SOURCE_SIZE (256 << 20)
 
@@ -52,12 +53,18 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 				struct string_list *lines)
 {
 	struct dso *dso = debuginfo__dso(file->unit->debuginfo);
+	SCOPED(strbuf) struct strbuf text = {};
 	struct error *err;
 	const char *path;
 
 	TRY(dso__find_source(dso, file->unit->comp_dir, file->path, &path));
-	if (path)
-		return textfile__read_lines(path, MAX_SOURCE_SIZE, arena, lines);
+	if (path) {
+		TRY(textfile__read(path, MAX_SOURCE_SIZE, &text));
+		err = textfile__split(&text, arena, lines) ?:
+			      source_file__check(file, path, &text, lines);
+		lines->len = err ? 0 : lines->len;
+		return err;
+	}
 	err = error__new(ERR_NOT_FOUND, "cannot find the source file %s, which was built in %s",
 			 file->path,
 			 file->unit->comp_dir[0] ? file->unit->comp_dir : "an unknown folder");

@@ -16,7 +16,10 @@ struct source_file_list {
 /* The different files that @typed names. ERR_NOT_FOUND, with suggestions, if there is none. */
 struct error *source_files__find(struct debuginfo *debuginfo, const char *typed,
 				 struct source_file_list *list);
-/* Appends its lines, which live in @arena. ERR_NOT_FOUND says how to point at the source. */
+/*
+ * Fills the empty @lines, which live in @arena. ERR_NOT_FOUND says how to point at the source, and
+ * ERR_MISMATCH that what was found is not the text that was built.
+ */
 struct error *source_file__read(const struct source_file *file, struct arena *arena,
 				struct string_list *lines);
 

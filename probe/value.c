@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "probe/emit-tracefs.h"
+#include "probe/result.h"
 
 /* Something that has a type: a variable, or what a chain of accesses has reached. */
 struct object {
@@ -278,6 +279,10 @@ static struct error *reading__value(struct reading *reading, struct value_format
 		*ret = (struct value){ .reason = object->location.reason ?: UNAVAIL_TOO_LARGE };
 		return NULL;
 	}
+	if (format.kind == FORMAT_RECORD && type__is_unshowable(object->type)) {
+		*ret = (struct value){ .reason = object->location.reason ?: UNAVAIL_UNKNOWN_TYPE };
+		return NULL;
+	}
 	if (format.count || format.kind == FORMAT_RECORD)
 		return location__read_object(object->location, object->bit_offset,
 					     size * MAX(format.count, 1), reading->arena, ret);
@@ -322,6 +327,7 @@ static struct error *reading__finish(struct reading *reading, struct plan_arg *r
 	TRY(reading__value(reading, ret->format, &value));
 	if (value.expr && value.expr->nr_nodes > EXPR_MAX_NODES / 2)
 		value = (struct value){ .reason = UNAVAIL_UNSUPPORTED };
+	TRY(lookup__check_reads(reading->lookup, arg->variable, &value));
 	ret->value = value.expr;
 	ret->unavailable = value.reason;
 	return value__apply_bitfield(arg, reading->arena, ret);
@@ -355,7 +361,7 @@ static struct error *reading__start(struct reading *reading)
 	struct parameter root;
 
 	if (arg->kind == ARG_RETVAL) {
-		TRY(lookup__result(reading->lookup, &root));
+		TRY(place__result(reading->lookup->place, reading->arena, &root));
 	} else {
 		bool is_local;
 

@@ -278,6 +278,7 @@ static struct error *decode(struct backend *backend, const struct record *record
 	}
 	if (reader__left(&slots))
 		hit.kernel_stack = reader__bytes(&slots, reader__uint(&slots, sizeof(uint64_t)));
+	hit.kernel_stack_is_full = hit.kernel_stack.size == MAX_KERNEL_FRAMES * sizeof(uint64_t);
 	return trace_job__deliver(job, site, results, NULL, &hit, sink);
 }
 

@@ -56,10 +56,10 @@ static void compile__numbers(struct compiler *compiler, const struct condition *
 	asm__jump_if(compiler->as, jumps[test->comparison][test->is_signed], R1, R0, holds);
 }
 
-/* Jumps to @differs unless the string in SLOT_TEXT is @text. */
-static void compare_text(struct assembler *as, const char *text, struct label *differs)
+/* Jumps to @differs unless the string in SLOT_TEXT starts with @size bytes of @text. */
+static void compare_text(struct assembler *as, const char *text, size_t size, struct label *differs)
 {
-	for (size_t i = 0; i <= strlen(text); i++) {
+	for (size_t i = 0; i < size; i++) {
 		asm__load(as, BPF_B, R0, FP, SLOT_TEXT + (int)i);
 		asm__jump_if_imm(as, BPF_JNE, R0, (uint8_t)text[i], differs);
 	}
@@ -84,6 +84,7 @@ static void compile__strings(struct compiler *compiler, const struct condition *
 		return;
 	}
 	if (arg) {
+		size = (int)MIN((size_t)size - 1, plan_arg__text_limit(arg)) + 1;
 		compile__await(compiler, arg, &failure->fault);
 		compile__string(compiler, arg->value, arg->format.kind == FORMAT_USTRING, FP,
 				SLOT_TEXT, size, failure);
@@ -92,7 +93,9 @@ static void compile__strings(struct compiler *compiler, const struct condition *
 		asm__set(as, R2, size);
 		asm__call(as, BPF_FUNC_get_current_comm);
 	}
-	compare_text(as, text, wants_equal ? &failure->fault : holds);
+	/* No more was read than the array holds, and the verifier lets no other byte be tested. */
+	compare_text(as, text, MIN(strlen(text) + 1, (size_t)size),
+		     wants_equal ? &failure->fault : holds);
 	if (wants_equal)
 		asm__jump(as, holds);
 }

@@ -9,7 +9,7 @@
 /* A record's size is fixed before it is filled, so strings get little room at the first try. */
 #define SHORT_STRING_SIZE 96
 #define LONG_STRING_SIZE (4096 + 8)
-#define MAX_KERNEL_FRAMES 64
+#define MAX_KERNEL_FRAMES 127 /* what the kernel gives, by default */
 
 struct bpf_record {
 	uint64_t time_ns;

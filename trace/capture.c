@@ -174,6 +174,9 @@ static struct error *assemble_arg(const struct plan_arg *arg, const struct hit_v
 		*ret = text_value(arg->value->text);
 	} else if (value_format__is_string(arg->format)) {
 		*ret = arg->format.count ? (struct hit_value){ .items = results } : *results;
+		if (ret->data.size >= plan_arg__text_limit(arg))
+			*ret = (struct hit_value){ .data = { ret->data.data,
+							     plan_arg__text_limit(arg) } };
 	} else if (is_read_by_piece(arg)) {
 		return join_pieces(arg, results, scratch, ret);
 	} else {

@@ -38,6 +38,7 @@ struct hit {
 	/* With tracer_options.stack, one of these. */
 	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
 	struct thread_snapshot snapshot;
+	bool kernel_stack_is_full; /* there was no room for more */
 };
 
 /* A key for the thread. Each CPU has an idle task, and all of those have the ID 0. */

@@ -9,9 +9,16 @@
 #include "trace/backend.h"
 #include "trace/unwind.h"
 
-#define MAX_CALLS 128
+/* Each call takes a word of the stack, so only a table that is wrong leads further. */
+#define MAX_CALLS 4096
+/* The kernel's list has the probe's address, or one just past the instruction there. */
+#define MAX_SITE_DISTANCE 16
+#define MAX_TRACER_FRAMES 16
 /* No hit that is still to come is expected to be older than this. */
 #define MAX_HIT_AGE_NS (30 * NS_PER_S)
+
+static const struct stack_cut too_deep = { "too-deep", "the rest of the stack was not recorded" };
+static const struct stack_cut no_rule = { "no-unwind-info", "nothing says how to find the caller" };
 
 struct error *stack_walker__init(struct stack_walker *walker, const struct plan *plan,
 				 struct places *places)
@@ -71,6 +78,8 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 	size_t own_frames = walker->frames.len;
 	bool passed_site = !hit->site->symbol;
 
+	if (!hit->kernel_stack.size || hit->kernel_stack_is_full)
+		walker->cut = &too_deep;
 	while (reader__left(&reader)) {
 		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
 		struct code_place place;
@@ -85,7 +94,9 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 		TRY(places__describe_kernel(walker->places, (struct run_addr){ addr.v - 1 },
 					    &place));
 		if (!passed_site && !hit->site->is_return_probe && place.symbol &&
-		    !strcmp(place.symbol, hit->site->symbol)) {
+		    !strcmp(place.symbol, hit->site->symbol) &&
+		    place.offset + 1 - hit->site->offset <= MAX_SITE_DISTANCE &&
+		    walker->frames.len - own_frames <= MAX_TRACER_FRAMES) {
 			walker->frames.len = own_frames;
 			passed_site = true;
 		} else {
@@ -114,7 +125,8 @@ static struct error *stack_walker__open(struct stack_walker *walker, pid_t pid,
 
 /* Adds the frame that @unwinder is in, unless it is the site's, and steps to its caller. */
 static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t pid,
-					      struct unwinder *unwinder, bool is_site, bool *more)
+					      struct unwinder *unwinder, bool is_site,
+					      enum unwind_result *ret)
 {
 	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
 	const struct code_mapping *mapping;
@@ -136,29 +148,33 @@ static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t
 	}
 	if (!is_site)
 		TRY(stack_walker__add_caller(walker, unwinder->pc, &place));
-	*more = unwinder__step(unwinder, tables[0], addr) ||
-		unwinder__step(unwinder, tables[1], addr);
+	*ret = unwinder__step(unwinder, tables[0], addr);
+	if (*ret == UNWIND_NO_RULE)
+		*ret = unwinder__step(unwinder, tables[1], addr);
 	return NULL;
 }
 
 static struct error *stack_walker__user(struct stack_walker *walker, const struct hit *hit)
 {
 	struct unwinder unwinder;
-	bool more = true;
+	enum unwind_result result = UNWIND_STEPPED;
 
 	TRY(mappings__advance(walker->mappings, hit->time_ns));
 	unwinder__init(&unwinder, hit->probe->binary->arch, &hit->snapshot);
 	/* A return probe fires in the caller. */
 	unwinder.after_call = hit->site->is_return_probe;
-	for (int i = 0; more && i < MAX_CALLS; i++)
+	for (int i = 0; result == UNWIND_STEPPED && i < MAX_CALLS; i++)
 		TRY(stack_walker__user_frame(walker, hit->pid, &unwinder,
-					     !i && !unwinder.after_call, &more));
+					     !i && !unwinder.after_call, &result));
+	if (result != UNWIND_OUTERMOST)
+		walker->cut = result == UNWIND_NO_RULE ? &no_rule : &too_deep;
 	return NULL;
 }
 
 struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *hit)
 {
 	walker->frames.len = 0;
+	walker->cut = NULL;
 	TRY(stack_walker__add_site(walker, hit));
 	return hit->snapshot.regs ? stack_walker__user(walker, hit) :
 				    stack_walker__kernel(walker, hit);

@@ -12,10 +12,16 @@ struct stack_frame {
 	struct run_addr addr;	    /* the return address; 0 in the frames of the site itself */
 };
 
+/* Why a stack lacks its outer frames. The name is part of the JSON contract. */
+struct stack_cut {
+	const char *name, *description;
+};
+
 struct stack_walker {
 	struct places *places;
 	struct mappings *mappings;	/* NULL if only the kernel is probed */
 	VEC(struct stack_frame) frames; /* of the last walk, the innermost first */
+	const struct stack_cut *cut;	/* NULL if those are all */
 };
 
 /* Fills a zeroed walker. Call it before the traced command starts. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/sysinfo.h>
 
+#include "lib/clock.h"
 #include "trace/backend.h"
 #include "trace/lease.h"
 #include "trace/tasks.h"
@@ -30,6 +31,9 @@ struct tracefs_tracer {
 	char twins_instance[64];	 /* empty if there is none */
 	uint64_t nr_from_instance;
 	struct thread_table threads;
+	bool has_companions;
+	struct entry_values entries;
+	uint64_t nr_overflows; /* as last counted for those */
 	pid_t only_pid;
 	uint64_t unreadable_guards;
 	struct arena arena;
@@ -52,6 +56,7 @@ static void tracefs_tracer__delete(struct tracefs_tracer *tracer)
 	tracefs_events__cleanup(&tracer->events);
 	thread_table__cleanup(&tracer->threads);
 	arena__cleanup(&tracer->arena);
+	entry_values__cleanup(&tracer->entries);
 	free(tracer);
 }
 DEFINE_SCOPED(tracefs_tracer)
@@ -67,16 +72,16 @@ static bool can_guard(UNUSED const void *data, const struct plan_probe *probe,
 	return tracefs_can_guard(probe->binary, site);
 }
 
-/* Companions serve only BPF. */
 static struct error *keep_usable_sites(struct plan_probe *probe)
 {
 	size_t kept = 0;
 
+	TRY(plan_probe__skip_unguardable(probe, can_guard, NULL));
 	vec__for_each(site, &probe->sites)
-		if (site->role != ROLE_COMPANION)
+		if (site->role != ROLE_COMPANION || companion__is_needed(probe, site))
 			probe->sites.items[kept++] = *site;
 	probe->sites.len = kept;
-	return plan_probe__skip_unguardable(probe, can_guard, NULL);
+	return NULL;
 }
 
 static bool plan_arg__reads_memory(const struct plan_arg *arg)
@@ -125,6 +130,11 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 		TRY(keep_usable_sites(probe));
 	avoid_userfaults(job);
 	TRY(layout__init(&job->layout, job->plan, &options));
+	array__for_each(site, job->layout.sites, job->layout.nr_sites) {
+		if (site->site->role == ROLE_COMPANION)
+			TRY(traced_site__plan_entry_captures(site, &tracer->arena));
+		tracer->has_companions |= site->site->role == ROLE_COMPANION;
+	}
 	tracer->points = arena__array(&tracer->arena, struct point_fields, job->layout.nr_points);
 	TRY_ALLOC(tracer->points);
 	for (size_t i = 0; i < job->layout.nr_points; i++)
@@ -236,10 +246,23 @@ static struct error *start(struct backend *backend, pid_t pid)
 		       NULL;
 }
 
+static struct error *count_overflows(struct backend *backend, uint64_t *ret)
+{
+	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
+	struct record_totals totals = {};
+
+	if (tracer->buffers)
+		TRY(tracefs_instance__totals(tracer->lease.name, &totals));
+	*ret = totals.lost +
+	       (tracer->confined ? task_events__count_overflows(tracer->confined) : 0);
+	return NULL;
+}
+
 static struct error *collect(struct backend *backend, struct record_queue *queue,
 			     uint64_t *complete_to)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
+	uint64_t nr_overflows = 0;
 	size_t before;
 
 	if (tracer->confined)
@@ -248,6 +271,12 @@ static struct error *collect(struct backend *backend, struct record_queue *queue
 	if (tracer->buffers)
 		TRY(tracefs_buffers__collect(tracer->buffers, queue, complete_to));
 	tracer->nr_from_instance += queue->records.len - before;
+	/* After a lost entry, a frame still holds the values of the call before. */
+	if (tracer->has_companions)
+		TRY(count_overflows(backend, &nr_overflows));
+	if (nr_overflows != tracer->nr_overflows)
+		tracer->entries.lost_until = clock__now_ns();
+	tracer->nr_overflows = nr_overflows;
 	return NULL;
 }
 
@@ -261,6 +290,8 @@ static struct error *tracefs_tracer__deliver(struct tracefs_tracer *tracer,
 	uint64_t *numbers = arena__array(scratch, uint64_t, site->nr_captures);
 
 	TRY_ALLOC(results && numbers);
+	hit->probe = site->probe;
+	hit->site = site->site;
 	if (site->site->guard) {
 		struct capture guard = { .kind = CAPTURE_NUMBER, .value = site->site->guard };
 		uint64_t holds;
@@ -272,6 +303,8 @@ static struct error *tracefs_tracer__deliver(struct tracefs_tracer *tracer,
 	}
 	for (size_t i = 0; i < site->nr_captures; i++)
 		results[i] = field_values__capture(values, &site->captures[i], &numbers[i]);
+	if (site->site->role == ROLE_COMPANION)
+		return entry_values__save(&tracer->entries, site, hit, results);
 	return trace_job__deliver(tracer->job, site, results, site->condition, hit, sink);
 }
 
@@ -290,6 +323,8 @@ static struct error *decode(struct backend *backend, const struct record *record
 		TRY(thread_table__process(&tracer->threads, hit.tid, hit.time_ns, &hit.pid));
 	if (tracer->only_pid && hit.pid != tracer->only_pid)
 		return NULL;
+	values.hit = &hit;
+	values.entries = &tracer->entries;
 	point = values.fields->point;
 	comm = values.items[FIELD_COMM];
 	if (comm.size)
@@ -298,18 +333,6 @@ static struct error *decode(struct backend *backend, const struct record *record
 		hit.kernel_stack = tracefs_events__parse_stack(&tracer->events, record->stack);
 	array__for_each(site, point->sites, point->nr_sites)
 		TRY(tracefs_tracer__deliver(tracer, *site, &values, &hit, sink));
-	return NULL;
-}
-
-static struct error *count_overflows(struct backend *backend, uint64_t *ret)
-{
-	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
-	struct record_totals totals = {};
-
-	if (tracer->buffers)
-		TRY(tracefs_instance__totals(tracer->lease.name, &totals));
-	*ret = totals.lost +
-	       (tracer->confined ? task_events__count_overflows(tracer->confined) : 0);
 	return NULL;
 }
 

@@ -182,7 +182,12 @@ static uint64_t field__number(const struct tep_format_field *field, struct bytes
 	return reader__uint(&reader, field->size);
 }
 
-static struct bytes field__bytes(const struct tep_format_field *field, struct bytes record)
+/*
+ * A string whose pointer could not be loaded keeps all the room that was left as its length, and
+ * the next string is written there. So each ends by @next_string, which then moves to its start.
+ */
+static struct bytes field__bytes(const struct tep_format_field *field, struct bytes record,
+				 uint64_t *next_string)
 {
 	uint64_t offset = field->offset, size = field->size;
 	struct reader reader;
@@ -191,7 +196,8 @@ static struct bytes field__bytes(const struct tep_format_field *field, struct by
 		uint64_t location = field__number(field, record);
 
 		offset = location & UINT16_MAX;
-		size = location >> 16;
+		size = MIN(location >> 16, *next_string - offset);
+		*next_string = offset;
 	}
 	reader = reader__at(record, offset);
 	return reader__bytes(&reader, size);
@@ -204,6 +210,7 @@ bool tracefs_events__parse(const struct tracefs_events *events, struct bytes rec
 	const struct event *event =
 		hashmap__get(&events->by_id, reader__uint(&header, sizeof(uint16_t)));
 	uint64_t number = event ? field__number(event->point, record) : UINT64_MAX;
+	uint64_t next_string = UINT64_MAX;
 	bool is_full;
 
 	if (number >= events->points.len)
@@ -212,11 +219,13 @@ bool tracefs_events__parse(const struct tracefs_events *events, struct bytes rec
 	ret->fields = events->points.items[number];
 	ret->probe_addr.v = field__number(event->probe_addr, record);
 	ret->cut = SIZE_MAX;
-	is_full = event->end && !field__bytes(event->end, record).size;
-	for (size_t i = 0; i < event->sample->fields.len; i++) {
-		ret->items[i] = field__bytes(event->fields[i], record);
-		if (is_full && ret->items[i].size && point_fields__is_long(ret->fields, i))
+	is_full = event->end && !field__bytes(event->end, record, &next_string).size;
+	for (size_t i = event->sample->fields.len; i-- > 0;) {
+		ret->items[i] = field__bytes(event->fields[i], record, &next_string);
+		if (is_full && ret->items[i].size && point_fields__is_long(ret->fields, i)) {
 			ret->cut = i;
+			is_full = false;
+		}
 	}
 	return true;
 }

@@ -48,6 +48,7 @@ struct planner {
 	struct point_fields *fields;
 	struct arena *arena;
 	struct error *err;
+	const struct expr *frame; /* of the site whose values are planned, if it has one */
 };
 
 static enum unavailable planner__fetch(struct planner *planner, const struct expr *value,
@@ -123,8 +124,11 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 		for (size_t i = 0; !missing && (operand = expr__operand(value, i)); i++)
 			missing = planner__number(planner, operand);
 		return missing;
-	case EXPR_TLS:
 	case EXPR_ENTRY:
+		if (planner->frame && !expr__contains(planner->frame, EXPR_ENTRY))
+			return planner__number(planner, planner->frame);
+		break;
+	case EXPR_TLS:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;
@@ -163,6 +167,7 @@ static enum unavailable planner__capture(struct planner *planner, const struct t
 	enum unavailable missing = UNAVAIL_NONE;
 	int field;
 
+	planner->frame = site->site->frame;
 	switch (capture->kind) {
 	case CAPTURE_NUMBER:
 	case CAPTURE_OBJECT:
@@ -209,6 +214,9 @@ static void planner__prove(struct planner *planner, const struct expr *value, bo
 {
 	const struct expr *operand;
 
+	if (value->kind == EXPR_ENTRY && planner->frame &&
+	    !expr__contains(planner->frame, EXPR_ENTRY))
+		return planner__prove(planner, planner->frame, false);
 	if (value->kind != EXPR_LOAD) {
 		for (size_t i = 0; (operand = expr__operand(value, i)); i++)
 			planner__prove(planner, operand, in_text);
@@ -240,6 +248,7 @@ static void planner__point(struct planner *planner, const struct point *point)
 		}
 	}
 	array__for_each(site, point->sites, point->nr_sites) {
+		planner->frame = (*site)->site->frame;
 		if ((*site)->site->guard)
 			planner__prove(planner, (*site)->site->guard, false);
 		array__for_each(capture, (*site)->captures, (*site)->nr_captures) {
@@ -263,7 +272,7 @@ static struct error *point_fields__start(struct point_fields *fields, const stru
 struct error *point_fields__init(struct point_fields *fields, const struct point *point,
 				 struct arena *arena)
 {
-	struct planner planner = { fields, arena, NULL };
+	struct planner planner = { .fields = fields, .arena = arena };
 
 	TRY(point_fields__start(fields, point));
 	planner__point(&planner, point);
@@ -281,7 +290,7 @@ bool tracefs_can_guard(const struct plan_binary *binary, const struct plan_site 
 {
 	struct point point = { .binary = binary, .place = site };
 	SCOPED(point_fields) struct point_fields fields = {};
-	struct planner planner = { &fields, NULL, point_fields__start(&fields, &point) };
+	struct planner planner = { .fields = &fields, .err = point_fields__start(&fields, &point) };
 	bool can = !planner.err && !planner__number(&planner, site->guard);
 
 	error__delete(planner.err);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "probe/emit-tracefs.h"
-#include "trace/layout.h"
+#include "trace/entry-values.h"
 
 #define FIELD_COMM 0
 
@@ -44,6 +44,8 @@ struct field_values {
 	struct bytes items[TRACEFS_MAX_FIELDS];
 	size_t cut; /* the string that took the last of the record's room, or SIZE_MAX */
 	struct run_addr probe_addr;
+	const struct hit *hit; /* with the site whose values are wanted */
+	const struct entry_values *entries;
 };
 
 /* A number's bytes are put in @storage. */

@@ -64,6 +64,10 @@ static bool write_strings(struct point_fields *fields, const struct plan_site *s
 	if (field < 0 || (field != FIELD_COMM && test->comparison != COMPARE_EQ) || !*text ||
 	    strpbrk(text, "\"\\\n"))
 		return false;
+	/* The kernel reads on past a full array. */
+	if (test->left.kind == TERM_ARG &&
+	    strlen(text) >= plan_arg__text_limit(&site->args[test->left.arg]))
+		return false;
 	strbuf__printf(&fields->filter, "f%d %s \"%s\"", field, signs[test->comparison], text);
 	return true;
 }

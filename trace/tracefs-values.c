@@ -83,6 +83,20 @@ static uint64_t evaluate_pieces(struct evaluation *evaluation, const struct expr
 	return number;
 }
 
+static uint64_t evaluate_entry(struct evaluation *evaluation, const struct expr *operand)
+{
+	const struct field_values *values = evaluation->values;
+	const struct expr *frame = values->hit->site->frame;
+	enum unavailable missing = UNAVAIL_ENTRY_NOT_SEEN;
+	uint64_t number = 0;
+
+	if (frame && !expr__contains(frame, EXPR_ENTRY))
+		missing = entry_values__get(values->entries, values->hit,
+					    evaluate(evaluation, frame), operand, &number);
+	evaluation->result.unavailable = evaluation->result.unavailable ?: missing;
+	return number;
+}
+
 static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 {
 	const struct field_values *values = evaluation->values;
@@ -114,8 +128,9 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 						    expr->cond.otherwise);
 	case EXPR_PIECES:
 		return evaluate_pieces(evaluation, expr);
-	case EXPR_TLS:
 	case EXPR_ENTRY:
+		return evaluate_entry(evaluation, expr->entry);
+	case EXPR_TLS:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;

@@ -48,10 +48,9 @@ static struct error *choose_backend(struct trace_job *job)
 	if (!no_bpf)
 		return NULL;
 	TRY(tracefs__check_access());
-	reporter__note(
-		&options->reporter,
-		"using tracefs, which cannot read entry values, thread-locals or computed addresses (%s)",
-		no_bpf->message);
+	reporter__note(&options->reporter,
+		       "using tracefs, which cannot read thread-locals or computed addresses (%s)",
+		       no_bpf->message);
 	return NULL;
 }
 

@@ -96,7 +96,15 @@ static uint64_t unwinder__strip_signature(const struct unwinder *unwinder, uint6
 	return addr & UINT64_MAX >> __builtin_clzll(unwinder->stack_start.v | unwinder->pc.v | 1);
 }
 
-bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr)
+static bool frame__leaves_undefined(Dwarf_Frame *frame, int column)
+{
+	Dwarf_Op space[3], *ops;
+	size_t nr_ops;
+
+	return !dwarf_frame_register(frame, column, space, &ops, &nr_ops) && !nr_ops && ops;
+}
+
+enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr)
 {
 	SCOPED(heap) Dwarf_Frame *frame = NULL;
 	struct unwinder caller = *unwinder;
@@ -110,11 +118,18 @@ bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr a
 	if (!cfi || dwarf_cfi_addrframe(cfi, addr.v, &frame) ||
 	    dwarf_frame_cfa(frame, &ops, &nr_ops) ||
 	    !unwinder__evaluate(unwinder, ops, nr_ops, 0, &cfa) || cfa < unwinder->regs[sp])
-		return false;
+		return UNWIND_NO_RULE;
 	return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
-	if (return_column < 0 || return_column >= UNWIND_REGS ||
-	    !unwinder__restore(unwinder, frame, return_column, cfa, &caller.pc.v) || !caller.pc.v)
-		return false;
+	if (return_column < 0 || return_column >= UNWIND_REGS)
+		return UNWIND_NO_RULE;
+	if (!unwinder__restore(unwinder, frame, return_column, cfa, &caller.pc.v)) {
+		if (frame__leaves_undefined(frame, return_column))
+			return UNWIND_OUTERMOST;
+		return cfa - unwinder->stack_start.v > unwinder->stack.size ? UNWIND_OUT_OF_STACK :
+									      UNWIND_NO_RULE;
+	}
+	if (!caller.pc.v)
+		return UNWIND_OUTERMOST;
 	if (unwinder->arch->signs_return_addresses)
 		caller.pc.v = unwinder__strip_signature(unwinder, caller.pc.v);
 	caller.known = REG_BIT(sp);
@@ -125,7 +140,7 @@ bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr a
 	caller.regs[sp] = cfa;
 	caller.after_call = !is_signal_frame;
 	if (caller.pc.v == unwinder->pc.v && cfa == unwinder->regs[sp])
-		return false;
+		return UNWIND_NO_RULE;
 	*unwinder = caller;
-	return true;
+	return UNWIND_STEPPED;
 }

@@ -19,5 +19,12 @@ struct unwinder {
 
 void unwinder__init(struct unwinder *unwinder, const struct arch *arch,
 		    const struct thread_snapshot *snapshot);
-/* @addr is the frame's link-time address. False at the outermost frame, or where the trail ends. */
-bool unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr);
+enum unwind_result {
+	UNWIND_STEPPED,
+	UNWIND_OUTERMOST,
+	UNWIND_OUT_OF_STACK, /* the caller lies beyond what was recorded */
+	UNWIND_NO_RULE,
+};
+
+/* @addr is the frame's link-time address. */
+enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr);

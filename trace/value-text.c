@@ -235,8 +235,8 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 
 	if (formatter__is_spent(formatter)) {
 		put_missing(formatter, UNAVAIL_TOO_LARGE);
-	} else if (type->kind == TYPE_VOID) {
-		put_missing(formatter, UNAVAIL_UNSUPPORTED);
+	} else if (type->kind == TYPE_VOID || type__is_unshowable(type)) {
+		put_missing(formatter, UNAVAIL_UNKNOWN_TYPE);
 	} else if (type->kind == TYPE_RECORD) {
 		strbuf__putc(formatter->out, '{');
 		put_members(formatter, type, at.start, &nr_shown);

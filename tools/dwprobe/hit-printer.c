@@ -233,6 +233,8 @@ static void put_stack_json(struct strbuf *out, const struct stack_walker *walker
 		strbuf__printf(out, ",\"inlined\":%s}", frame->is_inlined ? "true" : "false");
 	}
 	strbuf__putc(out, ']');
+	if (walker->cut)
+		strbuf__printf(out, ",\"stack_truncated\":\"%s\"", walker->cut->name);
 }
 
 static struct error *hit_printer__json_values(struct hit_printer *printer, const struct hit *hit,
@@ -298,6 +300,9 @@ static struct error *hit_printer__text(struct hit_printer *printer, const struct
 	strbuf__puts(out, labels->site);
 	vec__for_each(frame, &printer->walker.frames)
 		put_frame(out, frame);
+	if (printer->walker.cut)
+		strbuf__printf(out, "        ... (truncated: %s)\n",
+			       printer->walker.cut->description);
 	return NULL;
 }
 
