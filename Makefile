@@ -47,6 +47,9 @@ matrix: $(addprefix matrix-,$(KERNELS))
 matrix-%: all units
 	DWPROBE_BUILD=$(O) tests/run tests/live --kernel=$* $(TESTFLAGS)
 
+truth: all
+	DWPROBE_BUILD=$(O) PYTHONPATH=tests /usr/bin/python3 -B -m truth $(TRUTH)
+
 $(O)/tests/fuzz/libfuzzer: LIBS += -fsanitize=fuzzer
 $(fuzz-drivers): %: %.o $(fuzz-objs) $(O)/libcore.a
 	$(link)
@@ -89,6 +92,7 @@ help:
 	@echo 'units      build the unit tests'
 	@echo 'test       run every test; TESTFLAGS goes to pytest'
 	@echo 'matrix     run the live tests on each of KERNELS; -k goes on after a failure'
+	@echo 'truth      count wrong values and hits on real programs, as root; TRUTH=-h lists options'
 	@echo 'fuzz       run libFuzzer on each parser for FUZZ_SECONDS; FUZZ picks targets'
 	@echo 'bench      measure beside perf and gdb; BENCH picks sections. Installs what it needs'
 	@echo 'clean      remove what was built'
@@ -96,4 +100,4 @@ help:
 -include $(patsubst %.o,%.d,$(core-objs) $(cli-objs) $(library-objs) $(unit-objs) $(bench-objs))
 -include $(fuzz-objs:.o=.d) $(fuzz-drivers:=.d)
 
-.PHONY: all units test matrix fuzz bench print-cflags clean help
+.PHONY: all units test matrix truth fuzz bench print-cflags clean help

@@ -15,7 +15,7 @@ from harness.programs import Programs
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", choices=debian.KERNELS, help="run the live tests on this one alone")
+    parser.addoption("--kernel", choices=debian.KERNELS, help="run the live tests on it alone")
 
 
 def pytest_configure():
@@ -50,7 +50,8 @@ def pytest_collection_modifyitems(config, items):
         if TESTS / "live" in item.path.parents:
             item.add_marker(pytest.mark.live)
     if config.getoption("kernel"):
-        items[:] = [item for item in items if item.get_closest_marker("live") and not is_pinned(item)]
+        items[:] = [each for each in items if each.get_closest_marker("live")
+                    and not is_pinned(each)]
 
 
 @pytest.hookimpl(hookwrapper=True)

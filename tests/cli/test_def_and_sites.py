@@ -154,3 +154,12 @@ def test_a_static_that_is_gone_still_hides_a_global(dwprobe, programs, tmp_path,
     hidden, seen = dwprobe("sites", "--format=json", "-x", prog, "get x", "main x").json()["probes"]
     assert hidden["sites"][0]["args"][0]["unavailable"] == "optimized-out"
     assert "fetch" in seen["sites"][0]["args"][0]
+
+
+def test_a_bootconfig_that_the_kernel_would_ignore_is_refused(dwprobe, kernel):
+    def define(*args, status):
+        return dwprobe("def", "--format=bootconfig", "-k", kernel.vmlinux, *args, status=status)
+
+    refused = define("list_del entry", "list_add new", status=1)
+    assert not refused.stdout and "32767" in refused.stderr and "--in FUNC" in refused.stderr
+    assert len(define("list_del", status=0).stdout) < 32767

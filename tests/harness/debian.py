@@ -24,7 +24,7 @@ class KernelSource:
     has_debuginfo: bool = True
 
 
-# Point releases move, so these are meta-packages. 6.18.15 stays: it lacks fixes that the others have.
+# Point releases move, so these are meta-packages. 6.18.15 stays, for the fixes that it lacks.
 KERNELS = {
     "5.10": KernelSource("k510", "linux-image-cloud-amd64", suite="bullseye"),
     "6.1": KernelSource("k61", "linux-image-cloud-amd64"),
@@ -53,7 +53,7 @@ def _mirror() -> str:
     return targets.lines[0]
 
 
-def _apt_options(arch: str, state: Path, suite: str | None = None) -> list[str]:
+def _apt_options(arch: str, state: Path, suite: str | None = None, kind: str = "deb") -> list[str]:
     settings = [f"APT::Sandbox::User={getpass.getuser()}"]
     if not suite and arch == run("dpkg", "--print-architecture").stdout.strip():
         return [f"-o{setting}" for setting in settings]
@@ -65,7 +65,8 @@ def _apt_options(arch: str, state: Path, suite: str | None = None) -> list[str]:
         f"Dir::State::Lists={state}/lists", f"Dir::State::status={state}/status",
     ]
     if suite:
-        (state / "sources.list").write_text(f"deb [signed-by={KEYRING}] {_mirror()} {suite} main\n")
+        line = f"{kind} [signed-by={KEYRING}] {_mirror()} {suite} main\n"
+        (state / "sources.list").write_text(line)
         settings += [
             f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-",
             "Acquire::Check-Valid-Until=false",
@@ -106,10 +107,24 @@ def unpack(folder: str, *packages: str, arch: str = "amd64", suite: str | None =
     return root
 
 
-def with_dependencies(*packages: str, arch: str) -> list[str]:
-    """All that installing the packages would bring to an empty machine of another architecture."""
+def upstream_source(package: str) -> Path:
+    """The authors' own archive of a source package of Debian 12."""
+    folder, pattern = CACHE / "upstream", f"{package}_*.orig.tar.*[z2]"
+    with locked(folder):
+        if not any(folder.glob(pattern)):
+            with tempfile.TemporaryDirectory(dir=CACHE) as work:
+                options = _apt_options("amd64", Path(work), "bookworm", "deb-src")
+                run("apt-get", "-qq", *options, "source", "--download-only", package,
+                    cwd=Path(work))
+                (archive,) = Path(work).glob(pattern)
+                archive.rename(folder / archive.name)
+    return next(folder.glob(pattern))
+
+
+def with_dependencies(*packages: str, arch: str = "amd64", suite: str | None = None) -> list[str]:
+    """All that the packages would bring to an empty machine of another architecture or release."""
     with tempfile.TemporaryDirectory() as work:
-        options = _apt_options(arch, Path(work))
+        options = _apt_options(arch, Path(work), suite)
         plan = run("apt-get", *options, "-s", "--no-install-recommends", "install", *packages)
     return re.findall(r"(?m)^Inst (\S+)", plan.stdout)
 
@@ -183,3 +198,14 @@ def kernel_source() -> Path:
             run("tar", "-C", root, "-I", "xz -T0", *left_out, "-xf", archive, timeout=1200)
             (root / ".unpacked/tree").touch()
     return tree
+
+
+def newest_bpftrace() -> list[str]:
+    """The words that run the one of Debian's unstable release, with its own libraries."""
+    root = CACHE / "sid-bpftrace"
+    if not (root / ".unpacked/bpftrace").exists():
+        libraries = [name for name in with_dependencies("bpftrace", suite="sid") if "lib" in name]
+        unpack(root.name, *libraries, "bpftrace", suite="sid")
+    folder = root / "usr/lib/x86_64-linux-gnu"
+    return [f"{folder}/ld-linux-x86-64.so.2", "--library-path", str(folder),
+            f"{root}/usr/bin/bpftrace"]

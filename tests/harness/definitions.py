@@ -26,7 +26,9 @@ def record_events(
         set -e
         cd $TRACEFS
         mkdir instances/{group}
-        trap 'rmdir instances/{group}; echo -:{group}/ >>dynamic_events' EXIT
+        trap 'rmdir instances/{group}
+              for event in events/{group}/*/; do echo "-:{group}/$(basename $event)"; done \\
+                  >>dynamic_events' EXIT
         {lines} >>dynamic_events
         echo 1 >instances/{group}/events/{group}/enable
         {workload}

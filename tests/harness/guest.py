@@ -97,6 +97,11 @@ class Guest:
             raise Lacks("BPF")
         return result.expect(status)
 
+    def require_bpf(self) -> None:
+        """For a test that would otherwise wait for a tracer that cannot start."""
+        if [int(part) for part in self.kernel.release.split(".")[:2]] < [6, 0]:
+            raise Lacks("BPF")
+
     def stop(self) -> None:
         self._link = None
         self._running.close()

@@ -32,12 +32,14 @@ class Case:
     spec: str
     expect: list[dict[str, Any]]
     needs: str | None
+    is_honest: bool  # a value may also be unavailable
 
     @staticmethod
     def load(name: str) -> "Case":
         data = json.loads((CASES / name / "case.json").read_text())
         return Case(
-            name, data["build"], data["target"], data["spec"], data["expect"], data.get("needs")
+            name, data["build"], data["target"], data["spec"], data["expect"], data.get("needs"),
+            data.get("honest", False),
         )
 
     @staticmethod

@@ -75,6 +75,7 @@ def test_a_line_that_ran_is_not_marked_never(guest, programs, tmp_path):
     assert counts[line_of(source, "= find_slot(")] == 22
 
 
+@pytest.mark.pinned
 def test_a_kernel_function(guest):
     """Of five calls, the last fails before it gets to the file system."""
     script = "mkdir /tmp/counted /tmp/counted/{a,b,c} /tmp/counted 2>/dev/null"
@@ -98,6 +99,7 @@ def test_a_real_trace_can_be_read_back(guest, dwprobe, prog, mode):
         line_of(SOURCE, "sink ^= 1"): 3}
 
 
+@pytest.mark.pinned
 def test_installed_probes_are_shown(guest, dwprobe, prog):
     output = guest.run(f"""
         trap 'dwprobe del -q "shown:*" >&2' EXIT; set -e

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import debian
 from harness.command import quote, run
 from harness.definitions import record
 from harness.programs import line_of
@@ -47,13 +48,30 @@ def test_bootconfig_definitions_load(dwprobe, guest):
     assert hits == ['id=999999 t="hi"', "r=-3"]
 
 
-def bpftrace(dwprobe, guest, folder, args, workload):
-    dwprobe("def", "--format=bpftrace", "-o", folder / "script.bt", *args)
-    result = guest.run(quote("bpftrace", "--unsafe", "-kk", folder / "script.bt", "-c", workload))
-    return re.findall(r"^probe\w*:(\w+) \S+ (.*)", result.stdout, re.M)
+@pytest.fixture
+def bpftrace(dwprobe, guest, tmp_path, pytestconfig):
+    """Runs a script with Debian's bpftrace, or on the newest kernel with the newest."""
+    guest.require_bpf()
+    is_newest = pytestconfig.getoption("kernel") == "7.x"
+    program = debian.newest_bpftrace() if is_newest else ["bpftrace"]
+
+    def run_script(args, workload):
+        dwprobe("def", "--format=bpftrace", "-o", tmp_path / "script.bt", *args)
+        result = guest.run(quote(*program, "--unsafe", tmp_path / "script.bt", "-c", workload))
+        return re.findall(r"^probe\w*:(\w+) \S+ (.*)", result.stdout, re.M)
+
+    return run_script
 
 
-def test_bpftrace_shows_the_same_values_and_more(dwprobe, guest, programs, tmp_path):
+def test_bpftrace_tells_a_failed_read_from_a_zero(bpftrace, programs):
+    prog = programs.compile("wild-reads.c", flags="-O2 -no-pie -fno-pie")
+    assert bpftrace(["-x", prog, "look it->count it->tag"], prog) == [
+        ("look", 'count=7 tag="RIFF"'), ("look", 'count=0 tag=""'),
+        *2 * [("look", "count=(unknown) tag=(unknown)")],
+    ]
+
+
+def test_bpftrace_shows_the_same_values_and_more(bpftrace, programs):
     # Debian's bpftrace reaches inside the functions of this, or of a stripped program.
     prog = programs.compile(SOURCE, flags="-O2 -no-pie -fno-pie")
     specs = [
@@ -64,7 +82,7 @@ def test_bpftrace_shows_the_same_values_and_more(dwprobe, guest, programs, tmp_p
         "ship%return r=$retval",
         f"gone=parcels.c:{line_of(SOURCE, 'the ticket is gone')} ticket",
     ]
-    hits = bpftrace(dwprobe, guest, tmp_path, ["-x", prog, *specs], prog)
+    hits = bpftrace(["-x", prog, *specs], prog)
     assert sorted(hits) == sorted(
         [
             ("ship", 'label="books" zone=0x5 grams=0xbb8 size={1,-2,3} dock=7 shipped=40'),
@@ -101,7 +119,7 @@ OPERATIONS = {
 }
 
 
-def test_bpftrace_computes_as_the_format_says(dwprobe, guest, prog, tmp_path):
+def test_bpftrace_computes_as_the_format_says(bpftrace, dwprobe, prog, tmp_path):
     plan = dwprobe("def", "-x", prog, "--format=json", "pair left right").json()
     (site,) = plan["probes"][0]["sites"]
     left, right = (arg["value"] for arg in site["args"])
@@ -113,7 +131,7 @@ def test_bpftrace_computes_as_the_format_says(dwprobe, guest, prog, tmp_path):
     (tmp_path / "plan.json").write_text(json.dumps(plan))
     bare = tmp_path / "bare"
     run("strip", "-o", bare, prog)
-    hits = bpftrace(dwprobe, guest, tmp_path, ["--plan", tmp_path / "plan.json", "-x", bare], bare)
+    hits = bpftrace(["--plan", tmp_path / "plan.json", "-x", bare], bare)
     assert sorted(fields for _, fields in hits) == sorted(
         " ".join(
             f"{name}={apply(a, b) % WORD}" for name, apply in (OPERATIONS | {"least": min}).items()
@@ -134,9 +152,9 @@ def inside_vfs_read(dwprobe, kernel):
     )
 
 
-def test_bpftrace_in_the_kernel(dwprobe, guest, inside_vfs_read, tmp_path):
+def test_bpftrace_in_the_kernel(bpftrace, guest, inside_vfs_read):
     args = ["-k", guest.kernel.vmlinux, f"{inside_vfs_read} init=init_task.comm:string"]
-    hits = bpftrace(dwprobe, guest, tmp_path, args, "/usr/bin/head -c 77 /etc/passwd")
+    hits = bpftrace(args, "/usr/bin/head -c 77 /etc/passwd")
     assert ("read", 'count=77 name="passwd" init="swapper/0"') in hits
 
 

@@ -86,8 +86,8 @@ def test_a_raw_address_outlasts_a_removal_that_fails(shell, flow):
     result = shell(f"""dwprobe add -x {flow} step >/dev/null
         echo "p:raw/step 0x$(awk '$3 == "vfs_write" {{ print $1; exit }}' /proc/kallsyms)" \\
             >>$TRACEFS/kprobe_events
-        state | grep raw; perf stat -o /dev/null -e probe_prog:step dwprobe del step
-        state | grep raw; dwprobe del step >/dev/null""")
+        state | grep raw; perf stat -o /dev/null -e probe_prog:step dwprobe del '*:step'
+        state | grep raw; dwprobe del '*:step' >/dev/null""")
     before, after = result.lines
     assert before == after and "is in use" in result.stderr
 

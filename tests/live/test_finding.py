@@ -16,6 +16,7 @@ def values(result):
 
 
 def test_module_before_and_after_loading(guest):
+    guest.require_bpf()  # and with it the BTF of modules
     result = guest.run(f"""
         set -e
         load() {{ modprobe -d $KERNEL_ROOT nf_conntrack enable_hooks=1; }}

@@ -1,7 +1,7 @@
 """Generated programs are traced at every point, and each hit is held against their own log.
 
-A difference passes only with evidence that the compiler's DWARF is wrong there, in one of the ways
-that Documentation/limits.md describes, and only for a small share of the points.
+No value may be wrong. A wrong count passes only with evidence that the compiler moved the code, in
+one of the ways that Documentation/limits.md describes, and only for a small share of the points.
 
 DWPROBE_SEEDS="1 2 3" tries those programs in place of the usual one for each build.
 """
@@ -13,10 +13,9 @@ import re
 import pytest
 
 from harness.command import run
-from harness.flow import graphs, symbols
+from harness.flow import graphs
 from harness.generator import FIRST_TAG, generate
 from harness.generated import find_sites, readable, spec_of, trace
-from harness.paths import FIXTURES
 from harness.tracing import runs
 
 BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
@@ -59,17 +58,6 @@ class Binary:
         real = self.count_by_block(self.tags[point.number])
         return bool(sites and (probed - real if surplus > 0 else real - probed or not real))
 
-    def explains_values(self, address, value, reported):
-        """A second reader, given the same DWARF and address, gets the same wrong numbers."""
-        distance = int(address, 16) - symbols(self.prog)["main"]
-        output = run(
-            "gdb", "-batch", "-nx", "-ex", f"set $distance = {distance}",
-            "-ex", f'set $text = "{value.text}"', "-x", FIXTURES / "read-at.gdb", self.prog,
-            status=None,
-        ).stdout
-        read = [int(number) for number in re.findall(r"(?m)^value (-?\d+)$", output)]
-        return self.flags != "-O0" and read == reported
-
 
 def compare(binary, point, sites, logged, hits):
     """Gives (whether the DWARF is at fault, what differs) for each difference."""
@@ -87,8 +75,7 @@ def compare(binary, point, sites, logged, hits):
         reported, right = map(list, zip(*each))
         if reported != right:
             value = point.values[index]
-            excused = binary.explains_values(address, value, reported)
-            yield excused, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
+            yield False, f"{point.place} at {address}: {value.text} is {reported}, not {right}"
 
 
 def pytest_generate_tests(metafunc):

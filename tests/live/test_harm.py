@@ -93,7 +93,8 @@ def test_linux_6_18_does_overwrite_the_red_zone(guests, programs):
     prog = programs.compile("harm/red-zone.c", flags="-O2 -fcf-protection=none")
     result = guests("6.18.15").run(f"""cd $TRACEFS
         echo p:raw/nop {prog}:{symbols(prog)["at_padding"]:#x} >>uprobe_events
-        echo 1 >events/raw/enable; {prog}; echo 0 >events/raw/enable; echo -:raw/nop >>uprobe_events""")
+        echo 1 >events/raw/enable; {prog}; echo 0 >events/raw/enable
+        echo -:raw/nop >>uprobe_events""")
     assert result.stdout != run(prog).stdout
 
 

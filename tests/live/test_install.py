@@ -88,6 +88,7 @@ def test_installed_programs_trace(guest, shipped, examples):
 
 
 def test_example_attaches_at_every_inlined_copy(guest, shipped, examples):
+    guest.require_bpf()
     run_example = f"LD_LIBRARY_PATH={quote(shipped.prefix / 'lib')} ./every-copy"
     result = guest.run(
         f"""{run_example} -x orders 'add_item price count' sh -c './orders >/dev/null'
@@ -106,6 +107,7 @@ def test_example_attaches_at_every_inlined_copy(guest, shipped, examples):
 
 
 def test_example_links_statically(guest, shipped, examples):
+    guest.require_bpf()
     flags = run("pkg-config", "--static", "--cflags", "--libs", "libdwprobe",
                 env={"PKG_CONFIG_PATH": shipped.prefix / "lib/pkgconfig"}).stdout
     run("gcc", "-o", "static", "every-copy.c",

@@ -28,7 +28,7 @@ def test_one_dropped_packet_is_one_hit(guest, kernel, kernel_source, backend):
 
 def test_only_error_pointers_are_negative(guest, kernel, backend):
     result = trace(
-        guest, backend, "-k", kernel.vmlinux, "do_filp_open%return file=$retval",
+        guest, backend, "-k", kernel.vmlinux, "path_openat%return file=$retval",
         "--if", "file < 0", "--", "cat", "/etc/passwd", "/no/such/file", status=1,
     )
     assert set(result.values("file")) == {hex(2**64 - 2)}

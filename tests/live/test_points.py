@@ -55,6 +55,7 @@ def test_points(guest, programs, cc, level):
 
 def test_unrolled_loops(guest, programs):
     """clang gives all the rounds of a loop one line, and all the calls in them one inlined copy."""
+    guest.require_bpf()
     specs = {
         "alone": f"{line('ALONE', 'unrolled.c')} i",
         "store": f"{line('STORE', 'unrolled.c')} j",
@@ -149,6 +150,7 @@ def test_a_destructor_fires_once_for_each_object(guest, programs, cc, level):
 
 @pytest.mark.parametrize("cc, level", [("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2")])
 def test_virtual_bases_and_objects_by_value(guest, programs, cc, level):
+    guest.require_bpf()
     specs = {
         "bases": "Both::sum root this->deep left right own",
         "side": "through_side side->root side->right",

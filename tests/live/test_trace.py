@@ -1,6 +1,5 @@
 """`trace` on the kernel, and its options."""
 
-import json
 import re
 
 import pytest
@@ -44,9 +43,10 @@ def test_kernel_values_faults_and_stacks(each_guest, backend):
     assert hit["comm"] == "head" and hit["pid"] == hit["tid"]
     functions = [frame["function"] for frame in hit["stack"]]
     assert functions[:2] == ["vfs_read", "ksys_read"]
-    assert {"function": "do_syscall_x64", "inlined": True}.items() <= next(
-        frame for frame in hit["stack"] if frame["function"] == "do_syscall_x64"
-    ).items()
+    assert "stack_truncated" not in hit
+    # Before 5.14, the call is in do_syscall_64 itself.
+    if not each_guest.kernel.release.startswith("5.10"):
+        assert hit["stack"][functions.index("do_syscall_x64")]["inlined"]
 
 
 def test_several_kernel_sites_are_told_apart(each_guest, backend):
@@ -166,10 +166,12 @@ def test_user_stacks_need_no_frame_pointers(guest, flow, backend):
 def test_a_pid_namespace_of_its_own(guest, flow):
     def script(backend):
         return "unshare --pid --fork --mount-proc " + quote(
-            "dwprobe", "trace", backend, "--format=json", "-x", flow, "step", "--", flow, "count", 1
+            "dwprobe", "trace", backend, "--format=json", "-x", flow, "step",
+            "--", "sh", "-c", f"echo $$; exec {flow} count 1",
         )
 
-    assert json.loads(guest.run(script("--backend=bpf")).stdout)["pid"] == 2
+    pid, hit = guest.run(script("--backend=bpf")).json_lines()
+    assert hit["pid"] == pid
     assert "PID namespace" in guest.run(script("--backend=tracefs"), status=1).stderr
 
 

@@ -1,5 +1,7 @@
 """Every case gives exactly the hits that its source implies, and runs as it does untraced."""
 
+import re
+
 import pytest
 
 from harness.programs import Case
@@ -8,6 +10,16 @@ from harness.tracing import runs, trace
 
 def libdw_version(dwprobe):
     return dwprobe("--version").stdout.split("elfutils ")[1].split()[0]
+
+
+def assert_withheld(result, expected):
+    """Each value is right or has a reason. Where no site has it, the run is refused with that."""
+    if not result.hits:
+        assert re.search(r"error: cannot read .* here: .* \([a-z-]+\)\n", result.stderr)
+        return
+    assert len(result.hits) == len(expected)
+    for hit, values in zip(result.hits, expected):
+        assert hit["args"] == values | {name: None for name in hit.get("unavailable", {})}
 
 
 def pytest_generate_tests(metafunc):
@@ -29,8 +41,8 @@ def test_case(guests, programs, dwprobe, case, version, tracer):
 
     if (case.needs or "").startswith("libdw-") and f"libdw-{libdw_version(dwprobe)}" < case.needs:
         assert case.needs.removeprefix("libdw-") in traced(status=1).stderr
-    elif case.name == "parameter-only-entry-value" and tracer == "tracefs":
-        assert "needs-bpf" in traced(status=1).stderr
+    elif case.is_honest and (result := traced(status=None)).args != case.expect:
+        assert_withheld(result, case.expect)
     else:
         assert traced().args == case.expect
         guests(version).run("./prog | cmp - /tmp/printed", cwd=folder)

@@ -123,14 +123,16 @@ def test_the_target_may_die_or_become_another_program(script, flow, backend):
     assert result.lines == ["0", "137", "3"]
 
 
-@pytest.mark.parametrize("backend, call, when", [
-    ("tracefs", "write", 2), ("tracefs", "mkdirat", 1), ("tracefs", "write", 5),
-    ("bpf", "write", 2), ("bpf", "perf_event_open", 1), ("bpf", "pidfd_open", 1),
+@pytest.mark.parametrize("backend, call, when, scope", [
+    ("tracefs", "write", 2, "-- echo ran"), ("tracefs", "perf_event_open", "3+", "-- echo ran"),
+    ("tracefs", "mkdirat", 1, "--duration 1"), ("tracefs", "write", 5, "--duration 1"),
+    ("bpf", "write", 2, "-- echo ran"), ("bpf", "perf_event_open", 1, "--duration 1"),
+    ("bpf", "perf_event_open", 2, "-- echo ran"), ("bpf", "pidfd_open", 1, "-- echo ran"),
 ])
-def test_a_failure_while_placing_leaves_nothing(script, flow, backend, call, when):
+def test_a_failure_while_placing_leaves_nothing(script, flow, backend, call, when, scope):
     result = script(f"""
         strace -o /dev/null -e trace={call} -e inject={call}:error=ENOMEM:when={when} \\
-            dwprobe trace --backend={backend} --no-cache -x {flow} {SPECS} -- echo ran
+            dwprobe trace --backend={backend} --no-cache -x {flow} {SPECS} {scope}
         echo $?""")
     assert result.lines == ["1"] and "Cannot allocate memory" in result.stderr
 

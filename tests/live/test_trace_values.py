@@ -45,10 +45,8 @@ def test_strings_and_untouched_pages(run, backend):
     result = run(backend, "peek it=*number", "say it=text:string")
     *short, very_long, hostile = result.values("it")
     assert short == [4711, "far away", "", None, "x" * 95, "x" * 1000]
-    if backend == "--backend=bpf":
-        assert len(very_long) >= 4096 and result.hits[-2]["truncated"] == ["it"]
-    else:
-        assert very_long is None
+    assert set(very_long) == {"x"} and result.hits[-2]["truncated"] == ["it"]
+    assert len(very_long) >= 4096 or backend == "--backend=tracefs"
     assert hostile == '"\\\x1b[31m\n\ufffd\u00e9'
     assert result.hits[-1]["comm"] == 'a"\x1b[1m\n\ufffd'
 
@@ -77,20 +75,22 @@ def test_globals_at_entry_and_return(run, backend):
 
 
 def test_thread_locals(each_guest, prog):
+    each_guest.require_bpf()
     result = trace(each_guest, "-x", prog, "bump depth_limit", "--", prog)
     assert result.values("depth_limit") == [40, 41]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold"])
 def test_thread_locals_in_split_dwarf(guest, programs, linker):
+    guest.require_bpf()
     prog = programs.compile("trace-values.c", flags=f"-O2 -gsplit-dwarf -fuse-ld={linker}")
     result = trace(guest, "-x", prog, "bump depth_limit", "--", prog)
     assert result.values("depth_limit") == [40, 41]
 
 
-def test_entry_values_follow_recursion(run):
+def test_entry_values_follow_recursion(run, backend):
     line = line_of("trace-values.c", "only the entry value")
-    assert run(f"trace-values.c:{line} level").values("level") == [0, 1, 2, 3]
+    assert run(backend, f"trace-values.c:{line} level").values("level") == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

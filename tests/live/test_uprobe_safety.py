@@ -26,6 +26,7 @@ def hazards(programs):
     return programs.compile("hazards.c", flags="-O2 -fPIE -pie -fuse-ld=bfd")
 
 
+@pytest.mark.pinned
 def test_the_kernel_mishandles_each_instruction_that_is_refused(guest, hazards):
     addresses = symbols(hazards)
     predicted = dict(pair for f in graphs(hazards, "*", "refusals") for pair in f["refusals"])

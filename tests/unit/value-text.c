@@ -82,9 +82,8 @@ static void a_member_of_an_unknown_type_is_not_shown_as_a_number(void **state UN
 	};
 	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 4, 0 } };
 
-	assert_int_equal(
-		assert_shown(arg, "1234", "{odd=<unsupported-location>}", "{\"odd\":null}"),
-		UNAVAIL_UNSUPPORTED);
+	assert_int_equal(assert_shown(arg, "1234", "{odd=<unsupported-type>}", "{\"odd\":null}"),
+			 UNAVAIL_UNKNOWN_TYPE);
 }
 
 static void a_type_that_holds_itself_ends(void **state UNUSED)
