@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "dso/code-writers.h"
+#include "dwarf/die.h"
 #include "probe/displace.h"
 #include "probe/vicinity.h"
 
@@ -356,6 +357,55 @@ static struct error *check__first_value_of_counter(struct check *check)
 	return NULL;
 }
 
+/* Whether the block has the markers of a loop's step and test, and no instruction for the step. */
+static struct error *check__has_idle_step(const struct check *check, uint32_t number, bool *ret)
+{
+	const struct block *block = &check->code->blocks[number];
+	struct body *body = check->place->body;
+	struct row_span span = body__block_rows(body, number);
+	uint32_t line = 0;
+
+	row_span__for_each(row, span) {
+		struct instance *owner;
+
+		if (row == span.rows || !row->is_stmt || !row[-1].is_stmt ||
+		    row->line != row[-1].line)
+			continue;
+		TRY(body__owner(body, row, &owner));
+		line = owner == check->place->instance ? row->line : line;
+	}
+	*ret = line >= MAX(check->variable->decl_line, 1);
+	array__for_each(insn, block__first(check->code, block), *ret ? block->nr_insns : 0) {
+		const struct line_row *row = body__row_at(body, insn->addr);
+		struct operation op;
+
+		TRY(code__operation(check->code, insn, &op));
+		*ret &= !row || row->line != line || op.result.kind == OPERAND_UNKNOWN;
+	}
+	return NULL;
+}
+
+/* If the first value is all that is left of such a counter, it is given as a constant throughout.
+ */
+static struct error *check__lifelong_constant(struct check *check)
+{
+	bool is_stuck = false;
+	Dwarf_Die type;
+
+	if (!die_reference(&check->variable->die, DW_AT_type, &type) ||
+	    dwarf_tag(&type) == DW_TAG_const_type)
+		return NULL;
+	for (uint32_t block = 0; !is_stuck && block < check->code->nr_blocks; block++) {
+		TRY(check__has_idle_step(check, block, &is_stuck));
+		if (is_stuck)
+			TRY(check__follows_idle_loop(check, check->code->entry_block, block, 0,
+						     &is_stuck));
+	}
+	if (is_stuck)
+		check->fault = UNAVAIL_WRONG_DWARF;
+	return NULL;
+}
+
 /* gcc overlooks that a product of 128 bits also overwrites %rdx. */
 static struct error *check__upper_half(struct check *check, const struct arch *arch)
 {
@@ -417,6 +467,21 @@ static struct error *check__pieces(struct check *check, struct location *locatio
 	return NULL;
 }
 
+static struct error *check__listed(struct check *check, uint64_t size, struct location *location)
+{
+	const struct place *place = check->place;
+	const struct block *block = code__block_of(check->code, place->insn);
+
+	if (location->kind == LOC_PIECES)
+		TRY(check__pieces(check, location));
+	if (location->kind == LOC_VALUE)
+		TRY(check__value(check, size));
+	if (location->kind == LOC_VALUE && place->body->has_markers && !place->edge &&
+	    block->nr_preds > 1 && place->insn == block__first(check->code, block))
+		TRY(check__join(check, block));
+	return place->rejoins ? check__lost_markers(check) : NULL;
+}
+
 struct error *place__check_location(const struct place *place, const struct moment *moment,
 				    struct variable *variable, uint64_t size,
 				    struct location *location)
@@ -424,19 +489,12 @@ struct error *place__check_location(const struct place *place, const struct mome
 	struct check check = {
 		place, place->body->code, *moment, variable, *location, UNAVAIL_NONE
 	};
-	const struct block *block = code__block_of(check.code, place->insn);
 
-	if (location->kind == LOC_MISSING || !variable__has_location_list(variable))
-		return NULL;
-	if (location->kind == LOC_PIECES)
-		TRY(check__pieces(&check, location));
-	if (location->kind == LOC_VALUE)
-		TRY(check__value(&check, size));
-	if (location->kind == LOC_VALUE && place->body->has_markers && !place->edge &&
-	    block->nr_preds > 1 && place->insn == block__first(check.code, block))
-		TRY(check__join(&check, block));
-	if (place->rejoins)
-		TRY(check__lost_markers(&check));
+	if (location->kind != LOC_MISSING && variable__has_location_list(variable))
+		TRY(check__listed(&check, size, location));
+	else if (location->kind == LOC_VALUE && location->expr->kind == EXPR_CONST &&
+		 variable->kind == VARIABLE_LOCAL && place->body->has_markers)
+		TRY(check__lifelong_constant(&check));
 	if (check.fault)
 		*location = location__missing(check.fault);
 	return NULL;
