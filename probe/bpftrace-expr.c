@@ -45,10 +45,11 @@ static void check_read(struct bpftrace_writer *writer, const char *space, unsign
 	bpftrace__line(writer, "if ($v%u == 0) {", value);
 	writer->depth++;
 	bpftrace__line(writer, "$at = (uint64)0; $seen = (uint64)0;");
+	/* With a way out in each round, the verifier of 6.1 gives up on a few such loops. */
 	bpftrace__line(
 		writer,
-		"while ($at < 4096) { $seen = (uint64)(*%s((uint64 *)((($v%u >> 12) << 12) + $at))); "
-		"if ($seen != 0) { break; } $at += 8; }",
+		"while ($at < 4096) { "
+		"$seen |= (uint64)(*%s((uint64 *)((($v%u >> 12) << 12) + $at))); $at += 8; }",
 		space, address);
 	bpftrace__line(writer, "$v%u |= (uint64)($seen == 0);", writer->failed);
 	writer->depth--;

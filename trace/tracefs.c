@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <mntent.h>
 #include <sys/stat.h>
 #include <tracefs.h>
 
@@ -35,7 +36,7 @@ struct error *tracefs__check_access(void)
 	SCOPED(fd) int fd = -1;
 
 	errno = 0;
-	if (tracefs_tracing_dir_is_mounted(true, NULL) < 0)
+	if (!tracefs_tracing_dir())
 		return advise_on_privileges(
 			error__hint(error__system(errno ?: ENODEV,
 						  "tracefs is not mounted, and mounting it failed"),
@@ -51,11 +52,24 @@ struct error *tracefs__check_access(void)
 	return NULL;
 }
 
+/* libtracefs has a function for this, which leaks the path that it finds. */
+static bool is_mounted(void)
+{
+	FILE *mounts = setmntent("/proc/mounts", "re");
+	const struct mntent *mount = NULL;
+
+	while (mounts && (mount = getmntent(mounts)) && strcmp(mount->mnt_type, "tracefs") != 0)
+		continue;
+	if (mounts)
+		endmntent(mounts);
+	return mount;
+}
+
 bool tracefs__is_ready(void)
 {
 	SCOPED(error) struct error *err = NULL;
 
-	if (tracefs_tracing_dir_is_mounted(false, NULL) != 1)
+	if (!is_mounted())
 		return false;
 	err = tracefs__check_access();
 	return !err;
