@@ -16,6 +16,8 @@ struct error *builder__source_file(struct builder *builder, struct unit *unit, c
 	err = source_file__read(&(struct source_file){ path, unit }, builder->arena, lines);
 	if (!err || err->kind == ERR_NO_MEMORY || err->kind == ERR_USAGE)
 		return TAKE(err);
+	if (err->kind == ERR_MISMATCH)
+		return annotation__note(builder->annotation, "%s", err->message);
 	builder->nr_missing_files++;
 	builder->no_source = builder->no_source ?: TAKE(err);
 	return NULL;

@@ -58,10 +58,10 @@ static struct error *draft__add_text(struct draft *draft, struct arena *arena)
 	SCOPED(error) struct error *err = source_file__read(&draft->file, arena, &draft->text);
 	uint32_t last = MIN(draft->filter.last, draft->text.len);
 
-	if (err) {
+	if (err)
 		TRY_ALLOC(draft->listing.no_source = arena__strdup(arena, err->message));
+	if (!draft->text.len)
 		return NULL;
-	}
 	if (draft->listing.function)
 		last = MIN(last, source__function_end(&draft->text, MAX(draft->listing.base, 1)));
 	for (uint32_t line = MAX(draft->filter.first, 1); line <= last; line++)

@@ -14,7 +14,7 @@ struct line_listing {
 	const char *function; /* NULL for a file */
 	const char *file;
 	uint32_t base;		   /* what FUNC:N counts from; 0 for a file */
-	const char *no_source;	   /* why there is no text, or NULL */
+	const char *no_source;	   /* why there is no text, or it is not what was built; or NULL */
 	struct listed_line *lines; /* with the source, every line; otherwise those that have code */
 	size_t nr_lines;
 };

@@ -229,8 +229,11 @@ static struct error *path_planner__read_source(struct path_planner *planner)
 		}
 	}
 	/* A path is of use without the text of its lines. */
-	if (file.path)
-		error__delete(source_file__read(&file, planner->arena, &lines));
+	if (file.path) {
+		SCOPED(error) struct error *err = source_file__read(&file, planner->arena, &lines);
+
+		lines.len = err ? 0 : lines.len;
+	}
 	TRY_ALLOC(copy->source = arena__copy_vec(planner->arena, &lines));
 	copy->nr_source_lines = lines.len;
 	return NULL;

@@ -60,10 +60,8 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 	TRY(dso__find_source(dso, file->unit->comp_dir, file->path, &path));
 	if (path) {
 		TRY(textfile__read(path, MAX_SOURCE_SIZE, &text));
-		err = textfile__split(&text, arena, lines) ?:
-			      source_file__check(file, path, &text, lines);
-		lines->len = err ? 0 : lines->len;
-		return err;
+		TRY(textfile__split(&text, arena, lines));
+		return source_file__check(file, path, &text, lines);
 	}
 	err = error__new(ERR_NOT_FOUND, "cannot find the source file %s, which was built in %s",
 			 file->path,

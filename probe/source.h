@@ -17,8 +17,8 @@ struct source_file_list {
 struct error *source_files__find(struct debuginfo *debuginfo, const char *typed,
 				 struct source_file_list *list);
 /*
- * Fills the empty @lines, which live in @arena. ERR_NOT_FOUND says how to point at the source, and
- * ERR_MISMATCH that what was found is not the text that was built.
+ * Fills the empty @lines, which live in @arena. ERR_NOT_FOUND says how to point at the source.
+ * With ERR_MISMATCH they are filled too, but are not the text that was built.
  */
 struct error *source_file__read(const struct source_file *file, struct arena *arena,
 				struct string_list *lines);

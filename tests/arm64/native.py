@@ -13,7 +13,7 @@ from harness.generated import find_sites, readable, spec_of
 from harness.generated import trace as trace_points
 from harness.generator import generate
 from harness.programs import line_of
-from harness.tracing import BACKENDS, trace
+from harness.tracing import BACKENDS, assert_withheld, trace
 
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "2").split()]
 PROTECTED = "-mbranch-protection=standard"
@@ -66,8 +66,8 @@ def test_case(guest, programs, case, backend):
 
     if (case.needs or "").startswith("libdw-"):
         assert case.needs.removeprefix("libdw-") in run(status=1).stderr
-    elif case.name == "parameter-only-entry-value" and "tracefs" in backend:
-        assert "needs-bpf" in run(status=1).stderr
+    elif case.is_honest and (result := run(status=None)).args != case.expect:
+        assert_withheld(result, case.expect)
     else:
         assert run().args == case.expect
 

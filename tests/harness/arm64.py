@@ -22,12 +22,14 @@ def compile_program(programs: Programs, *sources: str | Path, cc: str, flags: st
 
 
 def cases() -> list[Case]:
-    """All but the one whose source names an x86 extension."""
-    return [case for case in Case.all() if case.name != "ifunc-resolver-not-body"]
+    """All but the one whose source names an x86 extension, and Rust's, which need its library."""
+    return [case for case in Case.all()
+            if case.name != "ifunc-resolver-not-body" and "rustc" not in case.build]
 
 
 def build_case(programs: Programs, case: Case) -> Path:
     script = re.sub(r"(^|&& )(gcc|g\+\+|objcopy|strip|dwp) ", rf"\1{TRIPLET}-\2 ", case.build)
+    script = script.replace("go build", "GOARCH=arm64 go build")
     return programs.build(CASES / case.name, script.replace("clang ", f"clang {CLANG_FLAGS} "))
 
 

@@ -64,3 +64,13 @@ def trace(
         status=status, cwd=cwd,
     )
     return Trace([json.loads(line) for line in result.stdout.split("\n") if line], result.stderr)
+
+
+def assert_withheld(result: Trace, expected: list[dict[str, Any]]) -> None:
+    """Each value is right or has a reason. Where no site has it, the run is refused with that."""
+    if not result.hits:
+        assert re.search(r"error: cannot read .* here: .* \([a-z-]+\)\n", result.stderr)
+        return
+    assert len(result.hits) == len(expected)
+    for hit, values in zip(result.hits, expected):
+        assert hit["args"] == values | {name: None for name in hit.get("unavailable", {})}

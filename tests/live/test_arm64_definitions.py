@@ -12,6 +12,7 @@ from harness.definitions import (
 from harness.flow import graphs, symbols
 from harness.generated import find_sites, readable, spec_of
 from harness.generator import generate
+from harness.tracing import Trace, assert_withheld
 
 pytestmark = pytest.mark.pinned
 
@@ -28,8 +29,12 @@ HAZARDS = {
     "authenticate": ("unsupported-instruction", "rejected"),
     "casp": ("unsupported-instruction", "rejected"),
 }
-# Numbers alone cannot say that a read failed, and tracefs has no type for a signed upper half.
-BEYOND_TRACEFS = ("null-in-member-chain", "struct-split-over-registers")
+# A definition alone cannot say that a read failed, give a signed upper half, end a string with its
+# array, or keep a value from the entry.
+BEYOND_TRACEFS = (
+    "null-in-member-chain", "struct-split-over-registers", "char-array-without-nul",
+    "split-dwarf-views",
+)
 # Where gcc merges the equal ends of two branches, its DWARF gives both the line of one.
 UNMERGED = "-O2 -fno-crossjumping -fno-tree-tail-merge"
 CASES = [case for case in arm64.cases() if not case.needs and case.name not in BEYOND_TRACEFS]
@@ -49,7 +54,10 @@ def values(dwprobe, guest, args, workload):
 def test_case(dwprobe, programs, guest, case):
     folder = arm64.build_case(programs, case)
     args = ["-x", folder / case.target, case.spec]
-    assert values(dwprobe, guest, args, folder / "prog") == case.expect
+    if case.is_honest and (refused := dwprobe("def", *args, status=None)).status:
+        assert_withheld(Trace([], refused.stderr), case.expect)
+    else:
+        assert values(dwprobe, guest, args, folder / "prog") == case.expect
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])

@@ -1,25 +1,13 @@
 """Every case gives exactly the hits that its source implies, and runs as it does untraced."""
 
-import re
-
 import pytest
 
 from harness.programs import Case
-from harness.tracing import runs, trace
+from harness.tracing import assert_withheld, runs, trace
 
 
 def libdw_version(dwprobe):
     return dwprobe("--version").stdout.split("elfutils ")[1].split()[0]
-
-
-def assert_withheld(result, expected):
-    """Each value is right or has a reason. Where no site has it, the run is refused with that."""
-    if not result.hits:
-        assert re.search(r"error: cannot read .* here: .* \([a-z-]+\)\n", result.stderr)
-        return
-    assert len(result.hits) == len(expected)
-    for hit, values in zip(result.hits, expected):
-        assert hit["args"] == values | {name: None for name in hit.get("unavailable", {})}
 
 
 def pytest_generate_tests(metafunc):
