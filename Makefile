@@ -8,7 +8,7 @@ $(error O must name a folder of its own, since `make clean` empties it)
 endif
 
 # Includes point one way, from left to right.
-LAYERS := lib arch dso dwarf probe trace annotate
+LAYERS := lib arch dso flow value dwarf probe trace annotate
 
 VERSION := $(shell sed -n 's/^.define DWPROBE_VERSION "\(.*\)"/\1/p' include/dwprobe.h)
 
@@ -34,7 +34,7 @@ $(O)/dwprobe: $(cli-objs) $(O)/libcore.a
 
 units: $(unit-objs:.o=) $(O)/tests/fuzz/replay
 $(unit-objs:.o=): LIBS += -lcmocka
-$(O)/tests/unit/library: $(O)/libdwprobe.a
+$(O)/tests/unit/libdwprobe/library: $(O)/libdwprobe.a
 $(unit-objs:.o=): %: %.o $(O)/libcore.a
 	$(link)
 
@@ -51,7 +51,7 @@ truth: all
 	DWPROBE_BUILD=$(O) PYTHONPATH=tests /usr/bin/python3 -B -m truth $(TRUTH)
 
 $(O)/tests/fuzz/libfuzzer: LIBS += -fsanitize=fuzzer
-$(fuzz-drivers): %: %.o $(fuzz-objs) $(O)/libcore.a
+$(fuzz-drivers): %: %.o $(fuzz-objs) $(call objects-in,tools/dwprobe/perf-probe/cache) $(O)/libcore.a
 	$(link)
 
 FUZZ_SECONDS ?= 300

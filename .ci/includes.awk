@@ -1,7 +1,7 @@
 # Checks that includes point one way: a file may use its own folder, and those of a lower rank.
 
 BEGIN {
-	count = split("include lib arch dso dwarf probe trace,annotate,libdwprobe tools tests", ranks)
+	count = split("include lib arch dso flow value dwarf probe trace,annotate,libdwprobe tools tests", ranks)
 	for (i = 1; i <= count; i++) {
 		split(ranks[i], peers, ",")
 		for (peer in peers)

@@ -1,6 +1,6 @@
 /* Where each variable is at an instruction: what `$vars` gives for a probe there. */
-#include "annotate/builder.h"
-#include "probe/site.h"
+#include "annotate/build/builder.h"
+#include "probe/site/site.h"
 
 struct variable_reader {
 	struct probe_spec *spec;

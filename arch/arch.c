@@ -1,7 +1,7 @@
 #include "arch/arch.h"
 
-#include "arch/arm64.h"
-#include "arch/x86_64.h"
+#include "arch/arm64/arm64.h"
+#include "arch/x86_64/x86_64.h"
 
 static const struct arch *const arches[] = { &arch_x86_64, &arch_arm64 };
 

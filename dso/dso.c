@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "dso/code-cache.h"
+#include "flow/cache.h"
 #include "lib/file.h"
 #include "lib/path.h"
 #include "lib/search.h"

@@ -1,9 +1,9 @@
 /* What the files of dso/ share. Nothing outside the folder includes this. */
 #pragma once
 
-#include "dso/kernel.h"
-#include "dso/relocate.h"
-#include "dso/search.h"
+#include "dso/elf/relocate.h"
+#include "dso/kernel/kernel.h"
+#include "dso/search/search.h"
 #include "dso/target.h"
 #include "lib/hashmap.h"
 

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "dso/internal.h"
-#include "dso/process.h"
+#include "dso/user/process.h"
 #include "lib/search.h"
 
 /* Beyond this, an address is taken to lie in no symbol. */

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "dso/debuginfod.h"
 #include "dso/internal.h"
-#include "dso/module-names.h"
-#include "dso/process.h"
+#include "dso/kernel/module-names.h"
+#include "dso/search/debuginfod.h"
+#include "dso/user/process.h"
 #include "lib/path.h"
 
 static struct error *check_folder(const char *option, const char *dir)

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "dso/target.h"
-#include "dwarf/debuginfo-internal.h"
-#include "dwarf/view.h"
+#include "dwarf/internal.h"
+#include "dwarf/raw/window.h"
 #include "lib/memory.h"
 #include "lib/strbuf.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "dwarf/form.h"
+#include "dwarf/raw/form.h"
 
 struct error *die_corrupt(Dwarf_Die *die, const char *what)
 {

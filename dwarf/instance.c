@@ -1,8 +1,8 @@
 #include "dwarf/instance.h"
 
-#include "dso/lead-in.h"
-#include "dwarf/index.h"
-#include "dwarf/line.h"
+#include "dso/symbols/lead-in.h"
+#include "dwarf/index/index.h"
+#include "dwarf/line/line.h"
 #include "lib/path.h"
 
 struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, struct arena *arena,

@@ -48,7 +48,7 @@ struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, 
 /* Also describes its callers. Every function below gives described instances. */
 struct error *instance__describe(struct instance *instance);
 
-/* Makes @body start where its symbol does, if only nops lie between. See dso/lead-in.h. */
+/* Makes @body start where its symbol does, if only nops lie between. See dso/symbols/lead-in.h. */
 struct error *instance__take_lead_in(struct instance *body, struct dso *dso);
 
 /* The copy in @body that @die describes. */

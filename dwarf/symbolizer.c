@@ -1,7 +1,7 @@
 #include "dwarf/symbolizer.h"
 
-#include "dwarf/index.h"
-#include "dwarf/line.h"
+#include "dwarf/index/index.h"
+#include "dwarf/line/line.h"
 
 void symbolizer__cleanup(struct symbolizer *symbolizer)
 {

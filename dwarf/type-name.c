@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "dwarf/die.h"
-#include "dwarf/type-dwarf.h"
+#include "dwarf/type.h"
 
 #define MAX_DERIVATIONS 32
 

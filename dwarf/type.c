@@ -1,224 +1,404 @@
 #include "dwarf/type.h"
 
-#include <string.h>
+#include "dwarf/die.h"
+#include "dwarf/index/index.h"
 
-#include "lib/suggest.h"
+struct dwarf_type {
+	struct type type;
+	Dwarf_Die die;		/* without typedefs and qualifiers */
+	unsigned int dimension; /* of an array with several */
+};
 
-/* How many anonymous records and bases one search may enter; damaged types can form cycles. */
-#define MAX_NESTED_RECORDS 4096
-#define MAX_RECORD_DEPTH 64
+static struct error *type_table__fill(struct type_source *source, struct type *type);
 
-struct error *type__fill(struct type *type)
+/* 0 where a bound is absent or computed. */
+static uint64_t subrange__count(Dwarf_Die *subrange)
 {
-	if (!type->source)
+	Dwarf_Sword usual_lower = 0;
+	Dwarf_Attribute bound;
+	uint64_t lower, upper;
+	Dwarf_Die unit;
+
+	dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &unit, NULL, NULL)),
+				  &usual_lower);
+	lower = usual_lower;
+	if ((dwarf_attr(subrange, DW_AT_lower_bound, &bound) &&
+	     !attribute__constant(&bound, &lower)) ||
+	    !attribute__constant(dwarf_attr(subrange, DW_AT_upper_bound, &bound), &upper))
+		return die_number(subrange, DW_AT_count, 0);
+	return upper - lower + 1;
+}
+
+static struct error *dimensions__add(Dwarf_Die *die, void *data)
+{
+	struct dimensions *dimensions = data;
+
+	if (dwarf_tag(die) != DW_TAG_subrange_type)
 		return NULL;
-	TRY(type->source->fill(type->source, type));
-	type->source = NULL;
+	if (dimensions->len == MAX_DIMENSIONS)
+		return error__new(ERR_LIMIT, "an array has more than %d dimensions",
+				  MAX_DIMENSIONS);
+	dimensions->counts[dimensions->len++] = subrange__count(die);
 	return NULL;
 }
 
-/* The way from the record that is searched to one inside it. */
-struct route {
-	uint64_t bit_offset; /* from the last virtual base on the way, or else from the start */
-	bool is_lost;	     /* some offset on the way cannot be known */
-	struct type_member first_virtual;
-	const struct type *last_virtual;
-};
-
-struct member_search {
-	const char *name;
-	struct type_member result;
-	struct route route; /* to the record that holds the result */
-	unsigned int matches;
-	unsigned int records_left;
-	struct suggestions suggestions;
-};
-
-static struct route route__enter(struct route route, const struct type_member *member)
+struct error *die_dimensions(Dwarf_Die *array, struct dimensions *ret)
 {
-	route.bit_offset += member->bit_offset;
-	route.is_lost |= member->is_virtual && !member->vtable_slot;
-	if (!member->vtable_slot)
-		return route;
-	if (!route.last_virtual) {
-		route.first_virtual = *member;
-		route.first_virtual.bit_offset = route.bit_offset;
-	}
-	route.last_virtual = member->type;
-	route.bit_offset = 0;
-	return route;
-}
+	struct dimensions listed = {};
 
-/* An object has one of each virtual base, however many ways lead to it. */
-static bool routes__meet(const struct route *a, const struct route *b)
-{
-	return a->last_virtual && b->last_virtual && a->bit_offset == b->bit_offset &&
-	       strcmp(a->last_virtual->name, b->last_virtual->name) == 0;
-}
-
-/* A record's own members hide those of its bases. */
-static struct error *member_search__in(struct member_search *search, struct type *record,
-				       struct route route, unsigned int depth)
-{
-	if (depth > MAX_RECORD_DEPTH || search->records_left-- == 0)
-		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
-	TRY(type__fill(record));
-	array__for_each(member, record->members, record->nr_members) {
-		if (!member->name)
-			continue;
-		if (strcmp(member->name, search->name) == 0) {
-			search->matches += !routes__meet(&route, &search->route);
-			search->result = *member;
-			search->route = route;
-			return NULL;
-		}
-		suggestions__offer(&search->suggestions, member->name);
-	}
-	array__for_each(member, record->members, record->nr_members) {
-		if (!member->name && member->type->kind == TYPE_RECORD)
-			TRY(member_search__in(search, member->type, route__enter(route, member),
-					      depth + 1));
+	TRY(die_each_child(array, dimensions__add, &listed));
+	*ret = listed;
+	if (die_number(array, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major) {
+		for (unsigned int i = 0; i < listed.len; i++)
+			ret->counts[i] = listed.counts[listed.len - 1 - i];
 	}
 	return NULL;
 }
 
-static bool is_long_form(const char *member, const char *wanted)
+/* The type of @owner without typedefs and qualifiers; false for void. */
+static bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *ret)
 {
-	const char *tail = strchr(wanted, '_'), *member_tail = strchr(member, '_');
-
-	return strcmp(member, wanted) == 0 ||
-	       (tail && member_tail && strcmp(tail, member_tail) == 0);
+	if (!die_reference(owner, DW_AT_type, ret) || dwarf_peel_type(ret, ret) != 0)
+		return false;
+	die_reference(ret, DW_AT_signature, ret);
+	return true;
 }
 
-/* Headers often define "sk_state" as a macro for "__sk_common.skc_state". */
-static struct error *record__hint_nested(struct type *record, const char *name, struct error *err)
+static void type__set_encoding(struct type *type, uint64_t encoding)
 {
-	array__for_each(outer, record->members, record->nr_members) {
-		if (!outer->name || outer->type->kind != TYPE_RECORD)
-			continue;
-		error__delete(type__fill(outer->type));
-		array__for_each(inner, outer->type->members, outer->type->nr_members) {
-			if (inner->name && is_long_form(inner->name, name))
-				return error__hint(
-					err,
-					"did you mean '%s.%s'? Macros are not in the debug information",
-					outer->name, inner->name);
-		}
+	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+	type->is_vector = encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float;
+	if (encoding == DW_ATE_boolean)
+		type->kind = TYPE_BOOL;
+	else if (encoding == DW_ATE_float)
+		type->kind = TYPE_FLOAT;
+	else if (type->is_vector)
+		type->kind = TYPE_RECORD; /* bytes that no backend can show as one number */
+	else
+		type->kind = TYPE_INT;
+}
+
+static enum die_step match_negative_enumerator(Dwarf_Die *die, void *data UNUSED)
+{
+	return (int64_t)die_number(die, DW_AT_const_value, 0) < 0 ? DIE_MATCH : DIE_SKIP;
+}
+
+static struct error *dwarf_type__classify_enum(struct dwarf_type *own)
+{
+	uint64_t encoding = die_number(&own->die, DW_AT_encoding, 0);
+	Dwarf_Die base;
+
+	if (!encoding && die_plain_type(&own->die, &base)) {
+		encoding = die_number(&base, DW_AT_encoding, 0);
+		own->type.size = own->type.size ?: die_number(&base, DW_AT_byte_size, 0);
 	}
+	own->type.kind = TYPE_ENUM;
+	own->type.is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	return encoding ? NULL :
+			  die_find_child(&own->die, match_negative_enumerator, NULL, NULL,
+					 &own->type.is_signed);
+}
+
+static struct error *dwarf_type__classify_array(struct dwarf_type *own)
+{
+	struct dimensions dimensions;
+	Dwarf_Die element;
+	Dwarf_Word size;
+
+	TRY(die_dimensions(&own->die, &dimensions));
+	if (!die_plain_type(&own->die, &element) || dwarf_aggregate_size(&element, &size) != 0)
+		size = 0;
+	for (unsigned int i = own->dimension; i < dimensions.len; i++)
+		size *= dimensions.counts[i];
+	own->type.kind = TYPE_ARRAY;
+	own->type.is_vector = dwarf_hasattr(&own->die, DW_AT_GNU_vector);
+	own->type.size = dimensions.len ? size : 0;
+	own->type.count = dimensions.counts[own->dimension];
+	return NULL;
+}
+
+/* A number in the other byte order, or a descriptor that stands for an array, as in Fortran. */
+static bool die_is_misleading(Dwarf_Die *type)
+{
+	return die_number(type, DW_AT_endianity, DW_END_default) == DW_END_big ||
+	       dwarf_hasattr(type, DW_AT_data_location);
+}
+
+/* clang gives these no size. One to a method also holds an adjustment of `this`. */
+static void dwarf_type__classify_member_pointer(struct dwarf_type *own)
+{
+	Dwarf_Die member;
+	bool to_method =
+		die_plain_type(&own->die, &member) && dwarf_tag(&member) == DW_TAG_subroutine_type;
+
+	own->type.kind = TYPE_INT;
+	own->type.size = own->type.size ?: sizeof(uint64_t) * (to_method ? 2 : 1);
+}
+
+static struct error *dwarf_type__classify(struct dwarf_type *own)
+{
+	struct type *type = &own->type;
+	int tag = die_is_misleading(&own->die) ? 0 : dwarf_tag(&own->die);
+
+	type->size = die_number(&own->die, DW_AT_byte_size, 0);
+	switch (tag) {
+	case DW_TAG_base_type:
+		type__set_encoding(type, die_number(&own->die, DW_AT_encoding, 0));
+		break;
+	case DW_TAG_enumeration_type:
+		return dwarf_type__classify_enum(own);
+	case DW_TAG_array_type:
+		return dwarf_type__classify_array(own);
+	case DW_TAG_reference_type:
+	case DW_TAG_rvalue_reference_type:
+		type->is_reference = true;
+		FALLTHROUGH;
+	case DW_TAG_pointer_type:
+	case DW_TAG_unspecified_type: /* nullptr_t */
+		type->kind = TYPE_POINTER;
+		type->size = sizeof(uint64_t);
+		break;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		type->kind = TYPE_RECORD;
+		type->is_union = tag == DW_TAG_union_type;
+		break;
+	case DW_TAG_ptr_to_member_type:
+		dwarf_type__classify_member_pointer(own);
+		break;
+	case DW_TAG_subroutine_type:
+		type->kind = TYPE_FUNCTION;
+		break;
+	default:
+		type->kind = TYPE_VOID;
+	}
+	return NULL;
+}
+
+struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret)
+{
+	SCOPED(strbuf) struct strbuf name = {};
+	Dwarf_Die spelt = {};
+	struct dwarf_type *own;
+
+	die_reference(die, DW_AT_type, &spelt);
+	own = hashmap__get(&table->by_die, (uintptr_t)spelt.addr);
+	if (!own) {
+		TRY_ALLOC(own = arena__new(&table->arena, struct dwarf_type));
+		die_type_name(die, &name);
+		TRY_ALLOC(own->type.name = strbuf__save(&name, &table->arena));
+		if (die_plain_type(die, &own->die)) {
+			table->source.fill = type_table__fill;
+			own->type.source = &table->source;
+			TRY(dwarf_type__classify(own));
+		}
+		TRY(hashmap__set(&table->by_die, (uintptr_t)spelt.addr, own));
+	}
+	*ret = &own->type;
+	return NULL;
+}
+
+static struct error *dwarf_type__fill_array(struct dwarf_type *own, struct type_table *table)
+{
+	const char *name = own->type.name, *open = strchr(name, '['), *close = strchr(name, ']');
+	struct dimensions dimensions;
+	struct dwarf_type *row;
+
+	TRY(die_dimensions(&own->die, &dimensions));
+	if (own->dimension + 1 >= dimensions.len)
+		return type_table__of(table, &own->die, &own->type.target);
+	TRY_ALLOC(row = arena__copy(&table->arena, own, 1, sizeof(*own)));
+	row->dimension++;
+	if (open && close > open)
+		row->type.name =
+			arena__printf(&table->arena, "%.*s%s", (int)(open - name), name, close + 1);
+	else
+		row->type.name = arena__printf(&table->arena, "a row of %s", name);
+	TRY_ALLOC(row->type.name);
+	own->type.target = &row->type;
+	return dwarf_type__classify_array(row);
+}
+
+/* False where it is computed at run time: for a virtual base, or after a variable-length array. */
+static bool member_byte_offset(Dwarf_Die *die, uint64_t *ret)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t nr_ops;
+
+	*ret = 0;
+	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+	    attribute__constant(&attribute, ret))
+		return true;
+	if (dwarf_getlocation(&attribute, &ops, &nr_ops) != 0 || nr_ops != 1 ||
+	    ops->atom != DW_OP_plus_uconst)
+		return false;
+	*ret = ops->number;
+	return true;
+}
+
+/* How the C++ ABI finds a virtual base: dup, deref, a constant, minus, deref, plus. Otherwise 0. */
+static uint32_t base_vtable_slot(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t nr_ops;
+
+	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
+			      &nr_ops) != 0 ||
+	    nr_ops != 6 || ops[0].atom != DW_OP_dup || ops[1].atom != DW_OP_deref ||
+	    ops[3].atom != DW_OP_minus || ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
+		return 0;
+	if (ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31)
+		return ops[2].atom - DW_OP_lit0;
+	if (ops[2].atom != DW_OP_constu && ops[2].atom != DW_OP_const1u &&
+	    ops[2].atom != DW_OP_const2u)
+		return 0;
+	return ops[2].number <= UINT32_MAX ? ops[2].number : 0;
+}
+
+struct parts {
+	struct type_table *table;
+	struct dwarf_type *whole;
+	VEC(struct type_member) members;
+	VEC(struct enumerator) enumerators;
+};
+
+static enum die_step match_written_parameter(Dwarf_Die *die, void *data UNUSED)
+{
+	return dwarf_tag(die) == DW_TAG_formal_parameter && !dwarf_hasattr(die, DW_AT_artificial) ?
+		       DIE_MATCH :
+		       DIE_SKIP;
+}
+
+/* Whether it is a destructor of @record, or a constructor that takes a reference to one. */
+static struct error *method__copies_or_destroys(Dwarf_Die *method, Dwarf_Die *record, bool *ret)
+{
+	const char *name = die_name(method) ?: "", *own = die_name(record) ?: "";
+	Dwarf_Die parameter, reference, referent;
+	size_t len = strcspn(own, "<");
+
+	*ret = *name == '~';
+	if (*ret || strlen(name) != len || strncmp(name, own, len) != 0)
+		return NULL;
+	TRY(die_find_child(method, match_written_parameter, NULL, &parameter, ret));
+	*ret = *ret && die_plain_type(&parameter, &reference) &&
+	       (dwarf_tag(&reference) == DW_TAG_reference_type ||
+		dwarf_tag(&reference) == DW_TAG_rvalue_reference_type) &&
+	       die_plain_type(&reference, &referent) && die_is_named(&referent, own);
+	return NULL;
+}
+
+/* clang says how a class is passed. With gcc its methods must tell. */
+static struct error *dwarf_type__note_method(struct dwarf_type *own, Dwarf_Die *method)
+{
+	enum passing passing = PASSED_BY_ADDRESS;
+	bool decides = dwarf_hasattr(method, DW_AT_virtuality);
+
+	if (dwarf_hasattr(&own->die, DW_AT_calling_convention))
+		return NULL;
+	if (!decides && !dwarf_hasattr(method, DW_AT_artificial) &&
+	    die_number(method, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class)
+		TRY(method__copies_or_destroys(method, &own->die, &decides));
+	if (dwarf_hasattr(method, DW_AT_deleted))
+		passing = PASSED_IN_DOUBT;
+	if (decides)
+		own->type.passing = MAX(own->type.passing, passing);
+	return NULL;
+}
+
+static struct error *parts__add(Dwarf_Die *die, void *data)
+{
+	struct type_member member = { .is_base = dwarf_tag(die) == DW_TAG_inheritance };
+	struct parts *parts = data;
+	uint64_t bytes;
+
+	if (dwarf_tag(die) == DW_TAG_enumerator)
+		return vec__push(&parts->enumerators,
+				 (struct enumerator){ die_name(die) ?: "",
+						      die_number(die, DW_AT_const_value, 0) });
+	if (dwarf_tag(die) == DW_TAG_subprogram)
+		return dwarf_type__note_method(parts->whole, die);
+	parts->whole->type.is_opaque |= dwarf_tag(die) == DW_TAG_variant_part;
+	if (dwarf_hasattr(die, DW_AT_virtuality))
+		parts->whole->type.passing = PASSED_BY_ADDRESS;
+	/* DWARF 4 lists static members as declarations. */
+	if ((dwarf_tag(die) != DW_TAG_member && !member.is_base) ||
+	    dwarf_hasattr(die, DW_AT_declaration))
+		return NULL;
+	member.name = member.is_base ? NULL : die_name(die);
+	TRY(type_table__of(parts->table, die, &member.type));
+	member.is_virtual = !member_byte_offset(die, &bytes);
+	member.vtable_slot = member.is_virtual && member.is_base ? base_vtable_slot(die) : 0;
+	member.bit_size = die_number(die, DW_AT_bit_size, 0);
+	member.bit_offset = die_number(die, DW_AT_data_bit_offset, bytes * 8);
+	/* Before DWARF 5, bits count from the most significant end of a storage unit. */
+	if (dwarf_hasattr(die, DW_AT_bit_offset))
+		member.bit_offset += die_number(die, DW_AT_byte_size, member.type->size) * 8 -
+				     die_number(die, DW_AT_bit_offset, 0) - member.bit_size;
+	return vec__push(&parts->members, member);
+}
+
+/* Units may give one name to different types, so definitions that disagree settle nothing. */
+static struct error *dwarf_type__find_definition(struct dwarf_type *own, struct type_table *table)
+{
+	SCOPED(vec) struct die_list definitions = {};
+
+	TRY(index__find_definitions(table->debuginfo, &own->die, &definitions));
+	own->type.is_opaque = definitions.len == 0;
+	vec__for_each(definition, &definitions) {
+		if (die_number(definition, DW_AT_byte_size, 0) !=
+			    die_number(definitions.items, DW_AT_byte_size, 0) ||
+		    die_number(definition, DW_AT_decl_line, 0) !=
+			    die_number(definitions.items, DW_AT_decl_line, 0))
+			own->type.is_opaque = true;
+	}
+	if (own->type.is_opaque)
+		return NULL;
+	own->die = definitions.items[0];
+	return dwarf_type__classify(own);
+}
+
+static struct error *dwarf_type__fill_parts(struct dwarf_type *own, struct type_table *table)
+{
+	struct parts parts = { .table = table, .whole = own };
+	struct type *type = &own->type;
+	struct error *err;
+
+	if (dwarf_hasattr(&own->die, DW_AT_declaration))
+		TRY(dwarf_type__find_definition(own, table));
+	if (die_number(&own->die, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference)
+		type->passing = PASSED_BY_ADDRESS;
+	err = die_each_child(&own->die, parts__add, &parts);
+	type->members = arena__copy_vec(&table->arena, &parts.members);
+	type->enumerators = arena__copy_vec(&table->arena, &parts.enumerators);
+	if (!err && (!type->members || !type->enumerators))
+		err = error__no_memory();
+	type->nr_members = err ? 0 : parts.members.len;
+	type->nr_enumerators = err ? 0 : parts.enumerators.len;
+	vec__cleanup(&parts.members);
+	vec__cleanup(&parts.enumerators);
 	return err;
 }
 
-struct error *type__find_member(struct type *record, const char *name, struct type_member *ret)
+static struct error *type_table__fill(struct type_source *source, struct type *type)
 {
-	struct member_search search = {
-		.name = name,
-		.records_left = MAX_NESTED_RECORDS,
-		.suggestions.wanted = name,
-	};
-	struct error *err;
+	struct type_table *table = container_of(source, struct type_table, source);
+	struct dwarf_type *own = container_of(type, struct dwarf_type, type);
 
-	TRY(member_search__in(&search, record, (struct route){}, 0));
-	if (record->is_opaque)
-		return error__new(ERR_NO_MEMBER, "the debug information does not define '%s'",
-				  record->name);
-	if (search.result.is_virtual || search.route.is_lost)
-		return error__new(
-			ERR_NO_MEMBER,
-			"'%s' has no fixed offset in '%s': it follows an array of variable length",
-			name, record->name);
-	if (search.matches > 1)
-		return error__new(ERR_NO_MEMBER, "several bases of '%s' have a member '%s'",
-				  record->name, name);
-	if (search.matches == 1) {
-		search.result.bit_offset += search.route.bit_offset;
-		*ret = search.route.last_virtual ? search.route.first_virtual : search.result;
-		return NULL;
-	}
-	err = error__new(ERR_NO_MEMBER, "'%s' has no member '%s'", record->name, name);
-	err = record__hint_nested(record, name, err);
-	return err->hint ? err : suggestions__hint(&search.suggestions, err);
-}
-
-static struct error *record__list_members(struct type *record, unsigned int depth,
-					  unsigned int *records_left, struct string_list *names)
-{
-	if (depth > MAX_RECORD_DEPTH || (*records_left)-- == 0)
-		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
-	TRY(type__fill(record));
-	array__for_each(member, record->members, record->nr_members) {
-		if (member->name)
-			TRY(vec__push(names, member->name));
-		else if (member->type->kind == TYPE_RECORD &&
-			 (!member->is_virtual || member->vtable_slot))
-			TRY(record__list_members(member->type, depth + 1, records_left, names));
-	}
+	if (type->kind == TYPE_POINTER)
+		return type_table__of(table, &own->die, &type->target);
+	if (type->kind == TYPE_ARRAY)
+		return dwarf_type__fill_array(own, table);
+	if (type->kind == TYPE_RECORD || type->kind == TYPE_ENUM)
+		return dwarf_type__fill_parts(own, table);
 	return NULL;
 }
 
-struct error *type__list_members(struct type *type, struct string_list *names)
+void type_table__cleanup(struct type_table *table)
 {
-	unsigned int records_left = MAX_NESTED_RECORDS;
-
-	return type->kind == TYPE_RECORD ? record__list_members(type, 0, &records_left, names) :
-					   NULL;
-}
-
-const char *type__enumerator_name(const struct type *type, uint64_t value)
-{
-	uint64_t mask = type->size && type->size < 8 ? (1ULL << type->size * 8) - 1 : UINT64_MAX;
-
-	array__for_each(enumerator, type->enumerators, type->nr_enumerators) {
-		if (((enumerator->value ^ value) & mask) == 0)
-			return enumerator->name;
-	}
-	return NULL;
-}
-
-struct part_walk {
-	struct scalar_list *scalars; /* or NULL */
-	enum passing passing;
-	size_t nr_parts;
-};
-
-static struct error *part_walk__visit(struct part_walk *walk, struct type *type, struct scalar at,
-				      unsigned int depth)
-{
-	bool is_array = type->kind == TYPE_ARRAY;
-
-	if (depth > MAX_RECORD_DEPTH || walk->nr_parts++ > MAX_NESTED_RECORDS)
-		return error__new(ERR_LIMIT, "'%s' has too many parts", type->name);
-	if (type->is_vector || (!is_array && type->kind != TYPE_RECORD)) {
-		at.type = type;
-		at.bits = at.bits ?: type->size * 8;
-		return walk->scalars ? vec__push(walk->scalars, at) : NULL;
-	}
-	TRY(type__fill(type));
-	walk->passing = MAX(walk->passing, type->is_opaque ? PASSED_IN_DOUBT : type->passing);
-	at.is_repeated |= type->count > 1;
-	for (uint64_t i = 0; is_array && i < MIN(type->count, walk->scalars ? UINT64_MAX : 1);
-	     i++) {
-		TRY(part_walk__visit(walk, type->target, at, depth + 1));
-		at.bit_offset += type->target->size * 8;
-	}
-	array__for_each(member, type->members, type->nr_members) {
-		struct scalar inner = { NULL, at.bit_offset + member->bit_offset, member->bit_size,
-					member->bit_size > 0, at.is_repeated };
-
-		TRY(part_walk__visit(walk, member->type, inner, depth + 1));
-	}
-	return NULL;
-}
-
-struct error *type__list_scalars(struct type *type, struct scalar_list *list)
-{
-	return part_walk__visit(&(struct part_walk){ .scalars = list }, type, (struct scalar){}, 0);
-}
-
-struct error *type__passing(struct type *type, enum passing *ret)
-{
-	struct part_walk walk = {};
-
-	TRY(part_walk__visit(&walk, type, (struct scalar){}, 0));
-	*ret = walk.passing;
-	return NULL;
+	hashmap__cleanup(&table->by_die);
+	arena__cleanup(&table->arena);
 }

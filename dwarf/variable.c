@@ -1,8 +1,8 @@
 #include "dwarf/variable.h"
 
-#include "dwarf/index.h"
-#include "dwarf/loclist.h"
-#include "dwarf/opcode.h"
+#include "dwarf/index/index.h"
+#include "dwarf/location/loclist.h"
+#include "dwarf/location/opcode.h"
 
 struct variable *variable_list__find(const struct variable_list *list, const char *name)
 {

@@ -1,7 +1,7 @@
 /* Which variable a name means at a place in the code. */
 #pragma once
 
-#include "dso/symtab.h"
+#include "dso/symbols/symtab.h"
 #include "dwarf/instance.h"
 
 struct variable {

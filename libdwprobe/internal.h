@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/dwprobe.h"
-#include "probe/plan.h"
+#include "probe/plan/plan.h"
 
 #define NR_SITE_LISTS (DWPROBE_COMPANION_SITES + 1)
 

@@ -1,6 +1,6 @@
 /* Why a spec that names real code gives nothing to probe or to read. */
+#include "probe/args/readable.h"
 #include "probe/finder-internal.h"
-#include "probe/readable.h"
 
 /* How many copies are asked where else a value can be read. */
 #define MAX_COPIES_ASKED 16

@@ -1,7 +1,7 @@
 /* What the finder's files share. */
 #pragma once
 
-#include "probe/points.h"
+#include "probe/points/points.h"
 
 struct finder {
 	struct target *target;

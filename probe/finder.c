@@ -1,6 +1,6 @@
 #include "probe/finder-internal.h"
-#include "probe/naming.h"
-#include "probe/site.h"
+#include "probe/site/naming.h"
+#include "probe/site/site.h"
 
 struct error *finder__new(struct target *target, struct finder **ret)
 {

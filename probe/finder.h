@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dso/target.h"
-#include "probe/plan.h"
-#include "probe/spec.h"
+#include "probe/plan/plan.h"
+#include "probe/spec/spec.h"
 
 struct finder_options {
 	const char *in_caller; /* a glob on any frame of the inline chain */

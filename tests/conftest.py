@@ -27,7 +27,7 @@ def pytest_configure():
 
 
 def pytest_collect_file(file_path, parent):
-    if file_path.suffix == ".c" and file_path.parent == TESTS / "unit":
+    if file_path.suffix == ".c" and TESTS / "unit" in file_path.parents:
         return UnitProgram.from_parent(parent, path=file_path)
     return None
 

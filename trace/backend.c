@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "probe/emit-tracefs.h"
-#include "trace/tracefs.h"
+#include "probe/emit/tracefs.h"
+#include "trace/kernel/tracefs.h"
 
 /* Calls that can be inside one kretprobe at once. The default of 10 misses hits on any server. */
 #define MAX_ACTIVE "1024"

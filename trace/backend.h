@@ -1,9 +1,9 @@
 /* What the tracer asks of tracefs and of BPF. */
 #pragma once
 
-#include "trace/layout.h"
-#include "trace/record-queue.h"
-#include "trace/running.h"
+#include "trace/events/running.h"
+#include "trace/layout/layout.h"
+#include "trace/tasks/record-queue.h"
 #include "trace/tracer.h"
 
 /* What a backend works on. */

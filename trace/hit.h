@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "probe/plan.h"
+#include "probe/plan/plan.h"
 
 #define COMM_SIZE 16
 /* The kernel returns errors as the numbers from -MAX_ERRNO to -1. */

@@ -4,7 +4,7 @@
 
 #include "lib/clock.h"
 #include "trace/backend.h"
-#include "trace/lease.h"
+#include "trace/events/lease.h"
 
 /* How long a CPU may take from stamping a record to publishing it, without upsetting the order. */
 #define SETTLE_NS (50 * NS_PER_MS)

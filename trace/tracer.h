@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/reporter.h"
-#include "trace/filter.h"
+#include "trace/filter/filter.h"
 #include "trace/hit.h"
 
 enum tracer_backend {

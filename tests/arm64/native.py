@@ -26,8 +26,8 @@ LEAST_EXACT = 0.8
 @pytest.fixture(scope="module")
 def built():
     return arm64.build_dwprobe(
-        "dwprobe", "tests/tools/check-steps", "tests/unit/arm64",
-        "tests/unit/filter", "tests/unit/text", "tests/unit/value-text",
+        "dwprobe", "tests/tools/check-steps", "tests/unit/arch/arm64",
+        "tests/unit/trace/filter", "tests/unit/lib/text", "tests/unit/value/print",
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 from harness.command import run
 from harness.paths import ROOT
 
-SOURCE = "dwarf/line-program.c"
+SOURCE = "dwarf/line/program.c"
 FORMATS = [
     "-gdwarf-4", "-gsplit-dwarf -gdwarf-4", "-gsplit-dwarf -gdwarf-5", "-gdwarf64",
     "-fdebug-types-section",

@@ -1,5 +1,5 @@
 /* Targets whose inputs are ELF files. They differ in how much of one they use. */
-#include "dwarf/index.h"
+#include "dwarf/index/index.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* Targets for the files whose counts an annotation shows. */
-#include "annotate/hits.h"
-#include "annotate/hottest.h"
+#include "annotate/counts/hits.h"
+#include "annotate/samples/hottest.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* Targets for the lists of symbols and modules that kernels and JIT compilers write. */
 #include "dso/internal.h"
-#include "dso/process.h"
+#include "dso/user/process.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,11 +1,11 @@
 /* Targets for what dwprobe itself stores, and later reads back. */
-#include "dwarf/debuginfo-internal.h"
+#include "dwarf/internal.h"
 #include "lib/memory.h"
-#include "probe/plan-check.h"
-#include "probe/plan-json.h"
-#include "probe/probe-cache.h"
+#include "probe/stored/check.h"
+#include "probe/stored/plan-json.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/dwprobe/perf-probe/cache/cache.h"
 
 static const struct target_options program = { .exec = FUZZ_PROGRAM, .no_cache = true };
 

@@ -1,7 +1,7 @@
 /* Targets for what people type. */
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
-#include "trace/filter.h"
+#include "trace/filter/filter.h"
 
 struct error *fuzz_spec(struct bytes input)
 {

@@ -8,8 +8,8 @@
 
 #include "dso/target.h"
 #include "dwarf/die.h"
-#include "dwarf/index.h"
-#include "dwarf/line.h"
+#include "dwarf/index/index.h"
+#include "dwarf/line/line.h"
 #include "lib/hashmap.h"
 #include "lib/path.h"
 #include "lib/strbuf.h"

@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "dso/symtab.h"
+#include "dso/symbols/symtab.h"
 #include "dso/target.h"
-#include "probe/safety.h"
+#include "probe/safety/safety.h"
 
 static const char *const edge_names[] = { "next", "jump", "switch", "patched", "exception" };
 static const char *const exit_names[] = { "none", "return", "tail-call", "never-returns",

@@ -1,8 +1,8 @@
 /* What an expr means, written from its header's words. It shares no arithmetic with dwarf/. */
 #pragma once
 
-#include "dwarf/expr.h"
 #include "tests/unit/checks.h"
+#include "value/expr.h"
 
 #define NR_TEST_REGS 4
 

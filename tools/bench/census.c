@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "dwarf/die.h"
-#include "dwarf/index.h"
+#include "dwarf/index/index.h"
 #include "lib/hashmap.h"
-#include "probe/emit-tracefs.h"
+#include "probe/emit/tracefs.h"
 #include "probe/finder.h"
 
 struct cause {

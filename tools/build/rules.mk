@@ -1,4 +1,4 @@
-# How anything is compiled and linked. Each folder lists its objects in a Build file.
+# How anything is compiled and linked. Each folder lists its objects and sub-folders in a Build file.
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wimplicit-fallthrough $(if $(WERROR),-Werror)
@@ -12,7 +12,8 @@ LIBS := $(FEATURE_LIBS)
 silent := $(findstring s,$(firstword -$(MAKEFLAGS)))
 quiet = $(if $(filter 1,$(V))$(silent),,@printf '  %-7s %s\n' '$(1)' '$(2)';)
 
-objects-in = $(eval obj-y :=)$(eval include $(1)/Build)$(addprefix $(O)/$(1)/,$(obj-y))
+objects-in = $(eval obj-y :=)$(eval include $(1)/Build)$(foreach item,$(addprefix $(1)/,$(obj-y)),\
+	$(if $(filter %/,$(item)),$(call objects-in,$(item:/=)),$(O)/$(item)))
 
 archive = $(call quiet,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 link = $(call quiet,LINK,$@)$(CC) $(ALL_CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)

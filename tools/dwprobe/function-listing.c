@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "dso/demangle.h"
-#include "dwarf/index.h"
+#include "dso/symbols/demangle.h"
+#include "dwarf/index/index.h"
 
 void function_listing__cleanup(struct function_listing *listing)
 {

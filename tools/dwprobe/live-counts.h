@@ -1,9 +1,9 @@
 /* `annotate --live`: counts each block of a function for as long as the trace runs. */
 #pragma once
 
-#include "annotate/executions.h"
-#include "tools/dwprobe/browser.h"
+#include "annotate/counts/executions.h"
 #include "tools/dwprobe/tracing.h"
+#include "tools/dwprobe/tui/browser.h"
 
 struct live_counts {
 	struct cli *cli;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "lib/textfile.h"
-#include "probe/plan-check.h"
-#include "probe/plan-json.h"
+#include "probe/stored/check.h"
+#include "probe/stored/plan-json.h"
 
 #define MAX_SPEC_FILE_SIZE (16 << 20)
 

@@ -1,8 +1,8 @@
 /* What a plan leaves out, summed up for each spec. */
 #include <string.h>
 
+#include "tools/dwprobe/print/site-text.h"
 #include "tools/dwprobe/request.h"
-#include "tools/dwprobe/site-text.h"
 
 #define MAX_EXAMPLES 3
 #define TAIL_CALL_CAVEAT \

@@ -1,11 +1,11 @@
 /* Finds the events of tracefs that lie in an annotated function. */
 #include "annotate/sites.h"
 #include "dso/live.h"
-#include "dso/symtab.h"
+#include "dso/symbols/symtab.h"
 #include "lib/file.h"
 #include "tools/dwprobe/subject.h"
-#include "trace/installed.h"
-#include "trace/tracefs.h"
+#include "trace/events/installed.h"
+#include "trace/kernel/tracefs.h"
 
 static bool locate_uprobe(struct dso *dso, const struct installed_site *site, struct elf_addr *ret)
 {

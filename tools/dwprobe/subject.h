@@ -1,8 +1,8 @@
 /* A function that `annotate` shows, with the probes and the counts that were asked for. */
 #pragma once
 
-#include "annotate/hits.h"
-#include "annotate/samples.h"
+#include "annotate/counts/hits.h"
+#include "annotate/samples/samples.h"
 #include "tools/dwprobe/cli.h"
 
 /* What every function of one run is annotated from. */

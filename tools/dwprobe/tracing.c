@@ -7,7 +7,7 @@
 
 #include "lib/json-text.h"
 #include "tools/dwprobe/signals.h"
-#include "trace/loss-watch.h"
+#include "trace/calls/loss-watch.h"
 #include "trace/session.h"
 
 #define FLUSH_SIZE (64 << 10)

@@ -3,11 +3,11 @@
 #include <bpf/libbpf.h>
 #include <elfutils/libdwfl.h>
 
-#include "arch/arm64.h"
-#include "dso/debuginfod.h"
-#include "dwarf/sections.h"
+#include "arch/arm64/arm64.h"
+#include "dso/search/debuginfod.h"
+#include "dwarf/raw/sections.h"
 #include "include/dwprobe.h"
-#include "tools/dwprobe/screen.h"
+#include "tools/dwprobe/tui/screen.h"
 
 static void print_feature(FILE *out, const char *name, bool found, const char *needs)
 {

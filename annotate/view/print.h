@@ -1,0 +1,10 @@
+/* The text and JSON views. Both come after annotation__calc_percent(). */
+#pragma once
+
+#include <stdio.h>
+
+#include "annotate/view/view.h"
+
+struct error *annotation__print_text(struct annotation *annotation,
+				     const struct view_options *options, bool color, FILE *out);
+struct error *annotation__print_json(struct annotation *annotation, bool with_variables, FILE *out);

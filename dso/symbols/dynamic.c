@@ -1,0 +1,115 @@
+/* Goes by program headers, as the dynamic linker does: a file can run without sections. */
+#include "dso/symbols/dynamic.h"
+
+#include "dso/internal.h"
+
+#define ARM64_TLS_GAP 16
+
+/* What the dynamic segment says. */
+struct dynamic {
+	bool is_library;
+	struct bytes relocations, symbols;
+};
+
+static struct bytes dso__stored_at(const struct dso *dso, uint64_t addr, size_t most)
+{
+	struct file_off offset;
+
+	return dso__file_off(dso, (struct elf_addr){ addr }, &offset) ?
+		       dso__read_offset(dso, offset, most) :
+		       (struct bytes){};
+}
+
+static struct dynamic dso__dynamic(const struct dso *dso)
+{
+	const Elf64_Phdr *segment = dso__segment(dso, PT_DYNAMIC);
+	uint64_t values[DT_NUM] = {}, tag;
+	struct reader entries;
+
+	if (!segment || dso->kind != DSO_USER || dso__has_fixed_addresses(dso))
+		return (struct dynamic){};
+	entries = reader__at(dso__stored_at(dso, segment->p_vaddr, segment->p_filesz), 0);
+	while ((tag = reader__uint(&entries, sizeof(tag))) != DT_NULL) {
+		uint64_t value = reader__uint(&entries, sizeof(value));
+
+		/* Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one.
+		 */
+		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
+			return (struct dynamic){};
+		if (tag < DT_NUM)
+			values[tag] = value;
+	}
+	return (struct dynamic){
+		.is_library = !entries.failed,
+		.relocations = dso__stored_at(dso, values[DT_RELA], values[DT_RELASZ]),
+		.symbols = dso__stored_at(dso, values[DT_SYMTAB], SIZE_MAX),
+	};
+}
+
+bool dso__is_library(struct dso *dso)
+{
+	return dso__dynamic(dso).is_library;
+}
+
+/* The first relocation of @type to something in this file: to *@target, or to anything if NULL. */
+static bool dynamic__find(const struct dynamic *dynamic, uint32_t type,
+			  const struct elf_addr *target, struct elf_addr *slot, uint64_t *value)
+{
+	Elf64_Rela rela;
+	Elf64_Sym symbol;
+
+	for (size_t at = 0; at + sizeof(rela) <= dynamic->relocations.size; at += sizeof(rela)) {
+		size_t index;
+
+		memcpy(&rela, dynamic->relocations.data + at, sizeof(rela));
+		index = ELF64_R_SYM(rela.r_info);
+		if (ELF64_R_TYPE(rela.r_info) != type ||
+		    index >= dynamic->symbols.size / sizeof(symbol))
+			continue;
+		memcpy(&symbol, dynamic->symbols.data + index * sizeof(symbol), sizeof(symbol));
+		if (index && symbol.st_shndx == SHN_UNDEF)
+			continue;
+		*value = symbol.st_value + rela.r_addend;
+		slot->v = rela.r_offset;
+		if (!target || (*value == target->v && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT))
+			return true;
+	}
+	return false;
+}
+
+bool dso__tls_block(struct dso *dso, struct tls_block *ret)
+{
+	const Elf64_Phdr *tls = dso__segment(dso, PT_TLS);
+	bool is_x86 = dso->arch->elf_machine == EM_X86_64;
+	struct dynamic dynamic = dso__dynamic(dso);
+	uint64_t mask, value;
+
+	if (!tls || dso->kind != DSO_USER)
+		return false;
+	*ret = (struct tls_block){ .image = { { tls->p_vaddr }, { tls->p_vaddr + tls->p_memsz } } };
+	if (dynamic.is_library) {
+		if (!dynamic__find(&dynamic, is_x86 ? R_X86_64_TPOFF64 : R_AARCH64_TLS_TPREL, NULL,
+				   &ret->slot, &value))
+			return false;
+		ret->has_slot = true;
+		ret->offset = (int64_t)(0 - value);
+		return true;
+	}
+	/* A program's block ends at the thread pointer on x86, and starts after it on arm64. */
+	mask = MAX(tls->p_align, 1) - 1;
+	if (is_x86)
+		ret->offset = (int64_t)(0 - tls->p_memsz - ((-tls->p_vaddr - tls->p_memsz) & mask));
+	else
+		ret->offset = (int64_t)(ARM64_TLS_GAP + ((tls->p_vaddr - ARM64_TLS_GAP) & mask));
+	return true;
+}
+
+bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)
+{
+	bool is_x86 = dso->arch->elf_machine == EM_X86_64;
+	struct dynamic dynamic = dso__dynamic(dso);
+	uint64_t value;
+
+	return dynamic__find(&dynamic, is_x86 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT, &addr, ret,
+			     &value);
+}

@@ -1,0 +1,112 @@
+#include "dwarf/index/load.h"
+
+#include "dso/target.h"
+#include "dwarf/index/scan/scan.h"
+#include "lib/cache.h"
+
+static struct cache_key index__cache_key(const struct debuginfo *debuginfo, enum index_part part)
+{
+	static const char *const kinds[] = { [INDEX_FUNCTIONS] = "functions",
+					     [INDEX_GLOBALS] = "globals",
+					     [INDEX_FILES] = "files" };
+
+	return (struct cache_key){ .kind = kinds[part],
+				   .build_id = dso__build_id(debuginfo->dso),
+				   .identity = debuginfo->file->identity + INDEX_VERSION,
+				   .source = debuginfo->file->path,
+				   .is_well_formed = index_image__is_well_formed };
+}
+
+static bool index__uses_cache(const struct debuginfo *debuginfo)
+{
+	return !target__options(dso__target(debuginfo->dso))->no_cache;
+}
+
+static void index__start_using(struct debuginfo *debuginfo, const struct index_table *table)
+{
+	debuginfo->uses_views |= table->counts->units_stand_alone;
+	if (table->counts->damaged)
+		reporter__note(
+			debuginfo__reporter(debuginfo),
+			"%s is damaged: %u entries of its DWARF have lost their names, and cannot be found",
+			debuginfo->file->path, table->counts->damaged);
+}
+
+bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part)
+{
+	struct index_table *table = &debuginfo->tables[part];
+	struct cache_key key;
+	struct bytes image;
+
+	if (table->counts)
+		return true;
+	key = index__cache_key(debuginfo, part);
+	if (!index__uses_cache(debuginfo) || !cache__load(&key, false, &image) ||
+	    !index_table__adopt(table, part, image))
+		return false;
+	index__start_using(debuginfo, table);
+	return true;
+}
+
+static struct error *index__build(struct debuginfo *debuginfo, enum index_part part)
+{
+	struct cache_key key = index__cache_key(debuginfo, part);
+	struct index_table *table = &debuginfo->tables[part];
+	const struct index_table *functions;
+
+	if (part == INDEX_FILES)
+		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &functions));
+	TRY(scan__build(debuginfo, part, NULL, table));
+	/* The identity does not cover .dwo files, which come and go on their own. */
+	if (index__uses_cache(debuginfo) && !debuginfo->splits.len)
+		cache__store(&key, table->image);
+	index__start_using(debuginfo, table);
+	return NULL;
+}
+
+struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
+			   const struct index_table **ret)
+{
+	if (!index__is_at_hand(debuginfo, part))
+		TRY(index__build(debuginfo, part));
+	*ret = &debuginfo->tables[part];
+	return NULL;
+}
+
+struct error *index_table__entries_of(const struct index_table *table,
+				      const struct name_numbers *names, struct entry_list *list)
+{
+	SCOPED(heap) bool *is_wanted = calloc(table->counts->names, sizeof(*is_wanted));
+	uint32_t first = UINT32_MAX, end = 0;
+
+	TRY_ALLOC(is_wanted);
+	vec__for_each(name, names) {
+		is_wanted[*name] = true;
+		first = MIN(first, table->names[*name].first);
+		end = MAX(end, table->names[*name].end);
+	}
+	for (uint32_t entry = first; entry < end; entry++) {
+		if (is_wanted[table->entry_names[entry]])
+			TRY(vec__push(list, entry));
+	}
+	return NULL;
+}
+
+struct error *index_table__find(const struct index_table *table, const char *pattern,
+				bool may_be_glob, struct entry_list *list)
+{
+	SCOPED(vec) struct name_numbers names = {};
+
+	TRY(index_table__match(table, pattern, may_be_glob, &names));
+	return index_table__entries_of(table, &names, list);
+}
+
+struct error *index__append_die(struct debuginfo *debuginfo, const struct index_table *table,
+				uint32_t entry, struct die_list *list)
+{
+	Dwarf_Die die;
+
+	TRY(debuginfo__die_at(debuginfo, index_table__unit_of(table, entry),
+			      table->dies[entry].offset, &die));
+	return vec__push(list, die);
+}

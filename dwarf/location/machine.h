@@ -1,0 +1,101 @@
+/* DWARF's stack machine, with exprs on its stack. Private to dwarf/. */
+#pragma once
+
+#include "dwarf/location/evaluate.h"
+#include "dwarf/location/opcode.h"
+
+#define STACK_SIZE 32
+
+/* What all the paths through one expression share. */
+struct evaluation {
+	const struct moment *moment;
+	struct unit *unit;
+	unsigned int steps_left;
+	struct error *err;
+};
+
+struct base_type {
+	uint8_t size; /* 0 for DWARF's generic type */
+	bool is_signed;
+	bool is_float;
+};
+
+enum width {
+	WIDTH_NARROW = 1, /* 32 bits or fewer */
+	WIDTH_WIDE = 2,
+};
+
+/* What a number of the generic type is made of, by operations that keep its width. */
+struct operand_sources {
+	uint64_t regs, entry_regs;
+	unsigned int widths; /* of the loads: a set of enum width */
+};
+
+/* An integer of a narrow type is kept extended to 64 bits. */
+struct operand_value {
+	const struct expr *expr;
+	struct base_type type;
+	struct operand_sources sources;
+};
+
+struct machine {
+	struct evaluation *evaluation;
+	struct bytes program;
+	struct reader reader;
+	struct operand_value stack[STACK_SIZE];
+	size_t depth;
+	unsigned int nesting;
+	bool at_entry; /* inside DW_OP_entry_value */
+	bool done;
+	struct location result;
+};
+
+static inline struct arena *machine__arena(const struct machine *machine)
+{
+	return machine->evaluation->moment->arena;
+}
+
+static inline bool moment__is_in_lead_in(const struct moment *moment)
+{
+	return moment->body && addr_range__contains(moment->body->lead_in, moment->point.addr);
+}
+
+static inline bool moment__is_at_entry(const struct moment *moment)
+{
+	return moment__is_in_lead_in(moment) ||
+	       (moment->body && moment->body->entry.v == moment->point.addr.v);
+}
+
+/* Among the first nops, all is as it will be after them. */
+static inline struct code_point moment__described_point(const struct moment *moment)
+{
+	return moment__is_in_lead_in(moment) ?
+		       (struct code_point){ moment->body->lead_in.end, 0, 0 } :
+		       moment->point;
+}
+
+/* Where the thread-local at @offset of the binary's block is. */
+struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret);
+/* @program has no piece operation. A failure that is not the DWARF's goes to evaluation->err. */
+struct location evaluation__run(struct evaluation *evaluation, struct bytes program);
+
+struct location machine__run(struct machine *machine);
+/* The first result counts, so an operation need not stop after a failure. */
+void machine__give_up(struct machine *machine, enum unavailable reason);
+/* Takes over @err, and returns whether there was none. */
+bool machine__check(struct machine *machine, struct error *err);
+void machine__push(struct machine *machine, const struct expr *expr);
+void machine__push_typed(struct machine *machine, const struct expr *expr, struct base_type type);
+/* Says what the number that was pushed last is made of. */
+void machine__note_sources(struct machine *machine, struct operand_sources sources);
+void machine__push_value(struct machine *machine, struct value value);
+/* After a failure the machine is done, and the NULL that these give is never pushed. */
+struct operand_value machine__pop(struct machine *machine);
+struct operand_value machine__pop_integer(struct machine *machine);
+/* @offset counts from the start of the unit; 0 is the generic type. */
+struct base_type machine__base_type(struct machine *machine, uint64_t offset);
+void machine__push_register(struct machine *machine, uint64_t reg, int64_t offset);
+
+/* Each runs @op if it is of its kind, and returns whether it was. */
+bool machine__produce(struct machine *machine, const struct opcode *op);
+bool machine__compute(struct machine *machine, const struct opcode *op);

@@ -1,0 +1,38 @@
+/* Dominance and loops in a flow graph. Blocks go by their numbers. */
+#pragma once
+
+#include "flow/code.h"
+#include "lib/arena.h"
+
+#define NO_BLOCK UINT32_MAX
+
+struct dominators {
+	uint32_t *parent; /* the nearest dominator; NO_BLOCK for a block that is never reached */
+	uint32_t *order;  /* reverse post-order: forward edges go up */
+};
+
+struct error *dominators__init(struct dominators *dominators, const struct code *code,
+			       struct arena *arena);
+/* Whether every path from the entry to @block passes @above. A block dominates itself. */
+bool dominators__dominate(const struct dominators *dominators, uint32_t above, uint32_t block);
+
+/* Marks each block that @from reaches, or that reaches it, without entering a marked one. */
+struct error *code__flood(const struct code *code, uint32_t from, bool backwards, bool *marked);
+
+static inline const struct insn *block__first(const struct code *code, const struct block *block)
+{
+	return &code->insns[block->first];
+}
+
+static inline const struct insn *block__last(const struct code *code, const struct block *block)
+{
+	return &code->insns[block->first + block->nr_insns - 1];
+}
+
+static inline struct addr_range block__range(const struct code *code, const struct block *block)
+{
+	const struct insn *last = block__last(code, block);
+
+	return (struct addr_range){ block__first(code, block)->addr,
+				    { last->addr.v + last->size } };
+}

@@ -1,0 +1,266 @@
+#include "probe/args/arguments.h"
+
+#include "probe/args/readable.h"
+#include "probe/site/naming.h"
+
+#define MAX_TYPE_DEPTH 16
+
+struct arg_list {
+	VEC_FIELDS(struct plan_arg);
+};
+
+struct error *arguments__init(struct arguments *arguments, const struct probe_spec *spec,
+			      const struct finder_options *options, struct arena *arena)
+{
+	*arguments = (struct arguments){ .spec = spec, .options = options, .arena = arena };
+	/* The extra one is for the arguments that a marker has without being asked. */
+	TRY_ALLOC(arguments->understood = arena__array(arena, bool, spec->nr_args + 1));
+	TRY_ALLOC(arguments->errors = arena__array(arena, struct error *, spec->nr_args + 1));
+	return NULL;
+}
+
+void arguments__cleanup(struct arguments *arguments)
+{
+	for (size_t i = 0; arguments->errors && i <= arguments->spec->nr_args; i++)
+		error__delete(arguments->errors[i]);
+	hashmap__cleanup(&arguments->types);
+}
+
+static struct error *arguments__copy_type(struct arguments *arguments, struct type *type,
+					  unsigned int depth, struct type **ret);
+
+static struct error *arguments__copy_parts(struct arguments *arguments, struct type *copy,
+					   unsigned int depth)
+{
+	struct arena *arena = arguments->arena;
+
+	TRY_ALLOC(copy->members = arena__copy(arena, copy->members, copy->nr_members,
+					      sizeof(*copy->members)));
+	array__for_each(member, copy->members, copy->nr_members) {
+		if (member->name)
+			TRY_ALLOC(member->name = arena__strdup(arena, member->name));
+		TRY(arguments__copy_type(arguments, member->type, depth + 1, &member->type));
+	}
+	TRY_ALLOC(copy->enumerators = arena__copy(arena, copy->enumerators, copy->nr_enumerators,
+						  sizeof(*copy->enumerators)));
+	array__for_each(enumerator, copy->enumerators, copy->nr_enumerators)
+		TRY_ALLOC(enumerator->name = arena__strdup(arena, enumerator->name));
+	return copy->kind == TYPE_ARRAY ?
+		       arguments__copy_type(arguments, copy->target, depth + 1, &copy->target) :
+		       NULL;
+}
+
+/* A plan keeps what a value holds, but not what it points at or what is too large to record. */
+static struct error *arguments__copy_type(struct arguments *arguments, struct type *type,
+					  unsigned int depth, struct type **ret)
+{
+	struct type *copy = hashmap__get(&arguments->types, (uintptr_t)type);
+
+	if (!copy) {
+		if (depth > MAX_TYPE_DEPTH)
+			return error__new(ERR_LIMIT, "'%s' is nested more than %d deep", type->name,
+					  MAX_TYPE_DEPTH);
+		if (type->kind != TYPE_POINTER)
+			TRY(type__fill(type));
+		TRY_ALLOC(copy = arena__copy(arguments->arena, type, 1, sizeof(*type)));
+		TRY_ALLOC(copy->name = arena__strdup(arguments->arena, type->name));
+		copy->source = NULL;
+		copy->target = type->kind == TYPE_ARRAY ? type->target : NULL;
+		copy->nr_members = type->size > MAX_RECORD_SIZE || depth == MAX_TYPE_DEPTH - 2 ?
+					   0 :
+					   type->nr_members;
+		TRY(arguments__copy_parts(arguments, copy, depth));
+		TRY(hashmap__set(&arguments->types, (uintptr_t)type, copy));
+	}
+	*ret = copy;
+	return NULL;
+}
+
+static bool arg_list__has(const struct arg_list *list, const char *name)
+{
+	vec__for_each(arg, list) {
+		if (strcmp(arg->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A name that the user gave to any value is never taken by a default one. */
+static bool spec__gives_name(const struct probe_spec *spec, const char *name)
+{
+	array__for_each(arg, spec->args, spec->nr_args) {
+		if (arg->name_given && strcmp(arg->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static struct error *arguments__find_lines(struct arguments *arguments, const struct place *place,
+					   const struct spec_arg *wanted, const char **ret)
+{
+	SCOPED(vec) struct line_list readable = {};
+	SCOPED(vec) struct line_list all = {};
+	SCOPED(strbuf) struct strbuf text = {};
+
+	TRY(readable__find(place, arguments->spec, wanted,
+			   arguments->options->with_offsets ? BY_TRACEFS : BY_ANY_BACKEND, &all,
+			   &readable));
+	readable__format(&all, &readable, &text);
+	TRY_ALLOC(*ret = strbuf__save(&text, arguments->arena));
+	return NULL;
+}
+
+static struct error *arguments__find_offsets(struct arguments *arguments, const struct place *place,
+					     const struct spec_arg *wanted, const char **ret)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+
+	TRY(readable__format_offsets(place, arguments->spec, wanted, &text));
+	TRY_ALLOC(*ret = strbuf__save(&text, arguments->arena));
+	return NULL;
+}
+
+static struct error *arguments__find_members(struct arguments *arguments, struct type *type,
+					     const char ***ret)
+{
+	SCOPED(vec) struct string_list names = {};
+
+	TRY(type__fill(type));
+	TRY(type__list_members(type->kind == TYPE_POINTER ? type->target : type, &names));
+	vec__for_each(name, &names)
+		TRY_ALLOC(*name = arena__strdup(arguments->arena, *name));
+	TRY(vec__push(&names, NULL));
+	TRY_ALLOC(*ret = arena__copy_vec(arguments->arena, &names));
+	return NULL;
+}
+
+static struct error *arguments__add(struct arguments *arguments, struct lookup *lookup,
+				    size_t index, const struct spec_arg *wanted,
+				    struct arg_list *list)
+{
+	struct plan_arg arg = {};
+	struct error *err = value__resolve(lookup, arguments->spec, wanted, &arg);
+	unsigned int number = 1;
+	struct type *type;
+
+	if (err && err->kind != ERR_NO_VARIABLE && err->kind != ERR_NO_MEMBER)
+		return err;
+	arguments->understood[index] |= !err;
+	if (err)
+		arg = (struct plan_arg){ .unavailable = UNAVAIL_NOT_IN_SCOPE,
+					 .format = { FORMAT_HEX, sizeof(uint64_t), 0 } };
+	/* A variable with the wrong member tells more than a place without the variable. */
+	if (err && (!arguments->errors[index] || err->kind > arguments->errors[index]->kind)) {
+		error__delete(arguments->errors[index]);
+		arguments->errors[index] = TAKE(err);
+	}
+	error__delete(err);
+	/* $vars stands for what there is, which a variable yet to be declared is not. */
+	if (wanted != &arguments->spec->args[index] && arg.unavailable == UNAVAIL_UNINITIALIZED &&
+	    !arguments->options->for_report)
+		return NULL;
+	if (arg.type && arguments->options->with_members)
+		TRY(arguments__find_members(arguments, (struct type *)arg.type, &arg.members));
+	if (arguments->options->with_offsets && lookup->place->instance)
+		TRY(arguments__find_offsets(arguments, lookup->place, wanted, &arg.offsets));
+	if (arg.type) {
+		TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
+		arg.type = type;
+	}
+	if (arguments->options->with_lines && lookup->place->instance)
+		TRY(arguments__find_lines(arguments, lookup->place, wanted, &arg.lines));
+	TRY_ALLOC(arg.text = arena__strdup(arguments->arena, wanted->text));
+	do
+		TRY_ALLOC(arg.name = naming__field(arguments->arena, wanted->name, number++));
+	while (arg_list__has(list, arg.name) ||
+	       (!wanted->name_given && spec__gives_name(arguments->spec, arg.name)));
+	return vec__push(list, arg);
+}
+
+/* Whether the spec, or an earlier $params, has this variable already under its default name. */
+static bool arguments__has_plain(const struct arguments *arguments, const struct arg_list *list,
+				 const char *name, const char *field)
+{
+	array__for_each(arg, arguments->spec->args, arguments->spec->nr_args) {
+		if (arg->kind == ARG_VARIABLE && strcmp(arg->text, name) == 0 &&
+		    strcmp(arg->name, name) == 0)
+			return true;
+	}
+	vec__for_each(arg, list) {
+		if (strcmp(arg->text, name) == 0 && strcmp(arg->name, field) == 0)
+			return true;
+	}
+	return false;
+}
+
+static struct error *arguments__add_set(struct arguments *arguments, struct lookup *lookup,
+					size_t index, struct arg_list *list)
+{
+	const struct spec_arg *set = &arguments->spec->args[index];
+	enum variable_set locals = arguments->options->with_globals ? SET_GLOBALS : SET_LOCALS;
+	SCOPED(vec) struct string_list names = {};
+	SCOPED(arena) struct arena scratch = {};
+
+	if (!lookup->place->parameters)
+		TRY(image__need_dwarf(lookup->image,
+				      set->kind == ARG_PARAMS ? "$params" : "$vars"));
+	TRY(lookup__names(lookup, set->kind == ARG_PARAMS ? SET_PARAMETERS : locals, &names));
+	vec__for_each(name, &names) {
+		struct spec_arg wanted = { .kind = ARG_VARIABLE,
+					   .name = *name,
+					   .text = *name,
+					   .variable = *name,
+					   .span = set->span };
+		const char *field = naming__field(&scratch, *name, 1);
+
+		TRY_ALLOC(field);
+		if (!arguments__has_plain(arguments, list, *name, field))
+			TRY(arguments__add(arguments, lookup, index, &wanted, list));
+	}
+	arguments->understood[index] = true;
+	return NULL;
+}
+
+static struct error *arguments__add_marker(struct arguments *arguments, struct lookup *lookup,
+					   struct arg_list *list)
+{
+	array__for_each(parameter, lookup->place->parameters, lookup->place->nr_parameters) {
+		struct spec_arg wanted = { .kind = ARG_VARIABLE,
+					   .name = parameter->name,
+					   .text = parameter->name,
+					   .variable = parameter->name };
+
+		TRY(arguments__add(arguments, lookup, 0, &wanted, list));
+	}
+	return NULL;
+}
+
+struct error *arguments__resolve(struct arguments *arguments, const struct place *place,
+				 struct plan_site *site)
+{
+	SCOPED(lookup) struct lookup lookup = lookup__at(place, arguments->arena);
+	SCOPED(vec) struct arg_list list = {};
+
+	for (size_t i = 0; i < arguments->spec->nr_args; i++) {
+		const struct spec_arg *arg = &arguments->spec->args[i];
+
+		if (arg->kind == ARG_PARAMS || arg->kind == ARG_VARS)
+			TRY(arguments__add_set(arguments, &lookup, i, &list));
+		else
+			TRY(arguments__add(arguments, &lookup, i, arg, &list));
+	}
+	if (place->marker && !arguments->spec->nr_args)
+		TRY(arguments__add_marker(arguments, &lookup, &list));
+	TRY_ALLOC(site->args = arena__copy_vec(arguments->arena, &list));
+	site->nr_args = list.len;
+	return NULL;
+}
+
+struct error *arguments__check(struct arguments *arguments)
+{
+	for (size_t i = 0; i < arguments->spec->nr_args; i++) {
+		if (!arguments->understood[i] && arguments->errors[i])
+			return TAKE(arguments->errors[i]);
+	}
+	return NULL;
+}

@@ -1,0 +1,14 @@
+/* The number that tells one call of a function from all others that are under way. */
+#pragma once
+
+#include "probe/place/place.h"
+
+/*
+ * What gives that number before @insn, where the probe of @place stands; NULL if nothing does.
+ * It is the canonical frame address or, in Go, a number that stays the same when the stack moves.
+ */
+struct error *place__call_frame(const struct place *place, const struct insn *insn,
+				struct arena *arena, const struct expr **ret);
+
+/* The frame address at a function's first instruction, at a return and at a tail call. */
+const struct expr *arch__outer_frame(const struct arch *arch, struct arena *arena);

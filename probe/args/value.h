@@ -1,0 +1,22 @@
+/* What a spec's argument reads at one place. */
+#pragma once
+
+#include "probe/args/lookup.h"
+#include "probe/spec/spec.h"
+
+/* The largest struct that is recorded whole, in bytes. */
+#define MAX_RECORD_SIZE 256
+
+/*
+ * Fills in @ret but for its name and text. Its type is the finder's own, not yet a plan's copy.
+ * Errors carry a caret into @spec.
+ */
+struct error *value__resolve(struct lookup *lookup, const struct probe_spec *spec,
+			     const struct spec_arg *arg, struct plan_arg *ret);
+/* The same for a fetch in the kernel's own syntax. */
+struct error *value__resolve_raw(struct lookup *lookup, const struct spec_arg *arg,
+				 struct plan_arg *ret);
+
+/* Takes bits out of the value, if @arg has a cast such as b4@2/32. */
+struct error *value__apply_bitfield(const struct spec_arg *arg, struct arena *arena,
+				    struct plan_arg *ret);

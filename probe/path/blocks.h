@@ -1,0 +1,62 @@
+/*
+ * A plan with one ROLE_BLOCK site in each basic block of each copy of a function.
+ *
+ *	TRY(finder__plan_blocks(finder, spec, &options, &blocks));
+ *	TRY(tracer__new(blocks->plan, ...));
+ *	TRY(block_plan__bind(blocks));
+ *	... and after tracing, for each copy:
+ *	counts[i] = node->is_probed ? tracer__count(tracer, node->site_number) : COUNT_UNKNOWN;
+ *	block_graph__infer_counts(&copy->graph, counts, edge_counts);
+ */
+#pragma once
+
+#include "probe/finder.h"
+#include "probe/path/block-graph.h"
+#include "probe/place/copies.h"
+#include "probe/site/site.h"
+
+struct block_copy {
+	struct block_graph graph; /* no nodes if the copy is among the probe's skipped sites */
+	size_t probe;		  /* its index in the plan */
+	uint32_t instance;	  /* as in its sites */
+	/* These two point into the finder. */
+	struct copy copy;
+	struct extent extent;
+};
+
+struct block_plan {
+	struct plan *plan; /* a block that cannot be probed is among the skipped sites */
+	VEC(struct block_copy) copies;
+};
+
+/*
+ * @spec names a function, whose split-off parts count as copies; or an address, which stands for
+ * the body around it. Its values are ignored.
+ */
+struct error *finder__plan_blocks(struct finder *finder, const struct probe_spec *spec,
+				  const struct finder_options *options, struct block_plan **ret);
+void block_plan__delete(struct block_plan *blocks);
+DEFINE_SCOPED(block_plan)
+
+/* Numbers the nodes' sites. Call it after tracer__new(), which may skip some. */
+struct error *block_plan__bind(struct block_plan *blocks);
+
+/* For a plan whose sites are chosen otherwise, or have values. */
+struct block_placer {
+	bool with_ends;	  /* see graph_detail; calls to split-off parts then end their nodes too */
+	bool needs_lines; /* a function without DWARF is left out, with a note */
+	struct error *(*add_sites)(void *data, struct block_copy *copy,
+				   struct site_builder *builder, struct plan_probe *probe);
+	void *data;
+};
+
+struct error *finder__place_blocks(struct finder *finder, const struct probe_spec *spec,
+				   const struct finder_options *options,
+				   const struct block_placer *placer, struct block_plan *blocks);
+/* The first instruction of @node that can be probed; if there is none, its first, refused. */
+struct error *block_copy__place(const struct block_copy *copy, const struct block_node *node,
+				struct place *ret);
+/* Adds the site of @node, or a skipped one. */
+struct error *block_copy__probe(struct block_copy *copy, struct block_node *node,
+				const struct place *place, struct site_builder *builder,
+				struct plan_probe *probe);

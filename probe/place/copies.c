@@ -1,0 +1,265 @@
+#include "probe/place/copies.h"
+
+#include "dwarf/index/index.h"
+#include "flow/callee.h"
+#include "lib/parallel.h"
+#include "lib/path.h"
+#include "probe/place/entries.h"
+
+/* With fewer, a thread costs more than it saves. */
+#define MIN_PREPARED_COPIES 16
+
+struct search {
+	struct image *image;
+	const char *function;
+	struct symbol_list symbols;
+	struct hashmap entries; /* the bodies that are accounted for */
+	struct found_copies *list;
+};
+
+static void search__cleanup(struct search *search)
+{
+	vec__cleanup(&search->symbols);
+	hashmap__cleanup(&search->entries);
+}
+
+static bool search__is_resolver(const struct search *search, const struct body *body)
+{
+	vec__for_each(symbol, &search->symbols) {
+		if (symbol->kind == SYMBOL_IFUNC && symbol->addr.v == body->entry.v)
+			return true;
+	}
+	return false;
+}
+
+/* lld takes the address from the DWARF of a function that it folds, but not from its symbol. */
+static struct error *search__add_linkage_name(struct search *search, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	const char *name =
+		attribute__string(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+	return name ? dso__symbols_named(search->image->dso, name, &search->symbols) : NULL;
+}
+
+static struct error *search__add_described(struct search *search, struct function_copy *found)
+{
+	struct copy copy = { .is_described = true };
+	struct body *known;
+
+	TRY(image__body_of(search->image, &found->body, &copy.body));
+	TRY(instance__find(copy.body->instance, &found->die, &copy.instance));
+	copy.name = copy.instance->name;
+	copy.start = copy.instance->entry;
+	if (body__is_live(copy.body)) {
+		/* Linkers point the DWARF of a dropped duplicate at the code that they kept. */
+		known = hashmap__get(&search->entries, copy.body->entry.v);
+		if ((known && known != copy.body) || search__is_resolver(search, copy.body))
+			return NULL;
+		TRY(hashmap__set(&search->entries, copy.body->entry.v, copy.body));
+	} else if (!copy.instance->caller) {
+		TRY(search__add_linkage_name(search, &found->die));
+	}
+	TRY(instance__continues_call(copy.body, copy.instance, &copy.continues_call));
+	return vec__push(search->list, copy);
+}
+
+static struct error *search__add_address(struct search *search, const char *name,
+					 struct elf_addr addr, struct hashmap *starts)
+{
+	struct copy copy = { .name = name, .start = addr };
+	bool is_piece = cold_part__stem(name) || strstr(name, ".part.");
+
+	if (hashmap__get(starts, addr.v))
+		return NULL;
+	TRY(image__body_at(search->image, addr, &copy.body));
+	TRY(hashmap__set(starts, addr.v, copy.body));
+	copy.instance = copy.body->instance;
+	copy.continues_call = is_piece && !strchr(search->function, '.');
+	return vec__push(search->list, copy);
+}
+
+/* Aliases, other versions, the bodies behind an IFUNC, and code that has no DWARF. */
+static struct error *search__add_symbols(struct search *search)
+{
+	SCOPED(hashmap) struct hashmap starts = {};
+
+	vec__for_each(copy, search->list) {
+		if (!copy->instance->caller)
+			TRY(hashmap__set(&starts, copy->start.v, copy->body));
+	}
+	vec__for_each(symbol, &search->symbols) {
+		SCOPED(vec) struct addr_list targets = {};
+
+		if (symbol->kind == SYMBOL_FUNCTION)
+			TRY(vec__push(&targets, symbol->addr));
+		if (symbol->kind == SYMBOL_IFUNC) {
+			TRY(code__ifunc_targets(search->image->dso, symbol->addr, &targets));
+			if (!targets.len && strcmp(symbol->name, search->function) == 0)
+				return error__new(
+					ERR_REFUSED,
+					"%s is an indirect function, and its resolver does not show which code it chooses",
+					symbol->name);
+		}
+		vec__for_each(target, &targets)
+			TRY(search__add_address(search, symbol->name, *target, &starts));
+	}
+	return NULL;
+}
+
+static struct error *search__find_symbols(struct search *search, bool has_described)
+{
+	static const char *const clones[] = { "isra", "constprop", "lto_priv", "llvm" };
+	struct dso *dso = search->image->dso;
+	bool is_glob = strpbrk(search->function, "*?[");
+
+	if (is_glob)
+		TRY(dso__functions_matching(dso, search->function, &search->symbols));
+	else
+		TRY(dso__symbols_named(dso, search->function, &search->symbols));
+	if (has_described && !is_glob)
+		return NULL;
+	array__for_each(clone, clones, is_glob ? 0 : ARRAY_SIZE(clones)) {
+		SCOPED(strbuf) struct strbuf glob = {};
+
+		strbuf__printf(&glob, "%s.%s.*", search->function, *clone);
+		TRY(strbuf__check(&glob));
+		TRY(dso__functions_matching(dso, glob.text, &search->symbols));
+	}
+	if (dso__kind(dso) == DSO_USER && (is_glob || !search->symbols.len))
+		TRY(index__find_mangled_symbols(dso, search->function, &search->symbols));
+	return NULL;
+}
+
+static struct error *search__not_found(const struct search *search)
+{
+	struct suggestions suggestions = { .wanted = search->function };
+	SCOPED(vec) struct symbol_list symbols = {};
+	struct image *image = search->image;
+	struct error *err;
+	bool is_imported;
+
+	TRY(dso__imports(image->dso, search->function, &is_imported));
+	if (is_imported && dso__kind(image->dso) == DSO_USER)
+		return error__hint(
+			error__new(ERR_NOT_FOUND, "no function '%s' in %s, which only calls it",
+				   search->function, dso__name(image->dso)),
+			"give the library that defines it, as in -x libc, or a running process with -p");
+	if (image->debuginfo)
+		TRY(index__suggest_functions(image->debuginfo, &suggestions));
+	TRY(dso__functions_matching(image->dso, "*", &symbols));
+	vec__for_each(symbol, &symbols)
+		suggestions__offer(&suggestions, symbol->name);
+	err = error__new(ERR_NOT_FOUND, "no function '%s' in %s", search->function,
+			 dso__name(image->dso));
+	if (search->symbols.len)
+		return error__hint(err, "that name is %s",
+				   search->symbols.items->kind == SYMBOL_UNDEFINED ?
+					   "defined in another binary" :
+					   "a variable's");
+	err = suggestions__hint(&suggestions, err);
+	if (image->debuginfo)
+		return err;
+	err = error__hint(err, "inlined functions can only be found with DWARF: %s",
+			  image->no_dwarf->message);
+	return image->no_dwarf->hint ? error__hint(err, "%s", image->no_dwarf->hint) : err;
+}
+
+static struct error *found_copies__keep_file(struct found_copies *list, const char *function,
+					     const char *file)
+{
+	const char *elsewhere = NULL;
+	size_t kept = 0;
+
+	vec__for_each(copy, list) {
+		const struct instance *instance = copy->instance;
+
+		if (!instance || !instance->decl_file)
+			continue;
+		if (unit__file_matches(instance->unit, instance->decl_file, file))
+			list->items[kept++] = *copy;
+		else
+			elsewhere = instance->decl_file;
+	}
+	list->len = kept;
+	if (kept)
+		return NULL;
+	return error__hint(
+		error__new(ERR_NOT_FOUND, "no function '%s' is defined in %s", function, file),
+		"it is defined in %s; to choose its copies by their caller, use --in CALLER",
+		elsewhere ?: "code without DWARF");
+}
+
+static struct error *search__run(struct search *search, const char *function)
+{
+	SCOPED(vec) struct copy_list described = {};
+
+	search->function = function;
+	if (search->image->debuginfo)
+		TRY(index__find_functions(search->image->debuginfo, function, &described));
+	TRY(search__find_symbols(search, described.len));
+	vec__for_each(found, &described)
+		TRY(search__add_described(search, found));
+	return search__add_symbols(search);
+}
+
+/* Prose has "f()" for any function, and Rust source has "crate::f" and "f::<T>". */
+static void respell(const char *name, struct strbuf *out)
+{
+	const char *end = name + strlen(name);
+
+	if (ends_with(name, "()") && !ends_with(name, "operator()"))
+		end -= strlen("()");
+	if (starts_with(name, "crate::"))
+		name += strlen("crate::");
+	for (; name < end; name++) {
+		name += starts_with(name, "::<") ? strlen("::") : 0;
+		strbuf__putc(out, *name);
+	}
+}
+
+struct error *copies__find(struct image *image, const char *function, const char *file,
+			   struct found_copies *list)
+{
+	SCOPED(search)
+	struct search search = { .image = image, .list = list };
+	SCOPED(strbuf) struct strbuf plain = {};
+
+	if (file)
+		TRY(image__need_dwarf(image, "choosing a function by its file"));
+	TRY(search__run(&search, function));
+	if (!list->len)
+		respell(function, &plain);
+	if (plain.len && plain.len < strlen(function))
+		TRY(strbuf__check(&plain) ?: search__run(&search, plain.text));
+	if (!list->len)
+		return search__not_found(&search);
+	return file ? found_copies__keep_file(list, function, file) : NULL;
+}
+
+enum {
+	PREPARE_CODE,
+	PREPARE_LINES,
+	NR_PREPARATIONS
+};
+
+/* One half changes only the dso's caches, and the other only the debuginfo's. */
+static struct error *copies__prepare_half(void *data, UNUSED size_t worker, size_t half)
+{
+	const struct found_copies *list = data;
+
+	vec__for_each(copy, list) {
+		if (copy->instance && body__is_live(copy->body))
+			TRY(half == PREPARE_CODE ? body__decode(copy->body) :
+						   body__read_lines(copy->body));
+	}
+	return NULL;
+}
+
+void copies__prepare(struct found_copies *list)
+{
+	/* Whatever fails here fails again where it matters, and is reported there. */
+	if (list->len >= MIN_PREPARED_COPIES)
+		error__delete(parallel__run(parallel__nr_workers(NR_PREPARATIONS), NR_PREPARATIONS,
+					    copies__prepare_half, list));
+}

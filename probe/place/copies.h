@@ -1,0 +1,24 @@
+/* The copies of the functions that a name stands for, by DWARF and by symbol. */
+#pragma once
+
+#include "probe/body/body.h"
+#include "probe/spec/spec.h"
+
+struct copy {
+	struct body *body;
+	struct instance *instance; /* NULL without DWARF */
+	const char *name;
+	struct elf_addr start; /* of its symbol or its entry: what an offset counts from */
+	bool continues_call;   /* a .part or .cold piece that was not asked for by name */
+	bool is_described;     /* found by its name in the DWARF, and not by a symbol */
+};
+
+struct found_copies {
+	VEC_FIELDS(struct copy);
+};
+
+/* ERR_NOT_FOUND, with suggestions, if there are none. @file may be NULL. */
+struct error *copies__find(struct image *image, const char *function, const char *file,
+			   struct found_copies *list);
+/* Reads ahead, on two CPUs, the code and the lines that placing many copies will need. */
+void copies__prepare(struct found_copies *list);

@@ -1,0 +1,164 @@
+/* Whether a function still computes its result, as its own code and its callers show. */
+#include "probe/place/exits.h"
+
+#include "lib/path.h"
+#include "probe/place/landmarks.h"
+
+/* How many instructions after a call are searched for a use of its result. */
+#define MAX_STEPS 64
+
+struct call_search {
+	struct body *callee;
+	struct addr_list returns;
+	struct error *err;
+};
+
+static enum die_step collect_call(Dwarf_Die *die, void *data)
+{
+	struct call_search *search = data;
+	int tag = dwarf_tag(die);
+	Dwarf_Attribute attribute;
+	struct elf_addr addr;
+	Dwarf_Die callee;
+
+	if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site)
+		return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
+				       tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ?
+			       DIE_ENTER :
+			       DIE_SKIP;
+	if (!dwarf_formref_die(
+		    dwarf_attr(die,
+			       tag == DW_TAG_call_site ? DW_AT_call_origin : DW_AT_abstract_origin,
+			       &attribute),
+		    &callee))
+		return DIE_SKIP;
+	callee = die_origin(&callee);
+	if (die_equal(&callee, &search->callee->instance->origin) &&
+	    dwarf_formaddr(dwarf_attr(die,
+				      tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc,
+				      &attribute),
+			   &addr.v) == 0)
+		search->err = vec__push(&search->returns, addr);
+	return search->err ? DIE_MATCH : DIE_SKIP;
+}
+
+/* Follows the likeliest way on from a call, until the result is used or overwritten. */
+static struct error *call__uses_result(struct body *caller, const struct insn *insn, bool *ret)
+{
+	uint64_t result = REG_BIT(dso__arch(caller->image->dso)->return_reg);
+	const struct code *code = caller->code;
+
+	for (size_t steps = 0; steps < MAX_STEPS; steps++) {
+		const struct block *block = code__block_of(code, insn);
+		struct insn_effects effects;
+
+		if (insn != block__last(code, block)) {
+			insn++;
+		} else if (block->nr_succs) {
+			insn = block__first(code, &code->blocks[block->succs->block]);
+		} else {
+			*ret |= block->exit != EXIT_NEVER_RETURNS && caller->instance &&
+				dwarf_hasattr_integrate(&caller->instance->scope.die, DW_AT_type);
+			return NULL;
+		}
+		if (insn__is_call(insn))
+			return NULL;
+		TRY(code__effects(code, insn, &effects));
+		*ret |= insn->flow != FLOW_RETURN && effects.regs_read & result;
+		if (*ret || effects.regs_written & result)
+			return NULL;
+	}
+	return NULL;
+}
+
+static struct error *call_search__find_use(struct call_search *search, bool *ret)
+{
+	struct body *callee = search->callee;
+
+	TRY(die_find_child(&callee->instance->unit->die, collect_call, search, NULL, NULL) ?:
+		    search->err);
+	vec__for_each(after, &search->returns) {
+		struct elf_addr inside = { after->v - 1 };
+		const struct insn *call;
+		struct body *caller;
+
+		if (*ret || !debuginfo__is_live_code(callee->image->debuginfo, inside))
+			continue;
+		TRY(image__body_at(callee->image, inside, &caller));
+		TRY(body__decode(caller));
+		call = code__insn_at(caller->code, inside);
+		if (call && call->target.v == callee->entry.v && caller != callee)
+			TRY(call__uses_result(caller, call, ret));
+	}
+	return NULL;
+}
+
+/* Whether something is put in the result register just before a return, and for no other use. */
+static struct error *block__sets_result(const struct code *code, const struct block *block,
+					bool *ret)
+{
+	uint64_t result = REG_BIT(dso__arch(code->dso)->return_reg);
+
+	for (const struct insn *insn = block__last(code, block);
+	     insn-- > block__first(code, block) && !insn__is_call(insn);) {
+		struct insn_effects effects;
+
+		TRY(code__effects(code, insn, &effects));
+		/* clang drops a word of the stack by popping it there. */
+		if (effects.regs_written & REG_BIT(dso__arch(code->dso)->sp) &&
+		    effects.regs_written & result)
+			break;
+		*ret |= effects.regs_written & result && !effects.writes_memory;
+		if ((effects.regs_written | effects.regs_read) & result)
+			break;
+	}
+	return NULL;
+}
+
+/* LLVM changes a function that only its own module can call, and gives it no other name. */
+static struct error *body__may_be_changed(struct body *body, const struct symbol *symbol, bool *ret)
+{
+	*ret = !starts_with(body->instance->unit->producer, "GNU") && body__is_optimised(body) &&
+	       (symbol->name ?
+			!symbol->is_global :
+			!dwarf_hasattr_integrate(&body->instance->scope.die, DW_AT_external));
+	if (*ret)
+		TRY(body__decode(body));
+	array__for_each(block, *ret ? body->code->blocks : NULL, *ret ? body->code->nr_blocks : 0) {
+		bool sets_result = false;
+
+		if (block->exit == EXIT_RETURN)
+			TRY(block__sets_result(body->code, block, &sets_result));
+		if (sets_result) {
+			*ret = false;
+			break;
+		}
+	}
+	return NULL;
+}
+
+struct error *body__keeps_result(struct body *body, bool *ret)
+{
+	struct call_search search = { .callee = body };
+	bool is_clone, may_be_changed = false;
+	struct symbol symbol;
+	struct error *err;
+
+	TRY(dso__symbol_at(body->image->dso, body->entry, &symbol));
+	is_clone = symbol.name &&
+		   (strstr(symbol.name, ".isra.") || strstr(symbol.name, ".constprop.") ||
+		    strstr(symbol.name, ".part."));
+	if (body->instance && die_number(&body->instance->scope.die, DW_AT_calling_convention,
+					 DW_CC_normal) == DW_CC_nocall)
+		is_clone = true;
+	if (body->instance && !is_clone)
+		TRY(body__may_be_changed(body, &symbol, &may_be_changed));
+	*ret = !is_clone && !may_be_changed;
+	if (*ret || !body->instance)
+		return NULL;
+	err = call_search__find_use(&search, ret);
+	/* One that is only called through pointers must be as its type says. */
+	*ret |= !is_clone && !search.returns.len;
+	vec__cleanup(&search.returns);
+	return err;
+}

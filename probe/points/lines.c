@@ -1,0 +1,357 @@
+/* Points that come down to lines: FUNC:N, FILE:N, labels and lazy patterns. */
+#include <inttypes.h>
+
+#include "lib/suggest.h"
+#include "probe/body/source.h"
+#include "probe/points/points.h"
+
+/* How far to look for lines that work, at first and at most. */
+#define NEAR_LINES 8
+#define FAR_LINES 512
+
+/* Lines @first to @last, counted as the spec counts them. */
+static struct error *point_search__lines(struct point_search *search, uint32_t first, uint32_t last,
+					 struct place_list *list)
+{
+	const struct probe_point *point = &search->spec->point;
+
+	if (!point->function)
+		return statements__find_in_file(
+			search->image, &(struct line_filter){ point->file, first, last, NULL },
+			list);
+	vec__for_each(copy, &search->copies) {
+		uint64_t base = copy->instance ? copy->instance->decl_line : 0;
+		struct line_filter filter = { NULL, MIN(base + first, UINT32_MAX),
+					      MIN(base + last, UINT32_MAX), NULL };
+
+		if (copy->instance)
+			TRY(statements__find(copy->body, copy->instance, &filter, list));
+	}
+	return NULL;
+}
+
+static uint32_t place__typed_line(const struct place *place, const struct probe_point *point)
+{
+	return point->function ? place->line - place->instance->decl_line : place->line;
+}
+
+/* The nearest lines that can be probed, as the spec counts them; -1 where there is none. */
+struct neighbours {
+	int64_t before, after;
+	const struct instance *owner_before, *owner_after;
+};
+
+static struct neighbours point_search__find_neighbours(struct point_search *search)
+{
+	const struct probe_point *point = &search->spec->point;
+	struct neighbours near = { .before = -1, .after = -1 };
+
+	for (uint32_t reach = NEAR_LINES; reach <= FAR_LINES && (near.before < 0 || near.after < 0);
+	     reach *= 8) {
+		SCOPED(vec) struct place_list places = {};
+
+		error__delete(point_search__lines(search, point->line - MIN(reach, point->line),
+						  MIN((uint64_t)point->line + reach, UINT32_MAX),
+						  &places));
+		vec__for_each(place, &places) {
+			uint32_t line = place__typed_line(place, point);
+
+			if (place->reason)
+				continue;
+			if (line < point->line && line > near.before) {
+				near.before = line;
+				near.owner_before = place->instance;
+			}
+			if (line > point->line && (near.after < 0 || line < near.after)) {
+				near.after = line;
+				near.owner_after = place->instance;
+			}
+		}
+	}
+	return near;
+}
+
+static struct error *point_search__hint_nearest(struct point_search *search, struct error *err)
+{
+	struct neighbours near = point_search__find_neighbours(search);
+	const struct probe_point *point = &search->spec->point;
+	const char *name = point->function ?: point->file;
+
+	if (near.before < 0 && near.after < 0)
+		return error__hint(err, "'dwprobe lines %s' shows the lines that can be probed",
+				   name);
+	if (near.before < 0 || near.after < 0)
+		return error__hint(err, "the nearest line that can be probed is %s:%" PRId64, name,
+				   MAX(near.before, near.after));
+	err = error__hint(err,
+			  "the nearest lines that can be probed are %s:%" PRId64 " and %s:%" PRId64,
+			  name, near.before, name, near.after);
+	if (!near.owner_before || !near.owner_after ||
+	    !instance__same_source(near.owner_before, near.owner_after))
+		return err;
+	return error__hint(err, "'dwprobe path %s' shows which branches each call takes",
+			   near.owner_before->name);
+}
+
+static struct error *point_search__explain_line(struct point_search *search)
+{
+	SCOPED(vec) struct source_file_list files = {};
+	const struct probe_point *point = &search->spec->point;
+	const char *cause =
+		search->places.len ?
+			refusal__describe(search->places.items->reason) :
+			"it holds no statement, or the compiler removed it or merged it with another";
+	struct error *err;
+
+	if (!point->function) {
+		err = source_files__find(search->image->debuginfo, point->file, &files);
+		if (err)
+			return error__at(err, search->spec->text, point->file_span);
+	}
+	err = error__new(search->places.len ? ERR_REFUSED : ERR_NOT_FOUND,
+			 "line %" PRIu32 " of %s has no code of its own: %s", point->line,
+			 point->function ?: point->file, cause);
+	return point_search__hint_nearest(search, err);
+}
+
+static bool place_list__has_usable(const struct place_list *list)
+{
+	vec__for_each(place, list) {
+		if (!place->reason)
+			return true;
+	}
+	return false;
+}
+
+static struct error *point_search__note_absent(struct point_search *search)
+{
+	SCOPED(hashmap) struct hashmap present = {};
+	size_t nr_copies = 0;
+	const char *note;
+
+	vec__for_each(place, &search->places)
+		TRY(hashmap__set(&present, (uintptr_t)place->instance, place));
+	vec__for_each(copy, &search->copies)
+		nr_copies += body__is_live(copy->body) && !copy->continues_call;
+	if (present.len >= nr_copies || search->options->in_caller || search->options->no_inlines)
+		return NULL;
+	TRY_ALLOC(note = arena__printf(&search->image->arena,
+				       "%zu of the %zu copies of %s have no code for this line",
+				       nr_copies - present.len, nr_copies,
+				       search->spec->point.function));
+	return vec__push(&search->notes, note);
+}
+
+struct error *point_search__line(struct point_search *search)
+{
+	uint32_t line = search->spec->point.line;
+
+	TRY(image__need_dwarf(search->image, "probing a line"));
+	TRY(point_search__lines(search, line, line, &search->places));
+	if (!search->places.len ||
+	    (!place_list__has_usable(&search->places) && !search->options->for_report))
+		return point_search__explain_line(search);
+	return point_search__note_absent(search);
+}
+
+/* The first statement at the label's address that follows it in the source, or NULL. */
+static struct error *label__statement(const struct place *label, const struct line_row **ret)
+{
+	struct row_span rows = body__rows_at(label->body, label->point.addr);
+
+	*ret = NULL;
+	row_span__for_each(row, rows) {
+		struct instance *owner;
+
+		TRY(body__owner(label->body, row, &owner));
+		if (!*ret && row->is_stmt && row->line >= label->line && owner == label->instance)
+			*ret = row;
+	}
+	return NULL;
+}
+
+/* The DIE has one address, but the compiler may have duplicated the statement for some jumps. */
+static struct error *label__add_duplicates(const struct place *label, uint32_t line,
+					   struct place_list *list)
+{
+	SCOPED(vec) struct place_list starts = {};
+	struct body *body = label->body;
+
+	TRY(statements__find(body, label->instance, &(struct line_filter){ NULL, line, line, NULL },
+			     &starts));
+	TRY(body__find_dominators(body));
+	vec__for_each(start, &starts) {
+		/* One that only the label leads to is a loop of the statement coming round. */
+		bool is_inner = label->insn && start->insn && start->insn != label->insn &&
+				dominators__dominate(&body->dominators, label->insn->block,
+						     start->insn->block);
+
+		if (!is_inner)
+			TRY(vec__push(list, *start));
+	}
+	return NULL;
+}
+
+static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *die,
+				      struct place_list *list)
+{
+	const struct line_row *statement = NULL;
+	struct elf_addr addr = {};
+	size_t before = list->len;
+	struct place label;
+
+	TRY(body__read_lines(copy->body));
+	dwarf_lowpc(die, &addr.v);
+	TRY(place__init(&label, copy->body, copy->instance, ROLE_LINE, addr));
+	label.line = die_number(die, DW_AT_decl_line, 0);
+	label.has_own_line = true;
+	if (label.insn)
+		TRY(label__statement(&label, &statement));
+	if (copy->body->has_markers)
+		TRY(label__add_duplicates(&label, statement ? statement->line : label.line, list));
+	if (statement && copy->body->has_markers)
+		label.point.view = label.point.last_view = statement->view;
+	return list->len > before || !label.insn ? NULL : vec__push(list, label);
+}
+
+static enum die_step offer_label(Dwarf_Die *die, void *suggestions)
+{
+	if (dwarf_tag(die) == DW_TAG_label && die_name(die))
+		suggestions__offer(suggestions, die_name(die));
+	return dwarf_tag(die) == DW_TAG_lexical_block ? DIE_ENTER : DIE_SKIP;
+}
+
+struct error *point_search__label(struct point_search *search)
+{
+	const struct probe_point *point = &search->spec->point;
+	struct suggestions suggestions = { .wanted = point->label };
+	bool is_declared = false;
+
+	TRY(image__need_dwarf(search->image, "probing a label"));
+	vec__for_each(copy, &search->copies) {
+		Dwarf_Die label;
+		bool found;
+
+		if (!copy->instance || !body__is_live(copy->body))
+			continue;
+		TRY(die_find_label(&copy->instance->scope.die, point->label, &label, &found));
+		if (!found)
+			TRY(die_find_label(&copy->instance->origin, point->label, &label, &found));
+		if (found)
+			TRY(copy__find_label(copy, &label, &search->places));
+		else
+			TRY(die_find_child(&copy->instance->origin, offer_label, &suggestions, NULL,
+					   NULL));
+		is_declared |= found;
+	}
+	if (search->places.len)
+		return NULL;
+	if (is_declared)
+		return error__hint(
+			error__new(ERR_NOT_FOUND, "the compiler left no code at the label '%s'",
+				   point->label),
+			"'dwprobe lines %s' shows the lines that can be probed", point->function);
+	return suggestions__hint(&suggestions, error__new(ERR_NOT_FOUND, "no label '%s' in %s",
+							  point->label, point->function));
+}
+
+/* The lines of one file that match a pattern, within one function or anywhere. */
+struct matches {
+	struct source_file file;
+	const struct instance *function; /* or NULL */
+	struct line_filter filter;
+	size_t count;
+};
+
+static struct error *matches__find(struct matches *matches, struct point_search *search)
+{
+	SCOPED(vec) struct string_list lines = {};
+	SCOPED(arena) struct arena text = {};
+	struct line_filter *filter = &matches->filter;
+	bool *wanted;
+
+	TRY(source_file__read(&matches->file, &text, &lines));
+	filter->first = matches->function ? MAX(matches->function->decl_line, 1) : 1;
+	filter->last = matches->function ? source__function_end(&lines, filter->first) : lines.len;
+	TRY_ALLOC(filter->wanted = wanted =
+			  arena__array(&search->image->arena, bool, lines.len + 1));
+	for (uint32_t line = filter->first; line <= filter->last; line++) {
+		wanted[line - filter->first] =
+			lazy_pattern__matches(search->spec->point.pattern, lines.items[line - 1]);
+		matches->count += wanted[line - filter->first];
+	}
+	return NULL;
+}
+
+/* A matching line that has no code anywhere is reported too. */
+static struct error *matches__add_codeless(const struct matches *matches, size_t first,
+					   struct place_list *list)
+{
+	SCOPED(hashmap) struct hashmap present = {};
+
+	vec__for_each_from(place, list, first)
+		TRY(hashmap__set(&present, place->line, list));
+	for (uint32_t line = matches->filter.first; line <= matches->filter.last; line++) {
+		struct place place = { .role = ROLE_LINE,
+				       .file = matches->file.path,
+				       .line = line,
+				       .reason = REFUSAL_NO_CODE };
+
+		place.function = matches->function ? matches->function->name : NULL;
+		if (line_filter__has(&matches->filter, line) && !hashmap__get(&present, line))
+			TRY(vec__push(list, place));
+	}
+	return NULL;
+}
+
+static struct error *point_search__pattern_in_function(struct point_search *search,
+						       const struct instance *function, bool *done)
+{
+	struct matches matches = { .file = { function->decl_file, function->unit },
+				   .function = function };
+	size_t first = search->places.len;
+
+	TRY(matches__find(&matches, search));
+	vec__for_each(copy, &search->copies) {
+		if (!copy->instance || !instance__same_source(copy->instance, function))
+			continue;
+		done[copy - search->copies.items] = true;
+		if (matches.count)
+			TRY(statements__find(copy->body, copy->instance, &matches.filter,
+					     &search->places));
+	}
+	return matches__add_codeless(&matches, first, &search->places);
+}
+
+struct error *point_search__pattern(struct point_search *search)
+{
+	SCOPED(heap) bool *done = calloc(search->copies.len + 1, sizeof(*done));
+	SCOPED(vec) struct source_file_list files = {};
+	const struct probe_point *point = &search->spec->point;
+
+	TRY_ALLOC(done);
+	TRY(image__need_dwarf(search->image, "matching lines"));
+	vec__for_each(copy, &search->copies) {
+		if (!done[copy - search->copies.items] && copy->instance &&
+		    copy->instance->decl_file)
+			TRY(point_search__pattern_in_function(search, copy->instance, done));
+	}
+	if (!point->function)
+		TRY(source_files__find(search->image->debuginfo, point->file, &files));
+	vec__for_each(file, &files) {
+		struct matches matches = { .file = *file, .filter.file = file->path };
+		size_t first = search->places.len;
+
+		TRY(matches__find(&matches, search));
+		if (matches.count)
+			TRY(statements__find_in_file(search->image, &matches.filter,
+						     &search->places));
+		TRY(matches__add_codeless(&matches, first, &search->places));
+	}
+	if (search->places.len)
+		return NULL;
+	return error__hint(
+		error__new(ERR_NOT_FOUND, "no line of %s matches '%s'",
+			   point->function ?: point->file, point->pattern),
+		"a pattern must match the whole line, blanks aside; put * at its ends to match a part");
+}

@@ -1,0 +1,391 @@
+#include "probe/site/site.h"
+
+#include "probe/args/call-frame.h"
+#include "probe/safety/displace.h"
+#include "probe/safety/safety.h"
+
+/* How many instructions away a probe may stand from one that is refused. */
+#define MAX_MOVE 6
+
+/* A site under construction, and the instruction that it is on. */
+struct draft {
+	struct site_builder *builder;
+	struct place place;
+	const struct code *code;
+	const struct insn *insn;
+	struct plan_site site;
+};
+
+static size_t site__count_missing(const struct plan_site *site, enum unavailable reason)
+{
+	size_t count = 0;
+
+	array__for_each(arg, site->args, site->nr_args) {
+		count += arg->unavailable == reason;
+		if (arg->value && arg->value->kind == EXPR_PIECES)
+			count += !expr__operand(arg->value, arg->value->pieces.len - 1);
+	}
+	return count;
+}
+
+/* Goes only as far into the prologue as the values need. */
+static struct error *draft__find_values(struct draft *draft)
+{
+	struct arguments *arguments = draft->builder->arguments;
+	struct place later = draft->place;
+	size_t missing;
+
+	if (!arguments || !later.body)
+		return NULL;
+	TRY(arguments__resolve(arguments, &draft->place, &draft->site));
+	array__for_each(arg, draft->site.args, later.is_tail_call ? draft->site.nr_args : 0)
+		plan_arg__await_callee(arg, dso__arch(later.body->image->dso));
+	missing = site__count_missing(&draft->site, UNAVAIL_NO_FRAME);
+	if (later.reason || later.edge || !(later.role == ROLE_ENTRY || later.has_own_line))
+		return NULL;
+	while (missing && later.point.addr.v >= later.body->entry.v &&
+	       later.point.addr.v < later.body->prologue_end.v &&
+	       later.insn != block__last(draft->code, code__block_of(draft->code, later.insn))) {
+		struct plan_site site = draft->site;
+
+		later.point.addr = (++later.insn)->addr;
+		TRY(arguments__resolve(arguments, &later, &site));
+		if (site__count_missing(&site, UNAVAIL_NO_FRAME) < missing) {
+			missing = site__count_missing(&site, UNAVAIL_NO_FRAME);
+			draft->site = site;
+			draft->insn = later.insn;
+		}
+	}
+	return NULL;
+}
+
+static struct error *draft__cross(struct draft *draft, const struct insn *insn,
+				  enum direction direction, bool *lost)
+{
+	struct arena *arena = draft->builder->arena;
+	struct plan_site *site = &draft->site;
+
+	TRY_ALLOC(site->args = arena__copy(arena, site->args, site->nr_args, sizeof(*site->args)));
+	array__for_each(arg, site->args, site->nr_args)
+		TRY(plan_arg__carry(arg, draft->code, insn, direction, arena, lost));
+	if (site->guard) {
+		TRY(expr__carry(&site->guard, draft->code, insn, direction, arena));
+		*lost |= !site->guard;
+	}
+	if (site->frame) {
+		TRY(expr__carry(&site->frame, draft->code, insn, direction, arena));
+		*lost |= !site->frame;
+	}
+	draft->insn = direction == FORWARDS ? insn + 1 : insn;
+	return NULL;
+}
+
+static struct error *draft__go_to_edge(struct draft *draft)
+{
+	const struct place *place = &draft->place;
+	bool lost = false;
+
+	if (place->edge) {
+		while (draft->insn !=
+		       block__first(draft->code, code__block_of(draft->code, draft->insn)))
+			TRY(draft__cross(draft, draft->insn - 1, BACKWARDS, &lost));
+		TRY(draft__cross(draft, place->edge, BACKWARDS, &lost));
+	}
+	if (place->guard)
+		TRY_ALLOC(draft->site.guard = branch__guard(draft->code, draft->insn,
+							    place->guard == GUARD_TAKEN,
+							    draft->builder->arena));
+	return NULL;
+}
+
+/* Moves one instruction within the block; *@stuck if that would change what the probe sees. */
+static struct error *draft__step(struct draft *draft, enum direction direction, bool *stuck)
+{
+	const struct block *block = code__block_of(draft->code, draft->insn);
+	const struct insn *crossed = direction == FORWARDS ? draft->insn : draft->insn - 1;
+
+	*stuck |= draft->insn == (direction == FORWARDS ? block__last : block__first)(draft->code,
+										      block) ||
+		  crossed->flow != FLOW_NEXT;
+	return *stuck ? NULL : draft__cross(draft, crossed, direction, stuck);
+}
+
+/* Padding that is a block of its own runs just when the one edge into it is taken. */
+static struct error *draft__try_only_edge(struct draft *draft)
+{
+	const struct block *block = code__block_of(draft->code, draft->insn);
+	struct draft try = *draft;
+
+	if (block->nr_preds != 1 || try.place.edge || try.site.guard ||
+	    try.place.role == ROLE_BLOCK || !place__move_to_edge(&try.place, block->preds))
+		return NULL;
+	TRY(draft__go_to_edge(&try));
+	TRY(safety__check(draft->code, try.insn, &try.site.reason));
+	if (!try.site.reason)
+		*draft = try;
+	return NULL;
+}
+
+/* An offset, an address or a marker names one instruction. A nop changes nothing, though. */
+static bool draft__may_move(const struct draft *draft)
+{
+	return !draft->place.is_return_probe &&
+	       (draft->place.role != ROLE_LINE || draft->place.has_own_line ||
+		draft->site.reason == REFUSAL_RED_ZONE);
+}
+
+static struct error *draft__make_safe(struct draft *draft)
+{
+	struct draft tries[] = { [BACKWARDS] = *draft, [FORWARDS] = *draft };
+	bool stuck[] = { [BACKWARDS] = false, [FORWARDS] = false };
+
+	TRY(safety__check(draft->code, draft->insn, &draft->site.reason));
+	if (!draft->site.reason || !draft__may_move(draft))
+		return NULL;
+	for (int distance = 0; distance < 2 * MAX_MOVE; distance++) {
+		enum direction direction = distance % 2 ? BACKWARDS : FORWARDS;
+		struct draft *try = &tries[direction];
+
+		TRY(draft__step(try, direction, &stuck[direction]));
+		if (stuck[direction])
+			continue;
+		TRY(safety__check(draft->code, try->insn, &try->site.reason));
+		if (!try->site.reason) {
+			*draft = *try;
+			return NULL;
+		}
+	}
+	return draft->site.reason == REFUSAL_RED_ZONE ? draft__try_only_edge(draft) : NULL;
+}
+
+/* Moves it to the instruction that the probe goes on, or refuses it. */
+static struct error *draft__settle(struct draft *draft)
+{
+	if (draft->site.reason || !draft->code)
+		return NULL;
+	TRY(draft__go_to_edge(draft));
+	return draft__make_safe(draft);
+}
+
+static struct error *arena__keep(struct arena *arena, const char **text)
+{
+	if (*text)
+		TRY_ALLOC(*text = arena__strdup(arena, *text));
+	return NULL;
+}
+
+static struct error *site__set_address(struct plan_site *site, struct dso *dso,
+				       struct elf_addr addr, struct arena *arena)
+{
+	const struct dso_section *section = dso__section_at(dso, addr);
+	struct symbol symbol;
+
+	site->addr = addr;
+	if (site->reason == REFUSAL_DISCARDED)
+		return NULL;
+	TRY(dso__symbol_at(dso, addr, &symbol));
+	site->symbol = symbol.name;
+	site->offset = symbol.name ? addr.v - symbol.addr.v : 0;
+	if (dso__kind(dso) == DSO_USER) {
+		if (!dso__file_off(dso, addr, &site->file_off) && !site->reason)
+			site->reason = REFUSAL_NO_CODE;
+	} else if (!site->reason) {
+		TRY(dso__anchor(dso, addr, &site->anchor));
+	}
+	if (dso__kind(dso) == DSO_MODULE && section) {
+		site->section = section->name;
+		site->section_offset = addr.v - section->range.start.v;
+	}
+	TRY(arena__keep(arena, &site->symbol));
+	TRY(arena__keep(arena, &site->anchor.symbol));
+	return arena__keep(arena, &site->section);
+}
+
+static struct error *source_frame__set(struct source_frame *frame, struct arena *arena,
+				       const char *function, const char *file, uint32_t line)
+{
+	*frame = (struct source_frame){ .function = function ?: "(unknown)",
+					.file = file,
+					.line = line };
+	return arena__keep(arena, &frame->function) ?: arena__keep(arena, &frame->file);
+}
+
+static struct error *draft__describe(struct draft *draft)
+{
+	const struct place *place = &draft->place;
+	struct hashmap *numbers = draft->builder->instance_numbers;
+	uint64_t copy = (uintptr_t)(place->instance ? (void *)place->instance : place->body);
+	struct arena *arena = draft->builder->arena;
+	struct plan_site *site = &draft->site;
+	struct source_frame *frames;
+
+	TRY(source_frame__set(&site->source, arena,
+			      place->instance ? place->instance->name : place->function,
+			      place->file, place->line));
+	site->nr_inlined_at = place->instance ? place->instance->depth : 0;
+	site->is_inlined = site->nr_inlined_at > 0;
+	TRY_ALLOC(site->inlined_at = frames =
+			  arena__array(arena, struct source_frame, site->nr_inlined_at));
+	for (const struct instance *callee = place->instance; callee && callee->caller;
+	     callee = callee->caller) {
+		TRY(source_frame__set(frames, arena, callee->caller->name, callee->call_file,
+				      callee->call_line));
+		frames++->column = callee->call_column;
+	}
+	if (!hashmap__get(numbers, copy)) {
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		TRY(hashmap__set(numbers, copy, (void *)(numbers->len + 1)));
+	}
+	site->instance = (uintptr_t)hashmap__get(numbers, copy);
+	site->caveat = place->caveat;
+	TRY(arena__keep(arena, &site->caveat));
+	if (!place->body)
+		return NULL;
+	site->moved = draft->insn != place->insn;
+	site->moved_from = site->moved ? place->point.addr : (struct elf_addr){};
+	return site__set_address(site, place->body->image->dso,
+				 site->moved ? draft->insn->addr : place->point.addr, arena);
+}
+
+static struct draft draft__start(struct site_builder *builder, const struct place *place)
+{
+	return (struct draft){
+		.builder = builder,
+		.place = *place,
+		.code = place->body ? place->body->code : NULL,
+		.insn = place->insn,
+		.site = {
+			.role = place->role,
+			.is_return_probe = place->is_return_probe,
+			.is_tail_call = place->is_tail_call,
+			.semaphore = place->semaphore,
+			.reason = place->reason,
+		},
+	};
+}
+
+static struct error *draft__find_frame(struct draft *draft)
+{
+	return place__call_frame(&draft->place, draft->insn, draft->builder->arena,
+				 &draft->site.frame);
+}
+
+/* Entry values are saved by a second site, which must be on the function's first instruction. */
+static struct error *draft__add_companion(struct draft *draft, struct plan_probe *probe,
+					  bool *added)
+{
+	struct body *body = draft->place.body;
+	struct draft companion;
+	struct place entry;
+
+	*added = false;
+	TRY(place__init(&entry, body, body->instance, ROLE_COMPANION, body->entry));
+	entry.function = entry.function ?: draft->place.function;
+	companion = draft__start(draft->builder, &entry);
+	if (entry.reason || (body->code && code__block_of(body->code, entry.insn)->nr_preds))
+		return NULL;
+	if (body->code)
+		TRY(safety__check(body->code, entry.insn, &companion.site.reason));
+	if (companion.site.reason)
+		return NULL;
+	TRY(draft__find_frame(draft));
+	if (!draft->site.frame)
+		return NULL;
+	*added = true;
+	draft->site.body_entry = body->entry;
+	TRY(draft__find_frame(&companion));
+	TRY(draft__describe(&companion));
+	return vec__push(&probe->sites, companion.site);
+}
+
+static struct error *draft__provide_entry_values(struct draft *draft, struct plan_probe *probe)
+{
+	bool is_tried = false, is_saved = false;
+
+	array__for_each(arg, draft->site.args, draft->site.nr_args) {
+		const struct expr *value = arg->value ?: arg->after_callee;
+
+		if (!value || !expr__contains(value, EXPR_ENTRY))
+			continue;
+		if (!is_tried)
+			TRY(draft__add_companion(draft, probe, &is_saved));
+		is_tried = true;
+		if (!is_saved)
+			plan_arg__mark_unavailable(arg, UNAVAIL_CALLER_ONLY);
+	}
+	return NULL;
+}
+
+/* Only the low bytes of a number count, so an extension above them says nothing. */
+static const struct expr *without_extension(const struct expr *value, struct value_format format)
+{
+	if (value && value->kind == EXPR_BITS && !value->bits.offset && !format.count &&
+	    format.size && value->bits.width >= format.size * 8)
+		return value->bits.from;
+	return value;
+}
+
+struct error *site_builder__add(struct site_builder *builder, const struct place *place,
+				struct plan_probe *probe)
+{
+	struct draft draft = draft__start(builder, place);
+
+	TRY(draft__find_values(&draft));
+	TRY(draft__settle(&draft));
+	if (!draft.site.reason)
+		TRY(draft__provide_entry_values(&draft, probe));
+	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
+		TRY(draft__find_frame(&draft));
+	array__for_each(arg, draft.site.args, draft.site.nr_args) {
+		arg->value = without_extension(arg->value, arg->format);
+		arg->after_callee = without_extension(arg->after_callee, arg->format);
+	}
+	TRY(draft__describe(&draft));
+	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
+}
+
+struct error *place__find_refusal(const struct place *place, enum refusal *ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	struct site_builder builder = { .arena = &arena };
+	struct draft draft = draft__start(&builder, place);
+
+	TRY(draft__settle(&draft));
+	*ret = draft.site.reason;
+	return NULL;
+}
+
+struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
+				  struct plan_site *ret)
+{
+	struct plan_probe scratch = {};
+	struct error *err = site_builder__add(builder, place, &scratch);
+	const struct site_list *added = scratch.skipped.len ? &scratch.skipped : &scratch.sites;
+
+	if (!err)
+		*ret = *vec__last(added);
+	vec__cleanup(&scratch.sites);
+	vec__cleanup(&scratch.skipped);
+	return err;
+}
+
+struct error *plan_site__make_safe(struct plan_site *site, struct body *body, struct arena *arena)
+{
+	struct site_builder builder = { .arena = arena };
+	struct draft draft;
+	struct place place;
+
+	TRY(place__init(&place, body, NULL, site->role, site->addr));
+	place.has_own_line = true;
+	place.is_return_probe = site->is_return_probe;
+	draft = draft__start(&builder, &place);
+	draft.site = *site;
+	draft.site.reason = place.reason;
+	TRY(draft__settle(&draft));
+	*site = draft.site;
+	if (draft.insn == place.insn)
+		return NULL;
+	site->moved_from = site->moved ? site->moved_from : site->addr;
+	site->moved = true;
+	return site__set_address(site, body->image->dso, draft.insn->addr, arena);
+}

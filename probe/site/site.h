@@ -1,0 +1,22 @@
+/* From a place to a plan's site: its values, a safe instruction to probe, and its names. */
+#pragma once
+
+#include "probe/args/arguments.h"
+
+struct site_builder {
+	struct arena *arena;	     /* the plan's */
+	struct arguments *arguments; /* NULL for sites without values */
+	struct hashmap *instance_numbers;
+	bool with_frames; /* see finder_options */
+};
+
+/* Adds the site to the probe's sites or to its skipped ones, with a companion if it needs one. */
+struct error *site_builder__add(struct site_builder *builder, const struct place *place,
+				struct plan_probe *probe);
+/* Why the site of @place would be skipped even if it had no values, or REFUSAL_NONE. */
+struct error *place__find_refusal(const struct place *place, enum refusal *ret);
+/* The site that site_builder__add() would add. */
+struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
+				  struct plan_site *ret);
+/* Moves a finished site, which lies in @body, if it is refused where it is; or sets its reason. */
+struct error *plan_site__make_safe(struct plan_site *site, struct body *body, struct arena *arena);

@@ -1,0 +1,84 @@
+/* --count */
+#include <inttypes.h>
+
+#include "lib/json-text.h"
+#include "tools/dwprobe/print/site-text.h"
+#include "tools/dwprobe/print/summary.h"
+#include "tools/dwprobe/tracing.h"
+
+struct count_row {
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+	size_t number;
+	uint64_t count;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct count_row *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: COMPARE(a->number, b->number);
+}
+
+static struct error *print_rows_json(struct cli *cli, const struct count_row *rows, size_t nr_rows,
+				     const struct tracer *tracer)
+{
+	SCOPED(strbuf) struct strbuf out = {};
+
+	strbuf__puts(&out, "{\"version\":1,\"counts\":[");
+	array__for_each(row, rows, nr_rows) {
+		strbuf__puts(&out, row == rows ? "{\"event\":" : ",{\"event\":");
+		json_text__string(&out, row->probe->event);
+		strbuf__printf(&out, ",\"count\":%" PRIu64 ",\"site\":", row->count);
+		site__format_json(row->site, &out);
+		strbuf__putc(&out, '}');
+	}
+	return tracing__end_json(cli, tracer, &out);
+}
+
+static struct error *print_rows(struct cli *cli, const struct count_row *rows, size_t nr_rows)
+{
+	SCOPED(strbuf) struct strbuf place = {}, source = {};
+	size_t event_width = strlen("EVENT"), place_width = strlen("SITE"), nr_hit = 0;
+
+	for (; nr_hit < nr_rows && rows[nr_hit].count; nr_hit++) {
+		strbuf__truncate(&place, 0);
+		site__format_place(rows[nr_hit].site, &place);
+		event_width = MAX(event_width, strlen(rows[nr_hit].probe->event));
+		place_width = MAX(place_width, place.len);
+	}
+	fprintf(cli->out, "%10s  %-*s  %-*s  SOURCE\n", "COUNT", (int)event_width, "EVENT",
+		(int)place_width, "SITE");
+	array__for_each(row, rows, nr_hit) {
+		strbuf__truncate(&place, 0);
+		strbuf__truncate(&source, 0);
+		site__format_place(row->site, &place);
+		site__format_source(row->site, &source);
+		text__printf(cli->out, "%10" PRIu64 "  %-*s  %-*s  %s\n", row->count,
+			     (int)event_width, row->probe->event, (int)place_width,
+			     strbuf__text(&place), strbuf__text(&source));
+	}
+	if (nr_hit < nr_rows)
+		fprintf(cli->out, "%zu of %zu site%s had no hits\n", nr_rows - nr_hit, nr_rows,
+			plural(nr_rows));
+	return strbuf__check(&place) ?: strbuf__check(&source);
+}
+
+struct error *print_counts(struct cli *cli, const struct plan *plan, const struct tracer *tracer)
+{
+	SCOPED(vec) VEC(struct count_row) rows = {};
+	size_t number = 0;
+
+	vec__for_each(probe, &plan->probes) {
+		vec__for_each(site, &probe->sites) {
+			if (site->role != ROLE_COMPANION)
+				TRY(vec__push(&rows,
+					      (struct count_row){ probe, site, number,
+								  tracer__count(tracer, number) }));
+			number++;
+		}
+	}
+	vec__sort(&rows, compare_rows);
+	return cli->format == OUTPUT_JSON ? print_rows_json(cli, rows.items, rows.len, tracer) :
+					    print_rows(cli, rows.items, rows.len);
+}

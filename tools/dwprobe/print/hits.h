@@ -1,0 +1,36 @@
+/* Hits as lines of text or JSON. */
+#pragma once
+
+#include "tools/dwprobe/cli.h"
+#include "trace/calls/stack.h"
+
+static inline void put_text(struct strbuf *out, const char *text)
+{
+	text__escape(out, text, strlen(text));
+}
+
+/* Must not move once it is set up. */
+struct hit_printer {
+	struct strbuf output;
+	bool json;
+	bool shows_stack;
+	struct hashmap sites; /* what stays the same in a site's lines, by its number */
+	struct places places;
+	struct stack_walker walker;
+	struct strbuf scratch;
+	struct strbuf reasons; /* the members of "unavailable", for the hit in hand */
+	struct arena arena;
+};
+
+/* Fills a zeroed one. */
+struct error *hit_printer__init(struct hit_printer *printer, const struct cli *cli,
+				const struct plan *plan, bool shows_stack);
+/* These two suit struct consumer; @data is the printer. */
+struct error *hit_printer__add(void *data, const struct hit *hit);
+struct error *hit_printer__end_batch(void *data);
+/* Only the time and the task: "SECONDS COMM[PID/TID] ", or in JSON ",time_ns" to "comm". */
+void hit_printer__add_task(struct hit_printer *printer, const struct hit *hit);
+/* Only the values: " NAME=VALUE" for each, or in JSON ",args" and the keys that mark them. */
+struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit);
+/* Also serves SCOPED(hit_printer). */
+void hit_printer__cleanup(struct hit_printer *printer);

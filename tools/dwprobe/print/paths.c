@@ -1,0 +1,223 @@
+#include "tools/dwprobe/print/paths.h"
+
+#include <inttypes.h>
+
+#include "lib/json-text.h"
+#include "tools/dwprobe/print/site-text.h"
+#include "value/print.h"
+
+#define LINE_WIDTH 100
+/* The longest turn of a loop that is folded, in lines. */
+#define MAX_TURN 64
+
+static void put_line_json(struct strbuf *out, struct source_line line)
+{
+	strbuf__puts(out, "{\"file\":");
+	json_text__string(out, line.file);
+	strbuf__printf(out, ",\"line\":%" PRIu32 "}", line.line);
+}
+
+/* Each says how many lines come before it. */
+static void put_gaps_json(struct strbuf *out, const struct call_path *call)
+{
+	size_t nr_lines = 0, nr_gaps = 0;
+
+	vec__for_each(item, &call->items) {
+		if (!item->gap)
+			nr_lines++;
+		else
+			strbuf__printf(out, "%s{\"index\":%zu,\"reason\":\"%s\"}",
+				       nr_gaps++ ? "," : ",\"gaps\":[", nr_lines,
+				       gap_reason__name(item->gap));
+	}
+	strbuf__puts(out, nr_gaps ? "]" : "");
+}
+
+struct error *call_path__print_json(const struct call_path *call, struct hit_printer *printer)
+{
+	const struct hit *start = &call->start;
+	struct strbuf *out = &printer->output;
+	size_t nr_lines = 0;
+
+	strbuf__puts(out, "{\"function\":");
+	json_text__string(out, start->site->source.function);
+	hit_printer__add_task(printer, start);
+	strbuf__puts(out, ",\"site\":");
+	site__format_json(start->site, out);
+	if (start->site->nr_args)
+		TRY(hit_printer__add_values(printer, start));
+	strbuf__puts(out, ",\"retval\":");
+	hit_value__format(&call->result, &call->copy->result, (struct value_style){ .json = true },
+			  out);
+	if (call->result.unavailable)
+		strbuf__printf(out, ",\"retval_unavailable\":\"%s\"",
+			       unavailable__name(call->result.unavailable));
+	if (call->never_returns)
+		strbuf__puts(out, ",\"never_returns\":true");
+	strbuf__puts(out, ",\"lines\":[");
+	vec__for_each(item, &call->items) {
+		if (item->gap)
+			continue;
+		strbuf__puts(out, nr_lines++ ? "," : "");
+		put_line_json(out, item->source);
+	}
+	strbuf__puts(out, "],\"decided_at\":");
+	if (call->decided_at.line)
+		put_line_json(out, call->decided_at);
+	else
+		strbuf__puts(out, "null");
+	put_gaps_json(out, call);
+	strbuf__puts(out, "}\n");
+	return NULL;
+}
+
+/* The kernel returns errors in pointers and unsigned numbers too. */
+static void put_result(struct strbuf *out, const struct call_path *call)
+{
+	const struct plan_arg *result = &call->copy->result;
+	int64_t number = (int64_t)hit_value__number(&call->result);
+	const char *name = NULL;
+
+	if (result->format.kind == FORMAT_SIGNED)
+		number = sign_extend(number, result->format.size * 8);
+	if (call->start.probe->binary->kind != DSO_USER && result->format.kind <= FORMAT_HEX &&
+	    number < 0 && number >= -MAX_ERRNO)
+		name = strerrorname_np((int)-number);
+	strbuf__puts(out, " returned ");
+	if (name)
+		strbuf__printf(out, "%" PRId64 " (-%s)", number, name);
+	else
+		hit_value__format(&call->result, result, (struct value_style){}, out);
+}
+
+static struct error *put_heading(struct hit_printer *printer, const struct call_path *call)
+{
+	const struct hit *start = &call->start;
+	struct strbuf *out = &printer->output;
+	SCOPED(strbuf) struct strbuf source = {};
+
+	hit_printer__add_task(printer, start);
+	put_text(out, start->site->source.function);
+	TRY(hit_printer__add_values(printer, start));
+	if (!call->result.unavailable)
+		put_result(out, call);
+	else if (call->never_returns)
+		strbuf__puts(out, " did not return");
+	site__format_source(start->site, &source);
+	strbuf__puts(out, "  (");
+	put_text(out, strbuf__text(&source));
+	strbuf__puts(out, ")\n");
+	return strbuf__check(&source);
+}
+
+static bool items__equal(const struct path_item *a, const struct path_item *b, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (a[i].gap != b[i].gap || a[i].source.line != b[i].source.line ||
+		    a[i].source.file != b[i].source.file)
+			return false;
+	}
+	return true;
+}
+
+/* A run of items, and how often it comes in a row. */
+struct turn {
+	const struct path_item *items;
+	size_t len, times;
+};
+
+static struct turn call_path__turn_at(const struct call_path *call, size_t at)
+{
+	const struct path_item *items = &call->items.items[at];
+	struct turn best = { items, 1, 1 };
+	size_t left = call->items.len - at;
+
+	for (size_t len = 2; len <= MIN(MAX_TURN, left / 2) && best.times == 1; len++) {
+		size_t times = 1;
+
+		while ((times + 1) * len <= left && items__equal(items, items + times * len, len))
+			times++;
+		if (times > 1)
+			best = (struct turn){ items, len, times };
+	}
+	return best;
+}
+
+static void put_place(struct strbuf *out, const struct call_path *call, struct source_line line,
+		      int width)
+{
+	if (!same_source_file(line.file, call->copy->map.declared.file)) {
+		put_text(out, line.file);
+		strbuf__putc(out, ':');
+		width = 0;
+	}
+	strbuf__printf(out, "%*" PRIu32, width, line.line);
+}
+
+static void put_numbers(struct strbuf *out, const struct call_path *call)
+{
+	size_t line_start = out->len;
+	struct turn turn;
+
+	strbuf__puts(out, "    lines");
+	for (size_t at = 0; at < call->items.len; at += turn.len * turn.times) {
+		turn = call_path__turn_at(call, at);
+		array__for_each(item, turn.items, turn.len) {
+			if (out->len - line_start > LINE_WIDTH - strlen(" (99999)x99")) {
+				line_start = out->len + 1;
+				strbuf__puts(out, "\n         ");
+			}
+			strbuf__puts(out, turn.times > 1 && item == turn.items ? " (" : " ");
+			if (item->gap)
+				strbuf__printf(out, "<gap: %s>", gap_reason__name(item->gap));
+			else
+				put_place(out, call, item->source, 0);
+		}
+		if (turn.times > 1)
+			strbuf__printf(out, ")x%zu", turn.times);
+	}
+	strbuf__putc(out, '\n');
+}
+
+static void put_listing(struct strbuf *out, const struct call_path *call)
+{
+	struct turn turn;
+
+	for (size_t at = 0; at < call->items.len; at += turn.len * turn.times) {
+		turn = call_path__turn_at(call, at);
+		array__for_each(item, turn.items, turn.len) {
+			const char *text = path_copy__text(call->copy, item->source);
+
+			if (item->gap) {
+				strbuf__printf(out, "%8s  gap: %s\n", "...",
+					       gap_reason__describe(item->gap));
+				continue;
+			}
+			put_place(out, call, item->source, 8);
+			strbuf__puts(out, text ? "\t" : "");
+			put_text(out, text ?: "");
+			strbuf__putc(out, '\n');
+		}
+		if (turn.times > 1)
+			strbuf__printf(out, "%8s  the last %zu lines ran %zu times\n", "...",
+				       turn.len, turn.times);
+	}
+}
+
+struct error *call_path__print_text(const struct call_path *call, bool listing,
+				    struct hit_printer *printer)
+{
+	const char *text = path_copy__text(call->copy, call->decided_at);
+	struct strbuf *out = &printer->output;
+
+	TRY(put_heading(printer, call));
+	(listing ? put_listing : put_numbers)(out, call);
+	if (!call->decided_at.line)
+		return NULL;
+	strbuf__puts(out, "    decided at ");
+	put_text(out, call->decided_at.file);
+	strbuf__printf(out, ":%" PRIu32 "%s", call->decided_at.line, text ? ": " : "");
+	put_text(out, text ? text + strspn(text, " \t") : "");
+	strbuf__putc(out, '\n');
+	return NULL;
+}

@@ -1,0 +1,72 @@
+#include "tools/dwprobe/print/site-text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/json-text.h"
+#include "probe/stored/plan-json.h"
+
+void site__format_place(const struct plan_site *site, struct strbuf *out)
+{
+	if (site->symbol)
+		strbuf__printf(out, "%s+%" PRIu64, site->symbol, site->offset);
+	else if (!site->addr.v && site->source.file)
+		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
+	else
+		strbuf__printf(out, "0x%" PRIx64, site->addr.v);
+}
+
+void source_frame__format_json(const struct source_frame *source, struct strbuf *out)
+{
+	strbuf__puts(out, "\"function\":");
+	json_text__string(out, source->function);
+	strbuf__puts(out, ",\"file\":");
+	json_text__string(out, source->file);
+	if (source->file)
+		strbuf__printf(out, ",\"line\":%" PRIu32, source->line);
+	else
+		strbuf__puts(out, ",\"line\":null");
+}
+
+void site__format_json(const struct plan_site *site, struct strbuf *out)
+{
+	strbuf__printf(out, "{\"address\":\"0x%" PRIx64 "\",", site->addr.v);
+	source_frame__format_json(&site->source, out);
+	for (size_t i = 0; i < site->nr_inlined_at; i++) {
+		strbuf__puts(out, i ? "},{" : ",\"inlined_at\":[{");
+		source_frame__format_json(&site->inlined_at[i], out);
+	}
+	strbuf__puts(out, site->nr_inlined_at ? "}]}" : "}");
+}
+
+void site__format_source(const struct plan_site *site, struct strbuf *out)
+{
+	const struct source_frame *caller = site->nr_inlined_at ? site->inlined_at : NULL;
+
+	if (site->source.file)
+		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
+	else
+		site__format_place(site, out);
+	if (caller)
+		strbuf__printf(out, ", inlined in %s", caller->function ?: "??");
+	if (caller && caller->file)
+		strbuf__printf(out, " at %s:%" PRIu32, caller->file, caller->line);
+}
+
+void site__add_place_json(const struct plan_site *site, struct json object)
+{
+	json__hex(object, "address", site->addr.v);
+	json__string(object, "symbol", site->symbol);
+	json__uint(object, "offset", site->offset);
+	site__write_source_json(site, object);
+}
+
+size_t plan__probes_of_spec(const struct plan *plan, size_t first)
+{
+	const struct plan_probe *probes = plan->probes.items;
+	size_t end = first + 1;
+
+	while (end < plan->probes.len && strcmp(probes[end].spec, probes[first].spec) == 0)
+		end++;
+	return end - first;
+}

@@ -1,0 +1,182 @@
+/* The table of keys, and those that change the view or yield something. */
+#include <ctype.h>
+
+#include "annotate/view/print.h"
+#include "tools/dwprobe/output.h"
+#include "tools/dwprobe/tui/internal.h"
+
+static struct error *browser__quit(struct browser *browser, UNUSED int key)
+{
+	browser->quit = true;
+	return NULL;
+}
+
+static struct error *browser__open_sheet(struct browser *browser, int key)
+{
+	browser->mode = key == 'V' ? MODE_VARIABLES : MODE_HELP;
+	browser->sheet_top = 0;
+	return NULL;
+}
+
+static struct error *browser__start_search(struct browser *browser, int key)
+{
+	browser->mode = MODE_SEARCH;
+	browser->searches_backwards = key == '?';
+	strbuf__truncate(&browser->typed, 0);
+	return NULL;
+}
+
+static struct error *browser__toggle(struct browser *browser, int key)
+{
+	struct view_options *view = &browser->settings;
+	const struct {
+		int key;
+		bool *flag;
+	} flags[] = {
+		{ 's', &view->hide_source },
+		{ 'S', &view->source_alone },
+		{ 'k', &view->hide_line_numbers },
+		{ 'l', &view->locations },
+		{ 'j', &view->hide_arrows },
+		{ 'J', &view->jump_counts },
+		{ 'o', &view->raw },
+		{ 'f', &view->addresses },
+		{ 'v', &browser->hides_pane },
+	};
+
+	array__for_each(flag, flags, ARRAY_SIZE(flags))
+		*flag->flag ^= flag->key == key;
+	if (key == 'O')
+		view->offsets = (view->offsets + 1) % NR_OFFSET_LEVELS;
+	if (key == 's')
+		view->source_alone = false;
+	if (strchr("sSkl", key) && !browser->page->subject->annotation->copies->instance)
+		browser__say(browser, "There is no source without DWARF");
+	return browser__rearrange(browser);
+}
+
+static struct error *browser__change_counts(struct browser *browser, int key)
+{
+	const struct annotation *annotation = browser->page->subject->annotation;
+	struct view_options *view = &browser->settings;
+
+	if (!annotation->events.len) {
+		browser__say(browser, "There are no counts; -i and --live give some");
+		return NULL;
+	}
+	if (view->column == COLUMN_NATURAL)
+		view->column = annotation->events.items->kind == COUNT_SAMPLES ? COLUMN_PERCENT :
+										 COLUMN_SAMPLES;
+	if (key == 't') {
+		view->column = view->column == COLUMN_SAMPLES ? COLUMN_PERCENT : view->column + 1;
+	} else {
+		view->column = COLUMN_PERCENT;
+		view->percent_type ^= key == 'p' ? PERCENT_GLOBAL_PERIOD : PERCENT_LOCAL_HITS;
+	}
+	return browser__rearrange(browser);
+}
+
+static struct error *browser__save(struct browser *browser, UNUSED int key)
+{
+	const struct view *view = &browser->page->view;
+	SCOPED(strbuf) struct strbuf path = {};
+	SCOPED(error) struct error *err = NULL;
+	struct output output;
+
+	strbuf__printf(&path, "%.200s.annotation", view->annotation->function);
+	TRY(strbuf__check(&path));
+	/* The name comes from the binary. */
+	for (char *at = path.text; *at; at++) {
+		if (!isalnum((unsigned char)*at) && !strchr("_.:", *at))
+			*at = '_';
+	}
+	TRY(output__open(&output, path.text));
+	err = annotation__print_text(view->annotation, &view->options, false, output.stream);
+	TRY(output__close(&output, !err));
+	browser__say(browser, "Saved to %s", path.text);
+	return TAKE(err);
+}
+
+static struct error *browser__pick(struct browser *browser, int key)
+{
+	struct annotation *annotation = browser->page->subject->annotation;
+	const struct annotation_line *line = browser__line(browser);
+	struct annotation_variables variables = {};
+	SCOPED(strbuf) struct strbuf spec = {};
+
+	if (!line->spec) {
+		browser__say(browser, "No probe can go here: %s",
+			     line->refusal ? refusal__describe(line->refusal) : "it has no code");
+		return NULL;
+	}
+	if (key == 'Y')
+		TRY(annotation__variables_at(annotation, line, &variables));
+	text__escape(&spec, line->spec, strlen(line->spec));
+	array__for_each(variable, variables.items, variables.len) {
+		if (!variable->location)
+			continue;
+		strbuf__putc(&spec, ' ');
+		text__escape(&spec, variable->name, strlen(variable->name));
+	}
+	TRY(strbuf__check(&spec));
+	strbuf__printf(&browser->picked, "%s\n", spec.text);
+	browser__say(browser, "Probe in %s, printed when you quit: %s", dso__name(annotation->dso),
+		     spec.text);
+	return NULL;
+}
+
+const struct binding browser_bindings[] = {
+	{ { 'h', PRESS_HELP }, "h, F1", "this help", browser__open_sheet },
+	{ { 'q' }, "q, Ctrl-C", "quit", browser__quit },
+	{ { PRESS_UP, PRESS_DOWN }, "Up, Down", "move by a row", browser__scroll },
+	{ { PRESS_PAGE_UP, PRESS_PAGE_DOWN, ' ' },
+	  "PgUp, PgDn, Space",
+	  "move by a page",
+	  browser__scroll },
+	{ { PRESS_HOME, PRESS_END }, "Home, End", "go to the first or last row", browser__scroll },
+	{ { PRESS_LEFT, PRESS_RIGHT }, "Left, Right", "scroll sideways", browser__scroll },
+	{ { PRESS_ENTER },
+	  "Enter",
+	  "follow a jump or call; on a return, go back to the caller",
+	  browser__follow },
+	{ { PRESS_ESCAPE, PRESS_BACKSPACE },
+	  "Esc, Backspace",
+	  "go back; Esc quits if there is nowhere to go",
+	  browser__go_back },
+	{ { 'H', PRESS_TAB, PRESS_BACK_TAB },
+	  "H, Tab, Shift-Tab",
+	  "go to the hottest row, the next colder, the next hotter",
+	  browser__go_to_hot },
+	{ { '[', ']' }, "[, ]", "go to the previous or next copy or part", browser__go_to_copy },
+	{ { '<', '>' },
+	  "<, >",
+	  "previous or next function: by samples, or else by address",
+	  browser__go_to_function },
+	{ { '/', '?' }, "/, ?", "search forwards or backwards", browser__start_search },
+	{ { 'n' }, "n", "search again", browser__find_next },
+	{ { 'y', 'Y' },
+	  "y, Y",
+	  "yield the probe for this row; Y adds the readable variables",
+	  browser__pick },
+	{ { 'v' }, "v", "show or hide the pane of variables", browser__toggle },
+	{ { 'V' }, "V", "list all the variables of this row", browser__open_sheet },
+	{ { 's', 'S' }, "s, S", "source on or off; source alone", browser__toggle },
+	{ { 'k', 'l' },
+	  "k, l",
+	  "line numbers; each instruction's file and inline chain",
+	  browser__toggle },
+	{ { 'j', 'J' },
+	  "j, J",
+	  "jump arrows; how many jumps land on each instruction",
+	  browser__toggle },
+	{ { 'o', 'O', 'f' },
+	  "o, O, f",
+	  "raw operands; which offsets show; full addresses",
+	  browser__toggle },
+	{ { 't', 'p', 'b' },
+	  "t, p, b",
+	  "percent, period or number; local or global; period or hits",
+	  browser__change_counts },
+	{ { 'P' }, "P", "save the listing to FUNCTION.annotation", browser__save },
+	{},
+};

@@ -1,8 +1,0 @@
-/* The operators of expressions, as BPF instructions. */
-#pragma once
-
-#include "dwarf/expr.h"
-#include "trace/bpf-asm.h"
-
-/* R0 = R0 @op R1, as arith_op__apply() has it. Uses R2 and R3. */
-void asm__arith(struct assembler *as, enum arith_op op);

@@ -1,0 +1,177 @@
+#include "trace/bpf/env.h"
+
+#include "dso/live.h"
+#include "probe/args/call-frame.h"
+#include "trace/bpf/expr.h"
+#include "trace/bpf/load.h"
+
+static bool site__uses(const struct plan_site *site, enum expr_kind kind)
+{
+	array__for_each(arg, site->args, site->nr_args)
+		if (arg->value && expr__contains(arg->value, kind))
+			return true;
+	return site->guard && expr__contains(site->guard, kind);
+}
+
+bool site__uses_module_address(const struct plan_probe *probe, const struct plan_site *site)
+{
+	return probe->binary->kind == DSO_MODULE && site__uses(site, EXPR_ADDR);
+}
+
+ssize_t bpf_env__saved_index(const struct bpf_env *env, const struct plan_probe *probe,
+			     const struct plan_site *site, const struct expr *operand)
+{
+	vec__for_each(saved, &env->saved)
+		if (saved->probe == probe && saved->body_entry.v == site->body_entry.v &&
+		    expr__equal(saved->operand, operand))
+			return saved - env->saved.items;
+	return -1;
+}
+
+struct survey {
+	struct bpf_env *env;
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+	struct target *kernel;
+};
+
+static struct error *survey__save(const struct survey *survey, const struct expr *operand)
+{
+	if (bpf_env__saved_index(survey->env, survey->probe, survey->site, operand) >= 0)
+		return NULL;
+	return vec__push(&survey->env->saved,
+			 (struct saved_value){ survey->probe, survey->site->body_entry, operand });
+}
+
+static bool find_symbol(struct target *kernel, const char *module, const char *symbol,
+			struct run_addr *ret)
+{
+	SCOPED(error) struct error *err = target__kernel_address(kernel, module, symbol, ret);
+
+	return !err;
+}
+
+/* An address that cannot be found stays out of the table, which makes its value unavailable. */
+static struct error *survey__module_address(struct survey *survey, const struct expr *expr)
+{
+	struct run_addr *addr = arena__new(&survey->env->arena, struct run_addr);
+	const struct plan_binary *module = survey->probe->binary;
+	const char *symbol = expr->addr.anchor.symbol;
+
+	TRY_ALLOC(addr);
+	if (!symbol || !module_is_loaded(module))
+		return NULL;
+	if (!survey->kernel)
+		TRY(target__new(&(struct target_options){}, &survey->kernel));
+	if (!find_symbol(survey->kernel, module->name, symbol, addr) &&
+	    !find_symbol(survey->kernel, NULL, symbol, addr))
+		return NULL;
+	addr->v += expr->addr.anchor.offset;
+	return hashmap__set(&survey->env->module_addresses, (uintptr_t)expr, addr);
+}
+
+static struct error *survey__expr(struct survey *survey, const struct expr *expr)
+{
+	const struct expr *operand;
+
+	if (!expr)
+		return NULL;
+	if (expr->kind == EXPR_ENTRY)
+		TRY(survey__save(survey, expr->entry));
+	if (expr->kind == EXPR_ADDR && site__is_uretprobe(survey->probe, survey->site))
+		TRY(survey__save(survey, expr));
+	if (expr->kind == EXPR_ADDR && survey->probe->binary->kind == DSO_MODULE)
+		TRY(survey__module_address(survey, expr));
+	for (size_t i = 0; (operand = expr__operand(expr, i)); i++)
+		TRY(survey__expr(survey, operand));
+	return NULL;
+}
+
+static struct error *survey__site(struct survey *survey, const struct plan_site *site)
+{
+	survey->site = site;
+	TRY(survey__expr(survey, site->guard));
+	array__for_each(arg, site->args, site->nr_args) {
+		enum unavailable missing = arg->raw ? UNAVAIL_UNSUPPORTED : UNAVAIL_NONE;
+
+		TRY(survey__expr(survey, arg->value));
+		if (arg->value)
+			missing = bpf_expr__check(survey->env, survey->probe, site, arg->value);
+		if (missing)
+			plan_arg__mark_unavailable(arg, missing);
+	}
+	return NULL;
+}
+
+static struct error *add_address_companions(struct plan *plan, struct plan_probe *probe)
+{
+	const struct arch *arch = probe->binary->arch;
+
+	for (size_t i = 0, count = probe->sites.len; i < count; i++) {
+		struct plan_site *site = &probe->sites.items[i], companion;
+
+		if (!site__is_uretprobe(probe, site) || site->body_entry.v ||
+		    !site__uses(site, EXPR_ADDR))
+			continue;
+		site->body_entry = site->addr;
+		TRY_ALLOC(site->frame = expr__reg(&plan->arena, arch->sp));
+		companion = *site;
+		companion.role = ROLE_COMPANION;
+		companion.is_return_probe = false;
+		companion.guard = NULL;
+		companion.nr_args = 0;
+		TRY_ALLOC(companion.frame = arch__outer_frame(arch, &plan->arena));
+		TRY(vec__push(&probe->sites, companion));
+	}
+	return NULL;
+}
+
+static bool can_guard(const void *env, const struct plan_probe *probe, const struct plan_site *site)
+{
+	return !bpf_expr__check(env, probe, site, site->guard);
+}
+
+/* A lone uretprobe need not be told from others. */
+static bool needs_task_layout(const struct plan *plan)
+{
+	size_t nr_uretprobes = 0;
+
+	vec__for_each(probe, &plan->probes) {
+		vec__for_each(site, &probe->sites) {
+			nr_uretprobes += site__is_uretprobe(probe, site);
+			if (nr_uretprobes > 1 || site__uses(site, EXPR_TLS))
+				return true;
+		}
+	}
+	return false;
+}
+
+static struct error *survey__plan(struct survey *survey, struct plan *plan)
+{
+	struct bpf_env *env = survey->env;
+
+	TRY(tail_calls__follow(&env->tail_calls, plan));
+	if (env->tail_calls.chains.len)
+		TRY_ALLOC(env->outer_frame = arch__outer_frame(plan->probes.items[0].binary->arch,
+							       &env->arena));
+	env->can_fault_in = plan__probes_in(plan, true) && bpf__can_fault_in();
+	if (needs_task_layout(plan))
+		env->task = task_layout__read(plan->probes.items[0].binary->arch);
+	vec__for_each(probe, &plan->probes) {
+		survey->probe = probe;
+		TRY(add_address_companions(plan, probe));
+		vec__for_each(site, &probe->sites)
+			TRY(survey__site(survey, site));
+		TRY(plan_probe__skip_unguardable(probe, can_guard, env));
+	}
+	return NULL;
+}
+
+struct error *bpf_env__prepare(struct bpf_env *env)
+{
+	struct survey survey = { .env = env };
+	struct error *err = survey__plan(&survey, env->job->plan);
+
+	target__delete(survey.kernel);
+	return err;
+}

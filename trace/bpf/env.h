@@ -1,0 +1,63 @@
+/* What the BPF programs of one run share with each other and with their reader. */
+#pragma once
+
+#include "trace/backend.h"
+#include "trace/bpf/task-layout.h"
+#include "trace/tasks/tasks.h"
+
+/* The one value of the control map, which the reader has mapped. */
+struct bpf_control {
+	uint32_t armed;
+	uint32_t pid;	 /* of the scope; with SCOPE_SYSTEM, the one to leave out */
+	uint64_t lost;	 /* records that found no room */
+	uint64_t missed; /* hits whose guard or address could not be read */
+	uint64_t untracked_tasks;
+	/* Tail calls that the dynamic linker was to bind, and those that then came where expected.
+	 */
+	uint64_t unbound_jumps, bound_to_ours;
+};
+
+#define CONTROL(name) ((int)offsetof(struct bpf_control, name))
+
+/* A value that a companion site saves at a function's entry. Its index is part of the map's key. */
+struct saved_value {
+	const struct plan_probe *probe;
+	struct elf_addr body_entry;
+	const struct expr *operand;
+};
+
+struct call_key {
+	uint64_t owner, frame; /* see hit__frame_owner() */
+	uint32_t index;
+	uint32_t depth; /* among the calls that wait in the frame, from 1; otherwise 0 */
+};
+
+#define KEY(name) ((int)offsetof(struct call_key, name))
+
+/* Descriptors are -1 where the run needs no such map. */
+struct bpf_env {
+	struct trace_job *job;
+	int control_fd, ring_fd, counts_fd, saved_fd, waiting_fd, tasks_fd;
+	struct pid_namespace pids;
+	VEC(struct saved_value) saved;
+	struct tail_calls tail_calls;
+	const struct expr *outer_frame; /* if there are any */
+	bool can_fault_in;
+	struct task_layout task;	 /* read only if the plan needs it */
+	struct hashmap module_addresses; /* from an EXPR_ADDR node to its struct run_addr */
+	struct arena arena;
+};
+
+/* Learns what the plan's expressions need, and marks in the plan what BPF cannot do. */
+struct error *bpf_env__prepare(struct bpf_env *env);
+/* -1 if no companion saves it. */
+ssize_t bpf_env__saved_index(const struct bpf_env *env, const struct plan_probe *probe,
+			     const struct plan_site *site, const struct expr *operand);
+/* Whether the site's code holds addresses in a module, which a reload would make wrong. */
+bool site__uses_module_address(const struct plan_probe *probe, const struct plan_site *site);
+
+/* A uretprobe sees its caller's address, so it learns where its binary is from a companion. */
+static inline bool site__is_uretprobe(const struct plan_probe *probe, const struct plan_site *site)
+{
+	return site->is_return_probe && probe->binary->kind == DSO_USER;
+}

@@ -1,0 +1,184 @@
+#include "trace/bpf/program.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "lib/file.h"
+#include "trace/bpf/load.h"
+#include "trace/bpf/scope.h"
+#include "trace/bpf/tail.h"
+
+/* Jumps reach 32,767 instructions, and the verifier's time grows faster than the program. */
+#define MAX_SHARED_INSNS 8000
+#define PAGE_KEY_MASK 0xfff
+#define KERNEL_KEY_MASK 0xffff
+
+/* A binary search for the key in R0. */
+static void compile__search(struct assembler *as, const struct program_point *points, size_t count,
+			    struct label *unknown)
+{
+	struct label upper = {};
+	size_t half = count / 2;
+
+	if (!half) {
+		asm__jump_if_imm(as, BPF_JLT, R0, (int32_t)points->first_key, unknown);
+		asm__jump_if_imm(as, BPF_JGT, R0, (int32_t)points->last_key, unknown);
+		asm__append(as, &points->code);
+		return;
+	}
+	asm__jump_if_imm(as, BPF_JGE, R0, (int32_t)points[half].first_key, &upper);
+	compile__search(as, points, half, unknown);
+	asm__place(as, &upper);
+	compile__search(as, points + half, count - half, unknown);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct program_point *a = left, *b = right;
+
+	return COMPARE(a->first_key, b->first_key);
+}
+
+/* A hit at an address that belongs to no point is missed: it must not pass for a neighbour's. */
+static void compile__dispatch(struct assembler *as, struct program *program,
+			      const struct bpf_env *env)
+{
+	const struct point *first = program__first_point(program);
+	struct label unknown = {};
+
+	if (point__is_uretprobe(first))
+		compile__task_path(as, &env->task.uretprobe_address, &unknown);
+	else
+		compile__probe_address(as, first->binary->arch, first->place->is_return_probe);
+	asm__op_imm(as, BPF_AND, R0, (int32_t)program->key_mask);
+	vec__sort(&program->points, compare_keys);
+	compile__search(as, program->points.items, program->points.len, &unknown);
+	asm__place(as, &unknown);
+	compile__count_in_control(as, env, CONTROL(missed));
+	asm__exit(as);
+}
+
+static void compile__callback(struct assembler *as, const void *env, uint32_t chain)
+{
+	compile__resume(as, env, chain);
+}
+
+static struct error *program__load(struct program *program, const struct bpf_env *env)
+{
+	SCOPED(assembler) struct assembler as = {};
+
+	compile__prologue(&as, env);
+	if (program->points.len > 1)
+		compile__dispatch(&as, program, env);
+	else
+		asm__append(&as, &program->points.items[0].code);
+	asm__link(&as, compile__callback, env);
+	return assembler__load(&as, BPF_PROG_TYPE_KPROBE,
+			       point__is_user(program__first_point(program)), &program->fd);
+}
+
+bool point__dies_with_module(const struct point *point)
+{
+	array__for_each(site, point->sites, point->nr_sites)
+		if (site__uses_module_address((*site)->probe, (*site)->site))
+			return true;
+	return false;
+}
+
+/* 0 if the module is not loaded, or the kernel hides it. */
+static uint64_t module_site_address(const struct point *point)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	char path[PATH_MAX];
+	uint64_t start;
+
+	if (!point->place->section)
+		return 0;
+	snprintf(path, sizeof(path), "/sys/module/%s/sections/%s", point->binary->name,
+		 point->place->section);
+	error__delete(file__read(path, PATH_MAX, &text));
+	start = strtoull(strbuf__text(&text), NULL, 16);
+	return start ? start + point->place->section_offset : 0;
+}
+
+/* Gives the mask under which the keys hold, or 0 if the point cannot be told from others. */
+static uint32_t program_point__set_keys(struct program_point *entry, const struct bpf_env *env)
+{
+	const struct point *point = entry->point;
+	const struct plan_site *place = point->place;
+	uint32_t mask = point->binary->kind == DSO_KERNEL ? KERNEL_KEY_MASK : PAGE_KEY_MASK;
+	uint64_t first = place->addr.v, last;
+
+	if (point__is_user(point)) {
+		entry->first_key = entry->last_key = place->file_off.v & mask;
+		return place->is_return_probe && !env->task.uretprobe_address.len ? 0 : mask;
+	}
+	if (point->binary->kind == DSO_MODULE)
+		first = point__dies_with_module(point) ? 0 : module_site_address(point);
+	if (!first)
+		return 0;
+	/* x86 shows the address after its breakpoint, and moves a probe off an ENDBR. */
+	last = first + (place->offset ? 1 : PROBE_ADDRESS_SLACK);
+	first -= place->is_return_probe ? PROBE_ADDRESS_SLACK : 0;
+	entry->first_key = first & mask;
+	entry->last_key = last & mask;
+	return entry->first_key <= entry->last_key ? mask : 0;
+}
+
+static bool program__has_room(const struct program *program, const struct program_point *entry,
+			      uint32_t key_mask)
+{
+	const struct point *first = program__first_point(program);
+
+	if (!key_mask || program->key_mask != key_mask ||
+	    program->nr_insns + entry->code.insns.len > MAX_SHARED_INSNS ||
+	    point__is_user(first) != point__is_user(entry->point) ||
+	    first->place->is_return_probe != entry->point->place->is_return_probe)
+		return false;
+	vec__for_each(other, &program->points)
+		if (other->first_key <= entry->last_key && entry->first_key <= other->last_key)
+			return false;
+	return true;
+}
+
+static struct error *program_list__add(struct program_list *list, const struct bpf_env *env,
+				       const struct point *point, bool may_share)
+{
+	SCOPED(assembler) struct assembler code = {};
+	struct program_point entry = { .point = point };
+	uint32_t key_mask = may_share ? program_point__set_keys(&entry, env) : 0;
+	size_t home = 0;
+
+	compile__point(&code, env, point);
+	TRY(assembler__finish(&code));
+	entry.code = code;
+	while (home < list->len && !program__has_room(&list->items[home], &entry, key_mask))
+		home++;
+	if (home == list->len)
+		TRY(vec__push(list, (struct program){ .key_mask = key_mask, .fd = -1 }));
+	TRY(vec__push(&list->items[home].points, entry));
+	list->items[home].nr_insns += code.insns.len;
+	code = (struct assembler){};
+	return NULL;
+}
+
+struct error *program_list__load(struct program_list *list, const struct bpf_env *env,
+				 bool may_share)
+{
+	array__for_each(point, env->job->layout.points, env->job->layout.nr_points)
+		TRY(program_list__add(list, env, point, may_share));
+	vec__for_each(program, list)
+		TRY(program__load(program, env));
+	return NULL;
+}
+
+void program_list__cleanup(struct program_list *list)
+{
+	vec__for_each(program, list) {
+		vec__for_each(entry, &program->points)
+			assembler__cleanup(&entry->code);
+		vec__cleanup(&program->points);
+		fd__cleanup(&program->fd);
+	}
+	vec__cleanup(list);
+}

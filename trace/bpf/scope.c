@@ -1,0 +1,78 @@
+#include "trace/bpf/scope.h"
+
+#include "trace/bpf/load.h"
+
+static void compile__ids(struct assembler *as, const struct pid_namespace *pids)
+{
+	if (pids->is_first) {
+		asm__call(as, BPF_FUNC_get_current_pid_tgid);
+		asm__store(as, BPF_DW, FP, SLOT_IDS, R0);
+		return;
+	}
+	/* Gives zeros for a task of another namespace. */
+	asm__set(as, R1, pids->device);
+	asm__set(as, R2, pids->inode);
+	asm__address(as, R3, FP, SLOT_IDS);
+	asm__set(as, R4, sizeof(struct bpf_pidns_info));
+	asm__call(as, BPF_FUNC_get_ns_current_pid_tgid);
+	asm__load(as, BPF_DW, R0, FP, SLOT_IDS);
+}
+
+/* The task's address, from R0, is the key: unlike its ID, that needs no struct offsets. */
+static void call_on_task(struct assembler *as, const struct bpf_env *env, enum bpf_func_id helper)
+{
+	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
+	asm__map(as, R1, env->tasks_fd);
+	asm__address(as, R2, FP, SLOT_WORD);
+	asm__call(as, helper);
+}
+
+void compile__prologue(struct assembler *as, const struct bpf_env *env)
+{
+	enum tracer_scope scope = env->job->options.scope;
+	struct label wanted = {}, unwanted = {};
+
+	asm__op(as, BPF_MOV, CONTEXT, R1);
+	asm__map_value(as, R8, env->control_fd);
+	asm__load(as, BPF_W, R0, R8, CONTROL(armed));
+	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &unwanted);
+	compile__ids(as, &env->pids);
+	asm__op_imm(as, BPF_RSH, R0, 32);
+	asm__load(as, BPF_W, R1, R8, CONTROL(pid));
+	asm__jump_if(as, scope == SCOPE_SYSTEM ? BPF_JNE : BPF_JEQ, R0, R1, &wanted);
+	if (scope == SCOPE_FAMILY) {
+		asm__call(as, BPF_FUNC_get_current_task);
+		call_on_task(as, env, BPF_FUNC_map_lookup_elem);
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, &wanted);
+	}
+	asm__place(as, &unwanted);
+	asm__exit(as);
+	asm__place(as, &wanted);
+}
+
+struct error *bpf_env__load_fork_hook(const struct bpf_env *env, int *ret)
+{
+	SCOPED(assembler) struct assembler as = {};
+	struct label done = {};
+
+	compile__prologue(&as, env);
+	asm__load(&as, BPF_DW, R0, CONTEXT, sizeof(uint64_t)); /* the child */
+	asm__address(&as, R3, FP, SLOT_IDS);
+	asm__set(&as, R4, BPF_ANY);
+	call_on_task(&as, env, BPF_FUNC_map_update_elem);
+	asm__jump_if_imm(&as, BPF_JEQ, R0, 0, &done);
+	asm__increment(&as, R8, CONTROL(untracked_tasks));
+	asm__place(&as, &done);
+	asm__exit(&as);
+	return assembler__load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
+}
+
+struct error *bpf_env__load_free_hook(const struct bpf_env *env, int *ret)
+{
+	SCOPED(assembler) struct assembler as = {};
+
+	asm__load(&as, BPF_DW, R0, R1, 0);
+	call_on_task(&as, env, BPF_FUNC_map_delete_elem);
+	asm__exit(&as);
+	return assembler__load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
+}

@@ -1,0 +1,181 @@
+#include "trace/calls/stack.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "lib/clock.h"
+#include "lib/path.h"
+#include "trace/backend.h"
+#include "trace/calls/unwind.h"
+
+/* Each call takes a word of the stack, so only a table that is wrong leads further. */
+#define MAX_CALLS 4096
+/* The kernel's list has the probe's address, or one just past the instruction there. */
+#define MAX_SITE_DISTANCE 16
+#define MAX_TRACER_FRAMES 16
+/* No hit that is still to come is expected to be older than this. */
+#define MAX_HIT_AGE_NS (30 * NS_PER_S)
+
+static const struct stack_cut too_deep = { "too-deep", "the rest of the stack was not recorded" };
+static const struct stack_cut no_rule = { "no-unwind-info", "nothing says how to find the caller" };
+
+struct error *stack_walker__init(struct stack_walker *walker, const struct plan *plan,
+				 struct places *places)
+{
+	walker->places = places;
+	return plan__probes_in(plan, true) ? mappings__new(&walker->mappings) : NULL;
+}
+
+void stack_walker__cleanup(struct stack_walker *walker)
+{
+	mappings__delete(walker->mappings);
+	vec__cleanup(&walker->frames);
+}
+
+struct error *stack_walker__keep_up(struct stack_walker *walker)
+{
+	uint64_t now = clock__now_ns();
+
+	return walker->mappings ?
+		       mappings__advance(walker->mappings, now - MIN(now, MAX_HIT_AGE_NS)) :
+		       NULL;
+}
+
+/* From the plan: an address cannot tell which of the calls that start there is meant. */
+static struct error *stack_walker__add_site(struct stack_walker *walker, const struct hit *hit)
+{
+	const struct plan_site *site = hit->site;
+
+	for (size_t i = 0; i <= site->nr_inlined_at; i++)
+		TRY(vec__push(&walker->frames,
+			      (struct stack_frame){
+				      .source = i ? site->inlined_at[i - 1] : site->source,
+				      .binary = hit->probe->binary->name,
+				      .is_inlined = i < site->nr_inlined_at,
+			      }));
+	return NULL;
+}
+
+static struct error *stack_walker__add_caller(struct stack_walker *walker, struct run_addr addr,
+					      const struct code_place *place)
+{
+	for (size_t i = 0; i < MAX(place->nr_frames, 1); i++) {
+		struct stack_frame frame = { {}, place->binary, i + 1 < place->nr_frames, addr };
+
+		if (place->nr_frames)
+			frame.source = place->frames[i];
+		frame.source.function = frame.source.function ?: place->symbol;
+		TRY(vec__push(&walker->frames, frame));
+	}
+	return NULL;
+}
+
+/* The kernel's list may begin with the tracer's own frames, up to and with the probed function. */
+static struct error *stack_walker__kernel(struct stack_walker *walker, const struct hit *hit)
+{
+	struct reader reader = reader__at(hit->kernel_stack, 0);
+	size_t own_frames = walker->frames.len;
+	bool passed_site = !hit->site->symbol;
+
+	if (!hit->kernel_stack.size || hit->kernel_stack_is_full)
+		walker->cut = &too_deep;
+	while (reader__left(&reader)) {
+		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
+		struct code_place place;
+
+		/* arm64 lists the probe's own address, which at an entry has no call before it. */
+		if (!passed_site && !hit->site->is_return_probe && !hit->site->offset) {
+			TRY(places__describe_kernel(walker->places, addr, &place));
+			if (place.symbol && !strcmp(place.symbol, hit->site->symbol))
+				addr.v++;
+		}
+		/* A return address may already belong to the next line, or the next function. */
+		TRY(places__describe_kernel(walker->places, (struct run_addr){ addr.v - 1 },
+					    &place));
+		if (!passed_site && !hit->site->is_return_probe && place.symbol &&
+		    !strcmp(place.symbol, hit->site->symbol) &&
+		    place.offset + 1 - hit->site->offset <= MAX_SITE_DISTANCE &&
+		    walker->frames.len - own_frames <= MAX_TRACER_FRAMES) {
+			walker->frames.len = own_frames;
+			passed_site = true;
+		} else {
+			TRY(stack_walker__add_caller(walker, addr, &place));
+		}
+	}
+	return NULL;
+}
+
+/* *ret is NULL unless the very file that was mapped can still be reached. */
+static struct error *stack_walker__open(struct stack_walker *walker, pid_t pid,
+					const struct code_mapping *mapping, struct dso **ret)
+{
+	char in_its_root[PATH_MAX];
+	const char *const paths[] = { mapping->path, in_its_root };
+	struct stat status;
+
+	*ret = NULL;
+	snprintf(in_its_root, sizeof(in_its_root), "/proc/%d/root%s", pid, mapping->path);
+	array__for_each(path, paths, ARRAY_SIZE(paths))
+		if (*mapping->path == '/' && !stat(*path, &status) &&
+		    status.st_ino == mapping->inode)
+			return places__program(walker->places, *path, ret);
+	return NULL;
+}
+
+/* Adds the frame that @unwinder is in, unless it is the site's, and steps to its caller. */
+static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t pid,
+					      struct unwinder *unwinder, bool is_site,
+					      enum unwind_result *ret)
+{
+	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
+	const struct code_mapping *mapping;
+	Dwarf_CFI *tables[2] = {};
+	struct code_place place = {};
+	struct dso *dso = NULL;
+	struct elf_addr addr = {};
+
+	TRY(mappings__find(walker->mappings, pid, inside, &mapping));
+	if (mapping) {
+		place.binary = path__base(mapping->path);
+		TRY(stack_walker__open(walker, pid, mapping, &dso));
+	}
+	if (dso &&
+	    dso__addr_of(dso, (struct file_off){ inside.v - mapping->start.v + mapping->offset.v },
+			 &addr)) {
+		TRY(places__describe(walker->places, dso, addr, &place));
+		TRY(places__unwind_tables(walker->places, dso, tables));
+	}
+	if (!is_site)
+		TRY(stack_walker__add_caller(walker, unwinder->pc, &place));
+	*ret = unwinder__step(unwinder, tables[0], addr);
+	if (*ret == UNWIND_NO_RULE)
+		*ret = unwinder__step(unwinder, tables[1], addr);
+	return NULL;
+}
+
+static struct error *stack_walker__user(struct stack_walker *walker, const struct hit *hit)
+{
+	struct unwinder unwinder;
+	enum unwind_result result = UNWIND_STEPPED;
+
+	TRY(mappings__advance(walker->mappings, hit->time_ns));
+	unwinder__init(&unwinder, hit->probe->binary->arch, &hit->snapshot);
+	/* A return probe fires in the caller. */
+	unwinder.after_call = hit->site->is_return_probe;
+	for (int i = 0; result == UNWIND_STEPPED && i < MAX_CALLS; i++)
+		TRY(stack_walker__user_frame(walker, hit->pid, &unwinder,
+					     !i && !unwinder.after_call, &result));
+	if (result != UNWIND_OUTERMOST)
+		walker->cut = result == UNWIND_NO_RULE ? &no_rule : &too_deep;
+	return NULL;
+}
+
+struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *hit)
+{
+	walker->frames.len = 0;
+	walker->cut = NULL;
+	TRY(stack_walker__add_site(walker, hit));
+	return hit->snapshot.regs ? stack_walker__user(walker, hit) :
+				    stack_walker__kernel(walker, hit);
+}

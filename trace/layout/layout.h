@@ -1,0 +1,87 @@
+/* A plan as both backends see it: where probes go, and what each has to read. */
+#pragma once
+
+#include "trace/filter/filter.h"
+#include "trace/hit.h"
+#include "trace/layout/tail-calls.h"
+
+#define MAX_OBJECT_SIZE 4096
+#define STACK_CHUNK_SIZE 512
+/* A binary moves by whole pages, and a kprobe reports an address a few bytes past its own. */
+#define PROBE_ADDRESS_SLACK 5
+#define LOAD_BIAS_MASK (~UINT64_C(0xfff))
+
+enum capture_kind {
+	CAPTURE_NUMBER, /* eight bytes */
+	CAPTURE_OBJECT, /* a load of more than eight bytes */
+	CAPTURE_STRING, /* the value is the address */
+	CAPTURE_RAW,	/* the argument's own tracefs text */
+};
+
+/* One read. Most arguments take one; those in pieces and arrays of strings take several. */
+struct capture {
+	enum capture_kind kind;
+	const struct expr *value;
+	bool user;	      /* a kernel probe reads the string from user memory */
+	struct plan_arg *arg; /* NULL for a part of the thread's snapshot */
+};
+
+struct traced_site {
+	const struct plan_probe *probe;
+	const struct plan_site *site;
+	size_t number;
+	const struct condition *condition; /* NULL if every hit counts */
+	const struct tail_step *step;	   /* if it is none of the plan's sites */
+	struct plan_arg *frame;		   /* if hits are to have one */
+	struct capture *captures;	   /* by argument, then the frame, then the snapshot's */
+	size_t nr_captures;
+	uint64_t count;
+};
+
+/* One probe in the kernel. Sites at one address share it, so that they fire in a known order. */
+struct point {
+	const struct plan_binary *binary;
+	const struct plan_site *place;
+	struct traced_site **sites;
+	size_t nr_sites;
+};
+
+struct layout {
+	struct traced_site *sites; /* by number: the plan's, then the steps */
+	size_t nr_sites;
+	struct point *points; /* by binary, kind and address */
+	size_t nr_points;
+	struct arena arena;
+};
+
+struct layout_options {
+	const struct filter *filter;
+	bool values;	     /* false if hits are only counted, in the kernel */
+	size_t stack_chunks; /* of a user thread's snapshot; 0 for no snapshot */
+	bool frames;
+	const struct tail_calls *tail_calls; /* or NULL */
+};
+
+/* Fills a zeroed layout. */
+struct error *layout__init(struct layout *layout, struct plan *plan,
+			   const struct layout_options *options);
+void layout__cleanup(struct layout *layout);
+/* The kernel does not count what those miss, in calls nested more than 64 deep. */
+bool layout__has_uretprobe(const struct layout *layout);
+
+static inline bool point__is_user(const struct point *point)
+{
+	return point->binary->kind == DSO_USER;
+}
+
+static inline bool point__is_uretprobe(const struct point *point)
+{
+	return point__is_user(point) && point->place->is_return_probe;
+}
+
+struct error *traced_site__plan_captures(struct traced_site *site,
+					 const struct layout_options *options, struct arena *arena);
+
+/* Sets the values, frame and snapshot of @hit from one result for each capture. */
+struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,
+				    struct arena *scratch, struct hit *hit);

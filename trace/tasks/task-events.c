@@ -1,0 +1,241 @@
+#include "trace/tasks/task-events.h"
+
+#include <sys/ioctl.h>
+
+#include "trace/kernel/advice.h"
+#include "trace/kernel/perf-event.h"
+#include "trace/tasks/anchors.h"
+#include "trace/tasks/perf-rings.h"
+#include "trace/tasks/tasks.h"
+
+struct bound_event {
+	int fd;
+	size_t index;
+};
+
+/* The last sample that a ring passed on. */
+struct last_sample {
+	uint64_t event_id, task;
+	uint16_t type;
+};
+
+struct task_events {
+	enum tracer_scope scope;
+	VEC(struct task_event) wanted;
+	VEC(struct bound_event) bound;
+	size_t buffer_size;
+	struct perf_rings rings;
+	struct last_sample *last; /* for each ring */
+	struct anchors *anchors;
+	bool inherits_by_thread;
+	uint64_t nr_samples;
+	struct record_queue *queue; /* while collecting */
+};
+
+struct error *task_events__check_access(void)
+{
+	SCOPED(perf_rings) struct perf_rings rings = {};
+
+	return perf_rings__open(&rings, perf_attr__for_reports(), 0);
+}
+
+/* Since Linux 5.13. Without it, the children of a traced process are patched too. */
+static bool can_inherit_by_thread(void)
+{
+	struct perf_event_attr attr = perf_attr__for_reports();
+	SCOPED(error) struct error *err = NULL;
+	SCOPED(fd) int fd = -1;
+
+	attr.inherit = attr.inherit_thread = 1;
+	err = perf_event__open(attr, 0, -1, &fd);
+	return !err;
+}
+
+struct error *task_events__new(enum tracer_scope scope, size_t buffer_size,
+			       struct task_events **ret)
+{
+	TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+	**ret = (struct task_events){
+		.scope = scope,
+		.buffer_size = buffer_size,
+		.inherits_by_thread = scope == SCOPE_PROCESS && can_inherit_by_thread(),
+	};
+	return NULL;
+}
+
+void task_events__delete(struct task_events *events)
+{
+	if (!events)
+		return;
+	anchors__delete(events->anchors);
+	vec__for_each(bound, &events->bound)
+		close(bound->fd);
+	perf_rings__cleanup(&events->rings);
+	vec__cleanup(&events->bound);
+	vec__cleanup(&events->wanted);
+	free(events->last);
+	free(events);
+}
+
+struct error *task_events__add(struct task_events *events, struct task_event event)
+{
+	struct perf_event_attr attr = perf_attr__for_reports();
+
+	if (event.use == USE_RECORD && !events->rings.len) {
+		attr.watermark = 1;
+		attr.wakeup_watermark = events->buffer_size / 4;
+		TRY(perf_rings__open(&events->rings, attr, events->buffer_size));
+		TRY_ALLOC(events->last = calloc(events->rings.len, sizeof(*events->last)));
+	}
+	return vec__push(&events->wanted, event);
+}
+
+/* The kernel lets inherited events record only into the ring of one CPU. @ring is NULL for others.
+ */
+static struct error *task_events__open(struct task_events *events, const struct task_event *event,
+				       pid_t tid, const struct perf_ring *ring)
+{
+	struct perf_event_attr attr = perf_attr__for_reports();
+	struct bound_event bound = { .index = event - events->wanted.items };
+
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = event->id;
+	attr.disabled = attr.inherit = 1;
+	attr.inherit_thread = events->inherits_by_thread;
+	attr.sample_period = ring != NULL;
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW;
+	TRY(vec__reserve(&events->bound, 1));
+	TRY(ring ? perf_ring__feed(ring, attr, tid, &bound.fd) :
+		   perf_event__open(attr, tid, -1, &bound.fd));
+	events->bound.items[events->bound.len++] = bound;
+	if (event->filter && ioctl(bound.fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
+		return error__system(errno, "the kernel refused the filter '%s'", event->filter);
+	return NULL;
+}
+
+static struct error *task_events__open_all(struct task_events *events, pid_t tid)
+{
+	vec__for_each(event, &events->wanted) {
+		if (event->use != USE_RECORD)
+			TRY(task_events__open(events, event, tid, NULL));
+		array__for_each(ring, events->rings.items,
+				event->use == USE_RECORD ? events->rings.len : 0)
+			TRY(task_events__open(events, event, tid, ring));
+	}
+	return NULL;
+}
+
+static struct error *task_events__bind_thread(void *data, pid_t tid)
+{
+	SCOPED(error) struct error *err = task_events__open_all(data, tid);
+
+	if (!err || err->errnum == ESRCH)
+		return NULL;
+	if (err->errnum == EMFILE)
+		return error__hint(TAKE(err), "each thread takes descriptors; raise 'ulimit -Hn'");
+	return explain_arming_failure(TAKE(err));
+}
+
+static void task_events__switch(const struct task_events *events, enum event_use use,
+				unsigned long request)
+{
+	vec__for_each(bound, &events->bound)
+		if (events->wanted.items[bound->index].use == use)
+			ioctl(bound->fd, request, 0);
+}
+
+struct error *task_events__bind(struct task_events *events, pid_t pid)
+{
+	SCOPED(vec) VEC(uint64_t) ids = {};
+
+	TRY(process__for_each_thread(pid, task_events__bind_thread, events));
+	if (!events->bound.len)
+		return error__new(ERR_NOT_FOUND, "process %d has ended", pid);
+	vec__for_each(event, &events->wanted)
+		TRY(vec__push(&ids, event->id));
+	TRY(anchors__new(pid, events->scope == SCOPE_FAMILY, ids.items, ids.len, &events->anchors));
+	/* Counting starts last and stops first, so that no hit at either end passes for lost. */
+	task_events__switch(events, USE_RECORD, PERF_EVENT_IOC_ENABLE);
+	task_events__switch(events, USE_COUNT, PERF_EVENT_IOC_ENABLE);
+	return NULL;
+}
+
+void task_events__stop(struct task_events *events)
+{
+	task_events__switch(events, USE_COUNT, PERF_EVENT_IOC_DISABLE);
+	task_events__switch(events, USE_RECORD, PERF_EVENT_IOC_DISABLE);
+}
+
+int task_events__fd(const struct task_events *events)
+{
+	int fd = events->anchors ? anchors__fd(events->anchors) : -1;
+
+	return fd < 0 && events->rings.len ? events->rings.poll_fd : fd;
+}
+
+/*
+ * A thread that began while the events were being bound has inherited them, and got its own too.
+ * Each of its hits then comes twice in a row, from different events.
+ */
+static bool last_sample__is_repeated_by(const struct last_sample *last,
+					const struct last_sample *next)
+{
+	return last->task == next->task && last->type == next->type &&
+	       last->event_id != next->event_id;
+}
+
+static struct error *task_events__take_sample(void *data, const struct perf_ring *ring,
+					      struct bytes bytes)
+{
+	const struct perf_event_header *header = (const void *)bytes.data;
+	struct reader body = reader__at(bytes, sizeof(*header)), fields;
+	struct task_events *events = data;
+	struct last_sample sample, *last = &events->last[ring - events->rings.items];
+	struct record record = { .cpu = ring->cpu };
+
+	if (header->type != PERF_RECORD_SAMPLE)
+		return NULL;
+	events->nr_samples++;
+	sample.task = reader__uint(&body, sizeof(uint64_t));
+	record.pid = (pid_t)sample.task;
+	record.time_ns = reader__uint(&body, sizeof(uint64_t));
+	sample.event_id = reader__uint(&body, sizeof(uint64_t));
+	record.data = reader__bytes(&body, reader__uint(&body, sizeof(uint32_t)));
+	fields = reader__at(record.data, 0);
+	sample.type = reader__uint(&fields, sizeof(uint16_t));
+	if (last_sample__is_repeated_by(last, &sample))
+		return NULL;
+	*last = sample;
+	return record_queue__push(events->queue, &record);
+}
+
+struct error *task_events__collect(struct task_events *events, struct record_queue *queue)
+{
+	if (events->anchors)
+		TRY(anchors__keep_up(events->anchors));
+	events->queue = queue;
+	return perf_rings__read(&events->rings, task_events__take_sample, events);
+}
+
+uint64_t task_events__count_overflows(struct task_events *events)
+{
+	perf_rings__look(&events->rings);
+	return events->rings.nr_overflows;
+}
+
+struct error *task_events__add_losses(const struct task_events *events,
+				      struct tracer_losses *losses)
+{
+	uint64_t totals[USE_COUNT + 1] = {}, count;
+
+	vec__for_each(bound, &events->bound) {
+		if (read(bound->fd, &count, sizeof(count)) != sizeof(count))
+			return error__system(errno, "cannot read a perf event");
+		totals[events->wanted.items[bound->index].use] += count;
+	}
+	count = MAX(totals[USE_RECORD], totals[USE_COUNT]);
+	losses->lost += count - MIN(count, events->nr_samples);
+	if (events->anchors && anchors__came_late(events->anchors))
+		losses->missed_is_known = false;
+	return NULL;
+}

@@ -1,0 +1,76 @@
+#include "trace/tracefs/instance.h"
+
+#include <stdio.h>
+
+#include "trace/kernel/tracefs.h"
+#include "trace/tasks/tasks.h"
+
+struct error *tracefs_instance__set(const char *name, const char *file, const char *value)
+{
+	return tracefs__write(value, "instances/%s/%s", name, file);
+}
+
+static struct error *set_number(const char *name, const char *file, size_t number)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%zu", number);
+	return tracefs_instance__set(name, file, text);
+}
+
+struct error *tracefs_instance__make(const char *name, size_t buffer_size)
+{
+	/* An instance starts with the options of the top level, whatever its user chose. */
+	static const char *const options[] = { "nooverwrite", "nostacktrace", "nouserstacktrace",
+					       "record-tgid" };
+
+	TRY(tracefs__make_instance(name));
+	TRY(tracefs_instance__set(name, "tracing_on", "0"));
+	TRY(tracefs_instance__set(name, "trace_clock", "mono"));
+	TRY(set_number(name, "buffer_size_kb", MAX(buffer_size / 1024, 1)));
+	TRY(tracefs_instance__set(name, "buffer_percent", "25"));
+	array__for_each(option, options, ARRAY_SIZE(options))
+		TRY(tracefs_instance__set(name, "trace_options", *option));
+	return NULL;
+}
+
+static struct error *select_thread(void *name, pid_t tid)
+{
+	return set_number(name, "set_event_pid", tid);
+}
+
+struct error *tracefs_instance__start(const char *name, enum tracer_scope scope, pid_t pid)
+{
+	if (scope == SCOPE_SYSTEM) {
+		TRY(set_number(name, "set_event_notrace_pid", getpid()));
+	} else {
+		TRY(tracefs_instance__set(name, "options/event-fork", "1"));
+		TRY(process__for_each_thread(pid, select_thread, (void *)name));
+	}
+	return tracefs_instance__set(name, "tracing_on", "1");
+}
+
+static uint64_t read_counter(const struct strbuf *stats, const char *label)
+{
+	const char *line = strstr(strbuf__text(stats), label);
+
+	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+struct error *tracefs_instance__totals(const char *name, struct record_totals *ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_list cpus = {};
+	SCOPED(strbuf) struct strbuf stats = {};
+
+	*ret = (struct record_totals){};
+	TRY(tracefs__list(&arena, &cpus, "instances/%s/per_cpu", name));
+	vec__for_each(cpu, &cpus) {
+		TRY(tracefs__read(&stats, "instances/%s/per_cpu/%s/stats", name, *cpu));
+		ret->unread += read_counter(&stats, "entries:");
+		ret->lost += read_counter(&stats, "\noverrun:") +
+			     read_counter(&stats, "\ncommit overrun:") +
+			     read_counter(&stats, "\ndropped events:");
+	}
+	return NULL;
+}

@@ -1,0 +1,57 @@
+/* Where an object is at one place in the code, and how to read parts of it. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "value/expr.h"
+#include "value/unavailable.h"
+
+enum location_kind {
+	LOC_MISSING,
+	LOC_MEMORY,  /* at the address @expr */
+	LOC_VALUE,   /* nowhere in memory: @expr is the object itself */
+	LOC_BYTES,   /* a constant */
+	LOC_POINTER, /* a pointer that was optimized away, to @offset bytes into @pointee */
+	LOC_PIECES,
+};
+
+struct location {
+	enum location_kind kind;
+	enum unavailable reason; /* LOC_MISSING */
+	const struct expr *expr;
+	bool in_user_memory;
+	struct bytes bytes;
+	Dwarf_Die pointee;
+	int64_t offset;
+	const struct location_piece *pieces;
+	size_t nr_pieces;
+};
+
+struct location_piece {
+	struct location location;
+	uint64_t bit_offset; /* into that location */
+	uint64_t bits;
+};
+
+/* Either an expression, or why there is none. */
+struct value {
+	const struct expr *expr;
+	enum unavailable reason;
+};
+
+static inline struct location location__missing(enum unavailable reason)
+{
+	return (struct location){ .kind = LOC_MISSING, .reason = reason };
+}
+
+/* Steps into the one piece that holds all of a part, if there is one, and adjusts its offset. */
+struct location location__narrow(struct location location, uint64_t *bit_offset, uint64_t bits);
+
+/* A number of at most 64 bits. What lies above those bits is undefined. */
+struct error *location__read(struct location location, uint64_t bit_offset, unsigned int bits,
+			     struct arena *arena, struct value *ret);
+/* An object of any size, as one wide load or as pieces. */
+struct error *location__read_object(struct location location, uint64_t bit_offset, uint32_t size,
+				    struct arena *arena, struct value *ret);
+struct error *location__address(struct location location, uint64_t bit_offset, uint64_t bits,
+				struct arena *arena, struct value *ret);
