@@ -200,8 +200,8 @@ struct annotation {
 };
 
 struct annotation_options {
-	const char *function; /* FUNC[@SRC] as in a spec, or "0xADDR" for the body around that */
-	struct dso *dso;      /* where to look; NULL for all of the finder's target */
+	const struct probe_spec *spec; /* a function, or an address for the body around that */
+	struct dso *dso;	       /* where to look; NULL for all of the finder's target */
 	const char *in_caller;
 	bool no_inlines;
 	bool no_demangle;

@@ -2,8 +2,13 @@
 #include "annotate/build/builder.h"
 #include "probe/site/site.h"
 
+static const struct probe_spec all_variables = {
+	.text = "$vars",
+	.args = &(const struct spec_arg){ .kind = ARG_VARS, .text = "$vars" },
+	.nr_args = 1,
+};
+
 struct variable_reader {
-	struct probe_spec *spec;
 	struct finder_options options;
 	struct arguments arguments;
 	struct arena arena; /* also keeps the types, which many instructions share */
@@ -19,7 +24,6 @@ void variable_reader__delete(struct variable_reader *reader)
 	hashmap__cleanup(&reader->instance_numbers);
 	hashmap__cleanup(&reader->known);
 	arena__cleanup(&reader->arena);
-	probe_spec__delete(reader->spec);
 	free(reader);
 }
 
@@ -31,8 +35,7 @@ static struct error *variable_reader__new(struct variable_reader **ret)
 
 	TRY_ALLOC(reader);
 	reader->options.for_report = true;
-	TRY(probe_spec__parse("any $vars", &reader->spec));
-	TRY(arguments__init(&reader->arguments, reader->spec, &reader->options, &reader->arena));
+	TRY(arguments__init(&reader->arguments, &all_variables, &reader->options, &reader->arena));
 	*ret = TAKE(reader);
 	return NULL;
 }

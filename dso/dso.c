@@ -2,13 +2,13 @@
 
 #include <errno.h>
 
-#include "flow/cache.h"
+#include "dso/search/search.h"
 #include "lib/file.h"
 #include "lib/path.h"
 #include "lib/search.h"
 
-struct error *dso__new(struct target *target, enum dso_kind kind, const char *root,
-		       struct dso **ret)
+struct error *dso__new(struct target *target, enum dso_kind kind, const struct dso_ops *ops,
+		       const char *root, struct dso **ret)
 {
 	struct dso *dso;
 
@@ -17,6 +17,8 @@ struct error *dso__new(struct target *target, enum dso_kind kind, const char *ro
 	target->dsos.items[target->dsos.len++] = dso;
 	dso->target = target;
 	dso->kind = kind;
+	dso->ops = ops;
+	TRY_ALLOC(dso->report = arena__new(&dso->arena, struct search_report));
 	if (root && *root)
 		TRY(vec__push(&dso->roots, root));
 	vec__for_each(shared, &target->roots)
@@ -30,7 +32,9 @@ void dso__delete(struct dso *dso)
 {
 	if (!dso)
 		return;
-	code_cache__delete(dso->code_cache);
+	if (dso->flow_cache.data)
+		dso->flow_cache.release(dso->flow_cache.data);
+	hashmap__cleanup(&dso->dynamic_relocations);
 	dwfl_end(dso->relocation);
 	array__for_each(table, dso->tables, NR_TABLES)
 		symbol_table__cleanup(table);
@@ -40,7 +44,8 @@ void dso__delete(struct dso *dso)
 	vec__cleanup(&dso->files);
 	vec__cleanup(&dso->roots);
 	vec__cleanup(&dso->sections);
-	vec__cleanup(&dso->report.tried);
+	if (dso->report)
+		vec__cleanup(&dso->report->tried);
 	arena__cleanup(&dso->arena);
 	free(dso);
 }
@@ -230,9 +235,9 @@ struct target *dso__target(const struct dso *dso)
 	return dso->target;
 }
 
-struct code_cache **dso__code_cache(struct dso *dso)
+struct dso_cache *dso__flow_cache(struct dso *dso)
 {
-	return &dso->code_cache;
+	return &dso->flow_cache;
 }
 
 enum dso_kind dso__kind(const struct dso *dso)

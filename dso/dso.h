@@ -20,9 +20,21 @@ struct dso_section {
 	bool is_code;
 };
 
+/* A module's imports get addresses that are multiples of this, so that members keep their owner. */
+#define IMPORT_SPACING 0x4000
+
 struct dso;
 
 struct target *dso__target(const struct dso *dso);
+
+/* What a higher layer has learnt about the binary. It is released with the dso. */
+struct dso_cache {
+	void *data;
+	void (*release)(void *data);
+};
+
+struct dso_cache *dso__flow_cache(struct dso *dso);
+
 enum dso_kind dso__kind(const struct dso *dso);
 const struct arch *dso__arch(const struct dso *dso);
 /* For a user binary, the absolute path at which a uprobe reaches it. */

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "dso/elf/relocate.h"
-#include "dso/kernel/kernel.h"
-#include "dso/search/search.h"
 #include "dso/target.h"
 #include "lib/hashmap.h"
+#include "lib/strbuf.h"
 
 struct section {
 	struct dso_section public;
@@ -26,8 +25,19 @@ enum {
 	NR_TABLES
 };
 
+/* What the search leaves to whoever made the dso. A file of a program needs none of it. */
+struct dso_ops {
+	/* Works out what the search goes by. */
+	struct error *(*prepare_search)(struct dso *dso);
+	/* Gives a dso that has no file its symbols, from kallsyms or a JIT map. */
+	struct error *(*use_symbol_list)(struct dso *dso);
+	/* For the first file of a module that is not loaded, which says what build is meant. */
+	struct error *(*check_first_file)(const struct dso *dso, const struct elf_file *file);
+};
+
 struct dso {
 	struct target *target;
+	const struct dso_ops *ops; /* or NULL */
 	enum dso_kind kind;
 	const struct arch *arch;
 	const char *path, *name, *build_id;
@@ -43,7 +53,7 @@ struct dso {
 
 	/* What it found. One file can fill several roles; @files owns them. */
 	enum search_stage stage;
-	struct search_report report;
+	struct search_report *report;
 	VEC(struct elf_file *) files;
 	struct elf_file *image, *dwarf_file, *symbol_file;
 
@@ -53,8 +63,29 @@ struct dso {
 	struct debug_file debug;
 	struct error *debug_error;
 	Dwfl *relocation;
-	struct code_cache *code_cache;
+	struct hashmap dynamic_relocations; /* by the address that they patch */
+	bool has_dynamic_relocations;
+	struct dso_cache flow_cache;
 	struct arena arena;
+};
+
+/* The kernel of a target: running, in a guest or only on disk. */
+struct kernel {
+	const char *release, *build_id; /* NULL while unknown */
+	const char *live_root; /* where its /proc and /sys are; NULL if it is not running */
+	const char *guest_root;
+	const char *own_root; /* the unpacked package that the named file lies in, or NULL */
+	const char *kallsyms; /* the path, or NULL */
+	bool is_guest;
+	struct dso *dso;
+
+	struct kallsyms *symbols;
+	VEC(struct module *) modules; /* the loaded ones first */
+	struct hashmap modules_by_name;
+	bool has_loaded, has_installed; /* which of them are listed yet */
+	size_t nr_loaded;
+	uint64_t loaded_identity; /* changes when a module is loaded or unloaded */
+	struct module_names *loaded_names, *installed_names;
 };
 
 struct target {
@@ -72,8 +103,8 @@ struct target {
 /* dso.c */
 
 /* The target owns the new dso. @root, if not NULL, is searched before the target's roots. */
-struct error *dso__new(struct target *target, enum dso_kind kind, const char *root,
-		       struct dso **ret);
+struct error *dso__new(struct target *target, enum dso_kind kind, const struct dso_ops *ops,
+		       const char *root, struct dso **ret);
 void dso__delete(struct dso *dso);
 /* Moves *file into the dso, which keeps it open. */
 struct error *dso__keep_file(struct dso *dso, struct elf_file **file);
@@ -86,7 +117,7 @@ struct error *dso__add_section(struct dso *dso, const char *name, struct addr_ra
 /* The first program header of this PT_ type in the file that runs, or NULL. */
 const Elf64_Phdr *dso__segment(const struct dso *dso, uint32_t type);
 
-/* search.c */
+/* search/search.c */
 
 /* Like dso__search(), without the network. */
 struct error *dso__search_locally(struct dso *dso);
@@ -95,13 +126,13 @@ struct error *dso__find_image(struct dso *dso);
 /* ERR_NO_DEBUGINFO: that there is no @what, which files were refused, and what to install. */
 RETURNS_ERROR struct error *dso__search_failed(const struct dso *dso, const char *what);
 
-/* symtab.c */
+/* symbols/symtab.c */
 
 struct error *dso__load_own_symbols(struct dso *dso);
 /* Whether a symbol is one that lookups leave out, such as a label or a PLT stub. */
 bool symbol_is_noise(const char *name);
 
-/* user.c */
+/* user/user.c */
 
 /* Opens what -x names: a file, a command on PATH or a library. */
 struct error *target__open_program(struct target *target, const char *name, struct dso **ret);

@@ -4,6 +4,9 @@
 #include <sys/utsname.h>
 
 #include "dso/internal.h"
+#include "dso/kernel/kernel.h"
+#include "dso/search/search.h"
+#include "dso/symbols/symtab.h"
 #include "dso/user/process.h"
 #include "lib/search.h"
 
@@ -29,7 +32,7 @@ static struct error *resolve_generated(struct target *target, struct run_addr ad
 	struct symbol symbol;
 
 	TRY(process__open_jit(target, &place.dso));
-	vec__for_each(attempt, &place.dso->report.tried) {
+	vec__for_each(attempt, &place.dso->report->tried) {
 		if (attempt->detail)
 			return error__new(ERR_MISMATCH, "%#" PRIx64 " is in no file, and %s",
 					  addr.v, attempt->detail);

@@ -1,5 +1,6 @@
 /* Finds source files, which are seldom where the compiler saw them. */
 #include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/search/debuginfod.h"
 #include "lib/file.h"
 #include "lib/path.h"

@@ -3,8 +3,10 @@
 #include <errno.h>
 
 #include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/kernel/module-names.h"
 #include "dso/search/debuginfod.h"
+#include "dso/symbols/symtab.h"
 #include "dso/user/process.h"
 #include "lib/path.h"
 

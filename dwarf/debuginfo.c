@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "dso/target.h"
+#include "dwarf/index/index.h"
 #include "dwarf/internal.h"
 #include "dwarf/raw/window.h"
 #include "lib/memory.h"
@@ -74,6 +75,7 @@ struct error *debuginfo__new(struct dso *dso, struct debuginfo **ret)
 
 	TRY_ALLOC(debuginfo);
 	debuginfo->dso = dso;
+	TRY_ALLOC(debuginfo->index = index__new());
 	TRY(dso__debug_file(dso, &debuginfo->file));
 	TRY(debuginfo__open(debuginfo, debuginfo->file->elf, &debuginfo->main));
 	TRY(debuginfo__attach_alt(debuginfo));
@@ -85,11 +87,7 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 {
 	if (!debuginfo)
 		return;
-	array__for_each(table, debuginfo->tables, NR_INDEX_PARTS)
-		index_table__cleanup(table);
-	array__for_each(table, debuginfo->glances, debuginfo->nr_glances)
-		index_table__cleanup(table);
-	hashmap__cleanup(&debuginfo->function_names);
+	index__delete(debuginfo->index);
 	hashmap__for_each(entry, &debuginfo->units) {
 		vec__cleanup(&unit__state(entry->value)->dirs);
 		vec__cleanup(&unit__state(entry->value)->files);
@@ -97,7 +95,6 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 	hashmap__cleanup(&debuginfo->units);
 	vec__cleanup(&debuginfo->decoded_rows);
 	vec__cleanup(&debuginfo->recent_rows);
-	cfi_table__cleanup(&debuginfo->frames);
 	vec__cleanup(&debuginfo->splits);
 	arena__cleanup(&debuginfo->arena);
 	hashmap__for_each(entry, &debuginfo->views)
@@ -176,21 +173,18 @@ static struct error *debuginfo__view(struct debuginfo *debuginfo, uint64_t unit_
 	return err;
 }
 
-struct error *debuginfo__die_at(struct debuginfo *debuginfo, const struct index_unit *unit,
-				uint64_t offset, Dwarf_Die *ret)
+struct error *debuginfo__die_at(struct debuginfo *debuginfo, size_t file, bool in_types_section,
+				uint64_t start, uint64_t offset, Dwarf_Die *ret)
 {
-	const struct debug_sections *sections = debuginfo__sections(debuginfo, unit->file);
+	const struct debug_sections *sections = debuginfo__sections(debuginfo, file);
 	Dwarf *dwarf = sections ? sections->dwarf : NULL;
-	uint64_t start = unit->offset;
 
-	if (debuginfo->uses_views) {
+	if (debuginfo->uses_views)
 		TRY(debuginfo__view(debuginfo, start, &dwarf));
-		start = 0;
-	}
-	if (!(unit->in_types_section ? dwarf_offdie_types : dwarf_offdie)(dwarf, start + offset,
-									  ret))
+	if (!(in_types_section ? dwarf_offdie_types : dwarf_offdie)(
+		    dwarf, debuginfo->uses_views ? offset : start + offset, ret))
 		return debuginfo__corrupt(debuginfo, "there is no entry at 0x%" PRIx64,
-					  unit->offset + offset);
+					  start + offset);
 	return NULL;
 }
 

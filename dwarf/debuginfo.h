@@ -15,9 +15,6 @@ DEFINE_SCOPED(debuginfo)
 struct dso *debuginfo__dso(const struct debuginfo *debuginfo);
 Dwarf *debuginfo__dwarf(const struct debuginfo *debuginfo);
 
-/* What .debug_frame says of @addr, valid until the next call. *ret is NULL if nothing. */
-struct error *debuginfo__cfi_at(struct debuginfo *debuginfo, struct elf_addr addr, Dwarf_CFI **ret);
-
 /* A compilation unit, with what the parsers of its lines and locations need. */
 struct unit {
 	struct debuginfo *debuginfo;

@@ -81,21 +81,37 @@ struct error *die_each_child(Dwarf_Die *parent, die_visitor *visit, void *data)
 	return die_find_child(parent, match_failed_visit, &state, NULL, NULL) ?: state.err;
 }
 
-static enum die_step match_label(Dwarf_Die *die, void *name)
+struct descent {
+	const Dwarf_Die *wanted;
+	Dwarf_Die parent;
+	bool has_parent;
+};
+
+/* A DIE lies below the last sibling that starts before it. */
+static enum die_step match_on_the_way(Dwarf_Die *die, void *data)
 {
-	switch (dwarf_tag(die)) {
-	case DW_TAG_label:
-		return die_is_named(die, name) ? DIE_MATCH : DIE_SKIP;
-	case DW_TAG_lexical_block:
-		return DIE_ENTER;
-	default:
+	struct descent *descent = data;
+	Dwarf_Die next;
+
+	if (die_equal(die, descent->wanted))
+		return DIE_MATCH;
+	if (dwarf_siblingof(die, &next) == 0 && (char *)next.addr <= (char *)descent->wanted->addr)
 		return DIE_SKIP;
-	}
+	descent->parent = *die;
+	descent->has_parent = true;
+	return DIE_DESCEND;
 }
 
-struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *ret, bool *found)
+bool die_find_parent(Dwarf_Die *die, Dwarf_Die *ret)
 {
-	return die_find_child(function, match_label, (void *)name, ret, found);
+	struct descent descent = { .wanted = die };
+	bool found = false;
+	Dwarf_Die root;
+
+	if (dwarf_diecu(die, &root, NULL, NULL))
+		error__delete(die_find_child(&root, match_on_the_way, &descent, NULL, &found));
+	*ret = descent.parent;
+	return found && descent.has_parent;
 }
 
 /* libdw 0.188 lets a string's index lead to just past the section. */
@@ -138,6 +154,13 @@ const char *die_name(Dwarf_Die *die)
 	Dwarf_Attribute attribute;
 
 	return attribute__string(dwarf_attr_integrate(die, DW_AT_name, &attribute));
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return attribute__string(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
 }
 
 bool die_is_named(Dwarf_Die *die, const char *name)

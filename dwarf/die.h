@@ -26,8 +26,8 @@ struct error *die_find_child(Dwarf_Die *root, die_matcher *match, void *data, Dw
 typedef struct error *die_visitor(Dwarf_Die *die, void *data);
 struct error *die_each_child(Dwarf_Die *parent, die_visitor *visit, void *data);
 
-/* A label of @function itself, and not of what was inlined into it. */
-struct error *die_find_label(Dwarf_Die *function, const char *name, Dwarf_Die *ret, bool *found);
+/* The DIE whose children include @die. False if that is the unit's root. */
+bool die_find_parent(Dwarf_Die *die, Dwarf_Die *ret);
 
 /* ERR_CORRUPT, with what libdw last complained of. */
 RETURNS_ERROR struct error *die_corrupt(Dwarf_Die *die, const char *what);
@@ -42,6 +42,7 @@ const char *attribute__string(Dwarf_Attribute *attribute);
 
 /* These also look in the abstract origin and the specification. */
 const char *die_name(Dwarf_Die *die);
+const char *die_linkage_name(Dwarf_Die *die);
 bool die_is_named(Dwarf_Die *die, const char *name);
 bool die_flag(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);

@@ -121,6 +121,38 @@ struct error *instance__take_lead_in(struct instance *body, struct dso *dso)
 	return NULL;
 }
 
+bool instance__has(struct instance *instance, enum trait trait)
+{
+	Dwarf_Die *die = &instance->scope.die;
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+
+	switch (trait) {
+	case TRAIT_RESULT:
+		return dwarf_hasattr_integrate(die, DW_AT_type);
+	case TRAIT_EXTERNAL:
+		return dwarf_hasattr_integrate(die, DW_AT_external);
+	case TRAIT_VIRTUAL:
+		return dwarf_hasattr_integrate(die, DW_AT_virtuality);
+	case TRAIT_THIS:
+		return dwarf_hasattr_integrate(die, DW_AT_object_pointer);
+	case TRAIT_ABSTRACT_ORIGIN:
+		return dwarf_hasattr(die, DW_AT_abstract_origin);
+	case TRAIT_OWN_CONVENTION:
+		return die_number(die, DW_AT_calling_convention, DW_CC_normal) == DW_CC_nocall;
+	case TRAIT_REGISTER_BASE:
+		break;
+	}
+	return !dwarf_formblock(dwarf_attr(die, DW_AT_frame_base, &attribute), &block) &&
+	       block.length && block.data[0] != DW_OP_call_frame_cfa;
+}
+
+void instance__peek_lines(struct instance *instance, uint32_t *call_line, uint32_t *decl_line)
+{
+	*call_line = die_number(&instance->scope.die, DW_AT_call_line, 0);
+	*decl_line = die_number(&instance->scope.die, DW_AT_decl_line, 0);
+}
+
 struct error *scope__read_ranges(struct scope *scope)
 {
 	SCOPED(vec) struct range_list ranges = {};
@@ -332,4 +364,9 @@ bool unit__is_cplusplus(const struct unit *unit)
 bool unit__is_gcc_lto(const struct unit *unit)
 {
 	return starts_with(unit->producer, "GNU GIMPLE");
+}
+
+bool unit__has_go_registers(const struct unit *unit)
+{
+	return unit->language == DW_LANG_Go && strstr(unit->producer, "regabi");
 }

@@ -68,6 +68,20 @@ bool instance__same_function(const struct instance *a, const struct instance *b)
 bool instance__same_source(const struct instance *a, const struct instance *b);
 bool instance__has_code(const struct instance *instance);
 
+enum trait {
+	TRAIT_RESULT,
+	TRAIT_EXTERNAL,
+	TRAIT_VIRTUAL,
+	TRAIT_THIS,
+	TRAIT_ABSTRACT_ORIGIN, /* its function was also inlined or cloned */
+	TRAIT_OWN_CONVENTION,  /* the compiler has changed how it is called */
+	TRAIT_REGISTER_BASE,   /* its stack slots count from a register, and not from the CFA */
+};
+
+bool instance__has(struct instance *instance, enum trait trait);
+/* The lines of its call and of its declaration, at a fraction of the cost of describing it. */
+void instance__peek_lines(struct instance *instance, uint32_t *call_line, uint32_t *decl_line);
+
 struct error *scope__read_ranges(struct scope *scope);
 struct error *scope__expand(struct scope *scope);
 bool scope__contains(const struct scope *scope, struct elf_addr addr);
@@ -81,3 +95,5 @@ bool same_source_file(const char *a, const char *b);
 bool unit__is_c(const struct unit *unit);
 bool unit__is_cplusplus(const struct unit *unit);
 bool unit__is_gcc_lto(const struct unit *unit);
+/* False for Go's older convention, which has all on the stack. */
+bool unit__has_go_registers(const struct unit *unit);

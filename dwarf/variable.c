@@ -264,3 +264,16 @@ struct error *variables__find_global(struct debuginfo *debuginfo, struct instanc
 	*found = definitions.len > 0;
 	return has_own || !instance ? NULL : variables__find_unlocated(instance, name, ret, found);
 }
+
+bool variable__is_result(struct variable *variable)
+{
+	return die_flag(&variable->die, DW_AT_variable_parameter);
+}
+
+bool variable__may_change(struct variable *variable)
+{
+	Dwarf_Die type;
+
+	return die_reference(&variable->die, DW_AT_type, &type) &&
+	       dwarf_tag(&type) != DW_TAG_const_type;
+}

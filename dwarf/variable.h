@@ -50,3 +50,7 @@ struct error *die_thread_local_symbol(struct dso *dso, Dwarf_Die *die, struct sy
 struct variable *variable_list__find(const struct variable_list *list, const char *name);
 /* Otherwise one location is claimed for its whole scope, even where it holds nothing yet. */
 bool variable__has_location_list(struct variable *variable);
+/* Go lists the results of a function among its parameters. */
+bool variable__is_result(struct variable *variable);
+/* Whether it has a type, and that is not const. */
+bool variable__may_change(struct variable *variable);

@@ -1,22 +1,23 @@
 #include "flow/cache.h"
 
-struct error *code_cache__of(struct dso *dso, struct code_cache **ret)
+static void code_cache__delete(void *data)
 {
-	struct code_cache **slot = dso__code_cache(dso);
+	struct code_cache *cache = data;
 
-	if (!*slot)
-		TRY_ALLOC(*slot = calloc(1, sizeof(**slot)));
-	*ret = *slot;
-	return NULL;
-}
-
-void code_cache__delete(struct code_cache *cache)
-{
-	if (!cache)
-		return;
 	hashmap__cleanup(&cache->callees);
-	hashmap__cleanup(&cache->pointers.relocations);
 	vec__cleanup(&cache->frames.entries);
 	arena__cleanup(&cache->arena);
 	free(cache);
+}
+
+struct error *code_cache__of(struct dso *dso, struct code_cache **ret)
+{
+	struct dso_cache *slot = dso__flow_cache(dso);
+
+	if (!slot->data) {
+		slot->release = code_cache__delete;
+		TRY_ALLOC(slot->data = calloc(1, sizeof(struct code_cache)));
+	}
+	*ret = slot->data;
+	return NULL;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "dso/symbols/pointers.h"
 #include "dso/symbols/symtab.h"
 #include "flow/cache.h"
 #include "flow/code.h"

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "dso/symbols/pointers.h"
 #include "dso/symbols/symtab.h"
 #include "flow/cache.h"
 

@@ -1,129 +1,148 @@
 #include "lib/json.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <math.h>
 #include <string.h>
 
 #include "lib/text.h"
 
-struct json json_doc__root(struct json_doc *doc)
-{
-	if (!doc->root)
-		doc->root = json_object_new_object();
-	doc->failed |= !doc->root;
-	return (struct json){ doc, doc->root };
-}
-
-/* json-c escapes ASCII controls only; terminals act on others too. Those occur only in strings. */
-static void put_without_controls(const char *text, size_t len, FILE *out)
+/* What a terminal would act on is escaped too. */
+static void put_string(struct strbuf *out, const char *text, size_t len)
 {
 	size_t written = 0;
 
-	for (size_t pos = 0, size; pos < len; pos += size) {
-		uint32_t code_point;
+	strbuf__putc(out, '"');
+	for (size_t pos = 0, size; pos < len; pos += size ?: 1) {
+		uint32_t c = (uint8_t)text[pos];
+		bool is_plain_ascii = c >= ' ' && c < 0x7f;
 
-		size = (uint8_t)text[pos] < 0x7f ? 0 :
-						   utf8__decode(text + pos, len - pos, &code_point);
-		if (size && utf8__is_control(code_point)) {
-			fwrite(text + written, 1, pos - written, out);
-			fprintf(out, "\\u%04x", code_point);
-			written = pos + size;
-		}
-		size = size ?: 1;
+		size = is_plain_ascii ? 1 : utf8__decode(text + pos, len - pos, &c);
+		if (is_plain_ascii ? c != '"' && c != '\\' :
+				     size && c >= ' ' && !utf8__is_control(c))
+			continue;
+		strbuf__add(out, text + written, pos - written);
+		written = pos + (size ?: 1);
+		if (is_plain_ascii)
+			strbuf__printf(out, "\\%c", (char)c);
+		else if (size && (c == '\n' || c == '\t'))
+			strbuf__puts(out, c == '\n' ? "\\n" : "\\t");
+		else if (size)
+			strbuf__printf(out, "\\u%04x", c);
+		else
+			strbuf__puts(out, "\xef\xbf\xbd");
 	}
-	fwrite(text + written, 1, len - written, out);
+	strbuf__add(out, text + written, len - written);
+	strbuf__putc(out, '"');
 }
 
-struct error *json_doc__print(struct json_doc *doc, enum json_layout layout, FILE *out)
+static void json_doc__break_line(struct json_doc *doc)
 {
-	int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
-	const char *text;
-	size_t len;
+	if (doc->layout == JSON_INDENTED)
+		strbuf__printf(&doc->text, "\n%*s", (int)doc->open.len * 2, "");
+}
 
-	if (doc->failed)
-		return error__no_memory();
-	if (layout == JSON_INDENTED)
-		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
-	text = json_object_to_json_string_length(doc->root, flags, &len);
-	TRY_ALLOC(text);
-	put_without_controls(text, len, out);
-	fputc('\n', out);
+static void json_doc__close_to(struct json_doc *doc, size_t depth)
+{
+	while (doc->open.len > depth && !doc->text.failed) {
+		size_t start = doc->open.items[--doc->open.len];
+
+		if (doc->text.len > start + 1)
+			json_doc__break_line(doc);
+		strbuf__putc(&doc->text, doc->text.text[start] == '{' ? '}' : ']');
+	}
+}
+
+static struct json json_doc__open(struct json_doc *doc, char bracket)
+{
+	size_t start = doc->text.len;
+	SCOPED(error) struct error *err = vec__push(&doc->open, start);
+
+	strbuf__putc(&doc->text, bracket);
+	doc->text.failed |= err != NULL;
+	return (struct json){ doc, doc->open.len, start };
+}
+
+struct json json_doc__root(struct json_doc *doc, enum json_layout layout)
+{
+	strbuf__truncate(&doc->text, 0);
+	doc->open.len = 0;
+	doc->layout = layout;
+	return json_doc__open(doc, '{');
+}
+
+struct error *json_doc__end(struct json_doc *doc, const char **ret)
+{
+	json_doc__close_to(doc, 0);
+	TRY(strbuf__check(&doc->text));
+	if (doc->is_out_of_order)
+		return error__new(ERR_UNSUPPORTED, "internal error: JSON was written out of order");
+	*ret = strbuf__text(&doc->text);
 	return NULL;
 }
 
-const char *json_doc__text(struct json_doc *doc)
+struct error *json_doc__append(struct json_doc *doc, struct strbuf *out)
 {
-	return doc->failed ? NULL : json_object_to_json_string_ext(doc->root, 0);
+	const char *text = "";
+
+	TRY(json_doc__end(doc, &text));
+	strbuf__add(out, text, doc->text.len);
+	strbuf__putc(out, '\n');
+	return NULL;
+}
+
+struct error *json_doc__print(struct json_doc *doc, FILE *out)
+{
+	const char *text = "";
+
+	TRY(json_doc__end(doc, &text));
+	fprintf(out, "%s\n", text);
+	return NULL;
 }
 
 void json_doc__cleanup(struct json_doc *doc)
 {
-	json_object_put(doc->root);
-	*doc = (struct json_doc){};
+	strbuf__cleanup(&doc->text);
+	vec__cleanup(&doc->open);
 }
 
-/* @text itself if it is valid UTF-8; otherwise a repaired copy in @copy. */
-static const char *valid_utf8(const char *text, size_t *len, struct strbuf *copy)
+/* Writes all that comes before a value, and gives the text to go on with. */
+static struct strbuf *json__add(struct json parent, const char *key)
 {
-	size_t copied = 0;
+	struct json_doc *doc = parent.doc;
 
-	for (size_t pos = 0, size; pos < *len; pos += size ?: 1) {
-		uint32_t code_point;
-
-		size = utf8__decode(text + pos, *len - pos, &code_point);
-		if (size)
-			continue;
-		strbuf__add(copy, text + copied, pos - copied);
-		strbuf__puts(copy, "\xef\xbf\xbd");
-		copied = pos + 1;
+	json_doc__close_to(doc, parent.depth);
+	doc->is_out_of_order |= !parent.depth || doc->open.len != parent.depth ||
+				*vec__last(&doc->open) != parent.start;
+	if (doc->text.len > parent.start + 1)
+		strbuf__putc(&doc->text, ',');
+	json_doc__break_line(doc);
+	if (key) {
+		put_string(&doc->text, key, strlen(key));
+		strbuf__puts(&doc->text, doc->layout == JSON_INDENTED ? ": " : ":");
 	}
-	if (!copied)
-		return text;
-	strbuf__add(copy, text + copied, *len - copied);
-	*len = copy->len;
-	return strbuf__text(copy);
-}
-
-/* To json-c, a NULL @child is null. */
-static bool json__attach(struct json parent, const char *key, struct json_object *child)
-{
-	SCOPED(strbuf) struct strbuf copy = {};
-	size_t len = key ? strlen(key) : 0;
-
-	if (!parent.node)
-		return false;
-	if (!key)
-		return !json_object_array_add(parent.node, child);
-	return !json_object_object_add(parent.node, valid_utf8(key, &len, &copy), child);
-}
-
-static struct json json__add(struct json parent, const char *key, struct json_object *child)
-{
-	if (child && json__attach(parent, key, child))
-		return (struct json){ parent.doc, child };
-	json_object_put(child);
-	parent.doc->failed = true;
-	return (struct json){ parent.doc, NULL };
+	return &doc->text;
 }
 
 struct json json__object(struct json parent, const char *key)
 {
-	return json__add(parent, key, json_object_new_object());
+	json__add(parent, key);
+	return json_doc__open(parent.doc, '{');
 }
 
 struct json json__array(struct json parent, const char *key)
 {
-	return json__add(parent, key, json_object_new_array_ext(2));
+	json__add(parent, key);
+	return json_doc__open(parent.doc, '[');
+}
+
+void json__verbatim(struct json parent, const char *key, const char *text)
+{
+	strbuf__puts(json__add(parent, key), text);
 }
 
 void json__string_len(struct json parent, const char *key, const char *text, size_t len)
 {
-	SCOPED(strbuf) struct strbuf copy = {};
-
-	text = valid_utf8(text, &len, &copy);
-	parent.doc->failed |= copy.failed;
-	json__add(parent, key, json_object_new_string_len(text, (int)MIN(len, INT_MAX)));
+	put_string(json__add(parent, key), text, len);
 }
 
 void json__string(struct json parent, const char *key, const char *text)
@@ -142,33 +161,33 @@ void json__optional_string(struct json parent, const char *key, const char *text
 
 void json__hex(struct json parent, const char *key, uint64_t number)
 {
-	char text[sizeof("0x") + 16];
-
-	snprintf(text, sizeof(text), "0x%" PRIx64, number);
-	json__add(parent, key, json_object_new_string(text));
+	strbuf__printf(json__add(parent, key), "\"0x%" PRIx64 "\"", number);
 }
 
 void json__int(struct json parent, const char *key, int64_t number)
 {
-	json__add(parent, key, json_object_new_int64(number));
+	strbuf__put_int(json__add(parent, key), number);
 }
 
 void json__uint(struct json parent, const char *key, uint64_t number)
 {
-	json__add(parent, key, json_object_new_uint64(number));
+	strbuf__put_uint(json__add(parent, key), number);
 }
 
 void json__double(struct json parent, const char *key, double number)
 {
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.17g", number);
 	if (isfinite(number))
-		json__add(parent, key, json_object_new_double(number));
+		strbuf__printf(json__add(parent, key), strpbrk(text, ".e") ? "%s" : "%s.0", text);
 	else
 		json__string(parent, key, isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
 }
 
 void json__bool(struct json parent, const char *key, bool value)
 {
-	json__add(parent, key, json_object_new_boolean(value));
+	json__verbatim(parent, key, value ? "true" : "false");
 }
 
 void json__flag(struct json parent, const char *key, bool value)
@@ -179,5 +198,5 @@ void json__flag(struct json parent, const char *key, bool value)
 
 void json__null(struct json parent, const char *key)
 {
-	parent.doc->failed |= !json__attach(parent, key, NULL);
+	json__verbatim(parent, key, "null");
 }

@@ -1,40 +1,45 @@
 /*
- * Builds JSON that is valid whatever bytes go in. Additions cannot fail: printing tells afterwards.
+ * Writes JSON that is valid whatever bytes go in. The text grows from left to right, so adding to
+ *an object or array closes all that were opened in it. Additions cannot fail: the end tells.
  *
  *	SCOPED(json_doc) struct json_doc doc = {};
- *	struct json root = json_doc__root(&doc);
+ *	struct json root = json_doc__root(&doc, JSON_INDENTED);
  *
  *	json__string(json__array(root, "names"), NULL, "first");
- *	return json_doc__print(&doc, JSON_INDENTED, out);
+ *	return json_doc__print(&doc, out);
  */
 #pragma once
 
 #include <stdio.h>
 
-#include "lib/error.h"
-
-struct json_doc {
-	struct json_object *root;
-	bool failed;
-};
-
-/* An object or array in a document. */
-struct json {
-	struct json_doc *doc;
-	struct json_object *node;
-};
+#include "lib/strbuf.h"
+#include "lib/vec.h"
 
 enum json_layout {
 	JSON_INDENTED,
 	JSON_ONE_LINE,
 };
 
-/* The top-level object of a zeroed document. */
-struct json json_doc__root(struct json_doc *doc);
-/* Ends with a newline. Write errors are left in the stream. */
-MUST_CHECK struct error *json_doc__print(struct json_doc *doc, enum json_layout layout, FILE *out);
-/* The document on one line, valid until it changes; NULL if memory ran out. */
-const char *json_doc__text(struct json_doc *doc);
+struct json_doc {
+	struct strbuf text;
+	enum json_layout layout;
+	VEC(size_t) open; /* where in the text each bracket is that has yet to be closed */
+	bool is_out_of_order;
+};
+
+/* An object or array in a document. */
+struct json {
+	struct json_doc *doc;
+	size_t depth, start;
+};
+
+/* Starts a zeroed or a used document afresh, and gives its top-level object. */
+struct json json_doc__root(struct json_doc *doc, enum json_layout layout);
+/* Closes the document, and gives its text. That is valid until the next start. */
+struct error *json_doc__end(struct json_doc *doc, const char **ret);
+/* These end it too, with a newline. Write errors are left in the stream. */
+struct error *json_doc__append(struct json_doc *doc, struct strbuf *out);
+struct error *json_doc__print(struct json_doc *doc, FILE *out);
 /* Also serves SCOPED(json_doc). */
 void json_doc__cleanup(struct json_doc *doc);
 
@@ -56,3 +61,5 @@ void json__bool(struct json parent, const char *key, bool value);
 /* Adds true, or nothing. */
 void json__flag(struct json parent, const char *key, bool value);
 void json__null(struct json parent, const char *key);
+/* @text is JSON already: a number, or what json_doc__end() gave. */
+void json__verbatim(struct json parent, const char *key, const char *text);

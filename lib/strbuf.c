@@ -101,3 +101,20 @@ void strbuf__cleanup(struct strbuf *buf)
 	free(buf->text);
 	*buf = (struct strbuf){};
 }
+
+void strbuf__put_uint(struct strbuf *buf, uint64_t number)
+{
+	char digits[20], *first = digits + sizeof(digits);
+
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	strbuf__add(buf, first, digits + sizeof(digits) - first);
+}
+
+void strbuf__put_int(struct strbuf *buf, int64_t number)
+{
+	if (number < 0)
+		strbuf__putc(buf, '-');
+	strbuf__put_uint(buf, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}

@@ -1,9 +1,6 @@
 /* What both backends need. */
 #include "trace/backend.h"
 
-#include <errno.h>
-#include <poll.h>
-
 #include "probe/emit/tracefs.h"
 #include "trace/kernel/tracefs.h"
 
@@ -82,11 +79,4 @@ bool plan__probes_in(const struct plan *plan, bool is_user)
 		if ((probe->binary->kind == DSO_USER) == is_user)
 			return true;
 	return false;
-}
-
-struct error *check_cancelled(int cancel_fd)
-{
-	struct pollfd cancel = { .fd = cancel_fd, .events = POLLIN };
-
-	return poll(&cancel, 1, 0) > 0 ? error__system(ECANCELED, "placing the probes") : NULL;
 }

@@ -8,7 +8,7 @@
 
 /* What a backend works on. */
 struct trace_job {
-	struct plan *plan;
+	struct plan *plan; /* see tracer__plan(); backend_ops.create finishes it */
 	struct tracer_options options;
 	struct layout layout;
 	struct running_files files;
@@ -77,6 +77,3 @@ struct error *trace_job__do_without_confining(const struct trace_job *job, const
 
 /* Whether @plan probes any user binary or, without @is_user, the kernel or a module. */
 bool plan__probes_in(const struct plan *plan, bool is_user);
-
-/* An error once @cancel_fd is readable. */
-struct error *check_cancelled(int cancel_fd);

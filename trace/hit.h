@@ -4,19 +4,11 @@
 #include <sys/types.h>
 
 #include "probe/plan/plan.h"
+#include "value/print.h"
 
 #define COMM_SIZE 16
 /* The kernel returns errors as the numbers from -MAX_ERRNO to -1. */
 #define MAX_ERRNO 4095
-
-struct hit_value {
-	enum unavailable unavailable;
-	bool unverified; /* nothing proves that the memory could be read */
-	bool truncated;	 /* a string that goes on */
-	/* The object's bytes, as many as its format says; or a string, without its NUL. */
-	struct bytes data;
-	const struct hit_value *items; /* instead of @data, for an array of strings */
-};
 
 /* A user thread as the probe found it: what unwinding starts from. */
 struct thread_snapshot {
@@ -51,31 +43,4 @@ static inline uint64_t hit__thread(const struct hit *hit)
 static inline uint64_t hit__frame_owner(const struct hit *hit)
 {
 	return hit->probe->binary->kind == DSO_USER ? (uint64_t)hit->pid : hit__thread(hit);
-}
-
-/* The first eight bytes or fewer, zero-extended. */
-static inline uint64_t hit_value__number(const struct hit_value *value)
-{
-	uint64_t number = 0;
-
-	if (value->data.size)
-		memcpy(&number, value->data.data, MIN(value->data.size, sizeof(number)));
-	return number;
-}
-
-/* Enums are recorded in hex whatever their sign, so their type decides. */
-static inline bool plan_arg__is_signed(const struct plan_arg *arg)
-{
-	return arg->format.kind == FORMAT_SIGNED ||
-	       (arg->format.kind == FORMAT_HEX && arg->type && arg->type->kind == TYPE_ENUM &&
-		arg->type->is_signed);
-}
-
-/* A float or a double, not a complex or decimal number of their size. @type may be NULL. */
-static inline bool is_plain_float(const struct type *type, uint64_t size)
-{
-	const char *name = type && type->name ? type->name : "";
-
-	return (size == sizeof(float) || size == sizeof(double)) && !strcasestr(name, "complex") &&
-	       !strstr(name, "_Decimal");
 }

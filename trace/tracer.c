@@ -54,14 +54,14 @@ static struct error *choose_backend(struct trace_job *job)
 	return NULL;
 }
 
-struct error *tracer__new(struct plan *plan, const struct tracer_options *options,
+struct error *tracer__new(const struct plan *plan, const struct tracer_options *options,
 			  struct tracer **ret)
 {
 	SCOPED(tracer) struct tracer *tracer = calloc(1, sizeof(*tracer));
 	const struct backend_ops *ops;
 
 	TRY_ALLOC(tracer);
-	tracer->job.plan = plan;
+	TRY(plan__derive(plan, &tracer->job.plan));
 	tracer->job.options = *options;
 	if (options->filter)
 		TRY(filter__check(options->filter, plan));
@@ -96,7 +96,13 @@ void tracer__delete(struct tracer *tracer)
 	layout__cleanup(&tracer->job.layout);
 	running_files__cleanup(&tracer->job.files);
 	arena__cleanup(&tracer->job.scratch);
+	plan__delete(tracer->job.plan);
 	free(tracer);
+}
+
+const struct plan *tracer__plan(const struct tracer *tracer)
+{
+	return tracer->job.plan;
 }
 
 enum tracer_backend tracer__backend(const struct tracer *tracer)

@@ -45,16 +45,19 @@ struct tracer_losses {
 
 struct tracer;
 
-/*
- * Chooses the backend and prepares everything, but places no probe. What the backend cannot do is
- * marked in @plan: values become unavailable, and sites skipped. The plan must outlive the tracer.
+/* Chooses the backend and prepares everything, but places no probe. @plan must outlive the tracer.
  */
-struct error *tracer__new(struct plan *plan, const struct tracer_options *options,
+struct error *tracer__new(const struct plan *plan, const struct tracer_options *options,
 			  struct tracer **ret);
 /* Removes every probe. */
 void tracer__delete(struct tracer *tracer);
 DEFINE_SCOPED(tracer)
 
+/*
+ * The plan that runs, which hits refer to. It lacks the values and sites that the backend cannot
+ * do, and has the companions that the backend needs.
+ */
+const struct plan *tracer__plan(const struct tracer *tracer);
 enum tracer_backend tracer__backend(const struct tracer *tracer);
 /* Without the companions. */
 size_t tracer__nr_sites(const struct tracer *tracer);

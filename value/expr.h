@@ -5,7 +5,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "dso/symbols/symtab.h"
+#include "dso/kernel/anchor.h"
 #include "lib/strbuf.h"
 
 enum expr_kind {

@@ -1,8 +1,6 @@
 /* Where an object is at one place in the code, and how to read parts of it. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "value/expr.h"
 #include "value/unavailable.h"
 
@@ -21,7 +19,7 @@ struct location {
 	const struct expr *expr;
 	bool in_user_memory;
 	struct bytes bytes;
-	Dwarf_Die pointee;
+	void *pointee; /* as whoever made the location knows it; in DWARF, a DIE */
 	int64_t offset;
 	const struct location_piece *pieces;
 	size_t nr_pieces;

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "lib/json-text.h"
 #include "lib/text.h"
 
 /* Unions and damaged types can describe far more members than an object has bytes. */
@@ -13,9 +12,10 @@
 #define MAX_PARTS 8192
 
 struct formatter {
-	struct strbuf *out;
+	struct strbuf *out; /* NULL for JSON */
+	struct json parent; /* then, where the next part goes */
+	const char *key;
 	struct value_style style;
-	const struct plan_arg *arg;
 	struct bytes object;
 	unsigned int depth, nr_parts;
 	enum unavailable missing; /* why the first missing part is */
@@ -29,8 +29,8 @@ struct bit_range {
 static void put_missing(struct formatter *formatter, enum unavailable reason)
 {
 	formatter->missing = formatter->missing ?: reason;
-	if (formatter->style.json)
-		strbuf__puts(formatter->out, "null");
+	if (!formatter->out)
+		json__null(formatter->parent, formatter->key);
 	else
 		strbuf__printf(formatter->out, "<%s>", unavailable__name(reason));
 }
@@ -40,8 +40,8 @@ static void put_string(const struct formatter *formatter, const char *text, size
 	struct strbuf *out = formatter->out;
 	size_t written = 0;
 
-	if (formatter->style.json) {
-		json_text__string_len(out, text, len);
+	if (!formatter->out) {
+		json__string_len(formatter->parent, formatter->key, text, len);
 		return;
 	}
 	strbuf__putc(out, quote);
@@ -58,21 +58,63 @@ static void put_string(const struct formatter *formatter, const char *text, size
 
 static void put_name(const struct formatter *formatter, const char *name)
 {
-	if (formatter->style.json)
-		json_text__string(formatter->out, name);
+	if (!formatter->out)
+		json__string(formatter->parent, formatter->key, name);
 	else
 		text__escape(formatter->out, name, strlen(name));
 }
 
 static void put_hex(const struct formatter *formatter, uint64_t number)
 {
-	strbuf__printf(formatter->out, formatter->style.json ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64,
-		       number);
+	if (formatter->out)
+		strbuf__printf(formatter->out, "0x%" PRIx64, number);
+	else
+		json__hex(formatter->parent, formatter->key, number);
+}
+
+static void put_digits(const struct formatter *formatter, const char *digits)
+{
+	if (formatter->out)
+		strbuf__puts(formatter->out, digits);
+	else
+		json__verbatim(formatter->parent, formatter->key, digits);
+}
+
+/* Starts a record or an array, and gives what put_end() needs. */
+static struct json put_start(struct formatter *formatter, char bracket)
+{
+	struct json outer = formatter->parent;
+
+	if (formatter->out)
+		strbuf__putc(formatter->out, bracket);
+	else
+		formatter->parent =
+			(bracket == '{' ? json__object : json__array)(outer, formatter->key);
+	return outer;
+}
+
+static void put_end(struct formatter *formatter, char bracket, struct json outer)
+{
+	if (formatter->out)
+		strbuf__putc(formatter->out, bracket);
+	formatter->parent = outer;
+}
+
+/* Comes before each member, and with a NULL @name before each element. */
+static void put_label(struct formatter *formatter, size_t index, const char *name)
+{
+	formatter->key = name;
+	if (formatter->out && index)
+		strbuf__puts(formatter->out, ", ");
+	if (formatter->out && name) {
+		put_name(formatter, name);
+		strbuf__putc(formatter->out, '=');
+	}
 }
 
 static bool formatter__has(const struct formatter *formatter, struct bit_range at)
 {
-	const struct expr *value = formatter->arg->value;
+	const struct expr *value = formatter->style.value;
 	uint64_t size = formatter->object.size * 8, start = 0;
 
 	if (at.start > size || at.bits > size - at.start)
@@ -98,15 +140,18 @@ static unsigned __int128 formatter__read(const struct formatter *formatter, stru
 	return bits < 128 ? number & (((unsigned __int128)1 << bits) - 1) : number;
 }
 
-static void put_wide_integer(struct strbuf *out, unsigned __int128 number, bool is_signed)
+static void put_decimal(const struct formatter *formatter, unsigned __int128 number, bool is_signed)
 {
-	if (is_signed && (__int128)number < 0) {
-		strbuf__putc(out, '-');
-		number = -number;
-	}
-	if (number >= 10)
-		put_wide_integer(out, number / 10, false);
-	strbuf__putc(out, (char)('0' + (int)(number % 10)));
+	bool is_negative = is_signed && (__int128)number < 0;
+	char digits[48] = "", *first = digits + sizeof(digits) - 1;
+
+	number = is_negative ? -number : number;
+	do
+		*--first = (char)('0' + (int)(number % 10));
+	while (number /= 10);
+	if (is_negative)
+		*--first = '-';
+	put_digits(formatter, first);
 }
 
 /* @type, which may be NULL, gives names to the number. */
@@ -117,18 +162,16 @@ static void put_integer(const struct formatter *formatter, struct bit_range at, 
 	uint64_t number = is_signed ? (uint64_t)sign_extend(bits, at.bits) : (uint64_t)bits;
 	const char *name = NULL;
 
-	if (type && !formatter->style.json && type->kind == TYPE_ENUM)
+	if (type && formatter->out && type->kind == TYPE_ENUM)
 		name = type__enumerator_name(type, number);
-	if (type && !formatter->style.json && type->kind == TYPE_BOOL && number <= 1)
+	if (type && formatter->out && type->kind == TYPE_BOOL && number <= 1)
 		name = number ? "true" : "false";
 	if (name)
 		put_name(formatter, name);
-	else if (at.bits > 64)
-		put_wide_integer(formatter->out, bits, is_signed);
-	else if (is_signed)
-		json_text__int(formatter->out, (int64_t)number);
 	else
-		json_text__uint(formatter->out, number);
+		put_decimal(formatter,
+			    is_signed && at.bits <= 64 ? (__int128)(int64_t)number : (__int128)bits,
+			    is_signed);
 }
 
 static long double rounded(long double number, uint64_t bits)
@@ -165,14 +208,10 @@ static void put_float(const struct formatter *formatter, struct bit_range at,
 			if (rounded(strtold(text, NULL), at.bits) == number)
 				break;
 		}
-		strbuf__printf(formatter->out, strpbrk(text, ".e") ? "%s" : "%s.0", text);
+		if (!strpbrk(text, ".e"))
+			memcpy(text + strlen(text), ".0", sizeof(".0"));
+		put_digits(formatter, text);
 	}
-}
-
-static void put_separator(const struct formatter *formatter, size_t index)
-{
-	if (index)
-		strbuf__puts(formatter->out, formatter->style.json ? "," : ", ");
 }
 
 static void put_typed(struct formatter *formatter, const struct type *type, struct bit_range at);
@@ -198,9 +237,7 @@ static void put_members(struct formatter *formatter, const struct type *record, 
 			put_members(formatter, member->type, at.start, nr_shown);
 		if (!member->name)
 			continue;
-		put_separator(formatter, (*nr_shown)++);
-		put_name(formatter, member->name);
-		strbuf__putc(formatter->out, formatter->style.json ? ':' : '=');
+		put_label(formatter, (*nr_shown)++, member->name);
 		put_typed(formatter, member->type, at);
 	}
 	formatter->depth--;
@@ -210,6 +247,7 @@ static void put_array(struct formatter *formatter, const struct type *type, stru
 {
 	const struct type *element = type->target;
 	uint64_t bits = element ? element->size * 8 : 0;
+	struct json outer;
 
 	if (bits == 8 && element->is_char && element->name && !strstr(element->name, "signed") &&
 	    strstr(element->name, "char") && formatter__has(formatter, at)) {
@@ -219,13 +257,13 @@ static void put_array(struct formatter *formatter, const struct type *type, stru
 		return;
 	}
 	formatter->depth++;
-	strbuf__putc(formatter->out, '[');
+	outer = put_start(formatter, '[');
 	for (uint64_t i = 0; bits && i < type->count && !formatter__is_spent(formatter); i++) {
 		formatter->nr_parts++;
-		put_separator(formatter, i);
+		put_label(formatter, i, NULL);
 		put_typed(formatter, element, (struct bit_range){ at.start + i * bits, bits });
 	}
-	strbuf__putc(formatter->out, ']');
+	put_end(formatter, ']', outer);
 	formatter->depth--;
 }
 
@@ -238,9 +276,10 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 	} else if (type->kind == TYPE_VOID || type__is_unshowable(type)) {
 		put_missing(formatter, UNAVAIL_UNKNOWN_TYPE);
 	} else if (type->kind == TYPE_RECORD) {
-		strbuf__putc(formatter->out, '{');
+		struct json outer = put_start(formatter, '{');
+
 		put_members(formatter, type, at.start, &nr_shown);
-		strbuf__putc(formatter->out, '}');
+		put_end(formatter, '}', outer);
 	} else if (type->kind == TYPE_ARRAY) {
 		put_array(formatter, type, at);
 	} else if (!at.bits || !formatter__has(formatter, at)) {
@@ -257,21 +296,21 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 static void put_number(const struct formatter *formatter, const struct type *type,
 		       struct bit_range at)
 {
-	const struct plan_arg *arg = formatter->arg;
 	struct value_style style = formatter->style;
-	bool is_hex = arg->format.kind == FORMAT_HEX && at.bits <= 64;
-	bool is_pointer = arg->is_pointer || (type && type->kind == TYPE_POINTER);
+	bool is_hex = style.format.kind == FORMAT_HEX && at.bits <= 64;
+	bool is_pointer = style.is_pointer || (type && type->kind == TYPE_POINTER);
 
-	if (is_hex && (is_pointer || (!style.json && (style.as_cast || !type))))
+	if (is_hex && (is_pointer || (formatter->out && (style.as_cast || !type))))
 		put_hex(formatter, formatter__read(formatter, at));
 	else
-		put_integer(formatter, at, plan_arg__is_signed(arg), style.as_cast ? NULL : type);
+		put_integer(formatter, at, value_style__is_signed(style),
+			    style.as_cast ? NULL : type);
 }
 
 /* One element, as the argument's format says. */
 static void put_formatted(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
-	enum format_kind kind = formatter->arg->format.kind;
+	enum format_kind kind = formatter->style.format.kind;
 
 	if (kind == FORMAT_RECORD && type)
 		put_typed(formatter, type, at);
@@ -295,16 +334,15 @@ static void put_string_value(struct formatter *formatter, const struct hit_value
 		put_missing(formatter, value->unavailable);
 	else
 		put_string(formatter, (const char *)value->data.data, value->data.size, '"');
-	if (value->truncated && !formatter->style.json)
+	if (value->truncated && formatter->out)
 		strbuf__puts(formatter->out, "...");
 }
 
-enum unavailable hit_value__format(const struct hit_value *value, const struct plan_arg *arg,
-				   struct value_style style, struct strbuf *out)
+static enum unavailable put_value(struct formatter formatter, const struct hit_value *value)
 {
-	struct formatter formatter = { out, style, arg, .object = value->data };
-	struct value_format format = arg->format;
-	const struct type *type = arg->type;
+	struct value_style style = formatter.style;
+	struct value_format format = style.format;
+	const struct type *type = style.type;
 	uint64_t bits = (uint64_t)format.size * 8;
 
 	if (value->unavailable) {
@@ -314,17 +352,41 @@ enum unavailable hit_value__format(const struct hit_value *value, const struct p
 	} else if (!format.count) {
 		put_formatted(&formatter, type, (struct bit_range){ 0, bits });
 	} else {
+		struct json outer = put_start(&formatter, '[');
+
 		type = type && type->kind == TYPE_ARRAY && !style.as_cast ? type->target : NULL;
-		strbuf__putc(out, '[');
 		for (uint32_t i = 0; i < format.count; i++) {
-			put_separator(&formatter, i);
+			put_label(&formatter, i, NULL);
 			if (value->items)
 				put_string_value(&formatter, &value->items[i]);
 			else
 				put_formatted(&formatter, type,
 					      (struct bit_range){ i * bits, bits });
 		}
-		strbuf__putc(out, ']');
+		put_end(&formatter, ']', outer);
 	}
 	return formatter.missing;
+}
+
+enum unavailable hit_value__format(const struct hit_value *value, struct value_style style,
+				   struct strbuf *out)
+{
+	return put_value((struct formatter){ .out = out, .style = style, .object = value->data },
+			 value);
+}
+
+enum unavailable hit_value__write_json(const struct hit_value *value, struct value_style style,
+				       struct json parent, const char *key)
+{
+	return put_value(
+		(struct formatter){
+			.parent = parent, .key = key, .style = style, .object = value->data },
+		value);
+}
+
+bool value_style__is_signed(struct value_style style)
+{
+	return style.format.kind == FORMAT_SIGNED ||
+	       (style.format.kind == FORMAT_HEX && style.type && style.type->kind == TYPE_ENUM &&
+		style.type->is_signed);
 }

@@ -1,6 +1,6 @@
 #include "value/replay.h"
 
-#include "probe/safety/displace.h"
+#include "value/step.h"
 
 /* What lies this near to the stack pointer is the function's own, and safe from a callee. */
 #define MAX_FRAME_SIZE (1 << 20)

@@ -1,6 +1,8 @@
 /* Types, whatever their source. Typedefs and qualifiers survive only in the name. */
 #pragma once
 
+#include <string.h>
+
 #include "lib/arena.h"
 #include "lib/vec.h"
 
@@ -72,6 +74,15 @@ struct type {
 static inline bool type__is_unshowable(const struct type *type)
 {
 	return type->kind == TYPE_RECORD && (type->is_opaque || type->is_vector);
+}
+
+/* A float or a double, not a complex or decimal number of their size. @type may be NULL. */
+static inline bool is_plain_float(const struct type *type, uint64_t size)
+{
+	const char *name = type && type->name ? type->name : "";
+
+	return (size == sizeof(float) || size == sizeof(double)) && !strcasestr(name, "complex") &&
+	       !strstr(name, "_Decimal");
 }
 
 struct error *type__fill(struct type *type);

@@ -105,12 +105,12 @@ static struct error *builder__find_at_address(struct builder *builder, struct im
 	struct copy copy = {};
 	struct symbol symbol;
 
-	TRY(image__need_code(image, builder->options->function));
+	TRY(image__need_code(image, builder->options->spec->text));
 	TRY(image__body_at(image, (struct elf_addr){ builder->point->address }, &copy.body));
 	TRY(dso__symbol_at(image->dso, copy.body->entry, &symbol));
 	copy.instance = copy.body->instance;
 	copy.name = copy.instance ? copy.instance->name : symbol.name;
-	copy.name = copy.name ?: builder->options->function;
+	copy.name = copy.name ?: builder->options->spec->text;
 	return vec__push(&builder->found, copy);
 }
 
@@ -179,12 +179,12 @@ static struct error *builder__narrow(struct builder *builder)
 	vec__sort(found, compare_copies);
 	if (!nr_live)
 		return error__new(ERR_NOT_FOUND, "the linker dropped every copy of %s",
-				  builder->options->function);
+				  builder->options->spec->text);
 	if (kept)
 		return NULL;
 	return error__hint(error__new(ERR_NOT_FOUND, "%s leaves none of the %zu copies of %s",
 				      options.in_caller ? "--in" : "--no-inlines", nr_live,
-				      builder->options->function),
+				      builder->options->spec->text),
 			   "`dwprobe sites` lists them with their callers");
 }
 
@@ -324,11 +324,10 @@ struct error *annotation__new(struct finder *finder, const struct annotation_opt
 {
 	SCOPED(annotation) struct annotation *annotation = calloc(1, sizeof(*annotation));
 	SCOPED(builder) struct builder builder = { .annotation = annotation, .options = options };
-	SCOPED(probe_spec) struct probe_spec *spec = NULL;
+	const struct probe_spec *spec = options->spec;
 	struct image *image;
 
 	TRY_ALLOC(annotation);
-	TRY(probe_spec__parse(options->function, &spec));
 	TRY(spec__check_function(spec));
 	builder.arena = &annotation->arena;
 	builder.point = &spec->point;

@@ -5,6 +5,7 @@
 #include "annotate/build/builder.h"
 #include "flow/callee.h"
 #include "probe/body/source.h"
+#include "probe/place/draft.h"
 #include "probe/site/site.h"
 
 #define MAX_KEY 4200

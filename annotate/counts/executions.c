@@ -30,7 +30,7 @@ void executions__delete(struct executions *executions)
 	free(executions);
 }
 
-struct plan *executions__plan(const struct executions *executions)
+const struct plan *executions__plan(const struct executions *executions)
 {
 	return executions->blocks->plan;
 }
@@ -152,9 +152,9 @@ struct error *executions__new(struct annotation *annotation, struct executions *
 	return NULL;
 }
 
-struct error *executions__check(const struct executions *executions)
+struct error *executions__check(const struct plan *plan)
 {
-	const struct plan_probe *probe = executions->blocks->plan->probes.items;
+	const struct plan_probe *probe = plan->probes.items;
 	enum refusal reason = probe->skipped.len ? probe->skipped.items->reason : REFUSAL_NO_CODE;
 
 	if (!probe->sites.len)
@@ -165,12 +165,12 @@ struct error *executions__check(const struct executions *executions)
 	return NULL;
 }
 
-struct error *executions__bind(struct executions *executions)
+struct error *executions__bind(struct executions *executions, const struct plan *traced)
 {
-	const struct plan_probe *probe = executions->blocks->plan->probes.items;
+	const struct plan_probe *probe = traced->probes.items;
 	size_t nr_incomplete = 0;
 
-	TRY(executions__check(executions));
+	TRY(executions__check(traced));
 	if (probe->skipped.len)
 		TRY(annotation__note(
 			executions->annotation,
@@ -183,7 +183,7 @@ struct error *executions__bind(struct executions *executions)
 		TRY(annotation__note(
 			executions->annotation,
 			"an indirect jump has unknown targets; a block that it enters midway is undercounted from there"));
-	return block_plan__bind(executions->blocks);
+	return block_plan__bind(executions->blocks, traced);
 }
 
 static uint64_t executions__at(const struct executions *executions, const struct body *body,

@@ -11,11 +11,11 @@ void executions__delete(struct executions *executions);
 DEFINE_SCOPED(executions)
 
 /* What to trace. */
-struct plan *executions__plan(const struct executions *executions);
+const struct plan *executions__plan(const struct executions *executions);
 /* ERR_REFUSED if the plan has no site. */
-struct error *executions__check(const struct executions *executions);
+struct error *executions__check(const struct plan *plan);
 /* Call it once a tracer has marked in the plan what it cannot do. Fails if no site is left. */
-struct error *executions__bind(struct executions *executions);
+struct error *executions__bind(struct executions *executions, const struct plan *traced);
 
 /* The hits so far of the site with this number; see struct hit. */
 typedef uint64_t site_counter(const void *data, size_t site_number);

@@ -243,31 +243,33 @@ static void add_function_json(const struct hottest *hottest, const struct hot_fu
 	json__string(object, "binary", function->binary);
 	json__string(object, "path", function->path);
 	counts = json__array(object, "counts");
+	array__for_each(count, function->counts, hottest->events.len)
+		json__uint(counts, NULL, count->samples);
 	periods = json__array(object, "periods");
+	array__for_each(count, function->counts, hottest->events.len)
+		json__uint(periods, NULL, count->period);
 	percents = json__array(object, "percents");
-	for (size_t i = 0; i < hottest->events.len; i++) {
-		json__uint(counts, NULL, function->counts[i].samples);
-		json__uint(periods, NULL, function->counts[i].period);
+	for (size_t i = 0; i < hottest->events.len; i++)
 		json__double(percents, NULL, share(hottest, function->counts, i));
-	}
 }
 
 struct error *hottest__print_json(const struct hottest *hottest, FILE *out)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), events, counts, periods, functions;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), events, counts, periods, functions;
 
 	json__int(root, "version", 1);
 	events = json__array(root, "events");
-	counts = json__array(root, "total_counts");
-	periods = json__array(root, "total_periods");
-	vec__for_each(event, &hottest->events) {
+	vec__for_each(event, &hottest->events)
 		json__string(events, NULL, event->name);
+	counts = json__array(root, "total_counts");
+	vec__for_each(event, &hottest->events)
 		json__uint(counts, NULL, event->global.samples);
+	periods = json__array(root, "total_periods");
+	vec__for_each(event, &hottest->events)
 		json__uint(periods, NULL, event->global.period);
-	}
 	functions = json__array(root, "functions");
 	vec__for_each(function, &hottest->functions)
 		add_function_json(hottest, function, json__object(functions, NULL));
-	return json_doc__print(&doc, JSON_INDENTED, out);
+	return json_doc__print(&doc, out);
 }

@@ -28,7 +28,7 @@ DEFINE_SCOPED(samples)
  * Points @options at the recorded binary that holds @function, unless they name a file or process
  * already, and at the recorded kernel. What it stores there lives as long as @samples.
  */
-struct error *samples__choose_target(struct samples *samples, const char *function,
+struct error *samples__choose_target(struct samples *samples, const struct probe_spec *spec,
 				     struct target_options *options);
 /*
  * Adds the recording's events, counts and branch statistics; annotation__calc_percent() is left to

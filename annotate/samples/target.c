@@ -207,24 +207,22 @@ static struct error *search__failed(struct search *search, const char *function)
 				"its binary with -x, -k or -m");
 }
 
-struct error *samples__choose_target(struct samples *samples, const char *function,
+struct error *samples__choose_target(struct samples *samples, const struct probe_spec *spec,
 				     struct target_options *options)
 {
 	SCOPED(search) struct search search = { .samples = samples };
-	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	bool found = false;
 
 	samples__name_kernel(samples, options);
 	if (options->exec || options->module || options->pid)
 		return NULL;
-	TRY(probe_spec__parse(function, &spec));
 	search.point = &spec->point;
 	for (; !found && search.round < NR_ROUNDS; search.round++) {
 		for (size_t i = 0; !found && i < samples->binaries.len; i++)
 			TRY(search__try(&search, samples->binaries.items[i], options, &found));
 	}
 	if (!found)
-		return search__failed(&search, function);
+		return search__failed(&search, spec->text);
 	/* One of them may hold a function of the same name. */
 	array__for_each(cause, search.causes, search.nr_causes) {
 		if ((*cause)->kind == ERR_MISMATCH)

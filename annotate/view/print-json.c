@@ -143,12 +143,14 @@ static void add_insn(struct json object, const struct annotation *annotation,
 
 static void add_events(struct json root, const struct annotation *annotation)
 {
-	struct json names = json__array(root, "events"), totals = json__array(root, "totals");
+	struct json names = json__array(root, "events"), totals;
 
+	vec__for_each(event, &annotation->events)
+		json__string(names, NULL, event->name);
+	totals = json__array(root, "totals");
 	vec__for_each(event, &annotation->events) {
 		struct json total = json__object(totals, NULL);
 
-		json__string(names, NULL, event->name);
 		json__string(total, "kind", count_kind_names[event->kind]);
 		if (event->kind == COUNT_SAMPLES)
 			json__uint(total, "group", event->group);
@@ -172,10 +174,27 @@ static void add_copy(struct json object, const struct annotation_copy *copy)
 	add_callers(object, copy->frame);
 }
 
+static struct error *add_insns(struct json list, struct annotation *annotation, bool with_variables)
+{
+	array__for_each(copy, annotation->copies, annotation->nr_copies) {
+		array__for_each(insn, copy->insns, copy->nr_insns) {
+			struct json object;
+
+			if (annotation__insn_at(annotation, insn->insn.addr) != insn)
+				continue;
+			object = json__object(list, NULL);
+			add_insn(object, annotation, insn);
+			if (with_variables && insn->instance)
+				TRY(add_variables(object, annotation, insn));
+		}
+	}
+	return NULL;
+}
+
 struct error *annotation__print_json(struct annotation *annotation, bool with_variables, FILE *out)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), copies, insns, lines, sites, notes;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), copies, lines, sites, notes;
 
 	json__int(root, "version", 1);
 	json__string(root, "function", annotation->function);
@@ -183,29 +202,20 @@ struct error *annotation__print_json(struct annotation *annotation, bool with_va
 	json__optional_string(root, "build_id", dso__build_id(annotation->dso));
 	add_events(root, annotation);
 	copies = json__array(root, "copies");
-	insns = json__array(root, "instructions");
-	lines = json__array(root, "lines");
-	sites = json__array(root, "sites");
-	notes = json__array(root, "notes");
-	array__for_each(copy, annotation->copies, annotation->nr_copies) {
+	array__for_each(copy, annotation->copies, annotation->nr_copies)
 		add_copy(json__object(copies, NULL), copy);
-		array__for_each(insn, copy->insns, copy->nr_insns) {
-			struct json object;
-
-			add_sites(sites, insn);
-			if (annotation__insn_at(annotation, insn->insn.addr) != insn)
-				continue;
-			object = json__object(insns, NULL);
-			add_insn(object, annotation, insn);
-			if (with_variables && insn->instance)
-				TRY(add_variables(object, annotation, insn));
-		}
-	}
+	TRY(add_insns(json__array(root, "instructions"), annotation, with_variables));
+	lines = json__array(root, "lines");
 	vec__for_each(line, &annotation->source) {
 		if ((*line)->kind == LINE_SOURCE)
 			add_line(json__object(lines, NULL), annotation, *line);
 	}
+	sites = json__array(root, "sites");
+	array__for_each(copy, annotation->copies, annotation->nr_copies)
+		array__for_each(insn, copy->insns, copy->nr_insns)
+			add_sites(sites, insn);
+	notes = json__array(root, "notes");
 	vec__for_each(note, &annotation->notes)
 		json__string(notes, NULL, *note);
-	return json_doc__print(&doc, JSON_INDENTED, out);
+	return json_doc__print(&doc, out);
 }

@@ -1,6 +1,6 @@
 #include "dso/elf/relocate.h"
 
-#include "dso/symbols/symtab.h"
+#include "dso/dso.h"
 
 static uint64_t end_of_sections(const struct elf_file *file)
 {

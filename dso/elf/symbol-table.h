@@ -5,7 +5,7 @@
 #pragma once
 
 #include "dso/elf/elf-file.h"
-#include "dso/symbols/symtab.h"
+#include "lib/address.h"
 
 /* Symbols by hash. Heads and links are indices, which rise along a chain until 0 ends it. */
 struct chains {

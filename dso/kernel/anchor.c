@@ -1,7 +1,8 @@
-/* Names for kernel addresses that tracefs resolves to the right place, whatever else is loaded. */
+#include "dso/kernel/anchor.h"
+
 #include <inttypes.h>
 
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/kernel/module-names.h"
 #include "lib/path.h"
 

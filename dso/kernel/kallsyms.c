@@ -1,5 +1,5 @@
 /* /proc/kallsyms, and copies of it. */
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "lib/file.h"
 #include "lib/path.h"
 

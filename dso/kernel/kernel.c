@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/kernel/module-names.h"
+#include "dso/symbols/symtab.h"
 #include "lib/file.h"
 #include "lib/path.h"
 
@@ -160,7 +161,7 @@ static struct error *open_vmlinux(struct target *target)
 			kernel__set_offline(target, NULL, file->build_id);
 	}
 	TRY(kernel__infer_root(target, file->path));
-	TRY(dso__new(target, DSO_KERNEL, kernel->own_root, &kernel->dso));
+	TRY(dso__new(target, DSO_KERNEL, &kernel_dso_ops, kernel->own_root, &kernel->dso));
 	kernel->dso->name = "vmlinux";
 	return dso__take_named_file(kernel->dso, &file);
 }
@@ -200,7 +201,7 @@ void kernel__cleanup(struct kernel *kernel)
 	hashmap__cleanup(&kernel->modules_by_name);
 }
 
-struct error *kernel__prepare_search(struct dso *dso)
+static struct error *kernel__prepare_search(struct dso *dso)
 {
 	struct module *module = NULL;
 
@@ -217,7 +218,7 @@ struct error *target__kernel(struct target *target, struct dso **ret)
 	struct kernel *kernel = &target->kernel;
 
 	if (!kernel->dso) {
-		TRY(dso__new(target, DSO_KERNEL, kernel->own_root, &kernel->dso));
+		TRY(dso__new(target, DSO_KERNEL, &kernel_dso_ops, kernel->own_root, &kernel->dso));
 		kernel->dso->name = kernel->dso->path = "vmlinux";
 		kernel->dso->build_id = kernel->build_id;
 		TRY(dso__find_image(kernel->dso));
@@ -232,3 +233,14 @@ struct error *target__kernel_release(struct target *target, const char **ret)
 	*ret = target->kernel.release;
 	return NULL;
 }
+
+static struct error *module__check_first_file(const struct dso *dso, const struct elf_file *file)
+{
+	return module_file__check_release(file, dso->target->kernel.release);
+}
+
+const struct dso_ops kernel_dso_ops = {
+	.prepare_search = kernel__prepare_search,
+	.use_symbol_list = dso__use_kallsyms,
+	.check_first_file = module__check_first_file,
+};

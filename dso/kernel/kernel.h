@@ -1,9 +1,7 @@
 /* The kernel of a target, running, in a guest or only on disk, and its modules. Private to dso/. */
 #pragma once
 
-#include "dso/elf/elf-file.h"
-#include "dso/target.h"
-#include "lib/hashmap.h"
+#include "dso/internal.h"
 #include "lib/strbuf.h"
 
 struct module {
@@ -14,25 +12,10 @@ struct module {
 	struct dso *dso;
 };
 
-struct kernel {
-	const char *release, *build_id; /* NULL while unknown */
-	const char *live_root; /* where its /proc and /sys are; NULL if it is not running */
-	const char *guest_root;
-	const char *own_root; /* the unpacked package that the named file lies in, or NULL */
-	const char *kallsyms; /* the path, or NULL */
-	bool is_guest;
-	struct dso *dso;
-
-	struct kallsyms *symbols;
-	VEC(struct module *) modules; /* the loaded ones first */
-	struct hashmap modules_by_name;
-	bool has_loaded, has_installed; /* which of them are listed yet */
-	size_t nr_loaded;
-	uint64_t loaded_identity; /* changes when a module is loaded or unloaded */
-	struct module_names *loaded_names, *installed_names;
-};
-
 /* kernel.c */
+
+/* For the kernel and for each module. */
+extern const struct dso_ops kernel_dso_ops;
 
 /* Learns which kernel the options mean. Opens only a file that -k names. */
 struct error *kernel__init(struct target *target);
@@ -43,8 +26,6 @@ void kernel__set_offline(struct target *target, const char *release, const char 
 struct error *kernel__infer_root(struct target *target, const char *path);
 /* Sets the release if the kernel's file tells it. */
 struct error *kernel__find_release(struct target *target);
-/* Works out what the search for a kernel's or module's files goes by. */
-struct error *kernel__prepare_search(struct dso *dso);
 /* From a notes file in /sys. *ret is NULL if it cannot be read. */
 struct error *sysfs__build_id(struct arena *arena, const char *root, const char *module,
 			      const char **ret);

@@ -1,7 +1,7 @@
 /* Which modules a kernel has loaded, and which are installed for it. */
 #include <fts.h>
 
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "lib/file.h"
 #include "lib/path.h"
 

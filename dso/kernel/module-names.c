@@ -6,7 +6,7 @@
 
 #include <fnmatch.h>
 
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/kernel/module-scan.h"
 #include "lib/cache.h"
 #include "lib/memory.h"

@@ -1,5 +1,5 @@
 /* Opens a module, and makes sure that its file is the build that the kernel has. */
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "lib/file.h"
 #include "lib/path.h"
 #include "lib/suggest.h"
@@ -74,7 +74,7 @@ static struct error *open_file(struct target *target, const char *path, struct d
 	TRY(check_against_loaded(target, name, file));
 	TRY(follow_module(target, file));
 	TRY(kernel__infer_root(target, path));
-	TRY(dso__new(target, DSO_MODULE, target->kernel.own_root, &dso));
+	TRY(dso__new(target, DSO_MODULE, &kernel_dso_ops, target->kernel.own_root, &dso));
 	dso->name = name;
 	TRY(dso__take_named_file(dso, &file));
 	*ret = dso;
@@ -88,7 +88,7 @@ struct error *module__open(struct target *target, struct module *module, struct 
 	if (!dso && module->build_path) {
 		TRY(open_file(target, module->build_path, &dso));
 	} else if (!dso) {
-		TRY(dso__new(target, DSO_MODULE, target->kernel.own_root, &dso));
+		TRY(dso__new(target, DSO_MODULE, &kernel_dso_ops, target->kernel.own_root, &dso));
 		dso->name = dso->path = module->name;
 		dso->module_path = module->path;
 		TRY(loaded_build_id(target, module->name, &dso->build_id));

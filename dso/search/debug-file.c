@@ -2,6 +2,7 @@
 #include "dso/elf/inflate.h"
 #include "dso/internal.h"
 #include "dso/search/debuginfod.h"
+#include "dso/search/search.h"
 #include "lib/file.h"
 #include "lib/path.h"
 

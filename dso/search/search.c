@@ -4,7 +4,6 @@
 
 #include "dso/internal.h"
 #include "dso/search/debuginfod.h"
-#include "dso/user/process.h"
 #include "lib/file.h"
 #include "lib/path.h"
 
@@ -77,9 +76,8 @@ static struct error *check_belongs(const struct dso *dso, enum binary_type type,
 	if (dso->build_id)
 		return error__new(ERR_MISMATCH, "%s is from another build: it has no build ID",
 				  file->path);
-	/* The first file of a module that is not loaded says which build is meant. */
 	if (dso->kind == DSO_MODULE && !dso->image)
-		return module_file__check_release(file, dso->target->kernel.release);
+		return dso->ops->check_first_file(dso, file);
 	return error__new(ERR_NO_DEBUGINFO,
 			  "%s cannot be checked: %s has neither a build ID nor a debuglink",
 			  file->path, dso->name);
@@ -120,13 +118,13 @@ static struct error *use_file(struct dso *dso, struct elf_file *file, struct att
 	if (elf_file__has_dwarf(file)) {
 		attempt->result = SEARCH_DWARF;
 		dso->dwarf_file = file;
-		dso->report.dwarf = *attempt;
+		dso->report->dwarf = *attempt;
 	}
 	if (symtab_size(file) > symtab_size(dso->symbol_file)) {
 		dso->symbol_file = file;
-		dso->report.symbols = *attempt;
-	} else if (!dso->report.symbols.path && elf_file__section_of_type(file, SHT_DYNSYM)) {
-		dso->report.symbols = *attempt;
+		dso->report->symbols = *attempt;
+	} else if (!dso->report->symbols.path && elf_file__section_of_type(file, SHT_DYNSYM)) {
+		dso->report->symbols = *attempt;
 	}
 	return NULL;
 }
@@ -140,10 +138,8 @@ static struct error *use_candidate(struct dso *dso, struct attempt *attempt)
 		return use_file(dso, dso->image, attempt);
 	case BINARY_GUEST_KALLSYMS:
 	case BINARY_KALLSYMS:
-		TRY(dso__use_kallsyms(dso));
-		break;
 	case BINARY_JIT_MAP:
-		TRY(dso__use_jit_map(dso));
+		TRY(dso->ops->use_symbol_list(dso));
 		break;
 	default:
 		TRY(open_candidate(dso, attempt, &file));
@@ -152,7 +148,7 @@ static struct error *use_candidate(struct dso *dso, struct attempt *attempt)
 	}
 	dso->path = attempt->path;
 	attempt->result = SEARCH_SYMBOLS;
-	dso->report.symbols = *attempt;
+	dso->report->symbols = *attempt;
 	return NULL;
 }
 
@@ -177,12 +173,12 @@ static struct error *try_path(struct dso *dso, enum binary_type type, const char
 		if (attempt.result != SEARCH_MISSING)
 			TRY_ALLOC(attempt.detail = arena__strdup(&dso->arena, err->message));
 	}
-	return vec__push(&dso->report.tried, attempt);
+	return vec__push(&dso->report->tried, attempt);
 }
 
 static bool was_tried(const struct dso *dso, const char *path)
 {
-	vec__for_each(attempt, &dso->report.tried) {
+	vec__for_each(attempt, &dso->report->tried) {
 		if (!strcmp(attempt->path, path))
 			return true;
 	}
@@ -215,7 +211,7 @@ static struct error *search_until(struct dso *dso, enum search_stage stage)
 	dso->stage = stage;
 	if (from == SEARCH_NOT_STARTED) {
 		if (dso->kind != DSO_USER && !(dso->image && elf_file__has_dwarf(dso->image)))
-			TRY(kernel__prepare_search(dso));
+			TRY(dso->ops->prepare_search(dso));
 		for (enum binary_type type = 0; type < BINARY_DEBUGINFOD; type++)
 			TRY(try_type(dso, type));
 	}
@@ -242,7 +238,7 @@ struct error *dso__find_image(struct dso *dso)
 struct error *dso__search(struct dso *dso, const struct search_report **ret)
 {
 	TRY(search_until(dso, SEARCH_ALL_DONE));
-	*ret = &dso->report;
+	*ret = dso->report;
 	return NULL;
 }
 
@@ -273,7 +269,7 @@ struct error *dso__search_failed(const struct dso *dso, const char *what)
 	SCOPED(strbuf) struct strbuf refused = {}, advice = {};
 	struct error *err;
 
-	vec__for_each(attempt, &dso->report.tried) {
+	vec__for_each(attempt, &dso->report->tried) {
 		if (attempt->detail)
 			strbuf__printf(&refused, "%s%s", refused.len ? "; " : ": ",
 				       attempt->detail);

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "flow/cache.h"
+#include "dso/internal.h"
 #include "lib/path.h"
 
 #define MAX_STUB_SIZE 32
@@ -60,19 +60,17 @@ static struct error *apply_relocation(struct dso *dso, const void *record, struc
 
 struct error *dso__pointer_at(struct dso *dso, struct elf_addr slot, struct pointer *ret)
 {
-	struct code_cache *cache;
 	struct reader reader;
 	struct bytes bytes;
 	const void *record;
 
-	TRY(code_cache__of(dso, &cache));
-	if (!cache->pointers.loaded) {
-		TRY(load_relocations(dso, ".rela.dyn", &cache->pointers.relocations));
-		TRY(load_relocations(dso, ".rela.plt", &cache->pointers.relocations));
-		cache->pointers.loaded = true;
+	if (!dso->has_dynamic_relocations) {
+		TRY(load_relocations(dso, ".rela.dyn", &dso->dynamic_relocations));
+		TRY(load_relocations(dso, ".rela.plt", &dso->dynamic_relocations));
+		dso->has_dynamic_relocations = true;
 	}
 	*ret = (struct pointer){};
-	record = hashmap__get(&cache->pointers.relocations, slot.v);
+	record = hashmap__get(&dso->dynamic_relocations, slot.v);
 	if (record)
 		return apply_relocation(dso, record, ret);
 	/* Fixed addresses, and the addends of packed relocations, are stored in place. */

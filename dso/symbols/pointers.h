@@ -2,17 +2,11 @@
 #pragma once
 
 #include "dso/dso.h"
-#include "lib/hashmap.h"
 
 struct pointer {
 	struct elf_addr target;	  /* 0 if it is not known to lie in this binary */
 	const char *import;	  /* the symbol that it is bound to, or NULL */
 	struct elf_addr resolver; /* of the IFUNC of this binary that fills it in, or 0 */
-};
-
-struct pointer_table {
-	bool loaded;
-	struct hashmap relocations; /* by the address that they patch */
 };
 
 struct error *dso__pointer_at(struct dso *dso, struct elf_addr slot, struct pointer *ret);

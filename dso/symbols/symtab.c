@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "dso/internal.h"
+#include "dso/search/search.h"
 #include "dso/symbols/pointers.h"
 #include "lib/path.h"
 
@@ -28,7 +29,7 @@ static struct error *dso__load_symbols(struct dso *dso)
 	if (dso->has_tables)
 		return NULL;
 	TRY(dso__search_locally(dso));
-	if (!dso->symbol_file || dso->report.symbols.type == BINARY_MINIDEBUGINFO)
+	if (!dso->symbol_file || dso->report->symbols.type == BINARY_MINIDEBUGINFO)
 		TRY(dso__search(dso, &report));
 	TRY(dso__load_own_symbols(dso));
 	if (dso->symbol_file && !(dso->kind == DSO_MODULE && dso->symbol_file == dso->image)) {

@@ -11,9 +11,6 @@ enum symbol_kind {
 	SYMBOL_UNDEFINED, /* what a module imports */
 };
 
-/* A module's imports get addresses that are multiples of this, so that members keep their owner. */
-#define IMPORT_SPACING 0x4000
-
 struct symbol {
 	const char *name;    /* without the version */
 	const char *version; /* or NULL */
@@ -44,17 +41,3 @@ struct error *dso__symbols_starting_in(struct dso *dso, struct addr_range range,
 struct error *dso__marked_data(struct dso *dso, struct addr_range range, struct range_list *list);
 /* The best-named symbol that covers @addr. ret->name is NULL if there is none. */
 struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbol *ret);
-
-/* How a tracefs line names a kernel or module address. */
-struct anchor {
-	const char *symbol;
-	uint64_t offset;
-};
-
-/*
- * An anchor that survives KASLR and names nothing else: the covering symbol where its name is
- * unique, otherwise _text, or in a module a unique symbol earlier in the same section.
- * It serves for data too, as "@symbol+offset". ERR_REFUSED where there is none: per-CPU data, and
- * the rare address in a module that only an ambiguous name comes before.
- */
-struct error *dso__anchor(struct dso *dso, struct elf_addr addr, struct anchor *ret);

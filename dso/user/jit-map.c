@@ -83,7 +83,7 @@ static bool parse_entry(char *line, const char *text, Elf64_Sym *ret)
 	return *name && ret->st_size;
 }
 
-struct error *dso__use_jit_map(struct dso *dso)
+static struct error *dso__use_jit_map(struct dso *dso)
 {
 	struct symbol_table *table = &dso->tables[TABLE_FULL];
 	SCOPED(vec) VEC(Elf64_Sym) symbols = {};
@@ -106,6 +106,8 @@ struct error *dso__use_jit_map(struct dso *dso)
 	return dso__add_section(dso, ".text", (struct addr_range){ .end = { UINT64_MAX } }, true);
 }
 
+static const struct dso_ops jit_ops = { .use_symbol_list = dso__use_jit_map };
+
 struct error *process__open_jit(struct target *target, struct dso **ret)
 {
 	struct process *process = target->process;
@@ -114,7 +116,7 @@ struct error *process__open_jit(struct target *target, struct dso **ret)
 
 	if (!dso) {
 		TRY(read_proc(process->pid, "status", &status));
-		TRY(dso__new(target, DSO_USER, process->root, &dso));
+		TRY(dso__new(target, DSO_USER, &jit_ops, process->root, &dso));
 		dso->arch = target->main->arch;
 		/* The process names the file by the ID that it has in its own namespace. */
 		TRY_ALLOC(dso->path =

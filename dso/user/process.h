@@ -37,4 +37,3 @@ struct error *process__open_named(struct target *target, const char *name, struc
 
 /* A dso for code that the process generated. Its addresses are run-time ones. */
 struct error *process__open_jit(struct target *target, struct dso **ret);
-struct error *dso__use_jit_map(struct dso *dso);

@@ -27,7 +27,7 @@ struct error *target__open_user_file(struct target *target, const char *path, co
 	if (file->unpacked.len)
 		return error__new(ERR_UNSUPPORTED, "%s is compressed, so it cannot be what runs",
 				  path);
-	TRY(dso__new(target, DSO_USER, root, &dso));
+	TRY(dso__new(target, DSO_USER, NULL, root, &dso));
 	dso->installed_path = installed_path;
 	TRY(dso__take_named_file(dso, &file));
 	dso->name = path__base(dso->installed_path);

@@ -18,26 +18,6 @@ struct error *index__find_variables(struct debuginfo *debuginfo, const char *nam
 	return NULL;
 }
 
-/* The DIE whose children include @die. False if that is the unit's root. */
-static bool find_parent(Dwarf_Die *die, Dwarf_Die *ret)
-{
-	Dwarf_Die child, next;
-
-	if (!dwarf_diecu(die, &child, NULL, NULL))
-		return false;
-	for (int depth = 0; depth < DIE_MAX_DEPTH; depth++) {
-		*ret = child;
-		if (dwarf_child(ret, &child) != 0)
-			break;
-		while (dwarf_siblingof(&child, &next) == 0 &&
-		       (char *)next.addr <= (char *)die->addr)
-			child = next;
-		if (die_equal(&child, die))
-			return depth > 0;
-	}
-	return false;
-}
-
 /* Appends the parts of a type's qualified name as the scanner spells them, the last first. */
 static struct error *list_name_parts(Dwarf_Die die, bool has_scopes, struct string_list *parts)
 {
@@ -53,7 +33,7 @@ static struct error *list_name_parts(Dwarf_Die die, bool has_scopes, struct stri
 					     ANONYMOUS_NAMESPACE :
 					     UNNAMED_TYPE));
 		inner = die;
-	} while (has_scopes && parts->len < MAX_NAME_PARTS && find_parent(&inner, &die));
+	} while (has_scopes && parts->len < MAX_NAME_PARTS && die_find_parent(&inner, &die));
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include "dwarf/index/load.h"
 #include "dwarf/index/scan/scan.h"
 #include "dwarf/index/signature.h"
+#include "dwarf/line/line.h"
 #include "lib/path.h"
 #include "lib/search.h"
 
@@ -24,8 +25,8 @@ static struct error *find_function_entries(struct debuginfo *debuginfo,
 		Dwarf_Die die;
 		bool matches;
 
-		TRY(debuginfo__die_at(debuginfo, index_table__unit_of(table, *entry),
-				      table->dies[*entry].offset, &die));
+		TRY(index_unit__die(index_table__unit_of(table, *entry), debuginfo,
+				    table->dies[*entry].offset, &die));
 		TRY(die_has_signature(&die, signature, &matches));
 		if (matches)
 			TRY(vec__push(list, *entry));
@@ -46,8 +47,8 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 		const struct index_unit *unit = index_table__unit_of(table, *entry);
 		struct function_copy copy;
 
-		TRY(debuginfo__die_at(debuginfo, unit, table->dies[*entry].offset, &copy.die));
-		TRY(debuginfo__die_at(debuginfo, unit, table->dies[*entry].body, &copy.body));
+		TRY(index_unit__die(unit, debuginfo, table->dies[*entry].offset, &copy.die));
+		TRY(index_unit__die(unit, debuginfo, table->dies[*entry].body, &copy.body));
 		TRY(vec__push(list, copy));
 	}
 	return NULL;
@@ -89,9 +90,10 @@ struct error *index__glance_at(struct debuginfo *debuginfo, struct elf_addr addr
 	struct index_table *table;
 	struct error *err;
 
-	if (debuginfo->nr_glances == MAX_GLANCES || index__is_at_hand(debuginfo, INDEX_FUNCTIONS))
+	if (debuginfo->index->nr_glances == MAX_GLANCES ||
+	    index__is_at_hand(debuginfo, INDEX_FUNCTIONS))
 		return NULL;
-	table = &debuginfo->glances[debuginfo->nr_glances++];
+	table = &debuginfo->index->glances[debuginfo->index->nr_glances++];
 	TRY(scan__build(debuginfo, INDEX_FUNCTIONS, &addr, table));
 	if (!table->counts || table->counts->damaged)
 		return NULL;
@@ -112,11 +114,11 @@ static struct error *printed_name(struct debuginfo *debuginfo, const struct inde
 		*ret = name == NO_NAME ? NULL : index_table__text(table, name);
 		return NULL;
 	}
-	printed = hashmap__get(&debuginfo->function_names, (uintptr_t)&table->names[name]);
+	printed = hashmap__get(&debuginfo->index->function_names, (uintptr_t)&table->names[name]);
 	if (!printed) {
 		index_table__print_name(table, name, true, &buf);
 		TRY_ALLOC(printed = strbuf__save(&buf, &debuginfo->arena));
-		TRY(hashmap__set(&debuginfo->function_names, (uintptr_t)&table->names[name],
+		TRY(hashmap__set(&debuginfo->index->function_names, (uintptr_t)&table->names[name],
 				 printed));
 	}
 	*ret = printed;
@@ -174,7 +176,7 @@ struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy,
 
 	TRY(debuginfo__file_of(debuginfo, copy, &file));
 	offset = (uintptr_t)copy->addr - (uintptr_t)debuginfo__sections(debuginfo, file)->info.data;
-	array__for_each(glance, debuginfo->glances, debuginfo->nr_glances) {
+	array__for_each(glance, debuginfo->index->glances, debuginfo->index->nr_glances) {
 		if (glance->counts && index_table__find_die(glance, file, offset, &entry))
 			return printed_name(debuginfo, glance, glance->entry_names[entry], ret);
 	}
@@ -250,7 +252,7 @@ struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 		if (place == previous)
 			continue;
 		previous = place;
-		TRY(debuginfo__die_at(debuginfo, place, place->root, &root));
+		TRY(index_unit__die(place, debuginfo, place->root, &root));
 		TRY(debuginfo__unit_of(debuginfo, &root, &unit));
 		TRY(unit__has_file(unit, typed, &has_file));
 		if (has_file)

@@ -5,6 +5,10 @@
 #include "dwarf/debuginfo.h"
 #include "lib/suggest.h"
 
+/* For debuginfo__new(). It is filled as queries need it. NULL when memory runs out. */
+struct index *index__new(void);
+void index__delete(struct index *index);
+
 /* One concrete copy of a function. */
 struct function_copy {
 	Dwarf_Die die;	/* a subprogram with code, or an inlined_subroutine */

@@ -4,6 +4,23 @@
 #include "dwarf/index/scan/scan.h"
 #include "lib/cache.h"
 
+struct index *index__new(void)
+{
+	return calloc(1, sizeof(struct index));
+}
+
+void index__delete(struct index *index)
+{
+	if (!index)
+		return;
+	array__for_each(table, index->tables, NR_INDEX_PARTS)
+		index_table__cleanup(table);
+	array__for_each(table, index->glances, index->nr_glances)
+		index_table__cleanup(table);
+	hashmap__cleanup(&index->function_names);
+	free(index);
+}
+
 static struct cache_key index__cache_key(const struct debuginfo *debuginfo, enum index_part part)
 {
 	static const char *const kinds[] = { [INDEX_FUNCTIONS] = "functions",
@@ -34,7 +51,7 @@ static void index__start_using(struct debuginfo *debuginfo, const struct index_t
 
 bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part)
 {
-	struct index_table *table = &debuginfo->tables[part];
+	struct index_table *table = &debuginfo->index->tables[part];
 	struct cache_key key;
 	struct bytes image;
 
@@ -51,7 +68,7 @@ bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part)
 static struct error *index__build(struct debuginfo *debuginfo, enum index_part part)
 {
 	struct cache_key key = index__cache_key(debuginfo, part);
-	struct index_table *table = &debuginfo->tables[part];
+	struct index_table *table = &debuginfo->index->tables[part];
 	const struct index_table *functions;
 
 	if (part == INDEX_FILES)
@@ -69,7 +86,7 @@ struct error *index__table(struct debuginfo *debuginfo, enum index_part part,
 {
 	if (!index__is_at_hand(debuginfo, part))
 		TRY(index__build(debuginfo, part));
-	*ret = &debuginfo->tables[part];
+	*ret = &debuginfo->index->tables[part];
 	return NULL;
 }
 
@@ -106,7 +123,7 @@ struct error *index__append_die(struct debuginfo *debuginfo, const struct index_
 {
 	Dwarf_Die die;
 
-	TRY(debuginfo__die_at(debuginfo, index_table__unit_of(table, entry),
-			      table->dies[entry].offset, &die));
+	TRY(index_unit__die(index_table__unit_of(table, entry), debuginfo,
+			    table->dies[entry].offset, &die));
 	return vec__push(list, die);
 }

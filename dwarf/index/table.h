@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "dwarf/internal.h"
 #include "lib/address.h"
 #include "lib/reader.h"
 #include "lib/strbuf.h"
@@ -84,6 +85,25 @@ struct index_table {
 	uint32_t *buckets;
 	char *strings;
 };
+
+/* More addresses than this are worth a whole index. */
+#define MAX_GLANCES 4
+
+struct index {
+	struct index_table tables[NR_INDEX_PARTS];
+	struct index_table glances[MAX_GLANCES]; /* the functions of a few units each */
+	size_t nr_glances;
+	struct hashmap function_names; /* an index_name to its printed form */
+};
+
+/* The DIE @offset bytes into @unit. */
+static inline struct error *index_unit__die(const struct index_unit *unit,
+					    struct debuginfo *debuginfo, uint64_t offset,
+					    Dwarf_Die *ret)
+{
+	return debuginfo__die_at(debuginfo, unit->file, unit->in_types_section, unit->offset,
+				 offset, ret);
+}
 
 /* A zeroed table of these sizes. */
 struct error *index_table__init(struct index_table *table, const struct index_counts *counts);

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "dwarf/internal.h"
+#include "dwarf/line/internal.h"
 #include "lib/path.h"
 
 struct error *unit__line_header(struct unit *unit, const struct line_header **ret)

@@ -1,4 +1,4 @@
-#include "dwarf/internal.h"
+#include "dwarf/line/internal.h"
 #include "lib/search.h"
 
 /* A table that is needed again and again is worth its memory. */
@@ -10,8 +10,8 @@ struct error *unit__borrow_lines(struct unit *unit, struct line_table *ret)
 	struct unit_state *state = unit__state(unit);
 	struct row_list *rows = &debuginfo->recent_rows;
 
-	if (state->lines.rows) {
-		*ret = state->lines;
+	if (state->lines) {
+		*ret = *state->lines;
 		return NULL;
 	}
 	if (debuginfo->recent_unit != unit) {
@@ -26,15 +26,17 @@ struct error *unit__borrow_lines(struct unit *unit, struct line_table *ret)
 
 struct error *unit__lines(struct unit *unit, const struct line_table **ret)
 {
-	struct line_table *kept = &unit__state(unit)->lines, table;
+	struct arena *arena = &unit->debuginfo->arena;
+	struct unit_state *state = unit__state(unit);
+	struct line_table table;
 
-	if (!kept->rows) {
+	if (!state->lines) {
 		TRY(unit__borrow_lines(unit, &table));
-		TRY_ALLOC(kept->rows = arena__copy(&unit->debuginfo->arena, table.rows,
-						   table.nr_rows, sizeof(*table.rows)));
-		kept->nr_rows = table.nr_rows;
+		TRY_ALLOC(table.rows = arena__copy(arena, table.rows, table.nr_rows,
+						   sizeof(*table.rows)));
+		TRY_ALLOC(state->lines = arena__copy(arena, &table, 1, sizeof(table)));
 	}
-	*ret = kept;
+	*ret = state->lines;
 	return NULL;
 }
 
@@ -96,7 +98,7 @@ struct error *unit__lines_in(struct unit *unit, const struct addr_range *ranges,
 	struct line_table whole, *part;
 	size_t next = 0;
 
-	if (unit__state(unit)->lines.rows || unit__state(unit)->nr_decodings >= MAX_DECODINGS)
+	if (unit__state(unit)->lines || unit__state(unit)->nr_decodings >= MAX_DECODINGS)
 		return unit__lines(unit, ret);
 	TRY(unit__borrow_lines(unit, &whole));
 	array__for_each(range, ranges, nr_ranges) {

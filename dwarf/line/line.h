@@ -43,3 +43,7 @@ struct error *unit__nr_files(struct unit *unit, size_t *ret);
 
 /* Whether what a user typed (a path's tail or an absolute path, maybe a glob) names this file. */
 bool unit__file_matches(const struct unit *unit, const char *path, const char *typed);
+/* Whether unit__file_matches() holds for any of its files. */
+struct error *unit__has_file(struct unit *unit, const char *typed, bool *ret);
+/* Compares the last parts of two paths, of which @typed may be a glob. */
+bool file_name_matches(const char *name, const char *typed);

@@ -1,7 +1,7 @@
 /* Runs line programs. */
 #include <inttypes.h>
 
-#include "dwarf/internal.h"
+#include "dwarf/line/internal.h"
 
 #define LAST_OPCODE 255
 

@@ -1,4 +1,5 @@
-/* Finds the one entry of .debug_frame that an address needs, and shows libdw only that. */
+#include "dwarf/location/debug-frame.h"
+
 #include "dwarf/internal.h"
 #include "dwarf/raw/window.h"
 #include "lib/search.h"
@@ -96,10 +97,10 @@ static struct error *cfi_table__open(struct cfi_table *table, struct bytes secti
 	return NULL;
 }
 
-struct error *debuginfo__cfi_at(struct debuginfo *debuginfo, struct elf_addr addr, Dwarf_CFI **ret)
+struct error *cfi_table__at(struct cfi_table *table, struct debuginfo *debuginfo,
+			    struct elf_addr addr, Dwarf_CFI **ret)
 {
 	const struct named_section section = { "frame", &debuginfo->main.frame };
-	struct cfi_table *table = &debuginfo->frames;
 	const struct cfi_span *span;
 
 	*ret = NULL;

@@ -46,7 +46,8 @@ struct error *frames__cfa(struct frames *frames, struct elf_addr addr, struct ar
 		Dwarf_CFI *debug_frame = NULL;
 
 		if (frames->debuginfo)
-			TRY(debuginfo__cfi_at(frames->debuginfo, addr, &debug_frame));
+			TRY(cfi_table__at(&frames->debug_frame, frames->debuginfo, addr,
+					  &debug_frame));
 		if (dwarf_cfi_addrframe(debug_frame, addr.v, &frame) != 0)
 			return NULL;
 	}
@@ -58,4 +59,5 @@ struct error *frames__cfa(struct frames *frames, struct elf_addr addr, struct ar
 void frames__cleanup(struct frames *frames)
 {
 	dwarf_cfi_end(TAKE(frames->eh_frame));
+	cfi_table__cleanup(&frames->debug_frame);
 }

@@ -1,7 +1,7 @@
 /* Call frame information: where a function's frame is at each instruction. */
 #pragma once
 
-#include "dwarf/debuginfo.h"
+#include "dwarf/location/debug-frame.h"
 #include "value/location.h"
 
 /* Start with the first two set; @debuginfo may be NULL. The tables are opened on first use. */
@@ -10,6 +10,7 @@ struct frames {
 	struct debuginfo *debuginfo;
 	Dwarf_CFI *eh_frame;
 	bool opened;
+	struct cfi_table debug_frame;
 };
 
 /* The canonical frame address: the stack pointer before the call. UNAVAIL_NO_FRAME if unknown. */

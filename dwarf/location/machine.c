@@ -141,11 +141,15 @@ static void machine__branch(struct machine *machine, uint64_t distance)
 static void machine__implicit_pointer(struct machine *machine, const struct opcode *op)
 {
 	struct location result = { .kind = LOC_POINTER, .offset = (int64_t)op->second };
+	Dwarf_Die pointee;
 
-	if (unit__die_at(machine->evaluation->unit, op->first, &result.pointee))
-		machine__finish(machine, result);
-	else
+	if (!unit__die_at(machine->evaluation->unit, op->first, &pointee)) {
 		machine__give_up(machine, UNAVAIL_IMPLICIT_POINTER);
+		return;
+	}
+	result.pointee = arena__copy(machine__arena(machine), &pointee, 1, sizeof(pointee));
+	if (machine__check(machine, result.pointee ? NULL : error__no_memory()))
+		machine__finish(machine, result);
 }
 
 static void machine__finish_with_top(struct machine *machine, enum location_kind kind)

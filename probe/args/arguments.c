@@ -1,7 +1,7 @@
 #include "probe/args/arguments.h"
 
 #include "probe/args/readable.h"
-#include "probe/site/naming.h"
+#include "probe/plan/names.h"
 
 #define MAX_TYPE_DEPTH 16
 
@@ -169,9 +169,11 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 	}
 	if (arguments->options->with_lines && lookup->place->instance)
 		TRY(arguments__find_lines(arguments, lookup->place, wanted, &arg.lines));
+	arg.span = wanted == &arguments->spec->args[index] ? wanted->span : (struct span){};
+	arg.has_cast = wanted->has_cast;
 	TRY_ALLOC(arg.text = arena__strdup(arguments->arena, wanted->text));
 	do
-		TRY_ALLOC(arg.name = naming__field(arguments->arena, wanted->name, number++));
+		TRY_ALLOC(arg.name = tracefs__field_name(arguments->arena, wanted->name, number++));
 	while (arg_list__has(list, arg.name) ||
 	       (!wanted->name_given && spec__gives_name(arguments->spec, arg.name)));
 	return vec__push(list, arg);
@@ -211,7 +213,7 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 					   .text = *name,
 					   .variable = *name,
 					   .span = set->span };
-		const char *field = naming__field(&scratch, *name, 1);
+		const char *field = tracefs__field_name(&scratch, *name, 1);
 
 		TRY_ALLOC(field);
 		if (!arguments__has_plain(arguments, list, *name, field))

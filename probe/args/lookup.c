@@ -7,8 +7,8 @@
 #include "probe/args/prologue.h"
 #include "probe/args/result.h"
 #include "probe/place/landmarks.h"
-#include "probe/safety/displace.h"
 #include "value/lang/go.h"
+#include "value/step.h"
 
 /* How many rows after a statement's start its own instructions are looked for. */
 #define MAX_ROWS_AHEAD 64

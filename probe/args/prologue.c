@@ -148,17 +148,6 @@ static struct error *slot__assemble(struct slot *slot, struct location *location
 	return NULL;
 }
 
-/* clang counts slots from a register, which points elsewhere until the prologue has run. */
-static bool body__has_register_base(const struct body *body)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Block block;
-
-	return dwarf_formblock(dwarf_attr(&body->instance->scope.die, DW_AT_frame_base, &attribute),
-			       &block) == 0 &&
-	       block.length && block.data[0] != DW_OP_call_frame_cfa;
-}
-
 /* Whether the parameter lies in the caller's frame, above the return address. */
 static struct error *slot__is_callers(struct slot *slot, const struct location *location, bool *ret)
 {
@@ -200,7 +189,7 @@ static struct error *slot__locate_parameter(struct slot *slot, struct location *
 	if (location__is_passed_by_address(location, dso__arch(body->image->dso)))
 		return NULL;
 	TRY(slot__is_callers(slot, location, &is_callers));
-	if (is_callers && !(in_prologue && body__has_register_base(body)))
+	if (is_callers && !(in_prologue && instance__has(body->instance, TRAIT_REGISTER_BASE)))
 		return NULL;
 	TRY(slot__find_stores(slot));
 	if (slot->nr_stores && slot->stores[slot->nr_stores - 1].insn >= slot->now)
@@ -249,7 +238,7 @@ struct error *prologue__locate(struct body *body, const struct moment *moment,
 	    !expr__contains(ret->expr, EXPR_REG))
 		return NULL;
 	TRY(body__read_lines(body));
-	if (body__has_register_base(body))
+	if (instance__has(body->instance, TRAIT_REGISTER_BASE))
 		TRY(body__in_epilogue(body, slot.now, &is_gone));
 	if (!is_gone && variable->kind == VARIABLE_PARAMETER &&
 	    slot.now->block == body->code->entry_block)

@@ -111,17 +111,6 @@ static struct error *result__by_c_convention(const struct arch *arch, struct typ
 	return result__in_words(arch, type->size, in_vector, arena, ret);
 }
 
-bool variable__is_result(struct variable *variable)
-{
-	Dwarf_Attribute attribute;
-	bool is_set;
-
-	return !dwarf_formflag(
-		       dwarf_attr_integrate(&variable->die, DW_AT_variable_parameter, &attribute),
-		       &is_set) &&
-	       is_set;
-}
-
 struct error *place__named_result(const struct place *place, struct variable *wanted,
 				  struct arena *arena, struct location *ret)
 {

@@ -6,7 +6,5 @@
 
 /* The first result, at an exit. Its type is NULL where nothing describes it. */
 struct error *place__result(const struct place *place, struct arena *arena, struct parameter *ret);
-/* Go describes its results as parameters. */
-bool variable__is_result(struct variable *variable);
 struct error *place__named_result(const struct place *place, struct variable *wanted,
 				  struct arena *arena, struct location *ret);

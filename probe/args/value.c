@@ -70,7 +70,7 @@ static struct error *reading__follow(struct reading *reading, bool to_user)
 	if (pointer.kind != LOC_POINTER)
 		return NULL;
 	object->bit_offset = (uint64_t)pointer.offset * 8;
-	return moment__locate(&reading->lookup->moment, &pointer.pointee, &object->location);
+	return moment__locate(&reading->lookup->moment, pointer.pointee, &object->location);
 }
 
 /* Only the object's vtable says where its virtual base is. */
@@ -337,12 +337,11 @@ static struct error *reading__finish(struct reading *reading, struct plan_arg *r
 static bool reading__start_at_this(struct reading *reading)
 {
 	struct access access = { .kind = ACCESS_ARROW, .member = reading->arg->variable };
-	const struct instance *instance = reading->lookup->place->instance;
+	struct instance *instance = reading->lookup->place->instance;
 	SCOPED(error) struct error *err = NULL;
 	struct parameter this;
 
-	if (!instance ||
-	    !dwarf_hasattr_integrate((Dwarf_Die *)&instance->scope.die, DW_AT_object_pointer))
+	if (!instance || !instance__has(instance, TRAIT_THIS))
 		return false;
 	err = lookup__find(reading->lookup, "this", &this);
 	if (err)

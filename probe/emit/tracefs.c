@@ -34,45 +34,6 @@ struct builder {
 	struct arena scratch;
 };
 
-static const char *check_name(const char *name, const char *also_allowed)
-{
-	if (!*name)
-		return "it is empty";
-	if (isdigit((unsigned char)*name) || *name == '-')
-		return "it must start with a letter or an underscore";
-	for (const char *c = name; *c; c++) {
-		if (!isalnum((unsigned char)*c) && *c != '_' && !strchr(also_allowed, *c))
-			return "it may hold only ASCII letters, digits and underscores";
-	}
-	return strlen(name) > TRACEFS_MAX_NAME ? "it is longer than 63 characters" : NULL;
-}
-
-const char *tracefs__check_group_name(const char *name)
-{
-	return check_name(name, "-");
-}
-
-const char *tracefs__check_event_name(const char *name)
-{
-	return check_name(name, "");
-}
-
-const char *tracefs__check_field_name(const char *name)
-{
-	static const char *const reserved[] = {
-		"common_type", "common_flags", "common_preempt_count", "common_pid",
-		"common_tgid", "__probe_ip",   "__probe_ret_ip",       "__probe_func",
-	};
-
-	array__for_each(word, reserved, ARRAY_SIZE(reserved)) {
-		if (strcmp(name, *word) == 0)
-			return "the kernel keeps it for itself";
-	}
-	if (strlen(name) > TRACEFS_MAX_FIELD_NAME)
-		return "it is longer than 32 characters";
-	return check_name(name, "");
-}
-
 void tracefs_site__format_body(const struct tracefs_site *site, struct strbuf *out)
 {
 	strbuf__puts(out, site->place ?: "");

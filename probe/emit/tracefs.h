@@ -2,16 +2,12 @@
 #pragma once
 
 #include "lib/hashmap.h"
+#include "probe/plan/names.h"
 #include "probe/plan/plan.h"
 
-#define TRACEFS_MAX_NAME 63 /* of a group or event */
-#define TRACEFS_MAX_FIELD_NAME 32
-#define TRACEFS_MAX_FIELDS 128
 #define TRACEFS_MAX_FETCH 63 /* with its type */
-#define TRACEFS_MAX_ARRAY 64
 #define TRACEFS_MAX_FIXED_SIZE 3072
 #define TRACEFS_MAX_LINE 4094
-#define TRACEFS_NAME_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct tracefs_fetch {
 	char text[TRACEFS_MAX_FETCH + 1]; /* "+8(%di):x32" */
@@ -102,7 +98,3 @@ bool tracefs__is_word(const char *word);
 bool tracefs__is_path(const char *path);
 /* Whether @name, which may be NULL, can stand for a kernel symbol or module in a line. */
 bool tracefs__is_symbol(const char *name);
-/* Why the kernel would refuse such a name, or NULL. */
-const char *tracefs__check_group_name(const char *name);
-const char *tracefs__check_event_name(const char *name);
-const char *tracefs__check_field_name(const char *name);

@@ -235,7 +235,7 @@ struct error *finder__plan_blocks(struct finder *finder, const struct probe_spec
 	return NULL;
 }
 
-struct error *block_plan__bind(struct block_plan *blocks)
+struct error *block_plan__bind(struct block_plan *blocks, const struct plan *traced)
 {
 	SCOPED(hashmap) struct hashmap graphs = {};
 	size_t number = 0;
@@ -245,7 +245,7 @@ struct error *block_plan__bind(struct block_plan *blocks)
 			node->is_probed = false;
 		TRY(hashmap__set(&graphs, copy->instance, &copy->graph));
 	}
-	vec__for_each(probe, &blocks->plan->probes) {
+	vec__for_each(probe, &traced->probes) {
 		for (size_t i = 0; i < probe->sites.len; i++, number++) {
 			const struct plan_site *site = &probe->sites.items[i];
 			struct block_graph *graph = hashmap__get(&graphs, site->instance);

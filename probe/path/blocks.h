@@ -3,7 +3,7 @@
  *
  *	TRY(finder__plan_blocks(finder, spec, &options, &blocks));
  *	TRY(tracer__new(blocks->plan, ...));
- *	TRY(block_plan__bind(blocks));
+ *	TRY(block_plan__bind(blocks, tracer__plan(tracer)));
  *	... and after tracing, for each copy:
  *	counts[i] = node->is_probed ? tracer__count(tracer, node->site_number) : COUNT_UNKNOWN;
  *	block_graph__infer_counts(&copy->graph, counts, edge_counts);
@@ -38,8 +38,8 @@ struct error *finder__plan_blocks(struct finder *finder, const struct probe_spec
 void block_plan__delete(struct block_plan *blocks);
 DEFINE_SCOPED(block_plan)
 
-/* Numbers the nodes' sites. Call it after tracer__new(), which may skip some. */
-struct error *block_plan__bind(struct block_plan *blocks);
+/* Numbers the nodes' sites as in the plan that a tracer has made of it, which may skip some. */
+struct error *block_plan__bind(struct block_plan *blocks, const struct plan *traced);
 
 /* For a plan whose sites are chosen otherwise, or have values. */
 struct block_placer {

@@ -1,4 +1,5 @@
 /* Which branches choose a call's way, and which only belong to its epilogue or shared clean-up. */
+#include "dwarf/label.h"
 #include "flow/callee.h"
 #include "lib/path.h"
 #include "probe/body/own-lines.h"
@@ -14,14 +15,14 @@ struct judge {
 	bool *chosen;
 	bool *reached;
 	bool result_is_chosen; /* by some branch */
-	struct node_list label_lines;
+	struct label_list labels;
 	struct error *err;
 	struct arena arena;
 };
 
 static void judge__cleanup(struct judge *judge)
 {
-	vec__cleanup(&judge->label_lines);
+	vec__cleanup(&judge->labels);
 	arena__cleanup(&judge->arena);
 }
 
@@ -205,17 +206,6 @@ static struct error *judge__drop_label(struct judge *judge, uint32_t label)
 	return NULL;
 }
 
-static enum die_step collect_label(Dwarf_Die *die, void *data)
-{
-	struct judge *judge = data;
-
-	if (dwarf_tag(die) == DW_TAG_label)
-		judge->err = vec__push(&judge->label_lines, die_number(die, DW_AT_decl_line, 0));
-	if (judge->err)
-		return DIE_MATCH;
-	return dwarf_tag(die) == DW_TAG_lexical_block ? DIE_ENTER : DIE_SKIP;
-}
-
 struct error *path_map__find_decisions(struct path_map *map, const struct block_copy *copy,
 				       bool has_result)
 {
@@ -238,9 +228,8 @@ struct error *path_map__find_decisions(struct path_map *map, const struct block_
 		if (judge.result_is_chosen && map->nodes[i].decides && !judge.is_open[i])
 			TRY(judge__drop_shared_line(&judge, map->nodes[i].branch.line));
 	}
-	TRY(die_find_child(&copy->copy.instance->origin, collect_label, &judge, NULL, NULL) ?:
-		    judge.err);
-	vec__for_each(line, &judge.label_lines)
-		TRY(judge__drop_label(&judge, *line));
+	TRY(die_list_labels(&copy->copy.instance->origin, &judge.labels));
+	vec__for_each(label, &judge.labels)
+		TRY(judge__drop_label(&judge, label->line));
 	return NULL;
 }

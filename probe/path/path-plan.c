@@ -323,11 +323,17 @@ static struct error *path_planner__explain_result(struct path_planner *planner)
 	return NULL;
 }
 
+static const struct probe_spec result_spec = {
+	.text = "$retval",
+	.point.at_return = true,
+	.args = &(const struct spec_arg){ .kind = ARG_RETVAL, .name = "arg1", .text = "$retval" },
+	.nr_args = 1,
+};
+
 struct error *finder__plan_paths(struct finder *finder, const struct probe_spec *spec,
 				 const struct finder_options *options, struct path_plan **ret)
 {
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
-	SCOPED(probe_spec) struct probe_spec *result = NULL;
 	SCOPED(path_planner) struct path_planner planner = { paths, .options = options };
 	struct block_placer placer = { .with_ends = true,
 				       .needs_lines = true,
@@ -339,9 +345,8 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 	TRY_ALLOC(paths->blocks->plan = plan__new());
 	paths->is_narrowed = options->in_caller || options->no_inlines;
 	planner.arena = &paths->blocks->plan->arena;
-	TRY(probe_spec__parse("function%return $retval", &result));
 	TRY(arguments__init(&planner.at_start, spec, options, planner.arena));
-	TRY(arguments__init(&planner.at_end, result, options, planner.arena));
+	TRY(arguments__init(&planner.at_end, &result_spec, options, planner.arena));
 	TRY(finder__place_blocks(finder, spec, options, &placer, paths->blocks));
 	if (paths->copies.len)
 		TRY(arguments__check(&planner.at_start));

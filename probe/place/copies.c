@@ -35,9 +35,7 @@ static bool search__is_resolver(const struct search *search, const struct body *
 /* lld takes the address from the DWARF of a function that it folds, but not from its symbol. */
 static struct error *search__add_linkage_name(struct search *search, Dwarf_Die *function)
 {
-	Dwarf_Attribute attribute;
-	const char *name =
-		attribute__string(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+	const char *name = die_linkage_name(function);
 
 	return name ? dso__symbols_named(search->image->dso, name, &search->symbols) : NULL;
 }

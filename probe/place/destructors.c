@@ -27,21 +27,13 @@ static bool variant__precedes(struct variant a, struct variant b)
 	       strncmp(a.name, b.name, a.class_len) == 0;
 }
 
-static const char *instance__linkage_name(struct instance *instance)
-{
-	Dwarf_Attribute attribute;
-
-	return attribute__string(
-		dwarf_attr_integrate(&instance->scope.die, DW_AT_linkage_name, &attribute));
-}
-
 static struct error *copy__variant(const struct copy *copy, struct variant *ret)
 {
 	struct symbol symbol = { .name = copy->name };
 
 	*ret = (struct variant){};
 	if (copy->instance) {
-		symbol.name = instance__linkage_name(copy->instance);
+		symbol.name = die_linkage_name(&copy->instance->scope.die);
 		/* gcc gives no mangled name to the members of a class that is local to its file. */
 		if (!symbol.name && !copy->instance->caller && body__is_live(copy->body))
 			TRY(dso__symbol_at(copy->body->image->dso, copy->start, &symbol));
@@ -79,11 +71,6 @@ struct suspect {
 	const struct block *first_block;
 	bool delegates;
 };
-
-static bool instance__is_virtual(struct instance *instance)
-{
-	return dwarf_hasattr_integrate(&instance->scope.die, DW_AT_virtuality);
-}
 
 /* @callee, which may be NULL, is called or starts at @insn. */
 static struct error *suspect__see_call(struct suspect *suspect, const struct copy *callee,
@@ -141,7 +128,8 @@ static struct error *copy__delegates(const struct copy *copy, const struct deleg
 
 	TRY(copy__variant(copy, &suspect.variant));
 	if (suspect.variant.digit == '2' ||
-	    (!suspect.variant.digit && !(copy->instance && instance__is_virtual(copy->instance))))
+	    (!suspect.variant.digit &&
+	     !(copy->instance && instance__has(copy->instance, TRAIT_VIRTUAL))))
 		return NULL;
 	TRY(body__decode(body));
 	start = body__insn(body, copy->start);

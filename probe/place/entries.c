@@ -29,8 +29,7 @@ struct error *instance__continues_call(struct body *body, struct instance *insta
 
 	*ret = false;
 	if (!instance->caller) {
-		if (!dwarf_hasattr(&instance->scope.die, DW_AT_abstract_origin) ||
-		    !body__is_live(body))
+		if (!instance__has(instance, TRAIT_ABSTRACT_ORIGIN) || !body__is_live(body))
 			return NULL;
 		TRY(dso__symbol_at(body->image->dso, body->entry, &symbol));
 		*ret = symbol.name && strstr(symbol.name, ".part.");

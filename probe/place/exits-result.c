@@ -1,46 +1,12 @@
 /* Whether a function still computes its result, as its own code and its callers show. */
 #include "probe/place/exits.h"
 
+#include "dwarf/call-site.h"
 #include "lib/path.h"
 #include "probe/place/landmarks.h"
 
 /* How many instructions after a call are searched for a use of its result. */
 #define MAX_STEPS 64
-
-struct call_search {
-	struct body *callee;
-	struct addr_list returns;
-	struct error *err;
-};
-
-static enum die_step collect_call(Dwarf_Die *die, void *data)
-{
-	struct call_search *search = data;
-	int tag = dwarf_tag(die);
-	Dwarf_Attribute attribute;
-	struct elf_addr addr;
-	Dwarf_Die callee;
-
-	if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site)
-		return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-				       tag == DW_TAG_lexical_block || tag == DW_TAG_namespace ?
-			       DIE_ENTER :
-			       DIE_SKIP;
-	if (!dwarf_formref_die(
-		    dwarf_attr(die,
-			       tag == DW_TAG_call_site ? DW_AT_call_origin : DW_AT_abstract_origin,
-			       &attribute),
-		    &callee))
-		return DIE_SKIP;
-	callee = die_origin(&callee);
-	if (die_equal(&callee, &search->callee->instance->origin) &&
-	    dwarf_formaddr(dwarf_attr(die,
-				      tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc,
-				      &attribute),
-			   &addr.v) == 0)
-		search->err = vec__push(&search->returns, addr);
-	return search->err ? DIE_MATCH : DIE_SKIP;
-}
 
 /* Follows the likeliest way on from a call, until the result is used or overwritten. */
 static struct error *call__uses_result(struct body *caller, const struct insn *insn, bool *ret)
@@ -58,7 +24,7 @@ static struct error *call__uses_result(struct body *caller, const struct insn *i
 			insn = block__first(code, &code->blocks[block->succs->block]);
 		} else {
 			*ret |= block->exit != EXIT_NEVER_RETURNS && caller->instance &&
-				dwarf_hasattr_integrate(&caller->instance->scope.die, DW_AT_type);
+				instance__has(caller->instance, TRAIT_RESULT);
 			return NULL;
 		}
 		if (insn__is_call(insn))
@@ -71,13 +37,10 @@ static struct error *call__uses_result(struct body *caller, const struct insn *i
 	return NULL;
 }
 
-static struct error *call_search__find_use(struct call_search *search, bool *ret)
+static struct error *calls__use_result(const struct addr_list *returns, struct body *callee,
+				       bool *ret)
 {
-	struct body *callee = search->callee;
-
-	TRY(die_find_child(&callee->instance->unit->die, collect_call, search, NULL, NULL) ?:
-		    search->err);
-	vec__for_each(after, &search->returns) {
+	vec__for_each(after, returns) {
 		struct elf_addr inside = { after->v - 1 };
 		const struct insn *call;
 		struct body *caller;
@@ -119,9 +82,7 @@ static struct error *block__sets_result(const struct code *code, const struct bl
 static struct error *body__may_be_changed(struct body *body, const struct symbol *symbol, bool *ret)
 {
 	*ret = !starts_with(body->instance->unit->producer, "GNU") && body__is_optimised(body) &&
-	       (symbol->name ?
-			!symbol->is_global :
-			!dwarf_hasattr_integrate(&body->instance->scope.die, DW_AT_external));
+	       (symbol->name ? !symbol->is_global : !instance__has(body->instance, TRAIT_EXTERNAL));
 	if (*ret)
 		TRY(body__decode(body));
 	array__for_each(block, *ret ? body->code->blocks : NULL, *ret ? body->code->nr_blocks : 0) {
@@ -139,26 +100,23 @@ static struct error *body__may_be_changed(struct body *body, const struct symbol
 
 struct error *body__keeps_result(struct body *body, bool *ret)
 {
-	struct call_search search = { .callee = body };
+	SCOPED(vec) struct addr_list returns = {};
 	bool is_clone, may_be_changed = false;
 	struct symbol symbol;
-	struct error *err;
 
 	TRY(dso__symbol_at(body->image->dso, body->entry, &symbol));
 	is_clone = symbol.name &&
 		   (strstr(symbol.name, ".isra.") || strstr(symbol.name, ".constprop.") ||
 		    strstr(symbol.name, ".part."));
-	if (body->instance && die_number(&body->instance->scope.die, DW_AT_calling_convention,
-					 DW_CC_normal) == DW_CC_nocall)
+	if (body->instance && instance__has(body->instance, TRAIT_OWN_CONVENTION))
 		is_clone = true;
 	if (body->instance && !is_clone)
 		TRY(body__may_be_changed(body, &symbol, &may_be_changed));
 	*ret = !is_clone && !may_be_changed;
 	if (*ret || !body->instance)
 		return NULL;
-	err = call_search__find_use(&search, ret);
+	TRY(instance__find_callers(body->instance, &returns));
 	/* One that is only called through pointers must be as its type says. */
-	*ret |= !is_clone && !search.returns.len;
-	vec__cleanup(&search.returns);
-	return err;
+	*ret = !is_clone && !returns.len;
+	return calls__use_result(&returns, body, ret);
 }

@@ -1,8 +1,8 @@
 #include "probe/place/exits.h"
 
 #include "probe/body/own-lines.h"
+#include "probe/place/draft.h"
 #include "probe/place/extent.h"
-#include "probe/site/site.h"
 
 /* For a block from which control leaves the whole body. */
 static struct error *exits__add_last(struct body *body, struct instance *instance,

@@ -1,18 +1,17 @@
 #include "probe/place/landmarks.h"
 
+#include "dwarf/call-site.h"
 #include "lib/path.h"
 
 bool body__is_optimised(struct body *body)
 {
-	Dwarf_Die *die = &body->instance->scope.die;
 	const struct unit *unit = body->instance->unit;
 
 	if (starts_with(unit->producer, "GNU"))
 		return body->has_markers ||
 		       (unit__is_gcc_lto(unit) && !strstr(unit->producer, " -O0"));
 	/* LLVM describes calls only when it optimises. */
-	return dwarf_hasattr(die, DW_AT_call_all_calls) ||
-	       dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+	return instance__describes_calls(body->instance);
 }
 
 static struct error *place__study(const struct place *event, const struct insn *insn,

@@ -199,12 +199,14 @@ static struct error *body__trace_calls(struct body *body, struct instance *insta
 	array__for_each(slot, scope->children, scope->nr_children) {
 		struct instance *callee = (*slot)->instance;
 		bool is_call = callee != scope->instance;
-		Dwarf_Die *die = &callee->scope.die;
+		uint32_t call_line, decl_line;
 
 		if (!is_call || !instance)
 			TRY(body__trace_calls(body, instance, *slot, filter, list));
-		if (!is_call || !(line_filter__has(filter, die_number(die, DW_AT_call_line, 0)) ||
-				  line_filter__has(filter, die_number(die, DW_AT_decl_line, 0))))
+		if (!is_call)
+			continue;
+		instance__peek_lines(callee, &call_line, &decl_line);
+		if (!line_filter__has(filter, call_line) && !line_filter__has(filter, decl_line))
 			continue;
 		TRY(instance__describe(callee));
 		TRY(body__trace_entry(body, callee,

@@ -56,3 +56,36 @@ struct error *plan__binary(struct plan *plan, const struct dso *dso, const struc
 	*ret = binary;
 	return NULL;
 }
+
+static struct error *site_list__copy(struct site_list *list, const struct site_list *from,
+				     struct arena *arena)
+{
+	vec__for_each(site, from) {
+		TRY(vec__push(list, *site));
+		TRY_ALLOC(vec__last(list)->args = arena__copy(arena, site->args, site->nr_args,
+							      sizeof(*site->args)));
+	}
+	return NULL;
+}
+
+struct error *plan__derive(const struct plan *plan, struct plan **ret)
+{
+	SCOPED(plan) struct plan *derived = plan__new();
+
+	TRY_ALLOC(derived);
+	derived->target = plan->target;
+	vec__for_each(probe, &plan->probes) {
+		struct plan_probe *copy;
+
+		TRY(vec__push(&derived->probes, *probe));
+		copy = vec__last(&derived->probes);
+		copy->sites = copy->skipped = (struct site_list){};
+		copy->notes = (struct string_list){};
+		TRY(site_list__copy(&copy->sites, &probe->sites, &derived->arena));
+		TRY(site_list__copy(&copy->skipped, &probe->skipped, &derived->arena));
+		vec__for_each(note, &probe->notes)
+			TRY(vec__push(&copy->notes, *note));
+	}
+	*ret = TAKE(derived);
+	return NULL;
+}

@@ -5,10 +5,7 @@
 #pragma once
 
 #include "dwarf/source-frame.h"
-#include "value/expr.h"
-#include "value/format.h"
-#include "value/type.h"
-#include "value/unavailable.h"
+#include "value/print.h"
 
 struct plan_binary {
 	enum dso_kind kind;
@@ -33,10 +30,18 @@ struct plan_arg {
 	const char *raw;   /* the user's own fetch text, where the kernel takes it as typed */
 
 	/* These are not stored either. */
+	struct span span; /* where the spec asks for it; empty if it came with $params or $vars */
+	bool has_cast;
 	const char *raw_type; /* a type for @raw that no format spells: "b4@2/32" */
 	const char *offsets;  /* see finder_options.with_offsets */
 	const char **members; /* see finder_options.with_members; ends with NULL */
 };
+
+static inline struct value_style plan_arg__style(const struct plan_arg *arg)
+{
+	return (struct value_style){ arg->type,	      arg->format,   arg->value,
+				     arg->is_pointer, arg->has_cast, NULL };
+}
 
 /* The length of a string that fills its array, and so has no NUL. SIZE_MAX for any other. */
 static inline size_t plan_arg__text_limit(const struct plan_arg *arg)
@@ -119,6 +124,12 @@ void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
 struct plan *plan__new(void);
 void plan__delete(struct plan *plan);
 DEFINE_SCOPED(plan)
+
+/*
+ * A plan does not change once it is built. Whoever needs other names, sites or values builds a new
+ * one from this copy, which borrows the strings, types and expressions of @plan.
+ */
+struct error *plan__derive(const struct plan *plan, struct plan **ret);
 
 /* Drops the probes after the first @nr_probes. */
 void plan__truncate(struct plan *plan, size_t nr_probes);

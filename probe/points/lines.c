@@ -1,6 +1,7 @@
 /* Points that come down to lines: FUNC:N, FILE:N, labels and lazy patterns. */
 #include <inttypes.h>
 
+#include "dwarf/label.h"
 #include "lib/suggest.h"
 #include "probe/body/source.h"
 #include "probe/points/points.h"
@@ -192,18 +193,16 @@ static struct error *label__add_duplicates(const struct place *label, uint32_t l
 	return NULL;
 }
 
-static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *die,
+static struct error *copy__find_label(const struct copy *copy, const struct label *found,
 				      struct place_list *list)
 {
 	const struct line_row *statement = NULL;
-	struct elf_addr addr = {};
 	size_t before = list->len;
 	struct place label;
 
 	TRY(body__read_lines(copy->body));
-	dwarf_lowpc(die, &addr.v);
-	TRY(place__init(&label, copy->body, copy->instance, ROLE_LINE, addr));
-	label.line = die_number(die, DW_AT_decl_line, 0);
+	TRY(place__init(&label, copy->body, copy->instance, ROLE_LINE, found->addr));
+	label.line = found->line;
 	label.has_own_line = true;
 	if (label.insn)
 		TRY(label__statement(&label, &statement));
@@ -214,11 +213,17 @@ static struct error *copy__find_label(const struct copy *copy, Dwarf_Die *die,
 	return list->len > before || !label.insn ? NULL : vec__push(list, label);
 }
 
-static enum die_step offer_label(Dwarf_Die *die, void *suggestions)
+static struct error *instance__offer_labels(struct instance *instance,
+					    struct suggestions *suggestions)
 {
-	if (dwarf_tag(die) == DW_TAG_label && die_name(die))
-		suggestions__offer(suggestions, die_name(die));
-	return dwarf_tag(die) == DW_TAG_lexical_block ? DIE_ENTER : DIE_SKIP;
+	SCOPED(vec) struct label_list labels = {};
+
+	TRY(die_list_labels(&instance->origin, &labels));
+	vec__for_each(label, &labels) {
+		if (label->name)
+			suggestions__offer(suggestions, label->name);
+	}
+	return NULL;
 }
 
 struct error *point_search__label(struct point_search *search)
@@ -229,7 +234,7 @@ struct error *point_search__label(struct point_search *search)
 
 	TRY(image__need_dwarf(search->image, "probing a label"));
 	vec__for_each(copy, &search->copies) {
-		Dwarf_Die label;
+		struct label label;
 		bool found;
 
 		if (!copy->instance || !body__is_live(copy->body))
@@ -240,8 +245,7 @@ struct error *point_search__label(struct point_search *search)
 		if (found)
 			TRY(copy__find_label(copy, &label, &search->places));
 		else
-			TRY(die_find_child(&copy->instance->origin, offer_label, &suggestions, NULL,
-					   NULL));
+			TRY(instance__offer_labels(copy->instance, &suggestions));
 		is_declared |= found;
 	}
 	if (search->places.len)

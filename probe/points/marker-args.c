@@ -3,7 +3,8 @@
 #include <ctype.h>
 
 #include "lib/path.h"
-#include "probe/emit/tracefs.h"
+#include "probe/plan/names.h"
+#include "value/format.h"
 
 #define SYMBOL_CHARS TRACEFS_NAME_CHARS ".$"
 #define MAX_REGISTER_NAME 8

@@ -1,34 +1,10 @@
 /* Carries values across an instruction, for a probe that cannot stand where its event happens. */
 #pragma once
 
-#include "flow/code.h"
 #include "probe/plan/plan.h"
+#include "value/step.h"
 
-enum direction {
-	BACKWARDS, /* the value is known after the instruction, and wanted before it */
-	FORWARDS,
-};
-
-/* What an expression reads at its site, so not what it takes from the function's entry. */
-struct expr_inputs {
-	uint64_t regs;
-	bool memory;
-};
-
-struct expr_inputs expr__inputs(const struct expr *expr);
-/* NULL when memory runs out. */
-const struct expr *expr__replace(struct arena *arena, const struct expr *expr, unsigned int reg,
-				 const struct expr *with);
-
-/* Where an operand in memory lies. */
-const struct expr *operand__address(const struct operand *operand, struct arena *arena);
-/* What an instruction stores, or its whole result register holds afterwards. NULL if not known. */
-const struct expr *operation__result(const struct operation *op, struct arena *arena);
-
-/* *@expr becomes NULL if the value cannot be had on the other side. */
-struct error *expr__carry(const struct expr **expr, const struct code *code,
-			  const struct insn *insn, enum direction direction, struct arena *arena);
-/* The same; a value that is lost becomes UNAVAIL_DISPLACED, and sets *@lost. */
+/* See expr__carry(). A value that is lost becomes UNAVAIL_DISPLACED, and sets *@lost. */
 struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 			      const struct insn *insn, enum direction direction,
 			      struct arena *arena, bool *lost);
@@ -37,7 +13,3 @@ struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 void plan_arg__await_callee(struct plan_arg *arg, const struct arch *arch);
 /* Why such a value is missing if the callee's return is not seen. */
 enum unavailable expr__why_awaited(const struct expr *value, const struct arch *arch);
-
-/* What is not 0 when the conditional branch @insn is taken, or is not. */
-const struct expr *branch__guard(const struct code *code, const struct insn *insn, bool taken,
-				 struct arena *arena);

@@ -1,11 +1,10 @@
 #include "probe/site/naming.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "lib/path.h"
-#include "probe/emit/tracefs.h"
+#include "probe/plan/names.h"
 
 /* Short of the kernel's 63, to leave room for the numbers that tell events apart. */
 #define MAX_EVENT_LEN 58
@@ -13,50 +12,22 @@
 #define SUFFIX_SIZE 32
 #define ANONYMOUS "(anonymous namespace)::"
 
-static bool is_name_char(char c)
-{
-	return isascii(c) && (isalnum((unsigned char)c) || c == '_');
-}
-
-/* Each run of other characters becomes one underscore. The stem gives way to the suffix. */
-static const char *legal_name(struct arena *arena, const char *stem, size_t len, const char *suffix,
-			      size_t max_len)
-{
-	SCOPED(strbuf) struct strbuf name = {};
-	bool has_gap = false;
-
-	for (size_t i = 0; i < len; i++) {
-		if (is_name_char(stem[i])) {
-			if (name.len ? has_gap : isdigit((unsigned char)stem[i]))
-				strbuf__putc(&name, '_');
-			strbuf__putc(&name, stem[i]);
-		}
-		has_gap = !is_name_char(stem[i]);
-	}
-	if (!name.len)
-		strbuf__puts(&name, "unnamed");
-	strbuf__truncate(&name, max_len - strlen(suffix));
-	strbuf__puts(&name, suffix);
-	return strbuf__save(&name, arena);
-}
-
 const char *naming__group(struct arena *arena, const struct probe_spec *spec, const struct dso *dso,
 			  const struct place *place)
 {
 	const char *file = dso__name(dso);
-	int len = 0;
+	int len = MIN(strspn(file, TRACEFS_NAME_CHARS), MAX_EVENT_LEN - strlen("probe_"));
 
 	if (spec->group)
 		return arena__strdup(arena, spec->group);
 	if (place->provider) {
 		const char *group = arena__printf(arena, "sdt_%s", place->provider);
 
-		return group ? legal_name(arena, group, strlen(group), "", MAX_EVENT_LEN) : NULL;
+		return group ? tracefs__legal_name(arena, group, strlen(group), "", MAX_EVENT_LEN) :
+			       NULL;
 	}
 	if (dso__kind(dso) != DSO_USER)
 		return "probe";
-	while (is_name_char(file[len]) && len < MAX_EVENT_LEN - (int)strlen("probe_"))
-		len++;
 	return arena__printf(arena, "probe_%.*s", len, file);
 }
 
@@ -87,7 +58,8 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 	if (spec->event)
 		return arena__strdup(arena, spec->event);
 	if (place->marker)
-		return legal_name(arena, place->marker, strlen(place->marker), "", MAX_EVENT_LEN);
+		return tracefs__legal_name(arena, place->marker, strlen(place->marker), "",
+					   MAX_EVENT_LEN);
 	if (point->kind == POINT_ADDRESS)
 		return arena__printf(arena, "abs_%" PRIx64 "%s", point->address,
 				     point->at_return ? "__return" : "");
@@ -104,19 +76,7 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 	function = function ?: path__base(point->file ?: "");
 	while (strstr(function, ANONYMOUS) == function + strcspn(function, "("))
 		function = strstr(function, ANONYMOUS) + strlen(ANONYMOUS);
-	return legal_name(arena, function, is_go ? strlen(function) : strcspn(function, ".@("),
-			  suffix, MAX_EVENT_LEN);
-}
-
-const char *naming__field(struct arena *arena, const char *wanted, unsigned int number)
-{
-	char suffix[SUFFIX_SIZE] = "";
-	const char *name;
-
-	if (number > 1)
-		snprintf(suffix, sizeof(suffix), "_%u", number);
-	name = legal_name(arena, wanted, strlen(wanted), suffix, TRACEFS_MAX_FIELD_NAME);
-	/* What is left to object to is a name that the kernel has reserved. */
-	return name && tracefs__check_field_name(name) ? naming__field(arena, wanted, number + 1) :
-							 name;
+	return tracefs__legal_name(arena, function,
+				   is_go ? strlen(function) : strcspn(function, ".@("), suffix,
+				   MAX_EVENT_LEN);
 }

@@ -9,9 +9,6 @@ const char *naming__group(struct arena *arena, const struct probe_spec *spec, co
 /* @place is any of the probe's. */
 const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 			  const struct place *place);
-/* From @number 2 on, the name ends in that number. */
-const char *naming__field(struct arena *arena, const char *wanted, unsigned int number);
-
 /* Whether the spec can match functions of different names, which then get an event each. */
 bool point__is_glob(const struct probe_point *point);
 /* Whether naming__group() gives such a name to a spec that has none of its own. */

@@ -1,20 +1,9 @@
 #include "probe/site/site.h"
 
 #include "probe/args/call-frame.h"
+#include "probe/place/draft.h"
 #include "probe/safety/displace.h"
 #include "probe/safety/safety.h"
-
-/* How many instructions away a probe may stand from one that is refused. */
-#define MAX_MOVE 6
-
-/* A site under construction, and the instruction that it is on. */
-struct draft {
-	struct site_builder *builder;
-	struct place place;
-	const struct code *code;
-	const struct insn *insn;
-	struct plan_site site;
-};
 
 static size_t site__count_missing(const struct plan_site *site, enum unavailable reason)
 {
@@ -29,9 +18,8 @@ static size_t site__count_missing(const struct plan_site *site, enum unavailable
 }
 
 /* Goes only as far into the prologue as the values need. */
-static struct error *draft__find_values(struct draft *draft)
+static struct error *draft__find_values(struct draft *draft, struct arguments *arguments)
 {
-	struct arguments *arguments = draft->builder->arguments;
 	struct place later = draft->place;
 	size_t missing;
 
@@ -57,114 +45,6 @@ static struct error *draft__find_values(struct draft *draft)
 		}
 	}
 	return NULL;
-}
-
-static struct error *draft__cross(struct draft *draft, const struct insn *insn,
-				  enum direction direction, bool *lost)
-{
-	struct arena *arena = draft->builder->arena;
-	struct plan_site *site = &draft->site;
-
-	TRY_ALLOC(site->args = arena__copy(arena, site->args, site->nr_args, sizeof(*site->args)));
-	array__for_each(arg, site->args, site->nr_args)
-		TRY(plan_arg__carry(arg, draft->code, insn, direction, arena, lost));
-	if (site->guard) {
-		TRY(expr__carry(&site->guard, draft->code, insn, direction, arena));
-		*lost |= !site->guard;
-	}
-	if (site->frame) {
-		TRY(expr__carry(&site->frame, draft->code, insn, direction, arena));
-		*lost |= !site->frame;
-	}
-	draft->insn = direction == FORWARDS ? insn + 1 : insn;
-	return NULL;
-}
-
-static struct error *draft__go_to_edge(struct draft *draft)
-{
-	const struct place *place = &draft->place;
-	bool lost = false;
-
-	if (place->edge) {
-		while (draft->insn !=
-		       block__first(draft->code, code__block_of(draft->code, draft->insn)))
-			TRY(draft__cross(draft, draft->insn - 1, BACKWARDS, &lost));
-		TRY(draft__cross(draft, place->edge, BACKWARDS, &lost));
-	}
-	if (place->guard)
-		TRY_ALLOC(draft->site.guard = branch__guard(draft->code, draft->insn,
-							    place->guard == GUARD_TAKEN,
-							    draft->builder->arena));
-	return NULL;
-}
-
-/* Moves one instruction within the block; *@stuck if that would change what the probe sees. */
-static struct error *draft__step(struct draft *draft, enum direction direction, bool *stuck)
-{
-	const struct block *block = code__block_of(draft->code, draft->insn);
-	const struct insn *crossed = direction == FORWARDS ? draft->insn : draft->insn - 1;
-
-	*stuck |= draft->insn == (direction == FORWARDS ? block__last : block__first)(draft->code,
-										      block) ||
-		  crossed->flow != FLOW_NEXT;
-	return *stuck ? NULL : draft__cross(draft, crossed, direction, stuck);
-}
-
-/* Padding that is a block of its own runs just when the one edge into it is taken. */
-static struct error *draft__try_only_edge(struct draft *draft)
-{
-	const struct block *block = code__block_of(draft->code, draft->insn);
-	struct draft try = *draft;
-
-	if (block->nr_preds != 1 || try.place.edge || try.site.guard ||
-	    try.place.role == ROLE_BLOCK || !place__move_to_edge(&try.place, block->preds))
-		return NULL;
-	TRY(draft__go_to_edge(&try));
-	TRY(safety__check(draft->code, try.insn, &try.site.reason));
-	if (!try.site.reason)
-		*draft = try;
-	return NULL;
-}
-
-/* An offset, an address or a marker names one instruction. A nop changes nothing, though. */
-static bool draft__may_move(const struct draft *draft)
-{
-	return !draft->place.is_return_probe &&
-	       (draft->place.role != ROLE_LINE || draft->place.has_own_line ||
-		draft->site.reason == REFUSAL_RED_ZONE);
-}
-
-static struct error *draft__make_safe(struct draft *draft)
-{
-	struct draft tries[] = { [BACKWARDS] = *draft, [FORWARDS] = *draft };
-	bool stuck[] = { [BACKWARDS] = false, [FORWARDS] = false };
-
-	TRY(safety__check(draft->code, draft->insn, &draft->site.reason));
-	if (!draft->site.reason || !draft__may_move(draft))
-		return NULL;
-	for (int distance = 0; distance < 2 * MAX_MOVE; distance++) {
-		enum direction direction = distance % 2 ? BACKWARDS : FORWARDS;
-		struct draft *try = &tries[direction];
-
-		TRY(draft__step(try, direction, &stuck[direction]));
-		if (stuck[direction])
-			continue;
-		TRY(safety__check(draft->code, try->insn, &try->site.reason));
-		if (!try->site.reason) {
-			*draft = *try;
-			return NULL;
-		}
-	}
-	return draft->site.reason == REFUSAL_RED_ZONE ? draft__try_only_edge(draft) : NULL;
-}
-
-/* Moves it to the instruction that the probe goes on, or refuses it. */
-static struct error *draft__settle(struct draft *draft)
-{
-	if (draft->site.reason || !draft->code)
-		return NULL;
-	TRY(draft__go_to_edge(draft));
-	return draft__make_safe(draft);
 }
 
 static struct error *arena__keep(struct arena *arena, const char **text)
@@ -210,12 +90,11 @@ static struct error *source_frame__set(struct source_frame *frame, struct arena 
 	return arena__keep(arena, &frame->function) ?: arena__keep(arena, &frame->file);
 }
 
-static struct error *draft__describe(struct draft *draft)
+static struct error *draft__describe(struct draft *draft, struct hashmap *numbers)
 {
 	const struct place *place = &draft->place;
-	struct hashmap *numbers = draft->builder->instance_numbers;
 	uint64_t copy = (uintptr_t)(place->instance ? (void *)place->instance : place->body);
-	struct arena *arena = draft->builder->arena;
+	struct arena *arena = draft->arena;
 	struct plan_site *site = &draft->site;
 	struct source_frame *frames;
 
@@ -247,32 +126,14 @@ static struct error *draft__describe(struct draft *draft)
 				 site->moved ? draft->insn->addr : place->point.addr, arena);
 }
 
-static struct draft draft__start(struct site_builder *builder, const struct place *place)
-{
-	return (struct draft){
-		.builder = builder,
-		.place = *place,
-		.code = place->body ? place->body->code : NULL,
-		.insn = place->insn,
-		.site = {
-			.role = place->role,
-			.is_return_probe = place->is_return_probe,
-			.is_tail_call = place->is_tail_call,
-			.semaphore = place->semaphore,
-			.reason = place->reason,
-		},
-	};
-}
-
 static struct error *draft__find_frame(struct draft *draft)
 {
-	return place__call_frame(&draft->place, draft->insn, draft->builder->arena,
-				 &draft->site.frame);
+	return place__call_frame(&draft->place, draft->insn, draft->arena, &draft->site.frame);
 }
 
 /* Entry values are saved by a second site, which must be on the function's first instruction. */
-static struct error *draft__add_companion(struct draft *draft, struct plan_probe *probe,
-					  bool *added)
+static struct error *site_builder__add_companion(struct site_builder *builder, struct draft *draft,
+						 struct plan_probe *probe, bool *added)
 {
 	struct body *body = draft->place.body;
 	struct draft companion;
@@ -281,7 +142,7 @@ static struct error *draft__add_companion(struct draft *draft, struct plan_probe
 	*added = false;
 	TRY(place__init(&entry, body, body->instance, ROLE_COMPANION, body->entry));
 	entry.function = entry.function ?: draft->place.function;
-	companion = draft__start(draft->builder, &entry);
+	companion = draft__start(draft->arena, &entry);
 	if (entry.reason || (body->code && code__block_of(body->code, entry.insn)->nr_preds))
 		return NULL;
 	if (body->code)
@@ -294,11 +155,13 @@ static struct error *draft__add_companion(struct draft *draft, struct plan_probe
 	*added = true;
 	draft->site.body_entry = body->entry;
 	TRY(draft__find_frame(&companion));
-	TRY(draft__describe(&companion));
+	TRY(draft__describe(&companion, builder->instance_numbers));
 	return vec__push(&probe->sites, companion.site);
 }
 
-static struct error *draft__provide_entry_values(struct draft *draft, struct plan_probe *probe)
+static struct error *site_builder__provide_entry_values(struct site_builder *builder,
+							struct draft *draft,
+							struct plan_probe *probe)
 {
 	bool is_tried = false, is_saved = false;
 
@@ -308,7 +171,7 @@ static struct error *draft__provide_entry_values(struct draft *draft, struct pla
 		if (!value || !expr__contains(value, EXPR_ENTRY))
 			continue;
 		if (!is_tried)
-			TRY(draft__add_companion(draft, probe, &is_saved));
+			TRY(site_builder__add_companion(builder, draft, probe, &is_saved));
 		is_tried = true;
 		if (!is_saved)
 			plan_arg__mark_unavailable(arg, UNAVAIL_CALLER_ONLY);
@@ -328,31 +191,20 @@ static const struct expr *without_extension(const struct expr *value, struct val
 struct error *site_builder__add(struct site_builder *builder, const struct place *place,
 				struct plan_probe *probe)
 {
-	struct draft draft = draft__start(builder, place);
+	struct draft draft = draft__start(builder->arena, place);
 
-	TRY(draft__find_values(&draft));
+	TRY(draft__find_values(&draft, builder->arguments));
 	TRY(draft__settle(&draft));
 	if (!draft.site.reason)
-		TRY(draft__provide_entry_values(&draft, probe));
+		TRY(site_builder__provide_entry_values(builder, &draft, probe));
 	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
 		TRY(draft__find_frame(&draft));
 	array__for_each(arg, draft.site.args, draft.site.nr_args) {
 		arg->value = without_extension(arg->value, arg->format);
 		arg->after_callee = without_extension(arg->after_callee, arg->format);
 	}
-	TRY(draft__describe(&draft));
+	TRY(draft__describe(&draft, builder->instance_numbers));
 	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
-}
-
-struct error *place__find_refusal(const struct place *place, enum refusal *ret)
-{
-	SCOPED(arena) struct arena arena = {};
-	struct site_builder builder = { .arena = &arena };
-	struct draft draft = draft__start(&builder, place);
-
-	TRY(draft__settle(&draft));
-	*ret = draft.site.reason;
-	return NULL;
 }
 
 struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
@@ -371,14 +223,13 @@ struct error *site_builder__draft(struct site_builder *builder, const struct pla
 
 struct error *plan_site__make_safe(struct plan_site *site, struct body *body, struct arena *arena)
 {
-	struct site_builder builder = { .arena = arena };
 	struct draft draft;
 	struct place place;
 
 	TRY(place__init(&place, body, NULL, site->role, site->addr));
 	place.has_own_line = true;
 	place.is_return_probe = site->is_return_probe;
-	draft = draft__start(&builder, &place);
+	draft = draft__start(arena, &place);
 	draft.site = *site;
 	draft.site.reason = place.reason;
 	TRY(draft__settle(&draft));

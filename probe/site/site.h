@@ -13,8 +13,6 @@ struct site_builder {
 /* Adds the site to the probe's sites or to its skipped ones, with a companion if it needs one. */
 struct error *site_builder__add(struct site_builder *builder, const struct place *place,
 				struct plan_probe *probe);
-/* Why the site of @place would be skipped even if it had no values, or REFUSAL_NONE. */
-struct error *place__find_refusal(const struct place *place, enum refusal *ret);
 /* The site that site_builder__add() would add. */
 struct error *site_builder__draft(struct site_builder *builder, const struct place *place,
 				  struct plan_site *ret);

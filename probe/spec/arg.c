@@ -4,7 +4,8 @@
 
 #include "lib/path.h"
 #include "lib/suggest.h"
-#include "probe/emit/tracefs.h"
+#include "lib/vec.h"
+#include "probe/plan/names.h"
 #include "probe/spec/parser.h"
 
 #define MAX_NESTING 64

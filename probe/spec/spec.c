@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "lib/path.h"
-#include "probe/emit/tracefs.h"
+#include "lib/vec.h"
+#include "probe/plan/names.h"
 #include "probe/spec/parser.h"
 
 static struct error *parser__event_part(const struct parser *parser, struct span span,

@@ -27,13 +27,14 @@ bool expr__is_number(const struct expr *expr);
 
 /* Equal types are written once, after the types that they hold. */
 struct type_writer {
-	struct json list;
-	size_t len;
+	VEC(const struct type *) types; /* by ID */
 	struct hashmap by_address, by_content;
 	struct arena arena;
 };
 
 struct error *type_writer__id(struct type_writer *writer, const struct type *type, size_t *ret);
+/* Writes all that have been given an ID. */
+void type_writer__write(const struct type_writer *writer, struct json list);
 /* Also serves SCOPED(type_writer). */
 void type_writer__cleanup(struct type_writer *writer);
 

@@ -249,6 +249,24 @@ static struct error *merge_sites(const struct site_list *sites, const struct sit
 	return NULL;
 }
 
+/* The file does not say which values were asked for by name, or with a type; its spec does. */
+static void plan_probe__recall_request(struct plan_probe *probe)
+{
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
+	/* It can hold any text, and then names no value. */
+	SCOPED(error) struct error *unparsed = probe_spec__parse(probe->spec, &spec);
+
+	array__for_each(given, unparsed ? NULL : spec->args, unparsed ? 0 : spec->nr_args) {
+		vec__for_each(site, &probe->sites) {
+			array__for_each(arg, site->args, site->nr_args) {
+				if (!arg->span.len && arg->text && !strcmp(arg->text, given->text))
+					arg->span = given->span;
+				arg->has_cast |= given->has_cast && !strcmp(arg->name, given->name);
+			}
+		}
+	}
+}
+
 static struct error *plan_reader__probe(struct plan_reader *reader, const struct json_in *in,
 					struct plan_probe *probe)
 {
@@ -272,7 +290,9 @@ static struct error *plan_reader__probe(struct plan_reader *reader, const struct
 
 		TRY(vec__push(&probe->notes, json_in__string(&note, NULL)));
 	}
-	return json_reader__check(in->reader);
+	TRY(json_reader__check(in->reader));
+	plan_probe__recall_request(probe);
+	return NULL;
 }
 
 static struct error *plan_reader__read(struct plan_reader *reader, const struct json_in *root)

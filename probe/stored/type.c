@@ -64,16 +64,15 @@ static struct error *type_writer__add(struct type_writer *writer, const struct t
 	const char *content;
 	void *id;
 
-	type_writer__describe(writer, type, json_doc__root(&alone));
-	content = json_doc__text(&alone);
-	TRY_ALLOC(content);
+	type_writer__describe(writer, type, json_doc__root(&alone, JSON_ONE_LINE));
+	TRY(json_doc__end(&alone, &content));
 	id = hashmap__get_string(&writer->by_content, content);
 	if (!id) {
-		id = (void *)++writer->len;
+		TRY(vec__push(&writer->types, type));
+		id = (void *)writer->types.len;
 		content = arena__strdup(&writer->arena, content);
 		TRY_ALLOC(content);
 		TRY(hashmap__set_string(&writer->by_content, content, id));
-		type_writer__describe(writer, type, json__object(writer->list, NULL));
 	}
 	return hashmap__set(&writer->by_address, (uintptr_t)type, id);
 }
@@ -99,8 +98,15 @@ struct error *type_writer__id(struct type_writer *writer, const struct type *typ
 	return NULL;
 }
 
+void type_writer__write(const struct type_writer *writer, struct json list)
+{
+	vec__for_each(type, &writer->types)
+		type_writer__describe(writer, *type, json__object(list, NULL));
+}
+
 void type_writer__cleanup(struct type_writer *writer)
 {
+	vec__cleanup(&writer->types);
 	hashmap__cleanup(&writer->by_address);
 	hashmap__cleanup(&writer->by_content);
 	arena__cleanup(&writer->arena);

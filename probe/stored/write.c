@@ -150,17 +150,19 @@ static struct error *plan_writer__probe(struct plan_writer *writer, const struct
 	if (probe->binary != plan->target)
 		write_binary(probe->binary, json__object(out, "binary"));
 	sites = json__array(out, "sites");
-	skipped = json__array(out, "skipped");
 	vec__for_each(site, &probe->sites) {
-		bool is_companion = site->role == ROLE_COMPANION;
-
-		if (is_companion && !companions.doc)
-			companions = json__array(out, "companions");
-		TRY(plan_writer__site(writer, site,
-				      json__object(is_companion ? companions : sites, NULL)));
+		if (site->role != ROLE_COMPANION)
+			TRY(plan_writer__site(writer, site, json__object(sites, NULL)));
 	}
+	skipped = json__array(out, "skipped");
 	vec__for_each(site, &probe->skipped)
 		TRY(plan_writer__site(writer, site, json__object(skipped, NULL)));
+	vec__for_each(site, &probe->sites) {
+		if (site->role != ROLE_COMPANION)
+			continue;
+		companions = companions.doc ? companions : json__array(out, "companions");
+		TRY(plan_writer__site(writer, site, json__object(companions, NULL)));
+	}
 	notes = json__array(out, "notes");
 	vec__for_each(note, &probe->notes)
 		json__string(notes, NULL, *note);
@@ -171,7 +173,7 @@ struct error *plan__write_json(const struct plan *plan, FILE *out)
 {
 	SCOPED(tracefs_plan) struct tracefs_plan *tracefs = NULL;
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), probes;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), probes;
 	struct plan_writer writer = {};
 	struct error *err = NULL;
 
@@ -180,9 +182,9 @@ struct error *plan__write_json(const struct plan *plan, FILE *out)
 	write_binary(plan->target, json__object(root, "target"));
 	probes = json__array(root, "probes");
 	writer.tracefs = tracefs;
-	writer.types.list = json__array(root, "types");
 	vec__for_each(probe, &plan->probes)
 		err = err ?: plan_writer__probe(&writer, plan, probe, json__object(probes, NULL));
+	type_writer__write(&writer.types, json__array(root, "types"));
 	type_writer__cleanup(&writer.types);
-	return err ?: json_doc__print(&doc, JSON_INDENTED, out);
+	return err ?: json_doc__print(&doc, out);
 }

@@ -15,8 +15,11 @@ static struct error *annotate(struct samples *samples, const struct hits *hits)
 
 	TRY(target__new(&program, &target));
 	TRY(finder__new(target, &finder));
-	TRY(annotation__new(finder, &(struct annotation_options){ .function = "walk" },
-			    &annotation));
+	TRY(annotation__new(
+		finder,
+		&(struct annotation_options){
+			.spec = &(struct probe_spec){ "walk", .point.function = "walk" } },
+		&annotation));
 	TRY(samples ? samples__annotate(samples, annotation) : hits__annotate(hits, annotation));
 	return exercise_annotation(annotation);
 }

@@ -119,7 +119,9 @@ static struct error *exercise__annotate(struct exercise *exercise, const char *n
 {
 	SCOPED(annotation) struct annotation *annotation = NULL;
 
-	TRY(annotation__new(exercise->finder, &(struct annotation_options){ .function = name },
+	TRY(annotation__new(exercise->finder,
+			    &(struct annotation_options){
+				    .spec = &(struct probe_spec){ name, .point.function = name } },
 			    &annotation));
 	return exercise_annotation(annotation);
 }

@@ -1,5 +1,5 @@
 /* Targets for the lists of symbols and modules that kernels and JIT compilers write. */
-#include "dso/internal.h"
+#include "dso/kernel/kernel.h"
 #include "dso/user/process.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
@@ -38,7 +38,7 @@ struct error *fuzz_jit_map(struct bytes input)
 	fuzz__write_file("input", input);
 	TRY(target__new_bare(&options, &target));
 	TRY(process__load(target, getpid()));
-	TRY(dso__new(target, DSO_USER, NULL, &dso));
+	TRY(dso__new(target, DSO_USER, NULL, NULL, &dso));
 	dso->arch = arch__by_machine(EM_X86_64);
 	dso->path = dso->name = dso->jit_map = "input";
 	TRY(dso__find_image(dso));

@@ -1,5 +1,5 @@
 /* Targets for what dwprobe itself stores, and later reads back. */
-#include "dwarf/internal.h"
+#include "dwarf/index/table.h"
 #include "lib/memory.h"
 #include "probe/stored/check.h"
 #include "probe/stored/plan-json.h"
@@ -32,7 +32,7 @@ struct error *fuzz_index(struct bytes input)
 		return error__new(ERR_CORRUPT, "the index is of another part");
 	err = target__new(&program, &target) ?: debuginfo__new(target__main(target), &debuginfo);
 	REQUIRE(!err);
-	debuginfo->tables[part] = table;
+	debuginfo->index->tables[part] = table;
 	debuginfo->uses_views = table.counts->units_stand_alone;
 	return exercise_index(debuginfo);
 }

@@ -10,6 +10,7 @@
 #include "dwarf/die.h"
 #include "dwarf/index/index.h"
 #include "dwarf/line/line.h"
+#include "dwarf/location/debug-frame.h"
 #include "lib/hashmap.h"
 #include "lib/path.h"
 #include "lib/strbuf.h"
@@ -19,6 +20,7 @@
 
 struct oracle {
 	struct debuginfo *debuginfo;
+	struct cfi_table debug_frame;
 	struct arena arena;
 	struct hashmap scopes; /* the address of a DIE to the DIE that qualifies its name */
 	struct copy_list copies;
@@ -30,6 +32,7 @@ struct oracle {
 
 static void oracle__cleanup(struct oracle *oracle)
 {
+	cfi_table__cleanup(&oracle->debug_frame);
 	debuginfo__delete(oracle->debuginfo);
 	arena__cleanup(&oracle->arena);
 	hashmap__cleanup(&oracle->scopes);
@@ -177,7 +180,7 @@ static struct error *check_frame(struct oracle *oracle, Dwarf_Die *body, struct 
 	Dwarf_CFI *tables[2] = { dwarf_getcfi(debuginfo__dwarf(oracle->debuginfo)) };
 	uint64_t rules[2][3] = {};
 
-	TRY(debuginfo__cfi_at(oracle->debuginfo, addr, &tables[1]));
+	TRY(cfi_table__at(&oracle->debug_frame, oracle->debuginfo, addr, &tables[1]));
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		SCOPED(heap) Dwarf_Frame *frame = NULL;
 		size_t nr_ops;

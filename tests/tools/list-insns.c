@@ -12,9 +12,10 @@
 static struct error *print_function(struct finder *finder, const char *address)
 {
 	SCOPED(annotation) struct annotation *annotation = NULL;
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 
-	TRY(annotation__new(finder, &(struct annotation_options){ .function = address },
-			    &annotation));
+	TRY(probe_spec__parse(address, &spec));
+	TRY(annotation__new(finder, &(struct annotation_options){ .spec = spec }, &annotation));
 	fputs(address, stdout);
 	vec__for_each(line, &annotation->mixed) {
 		const struct disasm_line *insn = annotation_line__insn(*line);

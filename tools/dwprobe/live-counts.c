@@ -26,10 +26,10 @@ static struct error *live_counts__update(struct live_counts *live)
 struct error *live_counts__prepare(struct live_counts *live)
 {
 	TRY(executions__new(live->annotation, &live->executions));
-	TRY(executions__check(live->executions));
+	TRY(executions__check(executions__plan(live->executions)));
 	TRY(tracing__new_tracer(live->cli, live->tracing, executions__plan(live->executions),
 				(struct tracer_options){ .count_only = true }, &live->tracer));
-	TRY(executions__bind(live->executions));
+	TRY(executions__bind(live->executions, tracer__plan(live->tracer)));
 	return live_counts__update(live);
 }
 

@@ -16,6 +16,7 @@ struct finding {
 		FINDING_CAVEAT,
 	} kind;
 	const char *value; /* the one that is missing */
+	struct span span;  /* where the spec asks for it by name */
 	const char *tag;
 	const char *why;
 	const struct plan_site *examples[MAX_EXAMPLES];
@@ -95,6 +96,7 @@ static struct error *review__site(struct review *review, const struct plan_site 
 			TRY(review__add(review, site,
 					(struct finding){ .kind = FINDING_MISSING,
 							  .value = arg->text,
+							  .span = arg->span,
 							  .tag = unavailable__name(missing),
 							  .why = unavailable__describe(missing) }));
 	}
@@ -168,30 +170,24 @@ static void review__print_events(const struct review *review, const struct plan_
 /* What $params and $vars bring in may be missing everywhere; what was named may not. */
 static struct error *review__check_values(const struct review *review)
 {
-	SCOPED(probe_spec) struct probe_spec *spec = NULL;
-	/* A stored plan can hold any text here, and then names no value. */
-	SCOPED(error) struct error *unparsed = probe_spec__parse(review->spec, &spec);
+	const struct finding *first = NULL;
+	struct error *err;
 
-	for (size_t i = 0; !unparsed && i < spec->nr_args; i++) {
-		const struct spec_arg *arg = &spec->args[i];
-
-		vec__for_each(finding, &review->findings) {
-			struct error *err;
-
-			if (!finding->value || strcmp(finding->value, arg->text) != 0 ||
-			    hashmap__get_string(&review->read_somewhere, arg->text))
-				continue;
-			err = error__new(ERR_UNAVAILABLE, "%s '%s' at any site",
-					 review->tracefs ? "tracefs cannot fetch" : "cannot read",
-					 arg->text);
-			if (review->tracefs)
-				err = error__hint(
-					err,
-					"'dwprobe trace' reads more through BPF, and 'dwprobe sites' shows what");
-			return error__at(err, spec->text, arg->span);
-		}
+	vec__for_each(finding, &review->findings) {
+		if (finding->span.len &&
+		    !hashmap__get_string(&review->read_somewhere, finding->value) &&
+		    (!first || finding->span.start < first->span.start))
+			first = finding;
 	}
-	return NULL;
+	if (!first)
+		return NULL;
+	err = error__new(ERR_UNAVAILABLE, "%s '%s' at any site",
+			 review->tracefs ? "tracefs cannot fetch" : "cannot read", first->value);
+	if (review->tracefs)
+		err = error__hint(
+			err,
+			"'dwprobe trace' reads more through BPF, and 'dwprobe sites' shows what");
+	return error__at(err, review->spec, first->span);
 }
 
 static struct error *review__conclude(const struct review *review, bool strict)

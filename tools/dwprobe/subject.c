@@ -49,13 +49,15 @@ static struct error *subject__annotate(struct subject *subject, const struct inp
 struct error *subject__new(const struct inputs *inputs, const char *function, struct subject **ret)
 {
 	SCOPED(subject) struct subject *subject = calloc(1, sizeof(*subject));
+	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	struct annotation_options options = inputs->annotation;
 	struct target_options target = inputs->target;
 
 	TRY_ALLOC(subject);
-	options.function = function;
+	TRY(probe_spec__parse(function, &spec));
+	options.spec = spec;
 	if (inputs->samples)
-		TRY(samples__choose_target(inputs->samples, function, &target));
+		TRY(samples__choose_target(inputs->samples, spec, &target));
 	TRY(target__new(&target, &subject->target));
 	TRY(finder__new(subject->target, &subject->finder));
 	TRY(subject__annotate(subject, inputs, &options));
@@ -68,7 +70,8 @@ struct error *subject__new_beside(const struct inputs *inputs, const struct subj
 {
 	SCOPED(subject) struct subject *subject = malloc(sizeof(*subject));
 	char address[24];
-	struct annotation_options options = { .function = address,
+	struct probe_spec spec = { address, .point = { POINT_ADDRESS, .address = addr.v } };
+	struct annotation_options options = { .spec = &spec,
 					      .dso = other->annotation->dso,
 					      .no_demangle = inputs->annotation.no_demangle,
 					      .syntax = inputs->annotation.syntax };

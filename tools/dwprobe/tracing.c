@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "lib/json-text.h"
 #include "tools/dwprobe/signals.h"
 #include "trace/calls/loss-watch.h"
 #include "trace/session.h"
@@ -44,8 +43,9 @@ struct target_options tracing__target(const struct cli *cli)
 	return target;
 }
 
-struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
-				  struct tracer_options options, struct tracer **ret)
+struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing,
+				  const struct plan *plan, struct tracer_options options,
+				  struct tracer **ret)
 {
 	if (cli->child && cli->target.pid)
 		return error__new(ERR_USAGE,
@@ -251,16 +251,14 @@ struct error *tracing__finish_command(struct cli *cli)
 	return NULL;
 }
 
-struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out)
+struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root)
 {
 	struct tracer_losses losses = tracer__losses(tracer);
 
-	strbuf__printf(out, "],\"lost\":%" PRIu64 ",\"missed\":", losses.lost);
+	json__uint(root, "lost", losses.lost);
 	if (losses.missed_is_known)
-		json_text__uint(out, losses.missed);
+		json__uint(root, "missed", losses.missed);
 	else
-		strbuf__puts(out, "null");
-	TRY(strbuf__check(out));
-	fprintf(cli->out, "%s}\n", out->text);
-	return NULL;
+		json__null(root, "missed");
+	return json_doc__print(root.doc, cli->out);
 }

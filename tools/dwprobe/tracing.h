@@ -3,7 +3,7 @@
  * streamed output, the report of losses, and the exit status.
  *
  *	TRY(tracing__new_tracer(cli, &options->tracing, plan, (struct tracer_options){}, &tracer));
- *	TRY(request__review(&options->request, cli, plan, NULL));
+ *	TRY(request__review(&options->request, cli, tracer__plan(tracer), NULL));
  *	TRY(tracing__run(cli, &options->tracing, tracer, &consumer));
  */
 #pragma once
@@ -24,8 +24,9 @@ extern const struct cli_option tracing_options[];
 /* What to look the probes up in. Beside -k or -m, -p only says whose hits count. */
 struct target_options tracing__target(const struct cli *cli);
 /* Sets the backend, buffer, scope and reporter in @options. */
-struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing, struct plan *plan,
-				  struct tracer_options options, struct tracer **ret);
+struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing,
+				  const struct plan *plan, struct tracer_options options,
+				  struct tracer **ret);
 
 struct consumer {
 	struct hit_sink sink; /* unused if the tracer only counts */
@@ -50,5 +51,5 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
  * its status to cli->status unless that is set.
  */
 struct error *tracing__finish_command(struct cli *cli);
-/* Prints a JSON summary: closes the array that @out ends in, and adds the losses. */
-struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct strbuf *out);
+/* Adds the losses to a JSON summary, and prints it. */
+struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root);

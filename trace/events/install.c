@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "lib/path.h"
-#include "trace/backend.h"
 #include "trace/events/lease.h"
 #include "trace/kernel/advice.h"
 #include "trace/kernel/perf-event.h"
@@ -53,8 +52,9 @@ static struct error *rename_probes(struct plan *plan, const struct plan_probe *c
 	return NULL;
 }
 
-static struct error *install__name_events(struct install *install, struct plan *plan, bool force)
+static struct error *install__name_events(struct install *install, bool force)
 {
+	struct plan *plan = install->plan;
 	struct tracefs_options options = { .alias_path = install__alias, .data = install };
 	const struct tracefs_event *clash;
 
@@ -73,14 +73,15 @@ static struct error *install__name_events(struct install *install, struct plan *
 	return NULL;
 }
 
-struct error *install__prepare(struct install *install, struct plan *plan, bool force,
+struct error *install__prepare(struct install *install, const struct plan *plan, bool force,
 			       const struct reporter *reporter)
 {
 	TRY(tracefs__check_access());
 	TRY(running_files__open(&install->files, plan, reporter));
 	TRY(lease__lock_events(&install->lock_fd));
 	install->is_locked = true;
-	return install__name_events(install, plan, force);
+	TRY(plan__derive(plan, &install->plan));
+	return install__name_events(install, force);
 }
 
 /* Arms the event for a moment, in this process alone, where its file is mapped. */
@@ -154,6 +155,7 @@ struct error *install__undo(const struct install *install, struct error *err)
 void install__cleanup(struct install *install)
 {
 	tracefs_plan__delete(install->tracefs);
+	plan__delete(install->plan);
 	running_files__cleanup(&install->files);
 	if (install->is_locked)
 		close(install->lock_fd);

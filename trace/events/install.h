@@ -7,6 +7,7 @@
 
 /* An install that has been checked and named, and can now be made. */
 struct install {
+	struct plan *plan; /* with the names that it gets */
 	struct tracefs_plan *tracefs;
 	struct running_files files;
 	int lock_fd;
@@ -15,9 +16,9 @@ struct install {
 
 /*
  * Fills a zeroed install, and changes nothing in the kernel. A name in use is ERR_EXISTS; with
- * @force, the probes in @plan get the first free one of NAME_1, NAME_2...
+ * @force, the probes get the first free one of NAME_1, NAME_2...
  */
-struct error *install__prepare(struct install *install, struct plan *plan, bool force,
+struct error *install__prepare(struct install *install, const struct plan *plan, bool force,
 			       const struct reporter *reporter);
 /* The event whose name is in use, after ERR_EXISTS. */
 const struct tracefs_event *install__first_clash(const struct install *install);

@@ -133,7 +133,7 @@ static struct error *bind_arg(const struct binding *binding, const struct filter
 	bound->term.kind = arg->value && arg->value->kind == EXPR_COMM ? TERM_COMM : TERM_ARG;
 	bound->term.arg = arg - binding->site->args;
 	bound->term.size = format.size;
-	bound->term.is_signed = plan_arg__is_signed(arg);
+	bound->term.is_signed = value_style__is_signed(plan_arg__style(arg));
 	return NULL;
 }
 

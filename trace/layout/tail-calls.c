@@ -6,8 +6,8 @@
 #include "lib/path.h"
 #include "probe/args/call-frame.h"
 #include "probe/body/body.h"
-#include "probe/safety/displace.h"
 #include "probe/safety/safety.h"
+#include "value/step.h"
 
 /* Each costs its other callers two traps a call. */
 #define MAX_CALLEES 64

@@ -1,16 +1,9 @@
 #include "value/lang/go.h"
 
-#include <dwarf.h>
-
 struct piece_list {
 	VEC_FIELDS(struct location_piece);
 	uint64_t bits;
 };
-
-bool unit__has_go_registers(const struct unit *unit)
-{
-	return unit->language == DW_LANG_Go && strstr(unit->producer, "regabi");
-}
 
 /* Puts @piece where @scalar lies. */
 static struct error *piece_list__put(struct piece_list *list, const struct scalar *scalar,

@@ -1,12 +1,8 @@
 /* Go takes a value apart into its numbers and pointers, and gives each a register of its own. */
 #pragma once
 
-#include "dwarf/debuginfo.h"
 #include "value/location.h"
 #include "value/type.h"
-
-/* False for Go's older convention, which has all on the stack. */
-bool unit__has_go_registers(const struct unit *unit);
 
 /* How many of each kind the values so far have taken. */
 struct go_registers {

@@ -76,7 +76,7 @@ struct error *scan__add_units(struct scan *scan)
 
 struct error *scan__add_line_tables(struct scan *scan)
 {
-	const struct index_table *functions = &scan->debuginfo->tables[INDEX_FUNCTIONS];
+	const struct index_table *functions = &scan->debuginfo->index->tables[INDEX_FUNCTIONS];
 
 	array__for_each(place, functions->units, functions->counts->units) {
 		struct raw_unit raw = { .place = *place,
@@ -143,7 +143,7 @@ struct error *scan__add_split_units(struct scan *scan)
 
 		if (!skeleton->is_skeleton)
 			continue;
-		TRY(debuginfo__die_at(debuginfo, place, place->root, &root));
+		TRY(index_unit__die(place, debuginfo, place->root, &root));
 		TRY(debuginfo__unit_of(debuginfo, &root, &unit));
 	}
 	for (size_t i = 0; i < debuginfo->splits.len; i++) {

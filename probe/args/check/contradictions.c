@@ -5,7 +5,7 @@
 #include "dwarf/die.h"
 #include "flow/writers.h"
 #include "probe/args/check/vicinity.h"
-#include "probe/safety/displace.h"
+#include "value/step.h"
 
 #define MAX_STORE_DISTANCE 256
 
@@ -390,10 +390,8 @@ static struct error *check__has_idle_step(const struct check *check, uint32_t nu
 static struct error *check__lifelong_constant(struct check *check)
 {
 	bool is_stuck = false;
-	Dwarf_Die type;
 
-	if (!die_reference(&check->variable->die, DW_AT_type, &type) ||
-	    dwarf_tag(&type) == DW_TAG_const_type)
+	if (!variable__may_change(check->variable))
 		return NULL;
 	for (uint32_t block = 0; !is_stuck && block < check->code->nr_blocks; block++) {
 		TRY(check__has_idle_step(check, block, &is_stuck));

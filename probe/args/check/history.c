@@ -10,7 +10,7 @@
  */
 #include "probe/args/check/history.h"
 
-#include "probe/safety/displace.h"
+#include "value/step.h"
 
 #define NO_STEP SIZE_MAX
 

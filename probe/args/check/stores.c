@@ -1,6 +1,6 @@
 #include "probe/args/check/stores.h"
 
-#include "probe/safety/displace.h"
+#include "value/step.h"
 
 /* A variable that moves leaves its slot to another, whose store is then no assignment. */
 enum slot_use {

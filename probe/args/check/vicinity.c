@@ -1,6 +1,6 @@
 #include "probe/args/check/vicinity.h"
 
-#include "probe/safety/displace.h"
+#include "value/step.h"
 
 /* How many instructions are followed each way. A compiler moves little further than this. */
 #define MAX_REACH 64

@@ -1,3 +1,4 @@
+#include "dwarf/label.h"
 #include "lib/strbuf.h"
 #include "tests/unit/dwarf/tiny-dwarf.h"
 
@@ -46,7 +47,8 @@ static void each_answer_steers_the_walk(void **state UNUSED)
 static const char *search_label(struct tiny_dwarf *dwarf, const char *name)
 {
 	bool found = false;
-	SCOPED(error) struct error *err = die_find_label(&dwarf->root, name, NULL, &found);
+	SCOPED(error)
+	struct error *err = die_find_label(&dwarf->root, name, &(struct label){}, &found);
 
 	if (!err)
 		return found ? "found" : "absent";

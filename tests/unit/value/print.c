@@ -4,24 +4,27 @@
 #include "value/print.h"
 
 /* Gives why a part is missing. */
-static enum unavailable assert_shown(struct plan_arg arg, const void *object, const char *text,
+static enum unavailable assert_shown(struct value_style arg, const void *object, const char *text,
 				     const char *json)
 {
 	struct hit_value value = { .data = { object,
 					     (size_t)arg.format.size * MAX(arg.format.count, 1) } };
-	enum unavailable missing = UNAVAIL_NONE;
+	SCOPED(strbuf) struct strbuf out = {}, wanted = {};
+	SCOPED(json_doc) struct json_doc doc = {};
+	enum unavailable missing = hit_value__format(&value, arg, &out);
+	const char *written = "";
 
-	for (int as_json = 0; as_json <= 1; as_json++) {
-		SCOPED(strbuf) struct strbuf out = {};
-
-		missing = hit_value__format(&value, &arg, (struct value_style){ .json = as_json },
-					    &out);
-		assert_string_equal(strbuf__text(&out), as_json ? json : text);
-	}
+	assert_string_equal(strbuf__text(&out), text);
+	assert_int_equal(
+		hit_value__write_json(&value, arg, json_doc__root(&doc, JSON_ONE_LINE), "v"),
+		missing);
+	assert_ok(json_doc__end(&doc, &written));
+	strbuf__printf(&wanted, "{\"v\":%s}", json);
+	assert_string_equal(written, strbuf__text(&wanted));
 	return missing;
 }
 
-#define FORMAT(...) ((struct plan_arg){ .format = { __VA_ARGS__ } })
+#define FORMAT(...) ((struct value_style){ .format = { __VA_ARGS__ } })
 
 static void integers_of_every_width(void **state UNUSED)
 {
@@ -62,9 +65,9 @@ static void a_member_that_was_dropped_is_not_shown_as_zero(void **state UNUSED)
 	struct expr reg = { .kind = EXPR_REG };
 	struct expr_piece pieces[] = { { 32, &reg }, { 32, NULL } };
 	struct expr value = { .kind = EXPR_PIECES, .pieces = { pieces, 2 } };
-	struct plan_arg arg = { .type = &record,
-				.format = { FORMAT_RECORD, 8, 0 },
-				.value = &value };
+	struct value_style arg = { .type = &record,
+				   .format = { FORMAT_RECORD, 8, 0 },
+				   .value = &value };
 	const int32_t object[] = { -1, 0 };
 
 	assert_int_equal(assert_shown(arg, object,
@@ -80,7 +83,7 @@ static void a_member_of_an_unknown_type_is_not_shown_as_a_number(void **state UN
 	struct type record = {
 		.kind = TYPE_RECORD, .size = 4, .members = &member, .nr_members = 1
 	};
-	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 4, 0 } };
+	struct value_style arg = { .type = &record, .format = { FORMAT_RECORD, 4, 0 } };
 
 	assert_int_equal(assert_shown(arg, "1234", "{odd=<unsupported-type>}", "{\"odd\":null}"),
 			 UNAVAIL_UNKNOWN_TYPE);
@@ -91,12 +94,12 @@ static void a_type_that_holds_itself_ends(void **state UNUSED)
 	struct type record = { .kind = TYPE_RECORD, .size = 8, .nr_members = 2 };
 	struct type_member members[] = { { .name = "a", .type = &record },
 					 { .name = "b", .type = &record } };
-	struct plan_arg arg = { .type = &record, .format = { FORMAT_RECORD, 8, 0 } };
+	struct value_style arg = { .type = &record, .format = { FORMAT_RECORD, 8, 0 } };
 	struct hit_value value = { .data = { (const uint8_t *)"12345678", 8 } };
 	SCOPED(strbuf) struct strbuf out = {};
 
 	record.members = members;
-	hit_value__format(&value, &arg, (struct value_style){}, &out);
+	hit_value__format(&value, arg, &out);
 	assert_in_range(out.len, 1, 1 << 20);
 }
 

@@ -24,7 +24,7 @@ static struct error *print_json(struct cli *cli, const struct tracefs_plan *trac
 {
 	SCOPED(json_doc) struct json_doc doc = {};
 	SCOPED(strbuf) struct strbuf line = {};
-	struct json root = json_doc__root(&doc), events;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), events;
 
 	json__int(root, "version", 1);
 	json__bool(root, "dry_run", dry_run);
@@ -42,7 +42,7 @@ static struct error *print_json(struct cli *cli, const struct tracefs_plan *trac
 		}
 	}
 	TRY(strbuf__check(&line));
-	return json_doc__print(&doc, JSON_INDENTED, cli->out);
+	return json_doc__print(&doc, cli->out);
 }
 
 static void describe_event(const struct tracefs_event *event, struct strbuf *out)
@@ -101,7 +101,7 @@ static struct error *add__run(struct cli *cli, void *data)
 
 	TRY(request__plan(&options->request, cli, &plan));
 	TRY(install__prepare(&install, plan, options->force, &reporter));
-	TRY(request__review(&options->request, cli, plan, install.tracefs));
+	TRY(request__review(&options->request, cli, install.plan, install.tracefs));
 	if (options->dry_run)
 		return print_events(cli, install.tracefs, true);
 	TRY(output__check(cli->output));

@@ -40,7 +40,7 @@ static struct error *print_listing_json(FILE *out, const struct cache_listing *l
 					bool cleared)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), entries;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), entries;
 
 	json__int(root, "version", 1);
 	json__string(root, "path", listing->path);
@@ -58,7 +58,7 @@ static struct error *print_listing_json(FILE *out, const struct cache_listing *l
 		json__uint(item, "size", entry->size);
 		json__int(item, "last_used", entry->last_used);
 	}
-	return json_doc__print(&doc, JSON_INDENTED, out);
+	return json_doc__print(&doc, out);
 }
 
 static struct error *cache__run(struct cli *cli, void *data)

@@ -118,7 +118,7 @@ static struct error *debuginfo__run(struct cli *cli, void *data)
 	const struct debuginfo_options *options = data;
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc);
+	struct json root = json_doc__root(&doc, JSON_INDENTED);
 	SCOPED(error) struct error *unusable = NULL;
 	const struct debug_file *file;
 
@@ -128,7 +128,7 @@ static struct error *debuginfo__run(struct cli *cli, void *data)
 	if (options->all)
 		TRY(show_others(cli, target, root));
 	if (cli->format == OUTPUT_JSON)
-		TRY(json_doc__print(&doc, JSON_INDENTED, cli->out));
+		TRY(json_doc__print(&doc, cli->out));
 
 	/* The report stands either way, so this is no failure that would discard it. */
 	unusable = dso__debug_file(target__main(target), &file);

@@ -47,7 +47,7 @@ static struct error *print_removed(struct cli *cli, const struct event_selection
 				   bool dry_run)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), events;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), events;
 
 	if (cli->format != OUTPUT_JSON) {
 		vec__for_each(event, selection)
@@ -64,7 +64,7 @@ static struct error *print_removed(struct cli *cli, const struct event_selection
 		json__string(object, "group", (*event)->group);
 		json__string(object, "event", (*event)->name);
 	}
-	return json_doc__print(&doc, JSON_INDENTED, cli->out);
+	return json_doc__print(&doc, cli->out);
 }
 
 static struct error *del__run(struct cli *cli, void *data)

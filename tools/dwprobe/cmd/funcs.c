@@ -52,7 +52,7 @@ static struct error *function_listing__print_json(const struct function_listing 
 {
 	SCOPED(json_doc) struct json_doc doc = {};
 	SCOPED(strbuf) struct strbuf spec = {};
-	struct json root = json_doc__root(&doc), functions;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), functions;
 
 	json__int(root, "version", 1);
 	functions = json__array(root, "functions");
@@ -67,7 +67,7 @@ static struct error *function_listing__print_json(const struct function_listing 
 		json__uint(function, "bodies", function_row__bodies(row));
 		json__uint(function, "inlined", row->nr_inlined);
 	}
-	return strbuf__check(&spec) ?: json_doc__print(&doc, JSON_INDENTED, out);
+	return strbuf__check(&spec) ?: json_doc__print(&doc, out);
 }
 
 static struct error *funcs__run(struct cli *cli, void *data)

@@ -59,7 +59,7 @@ static void listings__print(const struct line_listing_list *listings, struct cli
 static struct error *listings__print_json(const struct line_listing_list *listings, FILE *out)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), all;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), all;
 
 	json__int(root, "version", 1);
 	all = json__array(root, "listings");
@@ -81,7 +81,7 @@ static struct error *listings__print_json(const struct line_listing_list *listin
 			json__optional_string(item, "text", line->text);
 		}
 	}
-	return json_doc__print(&doc, JSON_INDENTED, out);
+	return json_doc__print(&doc, out);
 }
 
 static struct error *lines__run(struct cli *cli, void *options)

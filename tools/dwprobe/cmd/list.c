@@ -70,7 +70,7 @@ static struct error *list__run(struct cli *cli, UNUSED void *options)
 	SCOPED(vec) struct event_selection selection = {};
 	SCOPED(places) struct places places = { .options = cli->target };
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), events;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), events;
 
 	TRY(tracefs__check_access());
 	TRY(installed__read(&installed));
@@ -84,7 +84,7 @@ static struct error *list__run(struct cli *cli, UNUSED void *options)
 	events = json__array(root, "events");
 	vec__for_each(event, &selection)
 		TRY(add_event_json(json__object(events, NULL), &places, *event));
-	return json_doc__print(&doc, JSON_INDENTED, cli->out);
+	return json_doc__print(&doc, cli->out);
 }
 
 const struct command list_command = {

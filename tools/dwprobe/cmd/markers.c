@@ -88,7 +88,7 @@ static struct error *markers__run(struct cli *cli, UNUSED void *options)
 {
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), list;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), list;
 	size_t cursor = 0;
 	struct dso *dso;
 
@@ -103,7 +103,7 @@ static struct error *markers__run(struct cli *cli, UNUSED void *options)
 			break;
 		TRY(list_markers(cli, dso, list));
 	}
-	return cli->format == OUTPUT_JSON ? json_doc__print(&doc, JSON_INDENTED, cli->out) : NULL;
+	return cli->format == OUTPUT_JSON ? json_doc__print(&doc, cli->out) : NULL;
 }
 
 const struct command markers_command = {

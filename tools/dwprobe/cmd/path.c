@@ -108,22 +108,19 @@ static void path_run__sum_up(const struct path_run *run, struct cli *cli)
 }
 
 /* The frame and the result are recorded unasked, so what they lack is no news. */
-static struct error *review(const struct path_run *run, struct cli *cli)
+static struct error *review(const struct path_run *run, struct cli *cli, const struct plan *plan)
 {
-	const struct plan *plan = run->paths->blocks->plan;
-	SCOPED(arena) struct arena arena = {};
-	struct plan asked = *plan;
+	SCOPED(plan) struct plan *asked = NULL;
 
-	TRY_ALLOC(asked.probes.items = arena__copy_vec(&arena, &plan->probes));
-	vec__for_each(probe, &asked.probes) {
-		TRY_ALLOC(probe->sites.items = arena__copy_vec(&arena, &probe->sites));
+	TRY(plan__derive(plan, &asked));
+	vec__for_each(probe, &asked->probes) {
 		vec__for_each(site, &probe->sites) {
 			site->nr_args -= site->role != ROLE_COMPANION;
 			site->nr_args -= site->nr_args &&
 					 plan_arg__is_result(&site->args[site->nr_args - 1]);
 		}
 	}
-	return request__review(&run->options->request, cli, &asked, NULL);
+	return request__review(&run->options->request, cli, asked, NULL);
 }
 
 static struct error *path__run(struct cli *cli, void *data)
@@ -138,7 +135,7 @@ static struct error *path__run(struct cli *cli, void *data)
 				     .finish = path_run__finish,
 				     .stop = &run.is_full };
 	const struct filter *filter = NULL;
-	struct plan *plan;
+	const struct plan *plan;
 
 	if (options->listing && cli->format == OUTPUT_JSON)
 		return error__new(ERR_USAGE, "--listing is for text, not for --format=json");
@@ -149,8 +146,9 @@ static struct error *path__run(struct cli *cli, void *data)
 	if (run.paths->copies.len)
 		TRY(call_filter__init(&run.filter, filter, run.paths));
 	TRY(tracing__new_tracer(cli, &options->tracing, plan, (struct tracer_options){}, &tracer));
-	TRY(review(&run, cli));
-	TRY(block_plan__bind(run.paths->blocks));
+	plan = tracer__plan(tracer);
+	TRY(review(&run, cli, plan));
+	TRY(block_plan__bind(run.paths->blocks, plan));
 	TRY(follower__new(run.paths, (struct call_sink){ path_run__take_call, &run },
 			  &run.follower));
 	TRY(hit_printer__init(&run.printer, cli, plan, false));

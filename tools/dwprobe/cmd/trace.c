@@ -73,12 +73,11 @@ static struct error *make_plan(const struct trace_options *options, const struct
 }
 
 static struct error *time_calls(const struct trace_options *options, struct cli *cli,
-				const struct plan *plan, const struct filter *filter,
-				struct tracer *tracer)
+				const struct filter *filter, struct tracer *tracer)
 {
 	SCOPED(latency) struct latency *latency = NULL;
 
-	TRY(latency__new(plan, filter, &latency));
+	TRY(latency__new(tracer__plan(tracer), filter, &latency));
 	TRY(tracing__run(cli, &options->tracing, tracer,
 			 &(struct consumer){ .sink = { latency__add, latency },
 					     .interrupt = latency__interrupt }));
@@ -86,14 +85,14 @@ static struct error *time_calls(const struct trace_options *options, struct cli 
 }
 
 static struct error *count_hits(const struct trace_options *options, struct cli *cli,
-				const struct plan *plan, struct tracer *tracer)
+				struct tracer *tracer)
 {
 	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
-	return print_counts(cli, plan, tracer);
+	return print_counts(cli, tracer__plan(tracer), tracer);
 }
 
 static struct error *stream_hits(const struct trace_options *options, struct cli *cli,
-				 const struct plan *plan, struct tracer *tracer)
+				 struct tracer *tracer)
 {
 	SCOPED(hit_printer) struct hit_printer printer = {};
 	struct consumer consumer = { { hit_printer__add, &printer },
@@ -101,7 +100,7 @@ static struct error *stream_hits(const struct trace_options *options, struct cli
 				     hit_printer__end_batch,
 				     .max_hits = options->max_hits };
 
-	TRY(hit_printer__init(&printer, cli, plan, options->stack));
+	TRY(hit_printer__init(&printer, cli, tracer__plan(tracer), options->stack));
 	return tracing__run(cli, &options->tracing, tracer, &consumer);
 }
 
@@ -123,13 +122,13 @@ static struct error *trace__run(struct cli *cli, void *data)
 	TRY(make_plan(options, cli, &arena, &plan));
 	wanted.filter = options->latency ? NULL : filter;
 	TRY(tracing__new_tracer(cli, &options->tracing, plan, wanted, &tracer));
-	TRY(request__review(&options->request, cli, plan, NULL));
+	TRY(request__review(&options->request, cli, tracer__plan(tracer), NULL));
 	if (options->latency)
-		TRY(time_calls(options, cli, plan, filter, tracer));
+		TRY(time_calls(options, cli, filter, tracer));
 	else if (options->count)
-		TRY(count_hits(options, cli, plan, tracer));
+		TRY(count_hits(options, cli, tracer));
 	else
-		TRY(stream_hits(options, cli, plan, tracer));
+		TRY(stream_hits(options, cli, tracer));
 	/* Removing many kprobes takes a while, which the results need not wait for. */
 	fflush(cli->out);
 	return NULL;

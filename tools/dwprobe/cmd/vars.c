@@ -94,7 +94,7 @@ static void site__add_variables(const struct plan_probe *probe, const struct pla
 static struct error *plan__print_variables(const struct plan *plan, struct cli *cli)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), sites;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), sites;
 
 	json__int(root, "version", 1);
 	sites = json__array(root, "sites");
@@ -112,7 +112,7 @@ static struct error *plan__print_variables(const struct plan *plan, struct cli *
 			cli__note(cli, "%zu more site%s cannot be probed; 'dwprobe sites' says why",
 				  probe->skipped.len, plural(probe->skipped.len));
 	}
-	return cli->format == OUTPUT_JSON ? json_doc__print(&doc, JSON_INDENTED, cli->out) : NULL;
+	return cli->format == OUTPUT_JSON ? json_doc__print(&doc, cli->out) : NULL;
 }
 
 static struct error *vars__run(struct cli *cli, void *data)

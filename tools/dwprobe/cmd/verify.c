@@ -151,7 +151,7 @@ static struct error *tally_runs(const struct inlining *inlining, const struct tr
 
 	for (size_t i = 0; i < inlining->copies.len; i++)
 		TRY(hashmap__set(&by_instance, inlining->copies.items[i].site.instance, &runs[i]));
-	vec__for_each(probe, &inlining->plan->probes) {
+	vec__for_each(probe, &tracer__plan(tracer)->probes) {
 		vec__for_each(site, &probe->sites) {
 			struct copy_runs *copy = hashmap__get(&by_instance, site->instance);
 
@@ -179,7 +179,7 @@ static struct error *count_runs(const struct verify_options *options, struct cli
 				  options->finder.in_caller ?: "any function");
 	TRY(tracing__new_tracer(cli, &options->tracing, plan,
 				(struct tracer_options){ .count_only = true }, &tracer));
-	TRY(request__review(&(struct request){}, cli, plan, NULL));
+	TRY(request__review(&(struct request){}, cli, tracer__plan(tracer), NULL));
 	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
 	return tally_runs(inlining, tracer, runs);
 }

@@ -10,6 +10,7 @@
 #include "lib/json.h"
 #include "lib/path.h"
 #include "tools/dwprobe/command.h"
+#include "tools/dwprobe/print/site-text.h"
 
 #define BLANKS " \t"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -118,12 +119,10 @@ static void print_answer(struct where *where, const struct answer *answer)
 static void add_frame_json(struct json object, const struct source_frame *frame,
 			   const char *fallback)
 {
-	json__string(object, "function", frame->function ?: fallback);
-	json__string(object, "file", frame->file);
-	if (frame->file)
-		json__uint(object, "line", frame->line);
-	else
-		json__null(object, "line");
+	struct source_frame named = *frame;
+
+	named.function = frame->function ?: fallback;
+	source_frame__write_json(&named, object);
 	if (frame->column)
 		json__uint(object, "column", frame->column);
 }
@@ -134,7 +133,7 @@ static struct error *print_answer_json(struct where *where, const struct answer 
 	const struct run_place *place = &answer->place;
 	const struct source_frames *frames = &where->frames;
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), callers;
+	struct json root = json_doc__root(&doc, JSON_ONE_LINE), callers;
 
 	json__int(root, "version", 1);
 	json__string(root, "query", answer->query);
@@ -152,7 +151,7 @@ static struct error *print_answer_json(struct where *where, const struct answer 
 	callers = json__array(root, "inlined_at");
 	for (size_t i = 1; i < frames->len; i++)
 		add_frame_json(json__object(callers, NULL), &frames->items[i], NULL);
-	return json_doc__print(&doc, JSON_ONE_LINE, where->cli->out);
+	return json_doc__print(&doc, where->cli->out);
 }
 
 static struct error *where__answer(struct where *where, struct answer answer)
@@ -275,12 +274,12 @@ static void where__query(struct where *where, const char *query)
 	where->cli->status = STATUS_FAILED;
 	if (where->cli->format == OUTPUT_JSON) {
 		SCOPED(json_doc) struct json_doc doc = {};
-		struct json root = json_doc__root(&doc);
+		struct json root = json_doc__root(&doc, JSON_ONE_LINE);
 
 		json__int(root, "version", 1);
 		json__string(root, "query", query);
 		json__string(root, "error", err->message);
-		error__delete(json_doc__print(&doc, JSON_ONE_LINE, where->cli->out));
+		error__delete(json_doc__print(&doc, where->cli->out));
 	} else {
 		text__printf(where->cli->out, "%s ??\n", query);
 	}

@@ -290,8 +290,8 @@ static struct error *definitions__announce(const struct definitions *definitions
 	return NULL;
 }
 
-static struct error *definitions__install(const struct definitions *definitions,
-					  struct perf_run *run, struct plan *plan)
+static struct error *definitions__install(struct definitions *definitions, struct perf_run *run,
+					  struct plan *plan)
 {
 	struct reporter reporter = cli__reporter(run->cli);
 	SCOPED(install) struct install install = {};
@@ -303,7 +303,10 @@ static struct error *definitions__install(const struct definitions *definitions,
 	if (clash)
 		return perf_run__fail(run, err, "Error: event \"%s\" already exists.", clash->name);
 	TRY(err);
-	TRY(definitions__review(definitions, run, plan, install.tracefs));
+	/* Its probes come in the same order, under the names that they get. */
+	vec__for_each(definition, definitions)
+		definition->plan = install.plan;
+	TRY(definitions__review(definitions, run, install.plan, install.tracefs));
 	if (!run->options.dry_run) {
 		TRY(signals__hold(&signal_fd));
 		TRY(install__commit(&install, signal_fd));

@@ -1,7 +1,6 @@
 /* --count */
 #include <inttypes.h>
 
-#include "lib/json-text.h"
 #include "tools/dwprobe/print/site-text.h"
 #include "tools/dwprobe/print/summary.h"
 #include "tools/dwprobe/tracing.h"
@@ -23,17 +22,19 @@ static int compare_rows(const void *left, const void *right)
 static struct error *print_rows_json(struct cli *cli, const struct count_row *rows, size_t nr_rows,
 				     const struct tracer *tracer)
 {
-	SCOPED(strbuf) struct strbuf out = {};
+	SCOPED(json_doc) struct json_doc doc = {};
+	struct json root = json_doc__root(&doc, JSON_ONE_LINE), list;
 
-	strbuf__puts(&out, "{\"version\":1,\"counts\":[");
+	json__uint(root, "version", 1);
+	list = json__array(root, "counts");
 	array__for_each(row, rows, nr_rows) {
-		strbuf__puts(&out, row == rows ? "{\"event\":" : ",{\"event\":");
-		json_text__string(&out, row->probe->event);
-		strbuf__printf(&out, ",\"count\":%" PRIu64 ",\"site\":", row->count);
-		site__format_json(row->site, &out);
-		strbuf__putc(&out, '}');
+		struct json item = json__object(list, NULL);
+
+		json__string(item, "event", row->probe->event);
+		json__uint(item, "count", row->count);
+		site__write_brief_json(row->site, json__object(item, "site"));
 	}
-	return tracing__end_json(cli, tracer, &out);
+	return tracing__end_json(cli, tracer, root);
 }
 
 static struct error *print_rows(struct cli *cli, const struct count_row *rows, size_t nr_rows)

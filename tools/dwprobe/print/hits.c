@@ -3,19 +3,11 @@
 #include <inttypes.h>
 
 #include "lib/clock.h"
-#include "lib/json-text.h"
-#include "probe/spec/spec.h"
 #include "tools/dwprobe/print/site-text.h"
-#include "value/print.h"
 
-struct arg_label {
-	const char *text; /* with the separator before it and the sign after it */
-	bool has_cast;
-};
-
+/* What stays the same in the lines of a site. */
 struct site_labels {
 	const char *event, *site;
-	struct arg_label *args;
 };
 
 struct error *hit_printer__init(struct hit_printer *printer, const struct cli *cli,
@@ -34,126 +26,73 @@ void hit_printer__cleanup(struct hit_printer *printer)
 	hashmap__cleanup(&printer->sites);
 	strbuf__cleanup(&printer->output);
 	strbuf__cleanup(&printer->scratch);
-	strbuf__cleanup(&printer->reasons);
+	json_doc__cleanup(&printer->doc);
+	vec__cleanup(&printer->missing);
 	arena__cleanup(&printer->arena);
 }
 
-static void put_task_json(struct strbuf *out, const struct hit *hit)
+void hit__write_task_json(const struct hit *hit, struct json out)
 {
-	strbuf__puts(out, ",\"time_ns\":");
-	json_text__uint(out, hit->time_ns);
-	strbuf__puts(out, ",\"pid\":");
-	json_text__int(out, hit->pid);
-	strbuf__puts(out, ",\"tid\":");
-	json_text__int(out, hit->tid);
-	strbuf__puts(out, ",\"comm\":");
-	json_text__string(out, hit->comm);
+	json__uint(out, "time_ns", hit->time_ns);
+	json__int(out, "pid", hit->pid);
+	json__int(out, "tid", hit->tid);
+	json__string(out, "comm", hit->comm);
 }
 
-static void put_task(struct strbuf *out, const struct hit *hit)
+void hit__format_task(const struct hit *hit, struct strbuf *out)
 {
 	size_t point;
 
 	/* Faster than printf: the microseconds follow a 1, which then becomes the point. */
-	json_text__uint(out, hit->time_ns / NS_PER_S);
+	strbuf__put_uint(out, hit->time_ns / NS_PER_S);
 	point = out->len;
-	json_text__uint(out, (NS_PER_S + hit->time_ns % NS_PER_S) / NS_PER_US);
+	strbuf__put_uint(out, (NS_PER_S + hit->time_ns % NS_PER_S) / NS_PER_US);
 	if (!out->failed)
 		out->text[point] = '.';
 	strbuf__putc(out, ' ');
 	put_text(out, hit->comm);
 	strbuf__putc(out, '[');
-	json_text__int(out, hit->pid);
+	strbuf__put_int(out, hit->pid);
 	if (hit->tid != hit->pid) {
 		strbuf__putc(out, '/');
-		json_text__int(out, hit->tid);
+		strbuf__put_int(out, hit->tid);
 	}
 	strbuf__puts(out, "] ");
-}
-
-void hit_printer__add_task(struct hit_printer *printer, const struct hit *hit)
-{
-	(printer->json ? put_task_json : put_task)(&printer->output, hit);
-}
-
-/* A plan does not tell x32 that was asked for from x32 by default, but its spec does. */
-static void find_casts(const struct hit *hit, struct arg_label *labels)
-{
-	SCOPED(probe_spec) struct probe_spec *spec = NULL;
-	SCOPED(error) struct error *unparsed = probe_spec__parse(hit->probe->spec, &spec);
-
-	for (size_t i = 0; !unparsed && i < hit->site->nr_args; i++)
-		array__for_each(given, spec->args, spec->nr_args)
-			if (given->name && !strcmp(given->name, hit->site->args[i].name))
-				labels[i].has_cast = given->has_cast;
-}
-
-static const char *hit_printer__save(struct hit_printer *printer)
-{
-	const char *text = strbuf__save(&printer->scratch, &printer->arena);
-
-	strbuf__truncate(&printer->scratch, 0);
-	return text;
-}
-
-static struct error *hit_printer__label_args(struct hit_printer *printer, const struct hit *hit,
-					     struct site_labels *labels)
-{
-	struct strbuf *text = &printer->scratch;
-
-	TRY_ALLOC(labels->args =
-			  arena__array(&printer->arena, struct arg_label, hit->site->nr_args));
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
-		if (printer->json) {
-			strbuf__puts(text, i ? "," : "");
-			json_text__string(text, hit->site->args[i].name);
-		} else {
-			strbuf__putc(text, ' ');
-			put_text(text, hit->site->args[i].name);
-		}
-		strbuf__putc(text, printer->json ? ':' : '=');
-		TRY_ALLOC(labels->args[i].text = hit_printer__save(printer));
-	}
-	find_casts(hit, labels->args);
-	return NULL;
 }
 
 static struct error *hit_printer__label_site(struct hit_printer *printer, const struct hit *hit,
 					     struct site_labels **ret)
 {
 	struct site_labels *labels = arena__new(&printer->arena, struct site_labels);
-	SCOPED(strbuf) struct strbuf source = {};
-	struct strbuf *text = &printer->scratch;
+	SCOPED(strbuf) struct strbuf source = {}, event = {}, place = {};
+	const char *site = "";
 
 	TRY_ALLOC(*ret = labels);
-	strbuf__truncate(text, 0);
 	if (printer->json) {
-		strbuf__puts(text, "{\"event\":");
-		json_text__string(text, hit->probe->event);
-		TRY_ALLOC(labels->event = hit_printer__save(printer));
-		strbuf__puts(text, ",\"site\":");
-		site__format_json(hit->site, text);
+		site__write_brief_json(hit->site, json_doc__root(&printer->doc, JSON_ONE_LINE));
+		TRY(json_doc__end(&printer->doc, &site));
+		strbuf__puts(&place, site);
 	} else {
-		put_text(text, hit->probe->event);
-		strbuf__puts(text, hit->site->nr_args ? ":" : "");
-		TRY_ALLOC(labels->event = hit_printer__save(printer));
+		put_text(&event, hit->probe->event);
+		strbuf__puts(&event, hit->site->nr_args ? ":" : "");
 		site__format_source(hit->site, &source);
-		strbuf__puts(text, "  (");
-		put_text(text, strbuf__text(&source));
-		strbuf__puts(text, ")\n");
+		strbuf__puts(&place, "  (");
+		put_text(&place, strbuf__text(&source));
+		strbuf__puts(&place, ")\n");
 	}
-	TRY_ALLOC(labels->site = hit_printer__save(printer));
-	TRY(hit_printer__label_args(printer, hit, labels));
+	TRY_ALLOC(labels->event = strbuf__save(&event, &printer->arena));
+	TRY_ALLOC(labels->site = strbuf__save(&place, &printer->arena));
 	return hashmap__set(&printer->sites, hit->site_number, labels);
 }
 
-static struct error *hit_printer__name_symbol(struct hit_printer *printer, const struct hit *hit,
-					      size_t index, const char **ret)
+static struct error *hit_printer__style(struct hit_printer *printer, const struct hit *hit,
+					size_t index, struct value_style *ret)
 {
 	struct value_format format = hit->site->args[index].format;
 	struct run_addr addr = { hit_value__number(&hit->values[index]) };
 	struct code_place place;
 
+	*ret = plan_arg__style(&hit->site->args[index]);
 	if ((format.kind != FORMAT_SYMBOL && format.kind != FORMAT_SYMSTR) || format.count ||
 	    hit->probe->binary->kind == DSO_USER)
 		return NULL;
@@ -162,35 +101,8 @@ static struct error *hit_printer__name_symbol(struct hit_printer *printer, const
 		return NULL;
 	strbuf__truncate(&printer->scratch, 0);
 	strbuf__printf(&printer->scratch, "%s+0x%" PRIx64, place.symbol, place.offset);
-	*ret = strbuf__text(&printer->scratch);
+	ret->symbol = strbuf__text(&printer->scratch);
 	return strbuf__check(&printer->scratch);
-}
-
-static void hit_printer__note_missing(struct hit_printer *printer, const char *name,
-				      enum unavailable reason)
-{
-	strbuf__puts(&printer->reasons, printer->reasons.len ? "," : "");
-	json_text__string(&printer->reasons, name);
-	strbuf__printf(&printer->reasons, ":\"%s\"", unavailable__name(reason));
-}
-
-static struct error *hit_printer__values(struct hit_printer *printer, const struct hit *hit,
-					 const struct site_labels *labels)
-{
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
-		struct value_style style = { printer->json, labels->args[i].has_cast, NULL };
-		const struct hit_value *value = &hit->values[i];
-		enum unavailable missing;
-
-		TRY(hit_printer__name_symbol(printer, hit, i, &style.symbol));
-		strbuf__puts(&printer->output, labels->args[i].text);
-		missing = hit_value__format(value, &hit->site->args[i], style, &printer->output);
-		if (printer->json && missing)
-			hit_printer__note_missing(printer, hit->site->args[i].name, missing);
-		if (!printer->json && value->unverified && !value->unavailable)
-			strbuf__puts(&printer->output, "<unverified>");
-	}
-	return NULL;
 }
 
 static bool is_unverified(const struct hit_value *value)
@@ -203,71 +115,92 @@ static bool is_truncated(const struct hit_value *value)
 	return value->truncated;
 }
 
-static void put_marked_json(struct strbuf *out, const struct hit *hit, const char *key,
-			    bool (*is_marked)(const struct hit_value *value))
+struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit)
 {
-	size_t count = 0;
+	struct strbuf *out = &printer->output;
+
+	for (size_t i = 0; i < hit->site->nr_args; i++) {
+		struct value_style style;
+
+		TRY(hit_printer__style(printer, hit, i, &style));
+		strbuf__putc(out, ' ');
+		put_text(out, hit->site->args[i].name);
+		strbuf__putc(out, '=');
+		hit_value__format(&hit->values[i], style, out);
+		if (is_unverified(&hit->values[i]))
+			strbuf__puts(out, "<unverified>");
+	}
+	return NULL;
+}
+
+static void write_marked(struct json out, const struct hit *hit, const char *key,
+			 bool (*is_marked)(const struct hit_value *value))
+{
+	struct json list = {};
 
 	for (size_t i = 0; i < hit->site->nr_args; i++) {
 		if (!is_marked(&hit->values[i]))
 			continue;
-		strbuf__putc(out, ',');
-		if (!count++)
-			strbuf__printf(out, "\"%s\":[", key);
-		json_text__string(out, hit->site->args[i].name);
+		list = list.doc ? list : json__array(out, key);
+		json__string(list, NULL, hit->site->args[i].name);
 	}
-	if (count)
-		strbuf__putc(out, ']');
 }
 
-static void put_stack_json(struct strbuf *out, const struct stack_walker *walker)
+struct error *hit_printer__write_values(struct hit_printer *printer, const struct hit *hit,
+					struct json out)
 {
-	strbuf__puts(out, ",\"stack\":[");
+	struct json args = json__object(out, "args"), reasons = {};
+
+	printer->missing.len = 0;
+	for (size_t i = 0; i < hit->site->nr_args; i++) {
+		struct value_style style;
+
+		TRY(hit_printer__style(printer, hit, i, &style));
+		TRY(vec__push(&printer->missing, hit_value__write_json(&hit->values[i], style, args,
+								       hit->site->args[i].name)));
+	}
+	for (size_t i = 0; i < printer->missing.len; i++) {
+		if (!printer->missing.items[i])
+			continue;
+		reasons = reasons.doc ? reasons : json__object(out, "unavailable");
+		json__string(reasons, hit->site->args[i].name,
+			     unavailable__name(printer->missing.items[i]));
+	}
+	write_marked(out, hit, "unverified", is_unverified);
+	write_marked(out, hit, "truncated", is_truncated);
+	return NULL;
+}
+
+static void write_stack(struct json out, const struct stack_walker *walker)
+{
+	struct json frames = json__array(out, "stack");
+
 	vec__for_each(frame, &walker->frames) {
-		strbuf__puts(out, frame == walker->frames.items ? "{" : ",{");
-		source_frame__format_json(&frame->source, out);
-		strbuf__puts(out, ",\"binary\":");
-		json_text__string(out, frame->binary);
+		struct json item = json__object(frames, NULL);
+
+		source_frame__write_json(&frame->source, item);
+		json__string(item, "binary", frame->binary);
 		if (frame->addr.v)
-			strbuf__printf(out, ",\"run_address\":\"0x%" PRIx64 "\"", frame->addr.v);
-		strbuf__printf(out, ",\"inlined\":%s}", frame->is_inlined ? "true" : "false");
+			json__hex(item, "run_address", frame->addr.v);
+		json__bool(item, "inlined", frame->is_inlined);
 	}
-	strbuf__putc(out, ']');
 	if (walker->cut)
-		strbuf__printf(out, ",\"stack_truncated\":\"%s\"", walker->cut->name);
-}
-
-static struct error *hit_printer__json_values(struct hit_printer *printer, const struct hit *hit,
-					      const struct site_labels *labels)
-{
-	struct strbuf *out = &printer->output;
-
-	strbuf__truncate(&printer->reasons, 0);
-	strbuf__puts(out, ",\"args\":{");
-	TRY(hit_printer__values(printer, hit, labels));
-	strbuf__putc(out, '}');
-	if (printer->reasons.len)
-		strbuf__printf(out, ",\"unavailable\":{%s}", strbuf__text(&printer->reasons));
-	put_marked_json(out, hit, "unverified", is_unverified);
-	put_marked_json(out, hit, "truncated", is_truncated);
-	return strbuf__check(&printer->reasons);
+		json__string(out, "stack_truncated", walker->cut->name);
 }
 
 static struct error *hit_printer__json(struct hit_printer *printer, const struct hit *hit,
 				       const struct site_labels *labels)
 {
-	struct strbuf *out = &printer->output;
+	struct json out = json_doc__root(&printer->doc, JSON_ONE_LINE);
 
-	strbuf__puts(out, labels->event);
-	put_task_json(out, hit);
-	strbuf__puts(out, ",\"cpu\":");
-	json_text__uint(out, hit->cpu);
-	strbuf__puts(out, labels->site);
-	TRY(hit_printer__json_values(printer, hit, labels));
+	json__string(out, "event", hit->probe->event);
+	hit__write_task_json(hit, out);
+	json__uint(out, "cpu", hit->cpu);
+	json__verbatim(out, "site", labels->site);
+	TRY(hit_printer__write_values(printer, hit, out));
 	if (printer->shows_stack)
-		put_stack_json(out, &printer->walker);
-	strbuf__puts(out, "}\n");
-	return NULL;
+		write_stack(out, &printer->walker);
+	return json_doc__append(&printer->doc, &printer->output);
 }
 
 static void put_frame(struct strbuf *out, const struct stack_frame *frame)
@@ -294,9 +227,9 @@ static struct error *hit_printer__text(struct hit_printer *printer, const struct
 {
 	struct strbuf *out = &printer->output;
 
-	put_task(out, hit);
+	hit__format_task(hit, out);
 	strbuf__puts(out, labels->event);
-	TRY(hit_printer__values(printer, hit, labels));
+	TRY(hit_printer__add_values(printer, hit));
 	strbuf__puts(out, labels->site);
 	vec__for_each(frame, &printer->walker.frames)
 		put_frame(out, frame);
@@ -317,16 +250,6 @@ struct error *hit_printer__add(void *data, const struct hit *hit)
 		TRY(stack_walker__walk(&printer->walker, hit));
 	return printer->json ? hit_printer__json(printer, hit, labels) :
 			       hit_printer__text(printer, hit, labels);
-}
-
-struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit)
-{
-	struct site_labels *labels = hashmap__get(&printer->sites, hit->site_number);
-
-	if (!labels)
-		TRY(hit_printer__label_site(printer, hit, &labels));
-	return (printer->json ? hit_printer__json_values : hit_printer__values)(printer, hit,
-										labels);
 }
 
 struct error *hit_printer__end_batch(void *data)

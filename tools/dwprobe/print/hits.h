@@ -18,7 +18,8 @@ struct hit_printer {
 	struct places places;
 	struct stack_walker walker;
 	struct strbuf scratch;
-	struct strbuf reasons; /* the members of "unavailable", for the hit in hand */
+	struct json_doc doc;
+	VEC(enum unavailable) missing; /* for each value of the hit in hand */
 	struct arena arena;
 };
 
@@ -28,9 +29,12 @@ struct error *hit_printer__init(struct hit_printer *printer, const struct cli *c
 /* These two suit struct consumer; @data is the printer. */
 struct error *hit_printer__add(void *data, const struct hit *hit);
 struct error *hit_printer__end_batch(void *data);
-/* Only the time and the task: "SECONDS COMM[PID/TID] ", or in JSON ",time_ns" to "comm". */
-void hit_printer__add_task(struct hit_printer *printer, const struct hit *hit);
-/* Only the values: " NAME=VALUE" for each, or in JSON ",args" and the keys that mark them. */
+/* Only the time and the task: "SECONDS COMM[PID/TID] ", or the keys "time_ns" to "comm". */
+void hit__format_task(const struct hit *hit, struct strbuf *out);
+void hit__write_task_json(const struct hit *hit, struct json out);
+/* Only the values: " NAME=VALUE" for each, or "args" and the keys that mark them. */
 struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit);
+struct error *hit_printer__write_values(struct hit_printer *printer, const struct hit *hit,
+					struct json out);
 /* Also serves SCOPED(hit_printer). */
 void hit_printer__cleanup(struct hit_printer *printer);

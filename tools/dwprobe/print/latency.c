@@ -1,7 +1,6 @@
 /* --latency */
 #include <inttypes.h>
 
-#include "lib/json-text.h"
 #include "tools/dwprobe/print/summary.h"
 #include "tools/dwprobe/tracing.h"
 
@@ -23,27 +22,28 @@ static void used_buckets(const struct histogram *histogram, size_t *first, size_
 		++*first;
 }
 
-static void put_histogram_json(struct strbuf *out, const struct histogram *histogram)
+static void write_histogram(struct json out, const struct histogram *histogram)
 {
+	struct json buckets;
 	size_t first, end;
 
 	used_buckets(histogram, &first, &end);
-	strbuf__puts(out, "{\"event\":");
-	json_text__string(out, histogram->probe->event);
-	strbuf__printf(out, ",\"count\":%" PRIu64 ",\"unpaired\":%" PRIu64 ",\"total_ns\":%" PRIu64,
-		       histogram->count, histogram->nr_entries - histogram->nr_paired,
-		       histogram->total_ns);
-	if (histogram->count)
-		strbuf__printf(out, ",\"min_ns\":%" PRIu64 ",\"max_ns\":%" PRIu64,
-			       histogram->min_ns, histogram->max_ns);
-	strbuf__puts(out, ",\"buckets\":[");
-	for (size_t i = first; i < end; i++)
-		strbuf__printf(out,
-			       "%s{\"from_ns\":%" PRIu64 ",\"to_ns\":%" PRIu64 ",\"count\":%" PRIu64
-			       "}",
-			       i == first ? "" : ",", bucket_start(i), bucket_start(i + 1),
-			       histogram->buckets[i]);
-	strbuf__puts(out, "]}");
+	json__string(out, "event", histogram->probe->event);
+	json__uint(out, "count", histogram->count);
+	json__uint(out, "unpaired", histogram->nr_entries - histogram->nr_paired);
+	json__uint(out, "total_ns", histogram->total_ns);
+	if (histogram->count) {
+		json__uint(out, "min_ns", histogram->min_ns);
+		json__uint(out, "max_ns", histogram->max_ns);
+	}
+	buckets = json__array(out, "buckets");
+	for (size_t i = first; i < end; i++) {
+		struct json bucket = json__object(buckets, NULL);
+
+		json__uint(bucket, "from_ns", bucket_start(i));
+		json__uint(bucket, "to_ns", bucket_start(i + 1));
+		json__uint(bucket, "count", histogram->buckets[i]);
+	}
 }
 
 struct duration_text {
@@ -96,7 +96,8 @@ static void print_histogram(FILE *out, const struct histogram *histogram)
 struct error *print_latency(struct cli *cli, const struct latency *latency,
 			    const struct tracer *tracer)
 {
-	SCOPED(strbuf) struct strbuf out = {};
+	SCOPED(json_doc) struct json_doc doc = {};
+	struct json root = json_doc__root(&doc, JSON_ONE_LINE), list;
 	size_t count;
 	const struct histogram *histograms = latency__histograms(latency, &count);
 
@@ -105,10 +106,9 @@ struct error *print_latency(struct cli *cli, const struct latency *latency,
 			print_histogram(cli->out, histogram);
 		return NULL;
 	}
-	strbuf__puts(&out, "{\"version\":1,\"latency\":[");
-	array__for_each(histogram, histograms, count) {
-		strbuf__puts(&out, histogram == histograms ? "" : ",");
-		put_histogram_json(&out, histogram);
-	}
-	return tracing__end_json(cli, tracer, &out);
+	json__uint(root, "version", 1);
+	list = json__array(root, "latency");
+	array__for_each(histogram, histograms, count)
+		write_histogram(json__object(list, NULL), histogram);
+	return tracing__end_json(cli, tracer, root);
 }

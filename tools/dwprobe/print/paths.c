@@ -2,73 +2,61 @@
 
 #include <inttypes.h>
 
-#include "lib/json-text.h"
 #include "tools/dwprobe/print/site-text.h"
-#include "value/print.h"
 
 #define LINE_WIDTH 100
 /* The longest turn of a loop that is folded, in lines. */
 #define MAX_TURN 64
 
-static void put_line_json(struct strbuf *out, struct source_line line)
+static void write_line(struct json out, struct source_line line)
 {
-	strbuf__puts(out, "{\"file\":");
-	json_text__string(out, line.file);
-	strbuf__printf(out, ",\"line\":%" PRIu32 "}", line.line);
+	json__string(out, "file", line.file);
+	json__uint(out, "line", line.line);
 }
 
 /* Each says how many lines come before it. */
-static void put_gaps_json(struct strbuf *out, const struct call_path *call)
+static void write_gaps(struct json out, const struct call_path *call)
 {
-	size_t nr_lines = 0, nr_gaps = 0;
+	struct json gaps = {}, gap;
+	size_t nr_lines = 0;
 
 	vec__for_each(item, &call->items) {
+		nr_lines += !item->gap;
 		if (!item->gap)
-			nr_lines++;
-		else
-			strbuf__printf(out, "%s{\"index\":%zu,\"reason\":\"%s\"}",
-				       nr_gaps++ ? "," : ",\"gaps\":[", nr_lines,
-				       gap_reason__name(item->gap));
+			continue;
+		gaps = gaps.doc ? gaps : json__array(out, "gaps");
+		gap = json__object(gaps, NULL);
+		json__uint(gap, "index", nr_lines);
+		json__string(gap, "reason", gap_reason__name(item->gap));
 	}
-	strbuf__puts(out, nr_gaps ? "]" : "");
 }
 
 struct error *call_path__print_json(const struct call_path *call, struct hit_printer *printer)
 {
+	struct json out = json_doc__root(&printer->doc, JSON_ONE_LINE), lines;
 	const struct hit *start = &call->start;
-	struct strbuf *out = &printer->output;
-	size_t nr_lines = 0;
 
-	strbuf__puts(out, "{\"function\":");
-	json_text__string(out, start->site->source.function);
-	hit_printer__add_task(printer, start);
-	strbuf__puts(out, ",\"site\":");
-	site__format_json(start->site, out);
+	json__string(out, "function", start->site->source.function);
+	hit__write_task_json(start, out);
+	site__write_brief_json(start->site, json__object(out, "site"));
 	if (start->site->nr_args)
-		TRY(hit_printer__add_values(printer, start));
-	strbuf__puts(out, ",\"retval\":");
-	hit_value__format(&call->result, &call->copy->result, (struct value_style){ .json = true },
-			  out);
+		TRY(hit_printer__write_values(printer, start, out));
+	hit_value__write_json(&call->result, plan_arg__style(&call->copy->result), out, "retval");
 	if (call->result.unavailable)
-		strbuf__printf(out, ",\"retval_unavailable\":\"%s\"",
-			       unavailable__name(call->result.unavailable));
-	if (call->never_returns)
-		strbuf__puts(out, ",\"never_returns\":true");
-	strbuf__puts(out, ",\"lines\":[");
+		json__string(out, "retval_unavailable",
+			     unavailable__name(call->result.unavailable));
+	json__flag(out, "never_returns", call->never_returns);
+	lines = json__array(out, "lines");
 	vec__for_each(item, &call->items) {
-		if (item->gap)
-			continue;
-		strbuf__puts(out, nr_lines++ ? "," : "");
-		put_line_json(out, item->source);
+		if (!item->gap)
+			write_line(json__object(lines, NULL), item->source);
 	}
-	strbuf__puts(out, "],\"decided_at\":");
 	if (call->decided_at.line)
-		put_line_json(out, call->decided_at);
+		write_line(json__object(out, "decided_at"), call->decided_at);
 	else
-		strbuf__puts(out, "null");
-	put_gaps_json(out, call);
-	strbuf__puts(out, "}\n");
-	return NULL;
+		json__null(out, "decided_at");
+	write_gaps(out, call);
+	return json_doc__append(&printer->doc, &printer->output);
 }
 
 /* The kernel returns errors in pointers and unsigned numbers too. */
@@ -87,7 +75,7 @@ static void put_result(struct strbuf *out, const struct call_path *call)
 	if (name)
 		strbuf__printf(out, "%" PRId64 " (-%s)", number, name);
 	else
-		hit_value__format(&call->result, result, (struct value_style){}, out);
+		hit_value__format(&call->result, plan_arg__style(result), out);
 }
 
 static struct error *put_heading(struct hit_printer *printer, const struct call_path *call)
@@ -96,7 +84,7 @@ static struct error *put_heading(struct hit_printer *printer, const struct call_
 	struct strbuf *out = &printer->output;
 	SCOPED(strbuf) struct strbuf source = {};
 
-	hit_printer__add_task(printer, start);
+	hit__format_task(start, out);
 	put_text(out, start->site->source.function);
 	TRY(hit_printer__add_values(printer, start));
 	if (!call->result.unavailable)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/json-text.h"
 #include "probe/stored/plan-json.h"
 
 void site__format_place(const struct plan_site *site, struct strbuf *out)
@@ -16,27 +15,27 @@ void site__format_place(const struct plan_site *site, struct strbuf *out)
 		strbuf__printf(out, "0x%" PRIx64, site->addr.v);
 }
 
-void source_frame__format_json(const struct source_frame *source, struct strbuf *out)
+void source_frame__write_json(const struct source_frame *source, struct json out)
 {
-	strbuf__puts(out, "\"function\":");
-	json_text__string(out, source->function);
-	strbuf__puts(out, ",\"file\":");
-	json_text__string(out, source->file);
+	json__string(out, "function", source->function);
+	json__string(out, "file", source->file);
 	if (source->file)
-		strbuf__printf(out, ",\"line\":%" PRIu32, source->line);
+		json__uint(out, "line", source->line);
 	else
-		strbuf__puts(out, ",\"line\":null");
+		json__null(out, "line");
 }
 
-void site__format_json(const struct plan_site *site, struct strbuf *out)
+void site__write_brief_json(const struct plan_site *site, struct json out)
 {
-	strbuf__printf(out, "{\"address\":\"0x%" PRIx64 "\",", site->addr.v);
-	source_frame__format_json(&site->source, out);
-	for (size_t i = 0; i < site->nr_inlined_at; i++) {
-		strbuf__puts(out, i ? "},{" : ",\"inlined_at\":[{");
-		source_frame__format_json(&site->inlined_at[i], out);
-	}
-	strbuf__puts(out, site->nr_inlined_at ? "}]}" : "}");
+	struct json callers;
+
+	json__hex(out, "address", site->addr.v);
+	source_frame__write_json(&site->source, out);
+	if (!site->nr_inlined_at)
+		return;
+	callers = json__array(out, "inlined_at");
+	array__for_each(frame, site->inlined_at, site->nr_inlined_at)
+		source_frame__write_json(frame, json__object(callers, NULL));
 }
 
 void site__format_source(const struct plan_site *site, struct strbuf *out)

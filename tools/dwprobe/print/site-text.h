@@ -7,11 +7,11 @@
 /* Appends "symbol+offset", or the address where there is no symbol. */
 void site__format_place(const struct plan_site *site, struct strbuf *out);
 /* Appends the "site" object of a hit. */
-void site__format_json(const struct plan_site *site, struct strbuf *out);
+void site__write_brief_json(const struct plan_site *site, struct json out);
 /* Appends "file:line", and for an inlined copy where it was called. The text is not escaped. */
 void site__format_source(const struct plan_site *site, struct strbuf *out);
 /* Appends the keys "function", "file" and "line", without braces. */
-void source_frame__format_json(const struct source_frame *source, struct strbuf *out);
+void source_frame__write_json(const struct source_frame *source, struct json out);
 /* Adds the keys that say where a site is, as in a plan. */
 void site__add_place_json(const struct plan_site *site, struct json object);
 /* How many probes, from number @first on, come from one spec. */

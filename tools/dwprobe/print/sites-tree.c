@@ -84,7 +84,7 @@ static void add_calls_json(struct json object, const struct inlined_call *parent
 static struct error *print_json(const struct cli *cli, const struct inline_trees *trees)
 {
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), copies;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), copies;
 
 	json__int(root, "version", 1);
 	copies = json__array(root, "copies");
@@ -94,7 +94,7 @@ static struct error *print_json(const struct cli *cli, const struct inline_trees
 		site__add_place_json(&tree->copy, object);
 		add_calls_json(object, &tree->root);
 	}
-	return json_doc__print(&doc, JSON_INDENTED, cli->out);
+	return json_doc__print(&doc, cli->out);
 }
 
 struct error *sites_tree__print(struct cli *cli, const struct finder_options *options)

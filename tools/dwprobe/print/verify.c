@@ -64,7 +64,7 @@ static struct error *print_json(const struct verification *found, const struct c
 {
 	const struct inlining *inlining = found->inlining;
 	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc), list;
+	struct json root = json_doc__root(&doc, JSON_INDENTED), list;
 
 	json__int(root, "version", 1);
 	json__string(root, "function", found->function);
@@ -87,7 +87,7 @@ static struct error *print_json(const struct verification *found, const struct c
 	}
 	if (found->changes)
 		add_changes_json(json__array(root, "changes"), found->changes);
-	return json_doc__print(&doc, JSON_INDENTED, cli->out);
+	return json_doc__print(&doc, cli->out);
 }
 
 struct table {

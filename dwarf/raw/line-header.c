@@ -1,4 +1,4 @@
-#include "dwarf/line/header.h"
+#include "dwarf/raw/line-header.h"
 
 bool line_header__read(const struct encoding *unit, uint64_t offset, struct line_header *ret)
 {
