@@ -1,7 +1,7 @@
 #include "annotate/sites.h"
 
 #include "lib/text.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 /* The line that the probe was asked for, or else the one that has its instruction. */
 static const struct annotation_line *annotation__find_source(const struct annotation *annotation,

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "libdwprobe/internal.h"
-#include "probe/emit/bpftrace.h"
-#include "probe/emit/tracefs.h"
-#include "probe/stored/plan-json.h"
+#include "probe/emit/bpftrace/bpftrace.h"
+#include "probe/emit/tracefs/tracefs.h"
+#include "probe/stored/json/json.h"
 
 struct emitted {
 	struct strbuf text;

@@ -1,7 +1,7 @@
 /* What both backends need. */
 #include "trace/backend.h"
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "trace/kernel/tracefs.h"
 
 /* Calls that can be inside one kretprobe at once. The default of 10 misses hits on any server. */

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "annotate/display/display.h"
 #include "annotate/samples/internal.h"
-#include "annotate/view/view.h"
 #include "dso/symbols/demangle.h"
 #include "dso/symbols/symtab.h"
 #include "lib/json.h"

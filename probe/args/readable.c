@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "probe/args/value.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/place/statements.h"
 #include "probe/points/points.h"
 

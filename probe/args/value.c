@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "probe/args/result.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 /* Something that has a type: a variable, or what a chain of accesses has reached. */
 struct object {

@@ -4,7 +4,7 @@
 #include "probe/place/bypass.h"
 #include "probe/place/join.h"
 #include "probe/place/landmarks.h"
-#include "probe/place/lost-starts.h"
+#include "probe/place/lost-rows.h"
 #include "probe/place/region.h"
 
 /* gcc gives the call of a split-off part the position of the function's own declaration. */

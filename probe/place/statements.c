@@ -7,7 +7,7 @@
 #include "probe/place/destructors.h"
 #include "probe/place/entries.h"
 #include "probe/place/landmarks.h"
-#include "probe/place/lost-starts.h"
+#include "probe/place/lost-rows.h"
 #include "probe/place/region.h"
 
 /* How far from a function's line another row of it is sure to be. */

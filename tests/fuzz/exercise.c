@@ -2,17 +2,17 @@
 
 #include <inttypes.h>
 
+#include "annotate/display/print.h"
 #include "annotate/html/html.h"
-#include "annotate/view/print.h"
 #include "dso/elf/inflate.h"
 #include "dso/symbols/sdt.h"
 #include "dwarf/index/index.h"
 #include "dwarf/symbolizer.h"
 #include "lib/path.h"
-#include "probe/emit/bpftrace.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/bpftrace/bpftrace.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/report/listing.h"
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Enough for every seed, and it keeps an input from being slow only by having many. */

@@ -2,7 +2,7 @@
 #include "dwarf/index/table.h"
 #include "lib/memory.h"
 #include "probe/stored/check.h"
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/dwprobe/perf-probe/cache/cache.h"

@@ -7,7 +7,7 @@
 #include "dwarf/die.h"
 #include "dwarf/index/index.h"
 #include "lib/hashmap.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 
 struct cause {

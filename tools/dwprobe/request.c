@@ -5,7 +5,7 @@
 
 #include "lib/textfile.h"
 #include "probe/stored/check.h"
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 
 #define MAX_SPEC_FILE_SIZE (16 << 20)
 

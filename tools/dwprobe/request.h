@@ -1,7 +1,7 @@
 /* From specs or a stored plan to a plan: the step that def, sites, add and trace share. */
 #pragma once
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 #include "tools/dwprobe/cli.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "lib/file.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "trace/kernel/advice.h"
 #include "trace/kernel/perf-event.h"
 

@@ -1,7 +1,7 @@
 /* The calls that led to a hit, inlined ones included. */
 #pragma once
 
-#include "trace/calls/places.h"
+#include "trace/calls/address-book.h"
 #include "trace/hit.h"
 #include "trace/tasks/mappings.h"
 

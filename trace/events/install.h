@@ -1,7 +1,7 @@
 /* Lasting events, for other tools to use. Each change is made whole or not at all. */
 #pragma once
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "trace/events/installed.h"
 #include "trace/events/running.h"
 

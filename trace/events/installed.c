@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/site/naming.h"
 #include "trace/events/lease.h"
 

@@ -4,9 +4,9 @@
 
 #include "trace/kernel/advice.h"
 #include "trace/kernel/perf-event.h"
-#include "trace/tasks/anchors.h"
 #include "trace/tasks/perf-rings.h"
 #include "trace/tasks/tasks.h"
+#include "trace/tasks/tethers.h"
 
 struct bound_event {
 	int fd;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "trace/tracefs/entry-values.h"
 
 #define FIELD_COMM 0

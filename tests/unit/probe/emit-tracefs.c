@@ -1,7 +1,7 @@
 #include "tests/unit/checks.h"
 
 #include "arch/x86_64/x86_64.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 enum {
 	AX = 0,

@@ -1,9 +1,9 @@
 #include <langinfo.h>
 #include <locale.h>
 
+#include "annotate/display/print.h"
 #include "annotate/html/html.h"
 #include "annotate/samples/hottest.h"
-#include "annotate/view/print.h"
 #include "lib/file.h"
 #include "probe/spec/spec.h"
 #include "tools/dwprobe/command.h"

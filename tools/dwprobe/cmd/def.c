@@ -1,5 +1,5 @@
-#include "probe/emit/bpftrace.h"
-#include "probe/stored/plan-json.h"
+#include "probe/emit/bpftrace/bpftrace.h"
+#include "probe/stored/json/json.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/request.h"
 

@@ -2,7 +2,7 @@
 
 #include "lib/json.h"
 #include "tools/dwprobe/command.h"
-#include "trace/calls/places.h"
+#include "trace/calls/address-book.h"
 #include "trace/events/installed.h"
 #include "trace/kernel/tracefs.h"
 

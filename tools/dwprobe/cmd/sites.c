@@ -1,5 +1,5 @@
 #include "tools/dwprobe/print/sites.h"
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/print/sites-tree.h"
 #include "tools/dwprobe/request.h"

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "lib/json.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 #include "tools/dwprobe/command.h"
 #include "tools/dwprobe/print/site-text.h"

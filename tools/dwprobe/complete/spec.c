@@ -8,7 +8,7 @@
 #include "dwarf/index/index.h"
 #include "lib/path.h"
 #include "probe/body/source.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/report/listing.h"
 #include "probe/spec/parser.h"
 #include "tools/dwprobe/complete/complete.h"

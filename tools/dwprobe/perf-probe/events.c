@@ -6,7 +6,7 @@
 #include "tools/dwprobe/perf-probe/cache/cache.h"
 #include "tools/dwprobe/perf-probe/perf-probe.h"
 #include "tools/dwprobe/signals.h"
-#include "trace/calls/places.h"
+#include "trace/calls/address-book.h"
 #include "trace/events/install.h"
 #include "trace/events/lease.h"
 

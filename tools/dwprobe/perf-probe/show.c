@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/report/listing.h"
 #include "tools/dwprobe/function-listing.h"
 #include "tools/dwprobe/perf-probe/perf-probe.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 
 void site__format_place(const struct plan_site *site, struct strbuf *out)
 {

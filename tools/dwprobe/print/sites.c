@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "tools/dwprobe/print/site-text.h"
 
 struct row {

@@ -1,7 +1,7 @@
 /* The terminal browser of `annotate`. */
 #pragma once
 
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 #include "tools/dwprobe/subject.h"
 
 struct browser_options {

@@ -1,7 +1,7 @@
 /* The table of keys, and those that change the view or yield something. */
 #include <ctype.h>
 
-#include "annotate/view/print.h"
+#include "annotate/display/print.h"
 #include "tools/dwprobe/output.h"
 #include "tools/dwprobe/tui/internal.h"
 

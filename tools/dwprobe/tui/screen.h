@@ -1,7 +1,7 @@
 /* The user's terminal as a grid of styled rows, and the keys typed on it. */
 #pragma once
 
-#include "annotate/view/styled.h"
+#include "annotate/display/styled.h"
 
 /* Other keys are the bytes that they send. */
 enum key {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "dso/target.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 #include "probe/spec/spec.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 /* The kernel compiles a fetch to 16 steps at most, the last of which ends it. */
 #define MAX_STEPS 15

@@ -1,5 +1,5 @@
 /* Sites as tracefs lines, and lines grouped into events. */
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The table of types in a stored plan. */
 #include <inttypes.h>
 
-#include "probe/stored/internal.h"
+#include "probe/stored/json/internal.h"
 
 /* Whoever shows a value walks its type, so both its depth and its unfolded size are bounded. */
 #define MAX_TYPE_DEPTH 128

@@ -1,7 +1,7 @@
 /* The listing as text: what was counted, the hottest lines, the rows, and why sites are refused. */
 #include <inttypes.h>
 
-#include "annotate/view/print.h"
+#include "annotate/display/print.h"
 #include "lib/path.h"
 
 #define MAX_HOT_LINES 10

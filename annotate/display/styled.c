@@ -1,4 +1,4 @@
-#include "annotate/view/styled.h"
+#include "annotate/display/styled.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 
 #define PERCENT_WIDTH 7
 #define MAX_NAME_WIDTH 20

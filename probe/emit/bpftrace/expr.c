@@ -1,9 +1,9 @@
-#include "probe/emit/bpftrace-expr.h"
+#include "probe/emit/bpftrace/expr.h"
 
 #include <elf.h>
 #include <inttypes.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 static void bpftrace__indent(struct bpftrace_writer *writer)
 {

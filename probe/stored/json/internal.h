@@ -4,7 +4,7 @@
 #include "lib/hashmap.h"
 #include "lib/json-read.h"
 #include "lib/json.h"
-#include "probe/stored/plan-json.h"
+#include "probe/stored/json/json.h"
 
 /* The largest object that a plan can ask a tracer to read. */
 #define PLAN_MAX_OBJECT_SIZE 65536

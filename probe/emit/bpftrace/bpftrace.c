@@ -1,11 +1,11 @@
-#include "probe/emit/bpftrace.h"
+#include "probe/emit/bpftrace/bpftrace.h"
 
 #include <inttypes.h>
 
 #include "lib/hashmap.h"
 #include "lib/text.h"
-#include "probe/emit/bpftrace-expr.h"
-#include "probe/emit/tracefs.h"
+#include "probe/emit/bpftrace/expr.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 /* A hit's values must fit on BPF's 512-byte stack, beside the copy of each string that is read. */
 #define STACK_FOR_VALUES 384

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 #include "probe/spec/spec.h"
-#include "probe/stored/internal.h"
+#include "probe/stored/json/internal.h"
 
 #define MAX_ARGS 4096
 #define MAX_INLINE_DEPTH 4096

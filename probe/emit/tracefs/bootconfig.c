@@ -1,7 +1,7 @@
 /* Events as the kernel's boot-time tracing options. */
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
+#include "probe/emit/tracefs/tracefs.h"
 
 /* The kernel builds "p:kprobes/NAME VALUE" in a buffer of this size. */
 #define BOOT_LINE_SIZE 256

@@ -1,8 +1,8 @@
 /* Expression trees in a stored plan. */
 #include <string.h>
 
-#include "probe/emit/tracefs.h"
-#include "probe/stored/internal.h"
+#include "probe/emit/tracefs/tracefs.h"
+#include "probe/stored/json/internal.h"
 
 static const char *const kind_names[] = {
 	[EXPR_REG] = "register", [EXPR_CONST] = "constant", [EXPR_ADDR] = "address",

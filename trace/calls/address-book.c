@@ -1,4 +1,4 @@
-#include "trace/calls/places.h"
+#include "trace/calls/address-book.h"
 
 #include "dso/symbols/symtab.h"
 #include "lib/path.h"

@@ -1,4 +1,4 @@
-#include "trace/tasks/anchors.h"
+#include "trace/tasks/tethers.h"
 
 #include "lib/clock.h"
 #include "trace/kernel/perf-event.h"

@@ -1,4 +1,4 @@
-#include "probe/place/lost-starts.h"
+#include "probe/place/lost-rows.h"
 
 #include "probe/place/entries.h"
 

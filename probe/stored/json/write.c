@@ -1,6 +1,6 @@
 /* Writes a plan, with the tracefs text of whatever has one. */
-#include "probe/emit/tracefs.h"
-#include "probe/stored/internal.h"
+#include "probe/emit/tracefs/tracefs.h"
+#include "probe/stored/json/internal.h"
 
 const char *const dso_kind_names[] = {
 	[DSO_KERNEL] = "kernel",

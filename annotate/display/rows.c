@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 #include "lib/path.h"
 #include "probe/body/body.h"
 

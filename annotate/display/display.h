@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/annotation.h"
-#include "annotate/view/styled.h"
+#include "annotate/display/styled.h"
 
 enum column_kind {
 	COLUMN_NATURAL, /* percentages of samples; numbers of hits and executions */

@@ -1,5 +1,5 @@
 /* Which rows there are, and how wide their columns. */
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 
 void view__cleanup(struct view *view)
 {

@@ -1,5 +1,5 @@
 /* Jumps as lines in the margin. All jumps to one place share a lane; short ones go innermost. */
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 
 enum stroke {
 	STROKE_UP = 1,

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "annotate/view/view.h"
+#include "annotate/display/display.h"
 
 struct error *annotation__print_text(struct annotation *annotation,
 				     const struct view_options *options, bool color, FILE *out);

@@ -1,4 +1,4 @@
-#include "annotate/view/print.h"
+#include "annotate/display/print.h"
 #include "lib/json.h"
 
 static const char *const count_kind_names[] = {
