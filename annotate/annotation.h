@@ -1,5 +1,5 @@
 /*
- * A function's source and instructions, with probes, variables and counts on them. Every view is
+ * A function's source and instructions, with probes, variables and counts on them. Every display is
  * drawn from this. Build one, add events and counts, then call annotation__calc_percent().
  * All text is raw: whoever shows it must escape it.
  */
@@ -216,9 +216,6 @@ DEFINE_SCOPED(annotation)
 
 /* The instruction that starts at @addr, or NULL if it is none of the function's. */
 struct disasm_line *annotation__insn_at(const struct annotation *annotation, struct elf_addr addr);
-/* The same for the instruction that covers @addr. */
-struct disasm_line *annotation__insn_over(const struct annotation *annotation,
-					  struct elf_addr addr);
 /* The instruction that covers @addr, even a caller's that is shown beside an inlined copy. */
 struct disasm_line *annotation__shown_at(const struct annotation *annotation, struct elf_addr addr);
 /* The line of source alone that @frame names, or NULL. */

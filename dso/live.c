@@ -26,9 +26,9 @@ static struct error *nothing_at(struct run_addr addr, const char *where)
 }
 
 static struct error *resolve_generated(struct target *target, struct run_addr addr,
-				       struct run_place *ret)
+				       struct resolved_address *ret)
 {
-	struct run_place place = { .addr = { addr.v } };
+	struct resolved_address place = { .addr = { addr.v } };
 	struct symbol symbol;
 
 	TRY(process__open_jit(target, &place.dso));
@@ -47,12 +47,12 @@ static struct error *resolve_generated(struct target *target, struct run_addr ad
 }
 
 static struct error *resolve_in_process(struct target *target, struct run_addr addr,
-					struct run_place *ret)
+					struct resolved_address *ret)
 {
 	vec__for_each(mapping, &target->process->mappings) {
 		struct file_off offset = { mapping->offset.v + (addr.v - mapping->start.v) };
 		SCOPED(error) struct error *err = NULL;
-		struct run_place place = {};
+		struct resolved_address place = {};
 
 		if (addr.v < mapping->start.v || addr.v >= mapping->end.v)
 			continue;
@@ -100,7 +100,7 @@ static struct error *defined_as(struct dso *dso, const char *name, struct symbol
  * file has @entry where that puts it: a list from another build gives an error, not a wrong place.
  */
 static struct error *translate(const struct kallsyms *kallsyms, const struct kallsyms_entry *entry,
-			       struct run_addr addr, struct run_place *place)
+			       struct run_addr addr, struct resolved_address *place)
 {
 	SCOPED(vec) struct symbol_list unique = {}, same = {};
 	const struct kallsyms_entry *base = entry;
@@ -150,12 +150,12 @@ static bool kallsyms_entry__covers(const struct kallsyms *kallsyms,
 }
 
 static struct error *resolve_in_kernel(struct target *target, struct run_addr addr,
-				       struct run_place *ret)
+				       struct resolved_address *ret)
 {
 	const struct kallsyms_entry *entry;
 	const struct kallsyms *kallsyms;
 	struct module *module = NULL;
-	struct run_place place = {};
+	struct resolved_address place = {};
 	size_t after;
 
 	TRY(load_kallsyms(target, &kallsyms));
@@ -188,7 +188,8 @@ static struct error *resolve_in_kernel(struct target *target, struct run_addr ad
 	return NULL;
 }
 
-struct error *target__resolve(struct target *target, struct run_addr addr, struct run_place *ret)
+struct error *target__resolve(struct target *target, struct run_addr addr,
+			      struct resolved_address *ret)
 {
 	return target->process ? resolve_in_process(target, addr, ret) :
 				 resolve_in_kernel(target, addr, ret);

@@ -3,7 +3,7 @@
 
 #include "dso/target.h"
 
-struct run_place {
+struct resolved_address {
 	struct dso *dso; /* NULL for code that has no file, such as a BPF program */
 	struct elf_addr addr;
 	/* For a kernel, what kallsyms calls it; otherwise NULL. */
@@ -17,7 +17,8 @@ bool target__is_live(const struct target *target);
  * Undoes address randomization. Generated code is given a dso that has only the symbols of the
  * process's JIT map. ERR_NOT_FOUND if nothing is known to be at @addr.
  */
-struct error *target__resolve(struct target *target, struct run_addr addr, struct run_place *ret);
+struct error *target__resolve(struct target *target, struct run_addr addr,
+			      struct resolved_address *ret);
 /* Where kallsyms has @symbol, in @module or with NULL in the kernel itself. */
 struct error *target__kernel_address(struct target *target, const char *module, const char *symbol,
 				     struct run_addr *ret);

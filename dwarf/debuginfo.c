@@ -97,10 +97,10 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 	vec__cleanup(&debuginfo->recent_rows);
 	vec__cleanup(&debuginfo->splits);
 	arena__cleanup(&debuginfo->arena);
-	hashmap__for_each(entry, &debuginfo->views)
-		view__delete(entry->value);
-	hashmap__cleanup(&debuginfo->views);
-	free(debuginfo->view_image);
+	hashmap__for_each(entry, &debuginfo->windows)
+		window__delete(entry->value);
+	hashmap__cleanup(&debuginfo->windows);
+	free(debuginfo->window_image);
 	dwarf_end(debuginfo->main.dwarf);
 	dwarf_end(debuginfo->alt.dwarf);
 	free(debuginfo);
@@ -152,24 +152,25 @@ struct error *debuginfo__file_of(struct debuginfo *debuginfo, const Dwarf_Die *d
 	return vec__push(&debuginfo->splits, added);
 }
 
-static struct error *debuginfo__view(struct debuginfo *debuginfo, uint64_t unit_offset, Dwarf **ret)
+static struct error *debuginfo__window(struct debuginfo *debuginfo, uint64_t unit_offset,
+				       Dwarf **ret)
 {
 	struct reader info = reader__at(debuginfo->main.info, unit_offset);
 	struct named_section sections[NR_DEBUG_SECTIONS];
 	struct error *err;
 
-	*ret = hashmap__get(&debuginfo->views, unit_offset);
+	*ret = hashmap__get(&debuginfo->windows, unit_offset);
 	if (*ret)
 		return NULL;
 	debug_sections__list(&debuginfo->main, sections);
-	if (!debuginfo->view_image)
-		TRY(view_image__new(debuginfo->file->elf, sections, NR_DEBUG_SECTIONS,
-				    &debuginfo->view_image));
-	TRY_ALLOC(*ret = view__new(debuginfo->view_image,
-				   reader__bytes(&info, reader__left(&info))));
-	err = hashmap__set(&debuginfo->views, unit_offset, *ret);
+	if (!debuginfo->window_image)
+		TRY(window_image__new(debuginfo->file->elf, sections, NR_DEBUG_SECTIONS,
+				      &debuginfo->window_image));
+	TRY_ALLOC(*ret = window__new(debuginfo->window_image,
+				     reader__bytes(&info, reader__left(&info))));
+	err = hashmap__set(&debuginfo->windows, unit_offset, *ret);
 	if (err)
-		view__delete(*ret);
+		window__delete(*ret);
 	return err;
 }
 
@@ -179,10 +180,10 @@ struct error *debuginfo__die_at(struct debuginfo *debuginfo, size_t file, bool i
 	const struct debug_sections *sections = debuginfo__sections(debuginfo, file);
 	Dwarf *dwarf = sections ? sections->dwarf : NULL;
 
-	if (debuginfo->uses_views)
-		TRY(debuginfo__view(debuginfo, start, &dwarf));
+	if (debuginfo->uses_windows)
+		TRY(debuginfo__window(debuginfo, start, &dwarf));
 	if (!(in_types_section ? dwarf_offdie_types : dwarf_offdie)(
-		    dwarf, debuginfo->uses_views ? offset : start + offset, ret))
+		    dwarf, debuginfo->uses_windows ? offset : start + offset, ret))
 		return debuginfo__corrupt(debuginfo, "there is no entry at 0x%" PRIx64,
 					  start + offset);
 	return NULL;

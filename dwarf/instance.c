@@ -20,7 +20,8 @@ struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, 
 	return NULL;
 }
 
-struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret)
+/* The file of DW_AT_decl_file, which counts in the unit that holds the attribute; or NULL. */
+static struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret)
 {
 	Dwarf_Attribute attribute;
 	struct unit *unit;

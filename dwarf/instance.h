@@ -88,8 +88,6 @@ bool scope__contains(const struct scope *scope, struct elf_addr addr);
 /* Also true at the end of a range, where a statement without instructions may lie. */
 bool scope__touches(const struct scope *scope, struct elf_addr addr);
 
-/* The file of DW_AT_decl_file, which counts in the unit that holds the attribute; or NULL. */
-struct error *die_decl_file(struct debuginfo *debuginfo, Dwarf_Die *die, const char **ret);
 /* Units can spell one file differently, so a path that ends in the other is the same. */
 bool same_source_file(const char *a, const char *b);
 bool unit__is_c(const struct unit *unit);

@@ -15,9 +15,9 @@ struct debuginfo {
 	const struct debug_file *file;
 	struct debug_sections main, alt;
 	VEC(struct debug_sections *) splits;
-	bool uses_views; /* the index has shown that no unit refers to another */
-	struct view_image *view_image;
-	struct hashmap views; /* by the unit's offset */
+	bool uses_windows; /* the index has shown that no unit refers to another */
+	struct window_image *window_image;
+	struct hashmap windows; /* by the unit's offset */
 	struct arena arena;
 	struct hashmap units;	      /* Dwarf_CU to struct unit */
 	struct row_list decoded_rows; /* scratch space, kept because fresh pages are slow */

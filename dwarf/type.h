@@ -26,6 +26,5 @@ struct dimensions {
 	unsigned int len;
 };
 
-struct error *die_dimensions(Dwarf_Die *array, struct dimensions *ret);
 /* Appends the name of @die's type, as C spells it. */
 void die_type_name(Dwarf_Die *die, struct strbuf *out);

@@ -118,7 +118,7 @@ static bool variable__is_declared_by(const struct variable *variable, uint32_t l
 }
 
 /* Inner variables replace the outer ones that they hide. */
-static struct error *scope__add_visible(struct scope *scope, const struct lexical_point *point,
+static struct error *scope__add_visible(struct scope *scope, const struct lexical_position *point,
 					bool is_certain, struct variable_list *list)
 {
 	SCOPED(vec) struct variable_list own = {};
@@ -152,7 +152,7 @@ static struct error *scope__add_visible(struct scope *scope, const struct lexica
 	return NULL;
 }
 
-struct error *variables__visible(const struct lexical_point *point, struct variable_list *list)
+struct error *variables__visible(const struct lexical_position *point, struct variable_list *list)
 {
 	return scope__add_visible(&point->instance->scope, point, true, list);
 }

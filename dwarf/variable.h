@@ -20,7 +20,7 @@ struct variable_list {
 	VEC_FIELDS(struct variable);
 };
 
-struct lexical_point {
+struct lexical_position {
 	struct instance *instance;
 	uint32_t line; /* variables declared later are not yet visible; 0 if unknown */
 	struct elf_addr addr;
@@ -29,7 +29,7 @@ struct lexical_point {
 };
 
 /* Appends the parameters and locals that can be named at @point: parameters first, in order. */
-struct error *variables__visible(const struct lexical_point *point, struct variable_list *list);
+struct error *variables__visible(const struct lexical_position *point, struct variable_list *list);
 /* The same, leaving out every inner block. */
 struct error *variables__outermost(struct instance *instance, struct variable_list *list);
 /* Appends every parameter and local of @instance's function, whatever its block. */

@@ -71,7 +71,3 @@ struct error *code__effects(const struct code *code, const struct insn *insn,
 struct error *insn__operation(struct dso *dso, const struct insn *insn, struct operation *ret);
 /* False if @insn is no conditional branch, or one whose test cannot be stated. */
 bool code__branch_test(const struct code *code, const struct insn *insn, struct branch_test *ret);
-
-/* Appends the functions that the IFUNC resolver at @resolver can choose. */
-struct error *code__ifunc_targets(struct dso *dso, struct elf_addr resolver,
-				  struct addr_list *list);

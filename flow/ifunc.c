@@ -1,4 +1,5 @@
-/* The functions that an IFUNC resolver can return: those whose address it takes. */
+#include "flow/ifunc.h"
+
 #include "dso/symbols/pointers.h"
 #include "flow/callee.h"
 #include "flow/code.h"

@@ -5,6 +5,8 @@
 
 #include "lib/strbuf.h"
 
+#define IDENTIFIER_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 /* The length of the character at @text, or 0 if it is not valid UTF-8. @len is at least 1. */
 size_t utf8__decode(const char *text, size_t len, uint32_t *code_point);
 /* Whether a terminal would act on the character: controls, and what reorders or breaks a line. */

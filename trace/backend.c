@@ -21,18 +21,18 @@ struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site
 	return job->options.count_only ? NULL : sink->hit(sink->data, hit);
 }
 
-struct error *trace_job__define(const struct trace_job *job, const struct point *point,
+struct error *trace_job__define(const struct trace_job *job, const struct hook *hook,
 				const char *group, const char *name, const char *args)
 {
-	const char *kind = point__is_user(point) ? "r" : "r" MAX_ACTIVE;
+	const char *kind = hook__is_user(hook) ? "r" : "r" MAX_ACTIVE;
 	SCOPED(strbuf) struct strbuf line = {};
 
-	strbuf__printf(&line, "%s:%s/%s ", point->place->is_return_probe ? kind : "p", group, name);
-	TRY(tracefs_place__format(point->binary, point->place,
-				  running_files__path(&job->files, point->binary), &line));
+	strbuf__printf(&line, "%s:%s/%s ", hook->site->is_return_probe ? kind : "p", group, name);
+	TRY(tracefs_address__format(hook->binary, hook->site,
+				    running_files__path(&job->files, hook->binary), &line));
 	strbuf__puts(&line, args);
 	TRY(strbuf__check(&line));
-	return tracefs__define(point__is_user(point), line.text);
+	return tracefs__define(hook__is_user(hook), line.text);
 }
 
 struct error *plan_probe__skip_unguardable(struct plan_probe *probe,

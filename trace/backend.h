@@ -52,8 +52,8 @@ struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site
 				 const struct hit_value *results, const struct condition *test,
 				 struct hit *hit, const struct hit_sink *sink);
 
-/* Adds @point to a tracefs event. @args is empty, or starts with a blank. */
-struct error *trace_job__define(const struct trace_job *job, const struct point *point,
+/* Adds @hook to a tracefs event. @args is empty, or starts with a blank. */
+struct error *trace_job__define(const struct trace_job *job, const struct hook *hook,
 				const char *group, const char *name, const char *args);
 
 /* Moves the guarded sites that @can_guard refuses to the skipped ones. */
@@ -63,10 +63,10 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 							     const struct plan_site *site),
 					   const void *data);
 
-/* Whether the point is to be patched in some processes only. */
-static inline bool trace_job__confines(const struct trace_job *job, const struct point *point)
+/* Whether the hook is to be patched in some processes only. */
+static inline bool trace_job__confines(const struct trace_job *job, const struct hook *hook)
 {
-	return point__is_user(point) && job->options.scope != SCOPE_SYSTEM;
+	return hook__is_user(hook) && job->options.scope != SCOPE_SYSTEM;
 }
 
 /*

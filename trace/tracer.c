@@ -77,8 +77,8 @@ static void tracer__explain_wait(const struct tracer *tracer, const char *doing)
 {
 	size_t count = 0;
 
-	array__for_each(point, tracer->job.layout.points, tracer->job.layout.nr_points)
-		count += !point__is_user(point);
+	array__for_each(hook, tracer->job.layout.hooks, tracer->job.layout.nr_hooks)
+		count += !hook__is_user(hook);
 	if (count >= MANY_KPROBES)
 		reporter__note(&tracer->job.options.reporter,
 			       "%s %zu kprobes, which the kernel does one by one", doing, count);

@@ -90,8 +90,8 @@ static struct error *interleaver__add_statements(struct interleaver *in)
 	const struct place_list *places = &in->builder->places;
 	uint64_t addr = in->insn->insn.addr.v;
 
-	for (size_t i = PARTITION_POINT(j, places->len, places->items[j].point.addr.v < addr);
-	     i < places->len && places->items[i].point.addr.v == addr; i++) {
+	for (size_t i = PARTITION_POINT(j, places->len, places->items[j].instant.addr.v < addr);
+	     i < places->len && places->items[i].instant.addr.v == addr; i++) {
 		const struct place *place = &places->items[i];
 
 		if (place->instance == in->copy->instance &&

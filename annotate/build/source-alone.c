@@ -137,9 +137,9 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
 
-	return COMPARE(a->point.addr.v, b->point.addr.v)		     ?:
+	return COMPARE(a->instant.addr.v, b->instant.addr.v)		     ?:
 		       COMPARE(a->role != ROLE_ENTRY, b->role != ROLE_ENTRY) ?:
-		       COMPARE(a->point.view, b->point.view)		     ?:
+		       COMPARE(a->instant.view, b->instant.view)	     ?:
 		       COMPARE(a->line, b->line);
 }
 

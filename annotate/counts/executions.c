@@ -97,7 +97,7 @@ static void executions__choose_nodes(struct executions *executions)
 	}
 	vec__for_each(line, &annotation->source) {
 		array__for_each(place, (*line)->entries, (*line)->nr_entries) {
-			executions__want(executions, place->body, place->point.addr, place->edge);
+			executions__want(executions, place->body, place->instant.addr, place->edge);
 			if (place->edge)
 				executions__want(executions, place->body, place->edge->addr, true);
 		}
@@ -218,7 +218,7 @@ static uint64_t executions__of_line(const struct executions *executions,
 			continue;
 		if (!place->reason)
 			count = executions__at(executions, place->body, place->edge,
-					       place->point.addr);
+					       place->instant.addr);
 		if (count == COUNT_UNKNOWN)
 			return COUNT_UNKNOWN;
 		sum = count + (sum == COUNT_UNKNOWN ? 0 : sum);

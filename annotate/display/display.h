@@ -1,4 +1,4 @@
-/* An annotation as rows of styled text: what the text view prints, and the browser scrolls. */
+/* An annotation as rows of styled text: what the text display prints, and the browser scrolls. */
 #pragma once
 
 #include "annotate/annotation.h"
@@ -20,7 +20,7 @@ enum offset_level {
 
 #define MAX_LANES 6
 
-struct view_options {
+struct display_options {
 	bool source_alone;
 	bool hide_source;
 	bool hide_line_numbers;
@@ -49,9 +49,9 @@ struct row {
 	uint8_t lanes[MAX_LANES]; /* the innermost first */
 };
 
-struct view {
+struct display {
 	struct annotation *annotation;
-	struct view_options options;
+	struct display_options options;
 	VEC(struct row) rows;
 	struct hashmap row_of; /* by line */
 	unsigned int nr_lanes;
@@ -61,35 +61,29 @@ struct view {
 	const struct annotation_line *chosen_jump;
 };
 
-/* Fills a view that has its annotation and options, or does so again after they have changed. */
-struct error *view__arrange(struct view *view);
-/* Also serves SCOPED(view). */
-void view__cleanup(struct view *view);
+/* Fills a display that has its annotation and options, or does so again after they have changed. */
+struct error *display__arrange(struct display *display);
+/* Also serves SCOPED(display). */
+void display__cleanup(struct display *display);
 /* The row of @line, or NULL if it is hidden. */
-struct row *view__find(const struct view *view, const struct annotation_line *line);
+struct row *display__find(const struct display *display, const struct annotation_line *line);
 
 /* These replace @out. The header names the columns of counts, and is empty if there are none. */
-void view__draw_header(const struct view *view, struct styled *out);
-struct error *view__draw(const struct view *view, const struct row *row, struct styled *out);
+void display__draw_header(const struct display *display, struct styled *out);
+struct error *display__draw(const struct display *display, const struct row *row,
+			    struct styled *out);
 
-/* These append. Without @line, the columns are blank. */
-void view__draw_counts(const struct view *view, const struct annotation_line *line,
-		       struct styled *out);
 /* "inner file.h:3 < outer file.c:10" */
-void view__draw_location(const struct view *view, const struct annotation_line *line,
-			 enum style style, struct styled *out);
+void display__draw_location(const struct display *display, const struct annotation_line *line,
+			    enum style style, struct styled *out);
 /* What the numbers of an event are: "cycles: 120 of 500 samples, in percent (local-period)". */
-void view__draw_event(const struct view *view, size_t index, struct styled *out);
+void display__draw_event(const struct display *display, size_t index, struct styled *out);
 
-/* annotation__heat(), in the percentages that the view shows. */
-double view__heat(const struct view *view, const struct annotation_line *line);
+/* annotation__heat(), in the percentages that the display shows. */
+double display__heat(const struct display *display, const struct annotation_line *line);
 /* Appends the lines of @lines of this kind that have any count, the hottest first. */
-struct error *view__rank(const struct view *view, const struct annotation_lines *lines,
-			 enum line_kind kind, struct annotation_lines *ranked);
-
-/* Gives the jumps their lanes, as far as there are any. */
-struct error *view__route_arrows(struct view *view);
-void view__draw_arrows(const struct view *view, const struct row *row, struct styled *out);
+struct error *display__rank(const struct display *display, const struct annotation_lines *lines,
+			    enum line_kind kind, struct annotation_lines *ranked);
 
 #define WARM_PERCENT 0.5
 #define HOT_PERCENT 5.0

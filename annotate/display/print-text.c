@@ -7,7 +7,7 @@
 #define MAX_HOT_LINES 10
 
 struct printer {
-	struct view view;
+	struct display display;
 	struct styled row;
 	bool color;
 	FILE *out;
@@ -15,7 +15,7 @@ struct printer {
 
 static void printer__cleanup(struct printer *printer)
 {
-	view__cleanup(&printer->view);
+	display__cleanup(&printer->display);
 	styled__cleanup(&printer->row);
 }
 
@@ -52,37 +52,37 @@ static void printer__draw_hot_line(struct printer *printer, const struct annotat
 	const struct disasm_line *insn = annotation_line__insn(line);
 	struct styled *row = &printer->row;
 
-	styled__printf(row,
-		       view__heat(&printer->view, line) >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM,
-		       "%7.2f%%  ", view__heat(&printer->view, line));
+	styled__printf(
+		row, display__heat(&printer->display, line) >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM,
+		"%7.2f%%  ", display__heat(&printer->display, line));
 	if (insn)
 		styled__printf(row, STYLE_PLAIN, "%s+%" PRIu64, insn->symbol ?: line->copy->symbol,
 			       insn->symbol_offset);
 	else
 		styled__printf(row, STYLE_PLAIN, "%s:%" PRIu32,
-			       printer->view.options.full_paths ? line->file :
-								  path__base(line->file),
+			       printer->display.options.full_paths ? line->file :
+								     path__base(line->file),
 			       line->line);
 	styled__printf(row, STYLE_SOURCE, "  %s", line->text + strspn(line->text, " \t"));
 }
 
 static struct error *printer__summarise(struct printer *printer)
 {
-	const struct annotation *annotation = printer->view.annotation;
+	const struct annotation *annotation = printer->display.annotation;
 	SCOPED(vec) struct annotation_lines hot = {};
 
 	for (size_t i = 0; i < annotation->events.len; i++) {
-		view__draw_event(&printer->view, i, &printer->row);
+		display__draw_event(&printer->display, i, &printer->row);
 		TRY(printer__end_row(printer));
 	}
 	if (annotation->branches.present && annotation->branches.coverage > 0)
 		fprintf(printer->out, "Average IPC %.2f, over %.1f%% of the instructions\n",
 			annotation->branches.average_ipc, annotation->branches.coverage);
-	TRY(view__rank(&printer->view, &annotation->source, LINE_SOURCE, &hot));
+	TRY(display__rank(&printer->display, &annotation->source, LINE_SOURCE, &hot));
 	if (!hot.len)
-		TRY(view__rank(&printer->view, &annotation->mixed, LINE_INSN, &hot));
+		TRY(display__rank(&printer->display, &annotation->mixed, LINE_INSN, &hot));
 	for (size_t i = 0; i < MIN(hot.len, MAX_HOT_LINES); i++) {
-		if (i && view__heat(&printer->view, hot.items[i]) < WARM_PERCENT)
+		if (i && display__heat(&printer->display, hot.items[i]) < WARM_PERCENT)
 			break;
 		fputs(i ? "" : "\nHottest lines\n", printer->out);
 		printer__draw_hot_line(printer, hot.items[i]);
@@ -96,7 +96,7 @@ static struct error *printer__explain_refusals(struct printer *printer)
 {
 	uint64_t seen = 0;
 
-	vec__for_each(row, &printer->view.rows) {
+	vec__for_each(row, &printer->display.rows) {
 		enum refusal refusal = row->site ? row->site->refusal : row->refusal;
 
 		if (!refusal || seen & UINT64_C(1) << refusal)
@@ -111,26 +111,26 @@ static struct error *printer__explain_refusals(struct printer *printer)
 }
 
 struct error *annotation__print_text(struct annotation *annotation,
-				     const struct view_options *options, bool color, FILE *out)
+				     const struct display_options *options, bool color, FILE *out)
 {
 	SCOPED(printer)
-	struct printer printer = { .view = { annotation, .options = *options },
+	struct printer printer = { .display = { annotation, .options = *options },
 				   .color = color,
 				   .out = out };
 
-	TRY(view__arrange(&printer.view));
+	TRY(display__arrange(&printer.display));
 	if (annotation->events.len)
 		TRY(printer__summarise(&printer));
-	vec__for_each(row, &printer.view.rows) {
+	vec__for_each(row, &printer.display.rows) {
 		if (ferror(out))
 			return NULL;
-		if (row > printer.view.rows.items && row->line->kind == LINE_HEADING)
+		if (row > printer.display.rows.items && row->line->kind == LINE_HEADING)
 			fputc('\n', out);
-		TRY(view__draw(&printer.view, row, &printer.row));
+		TRY(display__draw(&printer.display, row, &printer.row));
 		TRY(printer__end_row(&printer));
 		if (row->line->kind != LINE_HEADING || !annotation->events.len)
 			continue;
-		view__draw_header(&printer.view, &printer.row);
+		display__draw_header(&printer.display, &printer.row);
 		TRY(printer__end_row(&printer));
 	}
 	return printer__explain_refusals(&printer);

@@ -1,4 +1,4 @@
-/* The text and JSON views. Both come after annotation__calc_percent(). */
+/* The text and JSON displays. Both come after annotation__calc_percent(). */
 #pragma once
 
 #include <stdio.h>
@@ -6,5 +6,5 @@
 #include "annotate/display/display.h"
 
 struct error *annotation__print_text(struct annotation *annotation,
-				     const struct view_options *options, bool color, FILE *out);
+				     const struct display_options *options, bool color, FILE *out);
 struct error *annotation__print_json(struct annotation *annotation, bool with_variables, FILE *out);

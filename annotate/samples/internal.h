@@ -70,7 +70,7 @@ struct samples {
 /* Zeroed room for one more sum, within the limit on them. */
 struct error *samples__new_sum(struct samples *samples, struct hashmap *map, uint64_t key,
 			       size_t size, void **ret);
-/* False for an event that only carries mappings, and that no view shows. */
+/* False for an event that only carries mappings, and that no display shows. */
 bool samples__describe_event(const struct samples *samples, size_t index,
 			     struct annotation_event *ret);
 

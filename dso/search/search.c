@@ -242,7 +242,8 @@ struct error *dso__search(struct dso *dso, const struct search_report **ret)
 	return NULL;
 }
 
-void dso__debuginfo_advice(const struct dso *dso, struct strbuf *buf)
+/* What to install or pass, one piece of advice a line. */
+static void dso__debuginfo_advice(const struct dso *dso, struct strbuf *buf)
 {
 	const char *release = dso->target->kernel.release ?: "RELEASE";
 

@@ -36,5 +36,3 @@ struct search_report {
 
 /* Searches everywhere, debuginfod included, until it finds DWARF. Finding none is no error. */
 struct error *dso__search(struct dso *dso, const struct search_report **ret);
-/* What to install or pass, one piece of advice a line. */
-void dso__debuginfo_advice(const struct dso *dso, struct strbuf *buf);

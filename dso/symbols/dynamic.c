@@ -46,11 +46,6 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 	};
 }
 
-bool dso__is_library(struct dso *dso)
-{
-	return dso__dynamic(dso).is_library;
-}
-
 /* The first relocation of @type to something in this file: to *@target, or to anything if NULL. */
 static bool dynamic__find(const struct dynamic *dynamic, uint32_t type,
 			  const struct elf_addr *target, struct elf_addr *slot, uint64_t *value)

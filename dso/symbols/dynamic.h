@@ -19,5 +19,3 @@ bool dso__tls_block(struct dso *dso, struct tls_block *ret);
  * program may hold a copy of such a variable, and the library's own then never changes.
  */
 bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret);
-
-bool dso__is_library(struct dso *dso);

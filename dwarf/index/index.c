@@ -98,9 +98,9 @@ struct error *index__glance_at(struct debuginfo *debuginfo, struct elf_addr addr
 	if (!table->counts || table->counts->damaged)
 		return NULL;
 	/* This table can vouch only for its own units. */
-	debuginfo->uses_views = table->counts->units_stand_alone;
+	debuginfo->uses_windows = table->counts->units_stand_alone;
 	err = index__covering(debuginfo, table, addr, list);
-	debuginfo->uses_views = false;
+	debuginfo->uses_windows = false;
 	return err;
 }
 

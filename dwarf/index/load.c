@@ -41,7 +41,7 @@ static bool index__uses_cache(const struct debuginfo *debuginfo)
 
 static void index__start_using(struct debuginfo *debuginfo, const struct index_table *table)
 {
-	debuginfo->uses_views |= table->counts->units_stand_alone;
+	debuginfo->uses_windows |= table->counts->units_stand_alone;
 	if (table->counts->damaged)
 		reporter__note(
 			debuginfo__reporter(debuginfo),

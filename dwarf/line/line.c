@@ -50,7 +50,7 @@ const struct line_row *line_table__first_from(const struct line_table *table, st
 {
 	size_t first = line_table__count_below(table, addr.v);
 
-	/* Rows up to an end marker at @addr belong to the code before it. */
+	/* Rows up to an end row at @addr belong to the code before it. */
 	for (size_t i = first; i < table->nr_rows && table->rows[i].addr.v == addr.v; i++) {
 		if (table->rows[i].end_sequence)
 			first = i + 1;
@@ -75,7 +75,7 @@ static struct error *line_table__copy_rows(const struct line_table *table, struc
 	first -= first && !table->rows[first - 1].end_sequence;
 	if (end <= MAX(first, *next))
 		return NULL;
-	/* Where two ranges meet, the end marker that was made up for the first goes again. */
+	/* Where two ranges meet, the end row that was made up for the first goes again. */
 	if (rows->len && first <= *next && !table->rows[*next - 1].end_sequence)
 		rows->len--;
 	first = MAX(first, *next);

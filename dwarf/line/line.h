@@ -26,7 +26,7 @@ struct error *unit__lines_in(struct unit *unit, const struct addr_range *ranges,
 			     const struct line_table **ret);
 /* The whole table at no cost in memory, valid only until lines are next asked of any unit. */
 struct error *unit__borrow_lines(struct unit *unit, struct line_table *ret);
-/* The first row at or after @addr, end markers at @addr aside; past the last row if none. */
+/* The first row at or after @addr, end rows at @addr aside; past the last row if none. */
 const struct line_row *line_table__first_from(const struct line_table *table, struct elf_addr addr);
 /* The last row of those that cover @addr, or NULL. */
 const struct line_row *line_table__row_at(const struct line_table *table, struct elf_addr addr);

@@ -5,7 +5,7 @@
 
 #define LAST_OPCODE 255
 
-/* Rows whose addresses never fall, and an end marker. */
+/* Rows whose addresses never fall, and an end row. */
 struct sequence {
 	struct addr_range range;
 	size_t first_row, nr_rows;
@@ -62,7 +62,7 @@ static inline struct error *registers__emit(struct registers *now, struct row_li
 	return NULL;
 }
 
-/* The last row becomes the end marker. */
+/* The last row becomes the end row. */
 static struct error *line_machine__end_sequence(struct line_machine *machine)
 {
 	struct row_list *rows = machine->rows;
@@ -193,7 +193,7 @@ static size_t merge_rows(struct line_row *rows, size_t nr_rows, const struct lin
 {
 	size_t total;
 
-	/* Of the two end markers only the later one stays. */
+	/* Of the two end rows only the later one stays. */
 	if (rows[nr_rows - 1].addr.v <= added[nr_added - 1].addr.v)
 		nr_rows--;
 	else

@@ -66,7 +66,7 @@ static struct error *moment__add_entry_widths(struct moment moment, uint64_t reg
 {
 	SCOPED(vec) struct variable_list variables = {};
 
-	moment.point = (struct code_point){ moment.body->entry, 0, 0 };
+	moment.instant = (struct instant){ moment.body->entry, 0, 0 };
 	moment.code = NULL;
 	TRY(variables__outermost(moment.body, &variables));
 	vec__for_each(variable, &variables) {
@@ -92,7 +92,7 @@ static struct error *moment__widths(const struct moment *moment, struct operand_
 				    unsigned int *ret)
 {
 	const struct insn *insn =
-		moment->code ? code__insn_at(moment->code, moment->point.addr) : NULL;
+		moment->code ? code__insn_at(moment->code, moment->instant.addr) : NULL;
 
 	*ret = sources.widths;
 	for (uint64_t regs = sources.regs; insn && regs; regs &= regs - 1) {

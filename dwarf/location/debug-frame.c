@@ -76,7 +76,7 @@ static const struct cfi_span *cfi_table__find(struct cfi_table *table, struct el
 	return found;
 }
 
-/* Opens a view of a section that holds only the FDE at @offset, after its CIE. */
+/* Opens a window of a section that holds only the FDE at @offset, after its CIE. */
 static struct error *cfi_table__open(struct cfi_table *table, struct bytes section, uint64_t offset)
 {
 	struct reader reader = reader__at(section, offset);
@@ -92,8 +92,8 @@ static struct error *cfi_table__open(struct cfi_table *table, struct bytes secti
 	strbuf__add(copy, (const char *)fde.bytes.data, fde.bytes.size);
 	TRY(strbuf__check(copy));
 	memset(copy->text + cie.bytes.size + fde.id_at, 0, fde.id_size);
-	TRY_ALLOC(table->view = view__new(table->image,
-					  (struct bytes){ (uint8_t *)copy->text, copy->len }));
+	TRY_ALLOC(table->window = window__new(table->image,
+					      (struct bytes){ (uint8_t *)copy->text, copy->len }));
 	return NULL;
 }
 
@@ -108,23 +108,23 @@ struct error *cfi_table__at(struct cfi_table *table, struct debuginfo *debuginfo
 		return NULL;
 	if (!table->image) {
 		TRY(cfi_table__read(table, *section.bytes));
-		TRY(view_image__new(debuginfo->file->elf, &section, 1, &table->image));
+		TRY(window_image__new(debuginfo->file->elf, &section, 1, &table->image));
 	}
 	if (!addr_range__contains(table->shown_range, addr)) {
 		span = cfi_table__find(table, addr);
 		if (!span || !addr_range__contains(span->range, addr))
 			return NULL;
-		view__delete(TAKE(table->view));
+		window__delete(TAKE(table->window));
 		table->shown_range = span->range;
 		TRY(cfi_table__open(table, *section.bytes, span->offset));
 	}
-	*ret = dwarf_getcfi(table->view);
+	*ret = dwarf_getcfi(table->window);
 	return NULL;
 }
 
 void cfi_table__cleanup(struct cfi_table *table)
 {
-	view__delete(table->view);
+	window__delete(table->window);
 	free(table->image);
 	strbuf__cleanup(&table->shown);
 	vec__cleanup(&table->spans);

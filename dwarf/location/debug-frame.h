@@ -9,12 +9,12 @@ struct cfi_span {
 	uint64_t offset; /* of its FDE */
 };
 
-/* .debug_frame, and a view of the FDE that was last asked for. A zeroed one is ready. */
+/* .debug_frame, and a window of the FDE that was last asked for. A zeroed one is ready. */
 struct cfi_table {
 	VEC(struct cfi_span) spans;
 	size_t nr_lookups;
-	struct view_image *image;
-	Dwarf *view;
+	struct window_image *image;
+	Dwarf *window;
 	struct strbuf shown;
 	struct addr_range shown_range;
 };

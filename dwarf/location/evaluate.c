@@ -125,22 +125,22 @@ static struct error *moment__locate_by_symbol(const struct moment *moment, Dwarf
 }
 
 /* clang starts its parameters' locations after a function's landing pad, which changes nothing. */
-static struct error *moment__after_landing(const struct moment *moment, struct code_point *ret)
+static struct error *moment__after_landing(const struct moment *moment, struct instant *ret)
 {
-	struct elf_addr addr = moment->point.addr;
+	struct elf_addr addr = moment->instant.addr;
 	struct bytes code;
 	struct insn first;
 
-	*ret = moment->point;
+	*ret = moment->instant;
 	TRY(dso__read(moment->frames->dso, addr, MAX_LANDING_SIZE, &code));
 	if (dso__arch(moment->frames->dso)->decode(code, addr, &first) && first.is_landing)
-		*ret = (struct code_point){ .addr = { addr.v + first.size } };
+		*ret = (struct instant){ .addr = { addr.v + first.size } };
 	return NULL;
 }
 
 struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct location *ret)
 {
-	struct code_point point = moment__described_point(moment);
+	struct instant instant = moment__described_instant(moment);
 	Dwarf_Attribute attribute;
 	struct bytes program;
 	struct unit *unit;
@@ -152,11 +152,11 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 		return moment__locate_by_symbol(moment, die, ret);
 	}
 	TRY(debuginfo__unit_of(moment->frames->debuginfo, die, &unit));
-	TRY(loclist__find(unit, die, &attribute, point, moment->padding, &program));
+	TRY(loclist__find(unit, die, &attribute, instant, moment->padding, &program));
 	if (!program.size && moment__is_at_entry(moment) &&
 	    dwarf_tag(die) == DW_TAG_formal_parameter) {
-		TRY(moment__after_landing(moment, &point));
-		TRY(loclist__find(unit, die, &attribute, point, moment->padding, &program));
+		TRY(moment__after_landing(moment, &instant));
+		TRY(loclist__find(unit, die, &attribute, instant, moment->padding, &program));
 	}
 	return evaluate(moment, unit, program, ret);
 }
@@ -166,7 +166,7 @@ struct error *moment__cfa(const struct moment *moment, struct value *ret)
 	const struct arch *arch = dso__arch(moment->frames->dso);
 
 	if (!moment__is_at_entry(moment))
-		return frames__cfa(moment->frames, moment->point.addr, moment->arena, ret);
+		return frames__cfa(moment->frames, moment->instant.addr, moment->arena, ret);
 	/* Known without the tables, which are slow to search in a kernel. */
 	*ret = (struct value){ .expr = expr__add(moment->arena, expr__reg(moment->arena, arch->sp),
 						 arch->entry_cfa_offset) };

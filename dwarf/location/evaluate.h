@@ -9,7 +9,7 @@
 /* The moment that locations are wanted for. */
 struct moment {
 	struct instance *body; /* NULL in code without DWARF */
-	struct code_point point;
+	struct instant instant;
 	struct frames *frames;
 	struct arena *arena;	 /* takes the results */
 	const struct code *code; /* of the body; NULL if it is not decoded */

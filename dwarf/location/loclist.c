@@ -153,17 +153,16 @@ static void loclist__skip_padding(struct loclist *list, struct padding padding, 
 	*addr = padding.range.end.v;
 }
 
-/* The first view of @point that the entry covers, or UINT64_MAX. */
-static uint64_t loclist_entry__first_view(const struct loclist_entry *entry,
-					  struct code_point point)
+/* The first view of @instant that the entry covers, or UINT64_MAX. */
+static uint64_t loclist_entry__first_view(const struct loclist_entry *entry, struct instant instant)
 {
-	uint64_t addr = point.addr.v, view = point.view;
+	uint64_t addr = instant.addr.v, view = instant.view;
 
 	if (addr < entry->start || addr > entry->end)
 		return UINT64_MAX;
 	if (addr == entry->start)
 		view = MAX(view, entry->start_view);
-	if (view > point.last_view || (addr == entry->end && view >= entry->end_view))
+	if (view > instant.last_view || (addr == entry->end && view >= entry->end_view))
 		return UINT64_MAX;
 	return view;
 }
@@ -195,7 +194,7 @@ static struct reader attribute__list(const struct unit *unit, const Dwarf_Attrib
 }
 
 struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
-			    struct code_point point, struct padding padding, struct bytes *ret)
+			    struct instant instant, struct padding padding, struct bytes *ret)
 {
 	struct loclist list = { .unit = unit, .base = unit->base.v };
 	struct bytes found = {}, fallback = {};
@@ -215,14 +214,14 @@ struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attri
 		attribute->code == DW_AT_location && dwarf_attr(die, DW_AT_GNU_locviews, &views);
 	if (list.has_views)
 		list.views = attribute__list(unit, &views);
-	while (best_view != point.view && loclist__next(&list, &entry)) {
+	while (best_view != instant.view && loclist__next(&list, &entry)) {
 		uint64_t view;
 
 		if (entry.kind == ENTRY_RANGE && padding.range.end.v) {
 			loclist__skip_padding(&list, padding, &entry.start, entry.start_view);
 			loclist__skip_padding(&list, padding, &entry.end, entry.end_view);
 		}
-		view = loclist_entry__first_view(&entry, point);
+		view = loclist_entry__first_view(&entry, instant);
 		if (entry.kind == ENTRY_DEFAULT)
 			fallback = entry.expression;
 		if (entry.kind == ENTRY_RANGE && view < best_view) {

@@ -12,7 +12,7 @@ struct padding {
 	uint32_t nr_views;
 };
 
-struct code_point {
+struct instant {
 	struct elf_addr addr;
 	uint32_t view;
 	uint32_t last_view; /* no statement runs between @view and this one */
@@ -22,11 +22,11 @@ struct code_point {
 bool attribute__is_loclist(const Dwarf_Attribute *attribute);
 
 /*
- * The expression that a location attribute of @die gives at @point; it is empty if there is none.
+ * The expression that a location attribute of @die gives at @instant; it is empty if there is none.
  * The earliest of the point's views that has one wins.
  */
 struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
-			    struct code_point point, struct padding padding, struct bytes *ret);
+			    struct instant instant, struct padding padding, struct bytes *ret);
 
 /* Entry @index of the unit's address table. */
 bool unit__address(const struct unit *unit, uint64_t index, uint64_t *ret);

@@ -57,21 +57,20 @@ static inline struct arena *machine__arena(const struct machine *machine)
 
 static inline bool moment__is_in_lead_in(const struct moment *moment)
 {
-	return moment->body && addr_range__contains(moment->body->lead_in, moment->point.addr);
+	return moment->body && addr_range__contains(moment->body->lead_in, moment->instant.addr);
 }
 
 static inline bool moment__is_at_entry(const struct moment *moment)
 {
 	return moment__is_in_lead_in(moment) ||
-	       (moment->body && moment->body->entry.v == moment->point.addr.v);
+	       (moment->body && moment->body->entry.v == moment->instant.addr.v);
 }
 
 /* Among the first nops, all is as it will be after them. */
-static inline struct code_point moment__described_point(const struct moment *moment)
+static inline struct instant moment__described_instant(const struct moment *moment)
 {
-	return moment__is_in_lead_in(moment) ?
-		       (struct code_point){ moment->body->lead_in.end, 0, 0 } :
-		       moment->point;
+	return moment__is_in_lead_in(moment) ? (struct instant){ moment->body->lead_in.end, 0, 0 } :
+					       moment->instant;
 }
 
 /* Where the thread-local at @offset of the binary's block is. */
@@ -79,23 +78,7 @@ struct error *moment__thread_local(const struct moment *moment, uint64_t offset,
 /* @program has no piece operation. A failure that is not the DWARF's goes to evaluation->err. */
 struct location evaluation__run(struct evaluation *evaluation, struct bytes program);
 
-struct location machine__run(struct machine *machine);
 /* The first result counts, so an operation need not stop after a failure. */
 void machine__give_up(struct machine *machine, enum unavailable reason);
 /* Takes over @err, and returns whether there was none. */
 bool machine__check(struct machine *machine, struct error *err);
-void machine__push(struct machine *machine, const struct expr *expr);
-void machine__push_typed(struct machine *machine, const struct expr *expr, struct base_type type);
-/* Says what the number that was pushed last is made of. */
-void machine__note_sources(struct machine *machine, struct operand_sources sources);
-void machine__push_value(struct machine *machine, struct value value);
-/* After a failure the machine is done, and the NULL that these give is never pushed. */
-struct operand_value machine__pop(struct machine *machine);
-struct operand_value machine__pop_integer(struct machine *machine);
-/* @offset counts from the start of the unit; 0 is the generic type. */
-struct base_type machine__base_type(struct machine *machine, uint64_t offset);
-void machine__push_register(struct machine *machine, uint64_t reg, int64_t offset);
-
-/* Each runs @op if it is of its kind, and returns whether it was. */
-bool machine__produce(struct machine *machine, const struct opcode *op);
-bool machine__compute(struct machine *machine, const struct opcode *op);

@@ -8,18 +8,18 @@
 #define FIRST_SECTION 2
 #define MAX_SECTIONS (FIRST_SECTION + NR_DEBUG_SECTIONS)
 
-/* Headers only: each view's sections are pointed at the real contents once libelf has them. */
-struct view_image {
+/* Headers only: each window's sections are pointed at the real contents once libelf has them. */
+struct window_image {
 	Elf64_Ehdr header;
 	Elf64_Shdr sections[MAX_SECTIONS];
 	char names[MAX_SECTIONS * sizeof(".debug_str_offsets")];
 	struct bytes contents[MAX_SECTIONS];
 };
 
-struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
-			      struct view_image **ret)
+struct error *window_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
+				struct window_image **ret)
 {
-	struct view_image *image = calloc(1, sizeof(*image));
+	struct window_image *image = calloc(1, sizeof(*image));
 	size_t count = FIRST_SECTION, used = 1;
 
 	TRY_ALLOC(image);
@@ -35,37 +35,37 @@ struct error *view_image__new(Elf *elf, const struct named_section *sections, si
 	}
 	image->sections[NAMES_SECTION] =
 		(Elf64_Shdr){ .sh_type = SHT_STRTAB,
-			      .sh_offset = offsetof(struct view_image, names),
+			      .sh_offset = offsetof(struct window_image, names),
 			      .sh_size = used };
 	image->header = *elf64_getehdr(elf);
 	image->header.e_phoff = image->header.e_phnum = 0;
-	image->header.e_shoff = offsetof(struct view_image, sections);
+	image->header.e_shoff = offsetof(struct window_image, sections);
 	image->header.e_shnum = count;
 	image->header.e_shstrndx = NAMES_SECTION;
 	*ret = image;
 	return NULL;
 }
 
-Dwarf *view__new(struct view_image *image, struct bytes contents)
+Dwarf *window__new(struct window_image *image, struct bytes contents)
 {
-	Elf *elf = elf_memory((char *)image, offsetof(struct view_image, contents));
+	Elf *elf = elf_memory((char *)image, offsetof(struct window_image, contents));
 	bool is_whole = true;
-	Dwarf *view = NULL;
+	Dwarf *window = NULL;
 
 	for (size_t i = FIRST_SECTION; is_whole && i < image->header.e_shnum; i++)
 		is_whole = elf_section__replace(elf_getscn(elf, i),
 						i == FIRST_SECTION ? contents : image->contents[i]);
 	if (is_whole)
-		view = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	if (!view)
+		window = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (!window)
 		elf_end(elf);
-	return view;
+	return window;
 }
 
-void view__delete(Dwarf *view)
+void window__delete(Dwarf *window)
 {
-	Elf *elf = dwarf_getelf(view);
+	Elf *elf = dwarf_getelf(window);
 
-	dwarf_end(view);
+	dwarf_end(window);
 	elf_end(elf);
 }

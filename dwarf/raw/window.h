@@ -7,12 +7,12 @@
 #include "dwarf/raw/sections.h"
 #include "lib/error.h"
 
-/* What the views of one set of sections share. */
-struct view_image;
+/* What the windows of one set of sections share. */
+struct window_image;
 
-/* The sections belong to @elf; views differ in the first. free() the image after its views. */
-struct error *view_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
-			      struct view_image **ret);
+/* The sections belong to @elf; windows differ in the first. free() the image after its windows. */
+struct error *window_image__new(Elf *elf, const struct named_section *sections, size_t nr_sections,
+				struct window_image **ret);
 /* A handle with @contents, which it borrows, as its first section. NULL on failure. */
-Dwarf *view__new(struct view_image *image, struct bytes contents);
-void view__delete(Dwarf *view);
+Dwarf *window__new(struct window_image *image, struct bytes contents);
+void window__delete(Dwarf *window);

@@ -17,7 +17,7 @@ struct lookup lookup__at(const struct place *place, struct arena *arena)
 {
 	return (struct lookup){ .place = place,
 				.image = place->body->image,
-				.moment = body__moment(place->body, place->point, arena) };
+				.moment = body__moment(place->body, place->instant, arena) };
 }
 
 void lookup__cleanup(struct lookup *lookup)
@@ -37,18 +37,19 @@ static bool place__leaves_body(const struct place *place)
 }
 
 /* Blocks are known by their instructions, so a statement is placed by one of its own. */
-static struct error *place__lexical_point(const struct place *place, struct lexical_point *ret)
+static struct error *place__lexical_position(const struct place *place,
+					     struct lexical_position *ret)
 {
 	struct row_span span =
-		body__rows(place->body,
-			   (struct addr_range){ place->point.addr, { place->point.addr.v + 256 } });
+		body__rows(place->body, (struct addr_range){ place->instant.addr,
+							     { place->instant.addr.v + 256 } });
 
-	*ret = (struct lexical_point){
+	*ret = (struct lexical_position){
 		.instance = place->instance,
 		.line = place->has_own_line ? place->line : 0,
-		.addr = place->point.addr,
+		.addr = place->instant.addr,
 		.addr_is_inside = place->role == ROLE_LINE &&
-				  !(place->has_own_line && place->body->has_markers),
+				  !(place->has_own_line && place->body->has_statement_rows),
 	};
 	if (!place->has_own_line || ret->addr_is_inside)
 		return NULL;
@@ -70,12 +71,12 @@ static struct error *place__lexical_point(const struct place *place, struct lexi
 
 static struct error *lookup__list(struct lookup *lookup)
 {
-	struct lexical_point point;
+	struct lexical_position point;
 
 	if (lookup->is_listed || !lookup->place->instance)
 		return NULL;
 	lookup->is_listed = true;
-	TRY(place__lexical_point(lookup->place, &point));
+	TRY(place__lexical_position(lookup->place, &point));
 	/* At an entry or an exit, no inner block has a say. */
 	if (lookup->place->role != ROLE_LINE)
 		return variables__outermost(point.instance, &lookup->visible);
@@ -128,7 +129,7 @@ static bool place__precedes(const struct place *place, const struct variable *va
 		struct row_span span = body__rows(
 			place->body,
 			(struct addr_range){ range->start,
-					     { MIN(range->end.v, place->point.addr.v) } });
+					     { MIN(range->end.v, place->instant.addr.v) } });
 
 		row_span__for_each(row, span) {
 			if (row->line == place->line)
@@ -176,7 +177,7 @@ static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variab
 		ret->location = location__missing(UNAVAIL_NOT_IN_SCOPE);
 		return NULL;
 	}
-	entry.point = (struct code_point){ body->entry, 0, 0 };
+	entry.instant = (struct instant){ body->entry, 0, 0 };
 	TRY(body__locate(body, &entry, variable, ret));
 	return lookup__as_on_entry(lookup, ret);
 }
@@ -189,7 +190,7 @@ static struct error *lookup__locate_in_code(struct lookup *lookup, struct variab
 
 	TRY(body__locate(place->body, &lookup->moment, variable, ret));
 	TRY(place__check_location(place, &lookup->moment, variable, size, &ret->location));
-	if (!place->is_unmarked || !ret->location.expr || !is_integer_size(size) ||
+	if (!place->is_blurred || !ret->location.expr || !is_integer_size(size) ||
 	    !variable__has_location_list(variable))
 		return NULL;
 	TRY(lookup__vicinity(lookup));

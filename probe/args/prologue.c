@@ -31,7 +31,7 @@ static struct error *slot__address(struct slot *slot, const struct insn *insn,
 	struct location location;
 
 	*base = NULL;
-	slot->moment.point = (struct code_point){ insn->addr, 0, 0 };
+	slot->moment.instant = (struct instant){ insn->addr, 0, 0 };
 	TRY(moment__locate(&slot->moment, &slot->variable->die, &location));
 	if (location.kind != LOC_MEMORY)
 		return NULL;
@@ -91,7 +91,7 @@ static struct error *slot__find_stores(struct slot *slot)
 		if (slot->nr_stores == MAX_STORES || slot__bytes_stored(slot) >= slot->size)
 			break;
 		/* Once statements have run, a store is an assignment. */
-		if (slot->nr_stores && !slot->body->has_markers &&
+		if (slot->nr_stores && !slot->body->has_statement_rows &&
 		    insn->addr.v >= slot->body->prologue_end.v)
 			break;
 		TRY(code__effects(code, insn, &effects));
@@ -184,7 +184,7 @@ static struct error *slot__locate_parameter(struct slot *slot, struct location *
 	struct body *body = slot->body;
 	bool in_prologue = slot->now->addr.v < body->prologue_end.v, is_callers;
 
-	if (!body->has_markers && !in_prologue && unit__is_c(body->instance->unit))
+	if (!body->has_statement_rows && !in_prologue && unit__is_c(body->instance->unit))
 		return NULL;
 	if (location__is_passed_by_address(location, dso__arch(body->image->dso)))
 		return NULL;
@@ -195,7 +195,7 @@ static struct error *slot__locate_parameter(struct slot *slot, struct location *
 	if (slot->nr_stores && slot->stores[slot->nr_stores - 1].insn >= slot->now)
 		return slot__assemble(slot, location);
 	if (!slot->nr_stores &&
-	    (in_prologue || slot->now->addr.v == body->entry.v || body->has_markers))
+	    (in_prologue || slot->now->addr.v == body->entry.v || body->has_statement_rows))
 		*location = location__missing(UNAVAIL_NO_FRAME);
 	return NULL;
 }
@@ -229,7 +229,7 @@ static struct error *body__in_epilogue(struct body *body, const struct insn *now
 struct error *prologue__locate(struct body *body, const struct moment *moment,
 			       struct variable *variable, uint64_t size, struct location *ret)
 {
-	struct slot slot = { body, *moment,	  variable, body__insn(body, moment->point.addr),
+	struct slot slot = { body, *moment,	  variable, body__insn(body, moment->instant.addr),
 			     size, .nr_stores = 0 };
 	bool is_gone = false;
 
@@ -243,8 +243,8 @@ struct error *prologue__locate(struct body *body, const struct moment *moment,
 	if (!is_gone && variable->kind == VARIABLE_PARAMETER &&
 	    slot.now->block == body->code->entry_block)
 		return slot__locate_parameter(&slot, ret);
-	if (is_gone ||
-	    (moment->point.addr.v >= body->entry.v && moment->point.addr.v < body->prologue_end.v))
+	if (is_gone || (moment->instant.addr.v >= body->entry.v &&
+			moment->instant.addr.v < body->prologue_end.v))
 		*ret = location__missing(UNAVAIL_NO_FRAME);
 	return NULL;
 }

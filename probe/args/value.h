@@ -13,10 +13,3 @@
  */
 struct error *value__resolve(struct lookup *lookup, const struct probe_spec *spec,
 			     const struct spec_arg *arg, struct plan_arg *ret);
-/* The same for a fetch in the kernel's own syntax. */
-struct error *value__resolve_raw(struct lookup *lookup, const struct spec_arg *arg,
-				 struct plan_arg *ret);
-
-/* Takes bits out of the value, if @arg has a cast such as b4@2/32. */
-struct error *value__apply_bitfield(const struct spec_arg *arg, struct arena *arena,
-				    struct plan_arg *ret);

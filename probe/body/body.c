@@ -101,13 +101,13 @@ static struct padding body__padding_at(const struct body *body, const struct ins
 	return (struct padding){ { first->addr, end->addr }, body__rows_at(body, first->addr).len };
 }
 
-struct moment body__moment(const struct body *body, struct code_point point, struct arena *arena)
+struct moment body__moment(const struct body *body, struct instant instant, struct arena *arena)
 {
 	const struct insn *insn =
-		body->has_markers && body->code ? body__insn(body, point.addr) : NULL;
+		body->has_statement_rows && body->code ? body__insn(body, instant.addr) : NULL;
 
 	return (struct moment){
-		body->instance, point,	    &body->image->frames,
+		body->instance, instant,    &body->image->frames,
 		arena,		body->code, insn ? body__padding_at(body, insn) : (struct padding){}
 	};
 }
@@ -120,10 +120,12 @@ static void body__study_rows(struct body *body, struct row_span span)
 	const struct line_row *flagged = NULL, *second = NULL;
 
 	row_span__for_each(row, span) {
-		/* With -flto a clone loses its markers, and then each change of line is flagged. */
+		/* With -flto a clone loses its statement rows, and then each change of line is
+		 * flagged. */
 		if (is_gcc && !row->is_stmt)
-			body->has_markers |= is_lto ? row > span.rows && row->line != row[-1].line :
-						      row->view > 0;
+			body->has_statement_rows |=
+				is_lto ? row > span.rows && row->line != row[-1].line :
+					 row->view > 0;
 		if (row->prologue_end && !flagged)
 			flagged = row;
 		if (row->addr.v > MAX(body->entry.v, body->instance->lead_in.end.v) &&
@@ -134,7 +136,7 @@ static void body__study_rows(struct body *body, struct row_span span)
 		second = &span.rows[1];
 	/* Go flags the row wherever there is a prologue. */
 	if (flagged ||
-	    (second && !body->has_markers && body->instance->unit->language != DW_LANG_Go))
+	    (second && !body->has_statement_rows && body->instance->unit->language != DW_LANG_Go))
 		body->prologue_end = (flagged ?: second)->addr;
 }
 

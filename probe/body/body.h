@@ -15,7 +15,7 @@ struct body {
 
 	/* After body__read_lines(). */
 	const struct line_table *lines;
-	bool has_markers; /* each statement has a row of its own, as in optimised gcc code */
+	bool has_statement_rows; /* each statement has a row of its own, as in optimised gcc code */
 	struct elf_addr prologue_end;
 	struct hashmap owners;
 };
@@ -48,7 +48,7 @@ struct row_span body__rows_at(const struct body *body, struct elf_addr addr);
 const struct line_row *body__row_at(const struct body *body, struct elf_addr addr);
 struct row_span body__block_rows(const struct body *body, uint32_t block);
 
-struct moment body__moment(const struct body *body, struct code_point point, struct arena *arena);
+struct moment body__moment(const struct body *body, struct instant instant, struct arena *arena);
 
 /* The copy whose source holds the row's line; NULL if the DWARF has lost it. */
 struct error *body__owner(struct body *body, const struct line_row *row, struct instance **ret);

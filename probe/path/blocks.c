@@ -71,18 +71,6 @@ struct error *block_copy__probe(struct block_copy *copy, struct block_node *node
 	return NULL;
 }
 
-static struct error *add_plain_sites(UNUSED void *data, struct block_copy *copy,
-				     struct site_builder *builder, struct plan_probe *probe)
-{
-	array__for_each(node, copy->graph.nodes, copy->graph.nr_nodes) {
-		struct place place;
-
-		TRY(block_copy__place(copy, node, &place));
-		TRY(block_copy__probe(copy, node, &place, builder, probe));
-	}
-	return NULL;
-}
-
 static struct error *block_search__add_copy(struct block_search *search, const struct copy *found,
 					    const struct graph_detail *detail)
 {
@@ -137,11 +125,6 @@ static bool block_search__wants(const struct block_search *search, const struct 
 	       (copy->continues_call || copy__is_chosen(copy, search->options));
 }
 
-static bool block_search__lacks_lines(const struct block_search *search, const struct copy *copy)
-{
-	return search->placer->needs_lines && !copy->instance;
-}
-
 static struct error *block_search__note_no_lines(struct block_search *search,
 						 const struct copy *copy)
 {
@@ -154,7 +137,7 @@ static struct error *block_search__note_no_lines(struct block_search *search,
 
 static struct error *block_search__add_copies(struct block_search *search, struct image *image)
 {
-	struct graph_detail detail = { .with_ends = search->placer->with_ends };
+	struct graph_detail detail = { .with_ends = true };
 	SCOPED(vec) struct found_copies copies = {};
 	SCOPED(vec) struct addr_list parts = {};
 	struct plan *plan = search->blocks->plan;
@@ -167,14 +150,14 @@ static struct error *block_search__add_copies(struct block_search *search, struc
 	vec__for_each(copy, &copies) {
 		if (!block_search__wants(search, copy))
 			continue;
-		if (copy->continues_call && detail.with_ends)
+		if (copy->continues_call)
 			TRY(vec__push(&parts, copy->start));
-		else if (!first || block_search__lacks_lines(search, first))
+		else if (!first || !first->instance)
 			first = copy;
 	}
 	if (!first)
 		return copies__none_chosen(copies.items->name);
-	if (block_search__lacks_lines(search, first))
+	if (!first->instance)
 		return image__need_dwarf(image, "showing the lines of a path") ?:
 			       error__new(ERR_NO_DEBUGINFO, NO_LINES, first->name);
 	detail.cut_calls = parts;
@@ -183,7 +166,7 @@ static struct error *block_search__add_copies(struct block_search *search, struc
 	vec__for_each(copy, &copies) {
 		if (!block_search__wants(search, copy))
 			continue;
-		if (block_search__lacks_lines(search, copy))
+		if (!copy->instance)
 			TRY(block_search__note_no_lines(search, copy));
 		else
 			TRY(block_search__add_copy(search, copy, &detail));
@@ -219,19 +202,6 @@ struct error *finder__place_blocks(struct finder *finder, const struct probe_spe
 				 spec->text, point->span);
 	TRY(finder__search(finder, point->function, block_search__run, &search));
 	blocks->plan->target = blocks->plan->probes.items->binary;
-	return NULL;
-}
-
-struct error *finder__plan_blocks(struct finder *finder, const struct probe_spec *spec,
-				  const struct finder_options *options, struct block_plan **ret)
-{
-	SCOPED(block_plan) struct block_plan *blocks = calloc(1, sizeof(*blocks));
-
-	TRY_ALLOC(blocks);
-	TRY_ALLOC(blocks->plan = plan__new());
-	TRY(finder__place_blocks(finder, spec, options,
-				 &(struct block_placer){ .add_sites = add_plain_sites }, blocks));
-	*ret = TAKE(blocks);
 	return NULL;
 }
 

@@ -1,13 +1,4 @@
-/*
- * A plan with one ROLE_BLOCK site in each basic block of each copy of a function.
- *
- *	TRY(finder__plan_blocks(finder, spec, &options, &blocks));
- *	TRY(tracer__new(blocks->plan, ...));
- *	TRY(block_plan__bind(blocks, tracer__plan(tracer)));
- *	... and after tracing, for each copy:
- *	counts[i] = node->is_probed ? tracer__count(tracer, node->site_number) : COUNT_UNKNOWN;
- *	block_graph__infer_counts(&copy->graph, counts, edge_counts);
- */
+/* The flow graph of each copy of a function, and a plan with ROLE_BLOCK sites in its nodes. */
 #pragma once
 
 #include "probe/finder.h"
@@ -29,27 +20,23 @@ struct block_plan {
 	VEC(struct block_copy) copies;
 };
 
-/*
- * @spec names a function, whose split-off parts count as copies; or an address, which stands for
- * the body around it. Its values are ignored.
- */
-struct error *finder__plan_blocks(struct finder *finder, const struct probe_spec *spec,
-				  const struct finder_options *options, struct block_plan **ret);
 void block_plan__delete(struct block_plan *blocks);
 DEFINE_SCOPED(block_plan)
 
 /* Numbers the nodes' sites as in the plan that a tracer has made of it, which may skip some. */
 struct error *block_plan__bind(struct block_plan *blocks, const struct plan *traced);
 
-/* For a plan whose sites are chosen otherwise, or have values. */
+/* Chooses the sites of a copy. */
 struct block_placer {
-	bool with_ends;	  /* see graph_detail; calls to split-off parts then end their nodes too */
-	bool needs_lines; /* a function without DWARF is left out, with a note */
 	struct error *(*add_sites)(void *data, struct block_copy *copy,
 				   struct site_builder *builder, struct plan_probe *probe);
 	void *data;
 };
 
+/*
+ * @spec names a function, whose split-off parts count as copies; or an address, which stands for
+ * the body around it. A copy without DWARF is left out, with a note.
+ */
 struct error *finder__place_blocks(struct finder *finder, const struct probe_spec *spec,
 				   const struct finder_options *options,
 				   const struct block_placer *placer, struct block_plan *blocks);

@@ -38,6 +38,3 @@ struct path_map {
 /* Without @has_result, clean-up can only be told by its label. All of it lives in @arena. */
 struct error *path_map__init(struct path_map *map, const struct block_copy *copy, bool has_result,
 			     struct arena *arena);
-/* The step of path_map__init() that sets path_node.decides. */
-struct error *path_map__find_decisions(struct path_map *map, const struct block_copy *copy,
-				       bool has_result);

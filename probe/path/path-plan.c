@@ -3,6 +3,7 @@
 #include "probe/args/call-frame.h"
 #include "probe/body/source.h"
 #include "probe/place/exits.h"
+#include "probe/place/kept-result.h"
 
 struct path_planner {
 	struct path_plan *paths;
@@ -335,10 +336,7 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 {
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
 	SCOPED(path_planner) struct path_planner planner = { paths, .options = options };
-	struct block_placer placer = { .with_ends = true,
-				       .needs_lines = true,
-				       .add_sites = path_planner__add_copy,
-				       .data = &planner };
+	struct block_placer placer = { .add_sites = path_planner__add_copy, .data = &planner };
 
 	TRY_ALLOC(paths);
 	TRY_ALLOC(paths->blocks = calloc(1, sizeof(*paths->blocks)));

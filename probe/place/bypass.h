@@ -1,4 +1,4 @@
-/* Warns of the paths without a marker for which lost-markers.h finds no place. */
+/* Warns of the paths without a statement row for which lost-rows.h finds no place. */
 #pragma once
 
 #include "probe/place/place.h"

@@ -2,6 +2,7 @@
 
 #include "dwarf/index/index.h"
 #include "flow/callee.h"
+#include "flow/ifunc.h"
 #include "lib/parallel.h"
 #include "lib/path.h"
 #include "probe/place/entries.h"

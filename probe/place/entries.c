@@ -50,12 +50,12 @@ struct error *instance__continues_call(struct body *body, struct instance *insta
 /* Nothing has run until the first statement, so the views up to it all show the entry's values. */
 static void place__include_views(struct place *place)
 {
-	struct row_span span = body__rows_at(place->body, place->point.addr);
+	struct row_span span = body__rows_at(place->body, place->instant.addr);
 
-	place->point.last_view = LAST_VIEW - 1;
+	place->instant.last_view = LAST_VIEW - 1;
 	row_span__for_each(row, span) {
-		if (row->view > place->point.view && row->is_stmt) {
-			place->point.last_view = row->view;
+		if (row->view > place->instant.view && row->is_stmt) {
+			place->instant.last_view = row->view;
 			break;
 		}
 	}
@@ -76,7 +76,7 @@ static struct error *entries__of_body(struct body *body, struct place_list *list
 	TRY(place__init(&place, body, instance, ROLE_ENTRY, entry));
 	if (!place.reason) {
 		block = code__block_of(body->code, place.insn);
-		place.point.view = 0;
+		place.instant.view = 0;
 		place__include_views(&place);
 		if (entry.v == body->entry.v && block->nr_preds)
 			place.reason = REFUSAL_LOOP_HEAD;
@@ -84,9 +84,8 @@ static struct error *entries__of_body(struct body *body, struct place_list *list
 	return vec__push(list, place);
 }
 
-static struct error *entries__add_marker(struct body *body, struct instance *instance,
-					 struct elf_addr addr, uint32_t view,
-					 struct place_list *list)
+static struct error *entries__add_row(struct body *body, struct instance *instance,
+				      struct elf_addr addr, uint32_t view, struct place_list *list)
 {
 	SCOPED(heap) bool *passes = NULL;
 	enum refusal reason;
@@ -96,7 +95,7 @@ static struct error *entries__add_marker(struct body *body, struct instance *ins
 	TRY(place__init(&place, body, instance, ROLE_ENTRY, addr));
 	if (place.reason)
 		return vec__push(list, place);
-	place.point.view = view;
+	place.instant.view = view;
 	place__include_views(&place);
 	nr_edges = code__block_of(body->code, place.insn)->nr_preds;
 	TRY_ALLOC(passes = malloc(nr_edges + 1));
@@ -114,11 +113,11 @@ static bool row__repeats(const struct line_row *row, const struct line_row *mode
 }
 
 /* A macro gives all the statements of the function that it defines one position. */
-static bool marker__is_unique(const struct line_row *marker)
+static bool row__is_unique(const struct line_row *entry_row)
 {
-	for (const struct line_row *row = marker + 1; !row->end_sequence; row++) {
+	for (const struct line_row *row = entry_row + 1; !row->end_sequence; row++) {
 		if (row->is_stmt)
-			return !row__repeats(row, marker);
+			return !row__repeats(row, entry_row);
 	}
 	return true;
 }
@@ -132,34 +131,34 @@ static bool scope__starts_at(const struct scope *scope, struct elf_addr addr)
 	return false;
 }
 
-/* Copies of one function that start at one address take its unclaimed entry markers in turn. */
+/* Copies of one function that start at one address take its unclaimed entry rows in turn. */
 static struct error *instance__claims(struct body *body, struct instance *instance,
-				      const struct line_row *marker, bool *ret)
+				      const struct line_row *entry_row, bool *ret)
 {
 	SCOPED(vec) struct instance_list touching = {};
-	struct row_span span = body__rows_at(body, marker->addr);
-	size_t earlier_markers = 0, earlier_copies = 0;
+	struct row_span span = body__rows_at(body, entry_row->addr);
+	size_t earlier_rows = 0, earlier_copies = 0;
 	bool passed = false;
 
 	*ret = false;
-	TRY(instance__touching(body->instance, marker->addr, &touching));
-	for (const struct line_row *row = span.rows; row < marker; row++)
-		earlier_markers += row__repeats(row, marker);
+	TRY(instance__touching(body->instance, entry_row->addr, &touching));
+	for (const struct line_row *row = span.rows; row < entry_row; row++)
+		earlier_rows += row__repeats(row, entry_row);
 	vec__for_each(slot, &touching) {
 		struct instance *other = *slot;
-		bool is_stated = other->entry.v == marker->addr.v;
+		bool is_stated = other->entry.v == entry_row->addr.v;
 
 		passed |= other == instance;
 		if (!instance__same_source(other, instance))
 			continue;
-		if (is_stated && other->entry_view == marker->view)
+		if (is_stated && other->entry_view == entry_row->view)
 			return NULL;
-		if (is_stated && other->entry_view < marker->view)
+		if (is_stated && other->entry_view < entry_row->view)
 			earlier_copies++;
-		else if (!passed && !is_stated && scope__starts_at(&other->scope, marker->addr))
+		else if (!passed && !is_stated && scope__starts_at(&other->scope, entry_row->addr))
 			earlier_copies++;
 	}
-	*ret = earlier_markers == earlier_copies;
+	*ret = earlier_rows == earlier_copies;
 	return NULL;
 }
 
@@ -174,20 +173,20 @@ static bool entries__dominate(const struct place *entries, size_t nr_entries,
 	return false;
 }
 
-/* Peeling and jump threading repeat a copy's entry marker, but DW_AT_entry_pc names only one. */
+/* Peeling and jump threading repeat a copy's entry row, but DW_AT_entry_pc names only one. */
 static struct error *entries__add_repeats(struct body *body, struct instance *instance,
 					  size_t first, struct place_list *list)
 {
 	struct row_span at_entry = body__rows_at(body, instance->entry);
 	SCOPED(vec) struct addr_list done = {};
-	const struct line_row *marker = NULL;
+	const struct line_row *entry_row = NULL;
 
 	row_span__for_each(row, at_entry) {
 		if (row->view == instance->entry_view && row->is_stmt &&
 		    row->line == instance->decl_line)
-			marker = row;
+			entry_row = row;
 	}
-	array__for_each(range, instance->scope.ranges, marker ? instance->scope.nr_ranges : 0) {
+	array__for_each(range, instance->scope.ranges, entry_row ? instance->scope.nr_ranges : 0) {
 		struct row_span span = body__rows_at(body, range->start);
 		const struct insn *insn = body__insn(body, range->start);
 		bool is_done = !insn || range->start.v == instance->entry.v;
@@ -195,17 +194,17 @@ static struct error *entries__add_repeats(struct body *body, struct instance *in
 		vec__for_each(addr, &done)
 			is_done |= addr->v == range->start.v;
 		row_span__for_each(row, span) {
-			if (is_done || !row__repeats(row, marker))
+			if (is_done || !row__repeats(row, entry_row))
 				continue;
-			if (!marker__is_unique(marker)) {
+			if (!row__is_unique(entry_row)) {
 				TRY(body__find_dominators(body));
-				if (marker__is_unique(row) ||
+				if (row__is_unique(row) ||
 				    entries__dominate(list->items + first, list->len - first, insn))
 					break;
 			}
 			TRY(instance__claims(body, instance, row, &is_done));
 			if (is_done)
-				TRY(entries__add_marker(body, instance, row->addr, row->view, list) ?:
+				TRY(entries__add_row(body, instance, row->addr, row->view, list) ?:
 					    vec__push(&done, row->addr));
 		}
 	}
@@ -223,7 +222,8 @@ static bool copy__owns(struct body *body, const struct scope *scope, const struc
 	return !row || row->line || body__is_optimised(body);
 }
 
-/* Without markers, a call starts at its first instruction in each turn of a caller's loop. */
+/* Without statement rows, a call starts at its first instruction in each turn of a caller's loop.
+ */
 static struct error *copy__find_marks(const struct region *region, uint32_t number,
 				      struct mark_list *list)
 {
@@ -256,7 +256,7 @@ static struct error *entries__from_ranges(struct body *body, struct instance *in
 		return vec__push(list, region.model);
 	TRY(body__find_dominators(body));
 	TRY(body__read_lines(body));
-	region.model.is_unmarked = body__is_optimised(body);
+	region.model.is_blurred = body__is_optimised(body);
 	TRY_ALLOC(starts = calloc(body->code->nr_blocks, sizeof(*starts)));
 	array__for_each(insn, body->code->insns, body->code->nr_insns)
 		starts[insn->block] |= copy__owns(body, &instance->scope, insn);
@@ -275,8 +275,8 @@ struct error *entries__find(struct body *body, struct instance *instance, struct
 	if (!instance->entry_is_stated || !body__is_live(body))
 		return entries__from_ranges(body, instance, list);
 	TRY(body__read_lines(body));
-	TRY(entries__add_marker(body, instance, instance->entry, instance->entry_view, list));
+	TRY(entries__add_row(body, instance, instance->entry, instance->entry_view, list));
 	TRY(entries__add_repeats(body, instance, first, list));
-	TRY(lost_markers__add_entries(list, first));
+	TRY(lost_rows__add_entries(list, first));
 	return place_list__note_bypass(list, first, instance);
 }

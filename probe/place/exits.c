@@ -3,6 +3,7 @@
 #include "probe/body/own-lines.h"
 #include "probe/place/draft.h"
 #include "probe/place/extent.h"
+#include "probe/place/kept-result.h"
 
 /* For a block from which control leaves the whole body. */
 static struct error *exits__add_last(struct body *body, struct instance *instance,
@@ -59,7 +60,7 @@ static struct error *extent__init_exit(const struct extent *extent, struct place
 				       const struct insn *insn, const struct insn *last_own)
 {
 	TRY(place__init_at_insn(place, extent->body, extent->instance, ROLE_EXIT, insn, last_own));
-	place->point.view = place->point.last_view = 0;
+	place->instant.view = place->instant.last_view = 0;
 	if (extent__shares(extent, insn))
 		place->caveat = SHARED_CODE_CAVEAT;
 	return NULL;
@@ -187,11 +188,11 @@ static struct error *extent__add_exits(const struct extent *extent, struct place
 	return NULL;
 }
 
-static struct error *places__find_refusal(const struct place *places, size_t count,
-					  enum refusal *ret)
+static struct error *address_book__find_refusal(const struct place *book, size_t count,
+						enum refusal *ret)
 {
 	for (size_t i = 0; i < count && !*ret; i++)
-		TRY(place__find_refusal(&places[i], ret));
+		TRY(place__find_refusal(&book[i], ret));
 	return NULL;
 }
 
@@ -205,11 +206,11 @@ static struct error *exits__of_inlined(struct body *body, struct instance *insta
 	struct place refused;
 
 	TRY(extent__init(&extent, body, instance));
-	TRY(places__find_refusal(extent.entries.items, extent.entries.len, &of_entry));
+	TRY(address_book__find_refusal(extent.entries.items, extent.entries.len, &of_entry));
 	if (!of_entry)
 		TRY(extent__add_exits(&extent, list));
 	if (list->len > first)
-		TRY(places__find_refusal(list->items + first, list->len - first, &of_exit));
+		TRY(address_book__find_refusal(list->items + first, list->len - first, &of_exit));
 	if (!of_entry && !of_exit && !extent.is_uncertain && list->len > first)
 		return NULL;
 	refused = extent.entries.items[0];

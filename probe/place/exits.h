@@ -10,6 +10,3 @@
  */
 struct error *exits__find(struct body *body, struct instance *instance, bool by_return_probe,
 			  struct place_list *list);
-
-/* False for a private function whose result no caller uses: it may no longer be computed. */
-struct error *body__keeps_result(struct body *body, bool *ret);

@@ -227,12 +227,12 @@ struct error *place__find_passing_edges(struct place *place, bool *passes, enum 
 	    !block__is_shared(block))
 		return NULL;
 	TRY(body__read_lines(join.body));
-	join.rows = body__rows_at(join.body, place->point.addr);
+	join.rows = body__rows_at(join.body, place->instant.addr);
 	row_span__for_each(row, join.rows) {
-		if (row->view == place->point.view && !row__has_code(row))
+		if (row->view == place->instant.view && !row__has_code(row))
 			join.row = row;
 	}
-	if (!join.row || !join.body->has_markers)
+	if (!join.row || !join.body->has_statement_rows)
 		return NULL;
 	TRY(body__find_dominators(join.body));
 	for (uint32_t i = 0; i < block->nr_preds; i++) {

@@ -1,5 +1,4 @@
-/* Whether a function still computes its result, as its own code and its callers show. */
-#include "probe/place/exits.h"
+#include "probe/place/kept-result.h"
 
 #include "dwarf/call-site.h"
 #include "lib/path.h"

@@ -1,5 +1,5 @@
 /*
- * In optimised code without statement markers, most instructions may have been moved away from
+ * In optimised code without statement rows, most instructions may have been moved away from
  * their statement. Calls and stores stay in order and run just when the source says, so they serve
  * as landmarks.
  */

@@ -4,7 +4,7 @@
 
 struct block_facts {
 	bool has_own_code;
-	bool starts_call; /* it has an entry marker, or was found to stand for one */
+	bool starts_call; /* it has an entry row, or was found to stand for one */
 	bool follows;	  /* such a block reaches it without going round a loop */
 	bool runs_copy;	  /* it leads to a statement of the copy, through the copy's own code */
 };
@@ -13,9 +13,10 @@ struct copy_flow {
 	struct body *body;
 	const struct code *code;
 	struct instance *instance;
-	uint32_t marked; /* a block with an entry marker */
+	uint32_t marked; /* a block with an entry row */
 	struct block_facts *blocks;
-	bool *is_unmarked;  /* the function's entry reaches the block without passing a marker */
+	bool *is_blurred; /* the function's entry reaches the block without passing a statement row
+			   */
 	uint32_t *in_order; /* the reachable blocks, so that forward edges go up */
 	size_t nr_reachable;
 };
@@ -23,7 +24,7 @@ struct copy_flow {
 static void copy_flow__cleanup(struct copy_flow *flow)
 {
 	free(flow->blocks);
-	free(flow->is_unmarked);
+	free(flow->is_blurred);
 	free(flow->in_order);
 }
 
@@ -39,21 +40,21 @@ static void copy_flow__find_own_code(struct copy_flow *flow)
 	}
 }
 
-/* Whether some code of the copy can run without its marker. For most copies none can. */
+/* Whether some code of the copy can run without its statement row. For most copies none can. */
 static struct error *copy_flow__find_unmarked(struct copy_flow *flow, bool *ret)
 {
 	size_t nr_blocks = flow->code->nr_blocks;
 
-	TRY_ALLOC(flow->is_unmarked = calloc(nr_blocks, sizeof(*flow->is_unmarked)));
+	TRY_ALLOC(flow->is_blurred = calloc(nr_blocks, sizeof(*flow->is_blurred)));
 	for (uint32_t i = 0; i < nr_blocks; i++)
-		flow->is_unmarked[i] = flow->blocks[i].starts_call;
+		flow->is_blurred[i] = flow->blocks[i].starts_call;
 	*ret = false;
-	if (flow->is_unmarked[flow->code->entry_block])
+	if (flow->is_blurred[flow->code->entry_block])
 		return NULL;
-	TRY(code__flood(flow->code, flow->code->entry_block, false, flow->is_unmarked));
+	TRY(code__flood(flow->code, flow->code->entry_block, false, flow->is_blurred));
 	for (uint32_t i = 0; i < nr_blocks; i++) {
-		flow->is_unmarked[i] &= !flow->blocks[i].starts_call;
-		*ret |= flow->is_unmarked[i] && flow->blocks[i].has_own_code;
+		flow->is_blurred[i] &= !flow->blocks[i].starts_call;
+		*ret |= flow->is_blurred[i] && flow->blocks[i].has_own_code;
 	}
 	return NULL;
 }
@@ -162,7 +163,7 @@ static struct error *copy_flow__start_at_test(const struct copy_flow *flow, uint
 	if (repeats)
 		return NULL;
 	TRY(place__init(ret, flow->body, flow->instance, ROLE_ENTRY, statement->addr));
-	ret->point.view = ret->point.last_view = statement->view;
+	ret->instant.view = ret->instant.last_view = statement->view;
 	ret->rejoins = ret->insn;
 	ret->caveat =
 		"the compiler cut this call short on some paths, and may have left nothing to probe on others";
@@ -212,7 +213,7 @@ static struct error *copy_flow__find_start(const struct copy_flow *flow, uint32_
 	const struct block_facts *facts = &flow->blocks[number];
 	bool is_shared;
 
-	if (!flow->is_unmarked[number] || !facts->has_own_code || facts->follows)
+	if (!flow->is_blurred[number] || !facts->has_own_code || facts->follows)
 		return NULL;
 	TRY(copy_flow__start_at_test(flow, number, ret));
 	if (!ret->rejoins)
@@ -239,7 +240,7 @@ static struct error *copy_flow__add_starts(struct copy_flow *flow, struct place_
 	return NULL;
 }
 
-struct error *lost_markers__add_entries(struct place_list *list, size_t first)
+struct error *lost_rows__add_entries(struct place_list *list, size_t first)
 {
 	struct body *body = list->items[first].body;
 	SCOPED(copy_flow)
@@ -248,7 +249,8 @@ struct error *lost_markers__add_entries(struct place_list *list, size_t first)
 				  .instance = list->items[first].instance };
 	bool has_unmarked;
 
-	if (!body->has_markers || body->code->incomplete || flow.instance->scope.nr_ranges < 2)
+	if (!body->has_statement_rows || body->code->incomplete ||
+	    flow.instance->scope.nr_ranges < 2)
 		return NULL;
 	TRY_ALLOC(flow.blocks = calloc(body->code->nr_blocks, sizeof(*flow.blocks)));
 	vec__for_each_from(entry, list, first) {
@@ -266,8 +268,8 @@ struct error *lost_markers__add_entries(struct place_list *list, size_t first)
 	return copy_flow__add_starts(&flow, list);
 }
 
-static const struct place *places__in_block(const struct place_list *list, size_t first,
-					    const struct insn *insn)
+static const struct place *address_book__in_block(const struct place_list *list, size_t first,
+						  const struct insn *insn)
 {
 	vec__for_each_from(place, list, first) {
 		if (insn && place->insn && place->insn->block == insn->block)
@@ -276,11 +278,12 @@ static const struct place *places__in_block(const struct place_list *list, size_
 	return NULL;
 }
 
-struct error *lost_markers__add_with_call(struct place_list *list, size_t first,
-					  struct instance *callee)
+struct error *lost_rows__add_with_call(struct place_list *list, size_t first,
+				       struct instance *callee)
 {
 	struct body *body = list->items[first].body;
-	const struct place *marked = places__in_block(list, first, body__insn(body, callee->entry));
+	const struct place *marked =
+		address_book__in_block(list, first, body__insn(body, callee->entry));
 	SCOPED(vec) struct place_list entries = {};
 	struct place line;
 
@@ -289,9 +292,9 @@ struct error *lost_markers__add_with_call(struct place_list *list, size_t first,
 	line = *marked;
 	TRY(entries__find(body, callee, &entries));
 	vec__for_each(entry, &entries) {
-		if (!entry->rejoins || places__in_block(list, first, entry->insn))
+		if (!entry->rejoins || address_book__in_block(list, first, entry->insn))
 			continue;
-		line.point = entry->point;
+		line.instant = entry->instant;
 		line.insn = entry->insn;
 		line.rejoins = entry->rejoins;
 		line.caveat = entry->caveat;
@@ -300,13 +303,13 @@ struct error *lost_markers__add_with_call(struct place_list *list, size_t first,
 	return NULL;
 }
 
-struct error *lost_markers__add_first_line(struct place_list *list, size_t first)
+struct error *lost_rows__add_first_line(struct place_list *list, size_t first)
 {
 	struct instance *copy = list->items[first].instance;
 
 	for (size_t i = first; copy && copy->caller && i < list->len; i++) {
-		if (list->items[i].point.addr.v == copy->entry.v)
-			return lost_markers__add_with_call(list, first, copy);
+		if (list->items[i].instant.addr.v == copy->entry.v)
+			return lost_rows__add_with_call(list, first, copy);
 	}
 	return NULL;
 }

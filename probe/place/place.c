@@ -10,7 +10,7 @@ struct error *place__init(struct place *place, struct body *body, struct instanc
 		.instance = instance,
 		.function = instance ? instance->name : NULL,
 		.role = role,
-		.point = { addr, LAST_VIEW - 1, LAST_VIEW - 1 },
+		.instant = { addr, LAST_VIEW - 1, LAST_VIEW - 1 },
 		.file = instance ? instance->decl_file : NULL,
 		.line = instance ? instance->decl_line : 0,
 	};

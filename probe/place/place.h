@@ -17,20 +17,22 @@ struct place {
 	struct instance *instance; /* NULL where the DWARF does not tell */
 	const char *function;	   /* the name that it goes by */
 	enum site_role role;
-	struct code_point point; /* values are those of this moment */
+	struct instant instant;	 /* values are those of this moment */
 	const struct insn *insn; /* at that address; NULL if there is none */
 
 	/* If only arrivals by one edge count: the instruction that it leaves, to be probed. */
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
-	/* Set if gcc lost the marker on this path: the first instruction that has markers again. */
+	/* Set if gcc lost the statement row on this path: the first instruction that has them
+	 * again. */
 	const struct insn *rejoins;
 
 	const char *file;
 	uint32_t line;
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
-	bool is_unmarked;  /* the code is optimised, and no marker says where the event starts */
+	bool is_blurred; /* the code is optimised, and no statement row says where the event starts
+			  */
 	bool is_return_probe;
 	bool is_tail_call; /* an exit of the body, after which a callee finishes the call */
 	bool has_retval;

@@ -99,9 +99,9 @@ static struct error *search__arrival(struct search *search, const struct edge *e
 static void start__move_to(struct start *start, const struct mark *mark)
 {
 	start->place.insn = mark->insn;
-	start->place.point.addr = mark->insn->addr;
+	start->place.instant.addr = mark->insn->addr;
 	if (mark->row)
-		start->place.point.view = start->place.point.last_view = mark->row->view;
+		start->place.instant.view = start->place.instant.last_view = mark->row->view;
 }
 
 static bool marks__go_on_inside(const struct mark_list *marks, size_t last)
@@ -154,7 +154,7 @@ static struct error *search__judge_edges(struct search *search, struct start *st
 		by_jump |= is_jump && start->counts[i];
 	}
 	if (by_jump)
-		start->place.point = latest.place.point;
+		start->place.instant = latest.place.instant;
 	start->is_dropped = (!nr_counted || (is_tail && !marks__go_on_inside(marks, last))) &&
 			    block->nr_preds && !is_entry;
 	if (nr_counted == block->nr_preds)
@@ -397,7 +397,7 @@ struct error *region__find_entries(const struct region *region, const bool *star
 			TRY(search__absorb(&search, start));
 	}
 	if (search.starts.len > 1 && !code->incomplete) {
-		if (region->model.is_unmarked)
+		if (region->model.is_blurred)
 			TRY(search__drop_hoisted(&search));
 		if (region->is_interleaved)
 			TRY(search__drop_continuations(&search));
@@ -417,5 +417,5 @@ struct error *region__find_entries(const struct region *region, const bool *star
 		else
 			TRY(vec__push(list, start->place));
 	}
-	return region->model.is_unmarked ? rounds__add(list, first) : NULL;
+	return region->model.is_blurred ? rounds__add(list, first) : NULL;
 }

@@ -33,9 +33,8 @@ static struct error *rounds__constant(struct rounds *rounds, struct variable *va
 				      const struct insn *insn, const struct expr **ret)
 {
 	struct body *body = rounds->event.body;
-	struct moment moment =
-		body__moment(body, (struct code_point){ insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 },
-			     &rounds->arena);
+	struct moment moment = body__moment(
+		body, (struct instant){ insn->addr, LAST_VIEW - 1, LAST_VIEW - 1 }, &rounds->arena);
 	struct location location;
 
 	TRY(moment__locate(&moment, &variable->die, &location));
@@ -55,7 +54,7 @@ static struct error *rounds__counter_differs(struct rounds *rounds, const struct
 	if (rounds->event.role == ROLE_ENTRY)
 		instance = instance->caller;
 	for (; instance && !*ret; instance = instance->caller) {
-		struct lexical_point point = { instance, 0, b->addr, true };
+		struct lexical_position point = { instance, 0, b->addr, true };
 		SCOPED(vec) struct variable_list variables = {};
 
 		TRY(variables__visible(&point, &variables));
@@ -99,7 +98,7 @@ static struct error *rounds__begin(struct rounds *rounds, const struct landmark 
 	struct place place = rounds->event;
 
 	place.insn = opening->insn;
-	place.point.addr = opening->insn->addr;
+	place.instant.addr = opening->insn->addr;
 	return vec__push(rounds->list, place);
 }
 

@@ -1,4 +1,5 @@
-/* Without markers, the rounds of an unrolled loop look like one run of a line or inlined call. */
+/* Without statement rows, the rounds of an unrolled loop look like one run of a line or inlined
+ * call. */
 #pragma once
 
 #include "probe/place/place.h"

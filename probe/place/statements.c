@@ -16,13 +16,14 @@
 /* One line in one copy. */
 struct line_region {
 	struct region region;
-	bool lost_markers; /* the body has them, but not this copy, so every row may start the line
-			    */
-	bool starts_with_call; /* it has no marker of its own, so the calls inlined into it count */
+	bool lost_rows; /* the body has them, but not this copy, so every row may start the line
+			 */
+	bool starts_with_call; /* it has no statement row of its own, so the calls inlined into it
+				  count */
 };
 
 /* A sign of a line in the code: a row, or a call that was inlined there. */
-struct trace {
+struct sign {
 	struct instance *owner;
 	const char *file;
 	uint32_t line;
@@ -31,8 +32,8 @@ struct trace {
 	bool is_statement;
 };
 
-struct trace_list {
-	VEC_FIELDS(struct trace);
+struct sign_list {
+	VEC_FIELDS(struct sign);
 };
 
 /* A call that was inlined into the line does not leave it. */
@@ -50,8 +51,8 @@ static struct error *line__find_marks(const struct region *region, uint32_t bloc
 		struct instance *owner;
 		const char *file;
 
-		if (!mark.insn || !(line->lost_markers ? row->line && row__has_code(row) :
-							 row__starts_statement(row)))
+		if (!mark.insn || !(line->lost_rows ? row->line && row__has_code(row) :
+						      row__starts_statement(row)))
 			continue;
 		TRY(body__owner(body, row, &owner));
 		if (owner == model->instance) {
@@ -69,10 +70,11 @@ static struct error *line__find_marks(const struct region *region, uint32_t bloc
 	return NULL;
 }
 
-/* With -flto, gcc 12 drops the markers from a clone, which it may then inline into other code. */
-static struct error *instance__lost_markers(struct instance *instance, struct body *body, bool *ret)
+/* With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other
+ * code. */
+static struct error *instance__lost_rows(struct instance *instance, struct body *body, bool *ret)
 {
-	*ret = body->has_markers && instance && instance->caller &&
+	*ret = body->has_statement_rows && instance && instance->caller &&
 	       unit__is_gcc_lto(instance->unit);
 	array__for_each(range, instance ? instance->scope.ranges : NULL,
 			*ret ? instance->scope.nr_ranges : 0) {
@@ -91,9 +93,9 @@ static struct error *instance__lost_markers(struct instance *instance, struct bo
 	return NULL;
 }
 
-/* @traces are all those of one line in one copy. */
-static struct error *line__find_places(struct body *body, const struct trace *traces,
-				       size_t nr_traces, struct place_list *list)
+/* @signs are all those of one line in one copy. */
+static struct error *line__find_places(struct body *body, const struct sign *signs, size_t nr_signs,
+				       struct place_list *list)
 {
 	SCOPED(heap) bool *starts = calloc(body->code->nr_blocks, sizeof(*starts));
 	struct line_region line = {
@@ -104,17 +106,17 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 	size_t before = list->len;
 
 	TRY_ALLOC(starts);
-	TRY(place__init(model, body, traces->owner, ROLE_LINE, traces->insn->addr));
-	model->file = traces->file;
-	model->line = traces->line;
+	TRY(place__init(model, body, signs->owner, ROLE_LINE, signs->insn->addr));
+	model->file = signs->file;
+	model->line = signs->line;
 	model->has_own_line = true;
-	TRY(instance__lost_markers(traces->owner, body, &line.lost_markers));
-	line.region.is_interleaved = !body->has_markers || line.lost_markers;
-	model->is_unmarked =
+	TRY(instance__lost_rows(signs->owner, body, &line.lost_rows));
+	line.region.is_interleaved = !body->has_statement_rows || line.lost_rows;
+	model->is_blurred =
 		line.region.is_interleaved && model->instance && body__is_optimised(body);
-	array__for_each(trace, traces, nr_traces) {
-		starts[trace->insn->block] |= trace->is_statement;
-		line.starts_with_call &= !trace->is_statement || !body->has_markers;
+	array__for_each(sign, signs, nr_signs) {
+		starts[sign->insn->block] |= sign->is_statement;
+		line.starts_with_call &= !sign->is_statement || !body->has_statement_rows;
 	}
 	if (line.starts_with_call)
 		memset(starts, true, body->code->nr_blocks);
@@ -122,19 +124,19 @@ static struct error *line__find_places(struct body *body, const struct trace *tr
 	model->reason = REFUSAL_NO_STATEMENT;
 	if (list->len == before)
 		return vec__push(list, *model);
-	TRY(lost_markers__add_first_line(list, before));
-	array__for_each(trace, traces, nr_traces) {
-		if (!trace->callee)
+	TRY(lost_rows__add_first_line(list, before));
+	array__for_each(sign, signs, nr_signs) {
+		if (!sign->callee)
 			continue;
-		TRY(lost_markers__add_with_call(list, before, trace->callee));
-		TRY(place_list__note_bypass(list, before, trace->callee));
+		TRY(lost_rows__add_with_call(list, before, sign->callee));
+		TRY(place_list__note_bypass(list, before, sign->callee));
 	}
 	return NULL;
 }
 
-static int compare_traces(const void *left, const void *right)
+static int compare_signs(const void *left, const void *right)
 {
-	const struct trace *a = left, *b = right;
+	const struct sign *a = left, *b = right;
 	uintptr_t a_die = a->owner ? (uintptr_t)a->owner->scope.die.addr : 0;
 	uintptr_t b_die = b->owner ? (uintptr_t)b->owner->scope.die.addr : 0;
 
@@ -151,49 +153,49 @@ static bool line_filter__has_file(const struct line_filter *filter, const struct
 	return instance && same_source_file(file, instance->decl_file);
 }
 
-static struct error *body__trace_rows(struct body *body, struct instance *instance,
-				      struct addr_range range, const struct line_filter *filter,
-				      struct trace_list *list)
+static struct error *body__list_rows(struct body *body, struct instance *instance,
+				     struct addr_range range, const struct line_filter *filter,
+				     struct sign_list *list)
 {
 	struct row_span span = body__rows(body, range);
 	struct unit *unit = body->instance->unit;
 
 	row_span__for_each(row, span) {
-		struct trace trace = { .line = row->line, .is_statement = row->is_stmt };
+		struct sign sign = { .line = row->line, .is_statement = row->is_stmt };
 
 		if (!row->line || !line_filter__has(filter, row->line))
 			continue;
-		TRY(unit__file(unit, row->file, &trace.file));
-		if (!line_filter__has_file(filter, unit, instance, trace.file))
+		TRY(unit__file(unit, row->file, &sign.file));
+		if (!line_filter__has_file(filter, unit, instance, sign.file))
 			continue;
 		TRY(body__decode(body));
-		TRY(body__owner(body, row, &trace.owner));
-		trace.insn = body__insn(body, row->addr);
-		if (trace.insn && (!instance || trace.owner == instance))
-			TRY(vec__push(list, trace));
+		TRY(body__owner(body, row, &sign.owner));
+		sign.insn = body__insn(body, row->addr);
+		if (sign.insn && (!instance || sign.owner == instance))
+			TRY(vec__push(list, sign));
 	}
 	return NULL;
 }
 
-static struct error *body__trace_entry(struct body *body, const struct instance *callee,
-				       struct trace trace, const struct instance *instance,
-				       const struct line_filter *filter, struct trace_list *list)
+static struct error *body__list_entry(struct body *body, const struct instance *callee,
+				      struct sign sign, const struct instance *instance,
+				      const struct line_filter *filter, struct sign_list *list)
 {
-	if (!trace.line || !line_filter__has(filter, trace.line) ||
-	    !line_filter__has_file(filter, callee->unit, instance, trace.file))
+	if (!sign.line || !line_filter__has(filter, sign.line) ||
+	    !line_filter__has_file(filter, callee->unit, instance, sign.file))
 		return NULL;
 	TRY(body__decode(body));
-	trace.insn = body__insn(body, callee->entry);
-	return trace.insn ? vec__push(list, trace) : NULL;
+	sign.insn = body__insn(body, callee->entry);
+	return sign.insn ? vec__push(list, sign) : NULL;
 }
 
 /*
  * A line that is nothing but an inlined call has no row, and under clang neither has the line that
  * declares the callee. With @instance NULL, goes into callees too.
  */
-static struct error *body__trace_calls(struct body *body, struct instance *instance,
-				       struct scope *scope, const struct line_filter *filter,
-				       struct trace_list *list)
+static struct error *body__list_calls(struct body *body, struct instance *instance,
+				      struct scope *scope, const struct line_filter *filter,
+				      struct sign_list *list)
 {
 	TRY(scope__expand(scope));
 	array__for_each(slot, scope->children, scope->nr_children) {
@@ -202,25 +204,25 @@ static struct error *body__trace_calls(struct body *body, struct instance *insta
 		uint32_t call_line, decl_line;
 
 		if (!is_call || !instance)
-			TRY(body__trace_calls(body, instance, *slot, filter, list));
+			TRY(body__list_calls(body, instance, *slot, filter, list));
 		if (!is_call)
 			continue;
 		instance__peek_lines(callee, &call_line, &decl_line);
 		if (!line_filter__has(filter, call_line) && !line_filter__has(filter, decl_line))
 			continue;
 		TRY(instance__describe(callee));
-		TRY(body__trace_entry(body, callee,
-				      (struct trace){ .owner = scope->instance,
-						      .file = callee->call_file,
-						      .line = callee->call_line,
-						      .callee = callee },
-				      instance, filter, list));
+		TRY(body__list_entry(body, callee,
+				     (struct sign){ .owner = scope->instance,
+						    .file = callee->call_file,
+						    .line = callee->call_line,
+						    .callee = callee },
+				     instance, filter, list));
 		if (!instance)
-			TRY(body__trace_entry(body, callee,
-					      (struct trace){ .owner = callee,
-							      .file = callee->decl_file,
-							      .line = callee->decl_line },
-					      NULL, filter, list));
+			TRY(body__list_entry(body, callee,
+					     (struct sign){ .owner = callee,
+							    .file = callee->decl_file,
+							    .line = callee->decl_line },
+					     NULL, filter, list));
 	}
 	return NULL;
 }
@@ -239,7 +241,8 @@ static struct error *declaration__find_places(struct body *body, struct instance
 	return continues ? NULL : entries__find(body, instance, list);
 }
 
-/* gcc seldom drops a line's marker, which spares the search in the many copies of a header. */
+/* gcc seldom drops a line's statement row, which spares the search in the many copies of a header.
+ */
 static bool unit__may_lack_rows(const struct unit *unit, const struct line_filter *filter)
 {
 	return !starts_with(unit->producer, "GNU") || !filter->file ||
@@ -250,7 +253,7 @@ struct error *statements__find(struct body *body, struct instance *instance,
 			       const struct line_filter *filter, struct place_list *list)
 {
 	struct scope *scope = &(instance ?: body->instance)->scope;
-	SCOPED(vec) struct trace_list traces = {};
+	SCOPED(vec) struct sign_list signs = {};
 	size_t end;
 
 	if (!body__is_live(body))
@@ -262,21 +265,21 @@ struct error *statements__find(struct body *body, struct instance *instance,
 		struct addr_range closed = { range->start,
 					     { range->end.v + (scope->parent != NULL) } };
 
-		TRY(body__trace_rows(body, instance, closed, filter, &traces));
+		TRY(body__list_rows(body, instance, closed, filter, &signs));
 	}
 	if (unit__may_lack_rows(body->instance->unit, filter))
-		TRY(body__trace_calls(body, instance, scope, filter, &traces));
-	vec__sort(&traces, compare_traces);
-	for (size_t first = 0; first < traces.len; first = end) {
-		const struct trace *trace = &traces.items[first];
+		TRY(body__list_calls(body, instance, scope, filter, &signs));
+	vec__sort(&signs, compare_signs);
+	for (size_t first = 0; first < signs.len; first = end) {
+		const struct sign *sign = &signs.items[first];
 
-		for (end = first + 1; end < traces.len && traces.items[end].owner == trace->owner &&
-				      traces.items[end].line == trace->line;)
+		for (end = first + 1; end < signs.len && signs.items[end].owner == sign->owner &&
+				      signs.items[end].line == sign->line;)
 			end++;
-		if (!trace->owner || trace->line != trace->owner->decl_line)
-			TRY(line__find_places(body, trace, end - first, list));
-		else if (trace->owner != scope->instance)
-			TRY(declaration__find_places(body, trace->owner, filter, list));
+		if (!sign->owner || sign->line != sign->owner->decl_line)
+			TRY(line__find_places(body, sign, end - first, list));
+		else if (sign->owner != scope->instance)
+			TRY(declaration__find_places(body, sign->owner, filter, list));
 	}
 	return NULL;
 }
@@ -358,7 +361,8 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 	TRY(unit__borrow_lines(unit, &table));
 	search->latest = NULL;
 	array__for_each(row, table.rows, table.nr_rows) {
-		/* Without markers, a wrapper that was inlined whole leaves no row of its file. */
+		/* Without statement rows, a wrapper that was inlined whole leaves no row of its
+		 * file. */
 		bool is_lead = !is_gcc && !row->end_sequence;
 
 		if (!is_lead && !row->end_sequence && row->file <= nr_files && matches[row->file])

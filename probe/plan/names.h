@@ -7,7 +7,6 @@
 #define TRACEFS_MAX_FIELD_NAME 32
 #define TRACEFS_MAX_FIELDS 128
 #define TRACEFS_MAX_ARRAY 64
-#define TRACEFS_NAME_CHARS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* Why the kernel would refuse such a name, or NULL. */
 const char *tracefs__check_group_name(const char *name);

@@ -36,7 +36,7 @@ static struct error *place__read_btf(struct place *place, struct btf_info *btf)
 	struct btf_function function;
 
 	if (place->role != ROLE_EXIT &&
-	    (place->role != ROLE_ENTRY || place->point.addr.v != place->body->entry.v))
+	    (place->role != ROLE_ENTRY || place->instant.addr.v != place->body->entry.v))
 		return error__new(ERR_NO_DEBUGINFO,
 				  "BTF gives parameters only at a function's entry");
 	TRY(dso__symbols_starting_at(place->body->image->dso, place->body->entry, &symbols));

@@ -99,7 +99,7 @@ static bool place__repeats(const struct place *place, const struct place *earlie
 			   size_t nr_earlier)
 {
 	array__for_each(other, earlier, nr_earlier) {
-		if (other->body != place->body && other->point.addr.v == place->point.addr.v &&
+		if (other->body != place->body && other->instant.addr.v == place->instant.addr.v &&
 		    other->line == place->line)
 			return true;
 	}

@@ -158,7 +158,7 @@ struct error *point_search__line(struct point_search *search)
 /* The first statement at the label's address that follows it in the source, or NULL. */
 static struct error *label__statement(const struct place *label, const struct line_row **ret)
 {
-	struct row_span rows = body__rows_at(label->body, label->point.addr);
+	struct row_span rows = body__rows_at(label->body, label->instant.addr);
 
 	*ret = NULL;
 	row_span__for_each(row, rows) {
@@ -206,10 +206,10 @@ static struct error *copy__find_label(const struct copy *copy, const struct labe
 	label.has_own_line = true;
 	if (label.insn)
 		TRY(label__statement(&label, &statement));
-	if (copy->body->has_markers)
+	if (copy->body->has_statement_rows)
 		TRY(label__add_duplicates(&label, statement ? statement->line : label.line, list));
-	if (statement && copy->body->has_markers)
-		label.point.view = label.point.last_view = statement->view;
+	if (statement && copy->body->has_statement_rows)
+		label.instant.view = label.instant.last_view = statement->view;
 	return list->len > before || !label.insn ? NULL : vec__push(list, label);
 }
 

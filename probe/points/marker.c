@@ -2,8 +2,8 @@
 #include <fnmatch.h>
 
 #include "lib/suggest.h"
-#include "probe/points/marker-args.h"
 #include "probe/points/points.h"
+#include "value/marker-args.h"
 
 static bool marker__matches(const struct sdt_marker *marker, const struct probe_point *point)
 {

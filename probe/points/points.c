@@ -41,11 +41,11 @@ struct error *place__at_instruction(struct place *place, struct body *body, stru
 
 static struct error *place__refuse_split(const struct place *place, uint64_t origin)
 {
-	const struct insn *insn = code__insn_at(place->body->code, place->point.addr);
+	const struct insn *insn = code__insn_at(place->body->code, place->instant.addr);
 	struct error *err = error__new(
 		ERR_REFUSED,
 		"%#" PRIx64 " is inside an instruction, where a probe would damage the code",
-		place->point.addr.v);
+		place->instant.addr.v);
 
 	if (!origin)
 		return error__hint(err, "instructions start at %#" PRIx64 " and %#" PRIx64,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/path.h"
+#include "lib/text.h"
 #include "probe/plan/names.h"
 
 /* Short of the kernel's 63, to leave room for the numbers that tell events apart. */
@@ -16,7 +17,7 @@ const char *naming__group(struct arena *arena, const struct probe_spec *spec, co
 			  const struct place *place)
 {
 	const char *file = dso__name(dso);
-	int len = MIN(strspn(file, TRACEFS_NAME_CHARS), MAX_EVENT_LEN - strlen("probe_"));
+	int len = MIN(strspn(file, IDENTIFIER_CHARS), MAX_EVENT_LEN - strlen("probe_"));
 
 	if (spec->group)
 		return arena__strdup(arena, spec->group);
@@ -69,7 +70,7 @@ const char *naming__event(struct arena *arena, const struct probe_spec *spec,
 		snprintf(suffix, sizeof(suffix), "__return");
 	else if (point->kind == POINT_LABEL)
 		snprintf(suffix, sizeof(suffix), "_%.*s",
-			 (int)MIN(strspn(point->label, TRACEFS_NAME_CHARS), MAX_LABEL_LEN),
+			 (int)MIN(strspn(point->label, IDENTIFIER_CHARS), MAX_LABEL_LEN),
 			 point->label);
 	else if (line)
 		snprintf(suffix, sizeof(suffix), "_L%" PRIu32, line);

@@ -31,12 +31,12 @@ static struct error *draft__find_values(struct draft *draft, struct arguments *a
 	missing = site__count_missing(&draft->site, UNAVAIL_NO_FRAME);
 	if (later.reason || later.edge || !(later.role == ROLE_ENTRY || later.has_own_line))
 		return NULL;
-	while (missing && later.point.addr.v >= later.body->entry.v &&
-	       later.point.addr.v < later.body->prologue_end.v &&
+	while (missing && later.instant.addr.v >= later.body->entry.v &&
+	       later.instant.addr.v < later.body->prologue_end.v &&
 	       later.insn != block__last(draft->code, code__block_of(draft->code, later.insn))) {
 		struct plan_site site = draft->site;
 
-		later.point.addr = (++later.insn)->addr;
+		later.instant.addr = (++later.insn)->addr;
 		TRY(arguments__resolve(arguments, &later, &site));
 		if (site__count_missing(&site, UNAVAIL_NO_FRAME) < missing) {
 			missing = site__count_missing(&site, UNAVAIL_NO_FRAME);
@@ -121,9 +121,9 @@ static struct error *draft__describe(struct draft *draft, struct hashmap *number
 	if (!place->body)
 		return NULL;
 	site->moved = draft->insn != place->insn;
-	site->moved_from = site->moved ? place->point.addr : (struct elf_addr){};
+	site->moved_from = site->moved ? place->instant.addr : (struct elf_addr){};
 	return site__set_address(site, place->body->image->dso,
-				 site->moved ? draft->insn->addr : place->point.addr, arena);
+				 site->moved ? draft->insn->addr : place->instant.addr, arena);
 }
 
 static struct error *draft__find_frame(struct draft *draft)

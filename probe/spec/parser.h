@@ -26,8 +26,6 @@ static inline struct span parser__since(const struct parser *parser, size_t star
 }
 
 bool is_blank(char c);
-/* Of an identifier, in any language. */
-bool is_name_char(char c);
 size_t name_len(const char *text);
 
 bool parser__take(struct parser *parser, const char *expected);
@@ -50,15 +48,15 @@ struct error *parser__unescape(const struct parser *parser, struct span span, co
 /* If a quote comes next, moves past the one that closes it. */
 struct error *parser__skip_quoted(struct parser *parser);
 
-/* spec-name.c */
+/* name.c */
 struct error *parser__skip_function(struct parser *parser);
 /* SRC, or FUNC[@VERSION]. Sets the function or the file of @point. */
 struct error *parser__subject(struct parser *parser, struct probe_point *point);
 /* What follows an '@'. */
 struct error *parser__file(struct parser *parser, struct probe_point *point);
 
-/* spec-point.c */
+/* point.c */
 struct error *parser__point(struct parser *parser, struct probe_point *point);
 
-/* spec-arg.c. @position counts from 1. */
+/* arg.c. @position counts from 1. */
 struct error *parser__arg(struct parser *parser, size_t position, struct spec_arg *arg);

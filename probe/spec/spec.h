@@ -133,3 +133,6 @@ struct error *line_range__parse(struct arena *arena, const char *text, struct li
 /* Whether a source line matches a lazy pattern. Blanks count in neither. */
 bool lazy_pattern__matches(const char *pattern, const char *line);
 bool lazy_pattern__is_empty(const char *pattern);
+
+/* Of an identifier, in any language. */
+bool is_name_char(char c);

@@ -41,7 +41,7 @@ def backend(request):
     return f"--backend={request.param}"
 
 
-@pytest.mark.parametrize("name", ["arm64", "filter", "text", "value-text"])
+@pytest.mark.parametrize("name", ["arch/arm64", "trace/filter", "lib/text", "value/print"])
 def test_units(guest, built, name):
     assert "PASSED" in guest.run(quote(built / "tests/unit" / name)).stderr
 

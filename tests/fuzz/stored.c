@@ -33,7 +33,7 @@ struct error *fuzz_index(struct bytes input)
 	err = target__new(&program, &target) ?: debuginfo__new(target__main(target), &debuginfo);
 	REQUIRE(!err);
 	debuginfo->index->tables[part] = table;
-	debuginfo->uses_views = table.counts->units_stand_alone;
+	debuginfo->uses_windows = table.counts->units_stand_alone;
 	return exercise_index(debuginfo);
 }
 

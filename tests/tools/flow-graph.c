@@ -8,6 +8,7 @@
 
 #include "dso/symbols/symtab.h"
 #include "dso/target.h"
+#include "flow/ifunc.h"
 #include "probe/safety/safety.h"
 
 static const char *const edge_names[] = { "next", "jump", "switch", "patched", "exception" };

@@ -163,13 +163,14 @@ static void command_options__cleanup(struct command_options *options)
 	free(options->own);
 }
 
-struct error *command__show_options(const struct command *command, option_viewer *view, void *data)
+struct error *command__show_options(const struct command *command, option_visitor *visit,
+				    void *data)
 {
 	SCOPED(command_options) struct command_options options = {};
 	struct target_options unused = {};
 
 	TRY(command_options__init(&options, command, &unused));
-	return view(&options.set, data);
+	return visit(&options.set, data);
 }
 
 struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv)

@@ -11,9 +11,10 @@
 struct error *command__run(const struct command *command, struct cli *cli, int argc, char **argv);
 void command__print_help(const struct command *command, const struct option_set *set, FILE *out);
 
-typedef struct error *option_viewer(const struct option_set *set, void *data);
-/* Calls @view with every option that the command takes. */
-struct error *command__show_options(const struct command *command, option_viewer *view, void *data);
+typedef struct error *option_visitor(const struct option_set *set, void *data);
+/* Calls @visit with every option that the command takes. */
+struct error *command__show_options(const struct command *command, option_visitor *visit,
+				    void *data);
 
 /* Ends with NULL. */
 extern const struct command *const all_commands[];

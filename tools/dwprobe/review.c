@@ -132,7 +132,7 @@ static void review__print_finding(const struct review *review, const struct find
 	strbuf__printf(&text, " %zu of %zu site%s (", finding->nr_sites, total, plural(total));
 	for (size_t i = 0; i < MIN(finding->nr_sites, MAX_EXAMPLES); i++) {
 		strbuf__puts(&text, i ? ", " : "");
-		site__format_place(finding->examples[i], &text);
+		site__format_address(finding->examples[i], &text);
 	}
 	strbuf__printf(&text, "%s): %s", finding->nr_sites > MAX_EXAMPLES ? ", ..." : "",
 		       finding->why);

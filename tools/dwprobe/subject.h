@@ -27,6 +27,3 @@ struct error *subject__new_beside(const struct inputs *inputs, const struct subj
 				  struct elf_addr addr, struct subject **ret);
 void subject__delete(struct subject *subject);
 DEFINE_SCOPED(subject)
-
-/* Marks the events in tracefs, if they can be read and lie in this very build. */
-struct error *annotation__find_installed(struct annotation *annotation);

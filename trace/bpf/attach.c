@@ -56,21 +56,21 @@ static struct error *pmu_type(bool is_user, uint32_t *ret)
  * Such a probe has no name, and goes with its descriptor however we end. No child may inherit it:
  * the kernel would look for its path in the child's memory, and fail the fork.
  */
-static struct error *open_own_probe(const struct trace_job *job, const struct point *point,
-				    pid_t pid, int *ret)
+static struct error *open_own_probe(const struct trace_job *job, const struct hook *hook, pid_t pid,
+				    int *ret)
 {
-	const struct plan_site *place = point->place;
+	const struct plan_site *place = hook->site;
 	struct perf_event_attr attr = { .config = place->is_return_probe ? PMU_RETURN_PROBE : 0 };
 	SCOPED(strbuf) struct strbuf name = {};
 	struct error *err;
 
-	TRY(pmu_type(point__is_user(point), &attr.type));
-	if (point__is_user(point)) {
-		strbuf__puts(&name, running_files__path(&job->files, point->binary));
+	TRY(pmu_type(hook__is_user(hook), &attr.type));
+	if (hook__is_user(hook)) {
+		strbuf__puts(&name, running_files__path(&job->files, hook->binary));
 		attr.config |= place->semaphore.v << PMU_SEMAPHORE_SHIFT;
 		attr.config2 = place->file_off.v;
 	} else {
-		TRY(tracefs_place__format(point->binary, place, NULL, &name));
+		TRY(tracefs_address__format(hook->binary, place, NULL, &name));
 		strbuf__truncate(&name, strcspn(strbuf__text(&name), "+"));
 		attr.config2 = place->anchor.offset;
 	}
@@ -79,7 +79,7 @@ static struct error *open_own_probe(const struct trace_job *job, const struct po
 	err = open_event(attr, pid, ret);
 	if (!err)
 		return NULL;
-	return error__wrap(err, "probing %s+%" PRIu64, place->symbol ?: point->binary->name,
+	return error__wrap(err, "probing %s+%" PRIu64, place->symbol ?: hook->binary->name,
 			   place->symbol ? place->offset : place->addr.v);
 }
 
@@ -91,9 +91,9 @@ static struct error *attachments__define(struct attachments *all, const struct t
 	if (!*all->lease.name)
 		TRY(lease__take(&all->lease));
 	snprintf(name, sizeof(name), "%s_%zu", all->lease.name, all->items.len);
-	vec__for_each(entry, &program->points) {
+	vec__for_each(entry, &program->hooks) {
 		TRY(check_cancelled(cancel_fd));
-		TRY(trace_job__define(job, entry->point, all->lease.name, name, ""));
+		TRY(trace_job__define(job, entry->hook, all->lease.name, name, ""));
 	}
 	return tracefs__event_id(all->lease.name, name, id);
 }
@@ -102,13 +102,13 @@ static struct error *attachments__define(struct attachments *all, const struct t
  */
 static bool prefers_tracefs(const struct trace_job *job, const struct program *program)
 {
-	const struct point *point = program__first_point(program);
+	const struct hook *hook = program__first_hook(program);
 
-	if (program->points.len > 1 || trace_job__confines(job, point))
+	if (program->hooks.len > 1 || trace_job__confines(job, hook))
 		return true;
-	if (point__is_user(point) || point__dies_with_module(point))
+	if (hook__is_user(hook) || hook__dies_with_module(hook))
 		return false;
-	return point->place->is_return_probe || point->binary->kind == DSO_MODULE;
+	return hook->site->is_return_probe || hook->binary->kind == DSO_MODULE;
 }
 
 static struct error *attachment__open_event(struct attachment *attachment, pid_t pid)
@@ -130,7 +130,7 @@ static struct error *attachment__link(struct attachment *attachment)
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
 			       const struct program *program, bool has_tracefs, int cancel_fd)
 {
-	const struct point *point = program__first_point(program);
+	const struct hook *hook = program__first_hook(program);
 	bool in_tracefs = has_tracefs && prefers_tracefs(job, program);
 	struct attachment *added;
 
@@ -140,7 +140,7 @@ struct error *attachments__add(struct attachments *all, const struct trace_job *
 	added = vec__last(&all->items);
 	if (in_tracefs)
 		TRY(attachments__define(all, job, program, cancel_fd, &added->id));
-	if (in_tracefs && trace_job__confines(job, point)) {
+	if (in_tracefs && trace_job__confines(job, hook)) {
 		if (!all->confined)
 			TRY(task_events__new(job->options.scope, 0, &all->confined));
 		return task_events__add(all->confined,
@@ -149,7 +149,7 @@ struct error *attachments__add(struct attachments *all, const struct trace_job *
 	if (in_tracefs)
 		TRY(attachment__open_event(added, -1));
 	else
-		TRY(open_own_probe(job, point, point__is_user(point) ? job->options.pid ?: -1 : -1,
+		TRY(open_own_probe(job, hook, hook__is_user(hook) ? job->options.pid ?: -1 : -1,
 				   &added->event_fd));
 	return attachment__link(added);
 }
@@ -216,8 +216,7 @@ struct error *attachments__add_misses(const struct attachments *all, struct trac
 	bool has_kprobe_event = false;
 
 	vec__for_each(attachment, &all->items) {
-		if (!attachment->program ||
-		    point__is_user(program__first_point(attachment->program)))
+		if (!attachment->program || hook__is_user(program__first_hook(attachment->program)))
 			continue;
 		attachment__add_misses(attachment, losses);
 		has_kprobe_event |= attachment->in_tracefs;

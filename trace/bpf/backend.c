@@ -174,7 +174,7 @@ static bool can_use_tracefs(const struct trace_job *job)
 	SCOPED(error) struct error *err = NULL;
 
 	/* One uprobe for all tasks gains nothing from it, so do not even mount it. */
-	if (job->layout.nr_points == 1 && point__is_user(job->layout.points) &&
+	if (job->layout.nr_hooks == 1 && hook__is_user(job->layout.hooks) &&
 	    job->options.scope == SCOPE_SYSTEM)
 		return false;
 	err = tracefs__check_access();

@@ -192,9 +192,9 @@ static void compile__site(struct assembler *as, const struct bpf_env *env,
 	asm__place(as, &done);
 }
 
-void compile__point(struct assembler *as, const struct bpf_env *env, const struct point *point)
+void compile__hook(struct assembler *as, const struct bpf_env *env, const struct hook *hook)
 {
-	array__for_each(site, point->sites, point->nr_sites)
+	array__for_each(site, hook->sites, hook->nr_sites)
 		compile__site(as, env, *site);
 	asm__exit(as);
 }

@@ -23,29 +23,30 @@ static struct error *tolerate(struct error *err)
 	return NULL;
 }
 
-struct target *places__kernel(struct places *places)
+/* NULL if it cannot be opened. */
+static struct target *address_book__kernel(struct address_book *book)
 {
-	struct target_options options = places->options;
+	struct target_options options = book->options;
 
-	if (!places->tried_kernel) {
+	if (!book->tried_kernel) {
 		options.exec = NULL;
 		options.pid = 0;
-		error__delete(target__new(&options, &places->kernel));
+		error__delete(target__new(&options, &book->kernel));
 	}
-	places->tried_kernel = true;
-	return places->kernel;
+	book->tried_kernel = true;
+	return book->kernel;
 }
 
-struct error *places__program(struct places *places, const char *path, struct dso **ret)
+struct error *address_book__program(struct address_book *book, const char *path, struct dso **ret)
 {
-	struct program_file *file = hashmap__get_string(&places->programs, path);
-	struct target_options options = { .symfs = places->options.symfs,
-					  .no_cache = places->options.no_cache };
+	struct program_file *file = hashmap__get_string(&book->programs, path);
+	struct target_options options = { .symfs = book->options.symfs,
+					  .no_cache = book->options.no_cache };
 
 	if (!file) {
-		TRY_ALLOC(file = arena__new(&places->arena, struct program_file));
-		TRY_ALLOC(options.exec = arena__strdup(&places->arena, path));
-		TRY(hashmap__set_string(&places->programs, options.exec, file));
+		TRY_ALLOC(file = arena__new(&book->arena, struct program_file));
+		TRY_ALLOC(options.exec = arena__strdup(&book->arena, path));
+		TRY(hashmap__set_string(&book->programs, options.exec, file));
 		TRY(tolerate(target__new(&options, &file->target) ?:
 				     target__dso(file->target, 0, &file->dso)));
 	}
@@ -53,53 +54,54 @@ struct error *places__program(struct places *places, const char *path, struct ds
 	return NULL;
 }
 
-static struct error *places__binary(struct places *places, struct dso *dso,
-				    struct known_binary **ret)
+static struct error *address_book__binary(struct address_book *book, struct dso *dso,
+					  struct known_binary **ret)
 {
-	*ret = hashmap__get(&places->binaries, (uintptr_t)dso);
+	*ret = hashmap__get(&book->binaries, (uintptr_t)dso);
 	if (*ret)
 		return NULL;
-	TRY_ALLOC(*ret = arena__new(&places->arena, struct known_binary));
-	TRY(hashmap__set(&places->binaries, (uintptr_t)dso, *ret));
+	TRY_ALLOC(*ret = arena__new(&book->arena, struct known_binary));
+	TRY(hashmap__set(&book->binaries, (uintptr_t)dso, *ret));
 	return tolerate(debuginfo__new(dso, &(*ret)->symbolizer.debuginfo));
 }
 
-struct error *places__describe(struct places *places, struct dso *dso, struct elf_addr addr,
-			       struct code_place *ret)
+struct error *address_book__describe(struct address_book *book, struct dso *dso,
+				     struct elf_addr addr, struct named_address *ret)
 {
 	struct known_binary *binary;
 	struct symbol symbol = {};
 
-	TRY(places__binary(places, dso, &binary));
+	TRY(address_book__binary(book, dso, &binary));
 	TRY(tolerate(dso__symbol_at(dso, addr, &symbol)));
-	places->frames.len = 0;
+	book->frames.len = 0;
 	if (binary->symbolizer.debuginfo)
-		TRY(tolerate(symbolizer__frames_at(&binary->symbolizer, addr, &places->frames)));
-	*ret = (struct code_place){ dso__name(dso), symbol.name, addr.v - symbol.addr.v,
-				    places->frames.items, places->frames.len };
+		TRY(tolerate(symbolizer__frames_at(&binary->symbolizer, addr, &book->frames)));
+	*ret = (struct named_address){ dso__name(dso), symbol.name, addr.v - symbol.addr.v,
+				       book->frames.items, book->frames.len };
 	return NULL;
 }
 
-struct error *places__describe_kernel(struct places *places, struct run_addr addr,
-				      struct code_place *ret)
+struct error *address_book__describe_kernel(struct address_book *book, struct run_addr addr,
+					    struct named_address *ret)
 {
-	struct target *kernel = places__kernel(places);
-	struct run_place found = {};
+	struct target *kernel = address_book__kernel(book);
+	struct resolved_address found = {};
 
 	if (kernel)
 		TRY(tolerate(target__resolve(kernel, addr, &found)));
 	if (found.dso)
-		return places__describe(places, found.dso, found.addr, ret);
-	*ret = (struct code_place){ found.module, found.symbol, found.offset, NULL, 0 };
+		return address_book__describe(book, found.dso, found.addr, ret);
+	*ret = (struct named_address){ found.module, found.symbol, found.offset, NULL, 0 };
 	return NULL;
 }
 
-struct error *places__unwind_tables(struct places *places, struct dso *dso, Dwarf_CFI *ret[2])
+struct error *address_book__unwind_tables(struct address_book *book, struct dso *dso,
+					  Dwarf_CFI *ret[2])
 {
 	struct known_binary *binary;
 	struct debuginfo *debuginfo;
 
-	TRY(places__binary(places, dso, &binary));
+	TRY(address_book__binary(book, dso, &binary));
 	if (!binary->tried_eh_frame && dso__unwind_elf(dso))
 		binary->eh_frame = dwarf_getcfi_elf(dso__unwind_elf(dso));
 	binary->tried_eh_frame = true;
@@ -109,28 +111,28 @@ struct error *places__unwind_tables(struct places *places, struct dso *dso, Dwar
 	return NULL;
 }
 
-void places__cleanup(struct places *places)
+void address_book__cleanup(struct address_book *book)
 {
-	hashmap__for_each(entry, &places->binaries) {
+	hashmap__for_each(entry, &book->binaries) {
 		struct known_binary *binary = entry->value;
 
 		dwarf_cfi_end(binary->eh_frame);
 		symbolizer__cleanup(&binary->symbolizer);
 		debuginfo__delete(binary->symbolizer.debuginfo);
 	}
-	hashmap__for_each(entry, &places->programs)
+	hashmap__for_each(entry, &book->programs)
 		target__delete(((struct program_file *)entry->value)->target);
-	target__delete(places->kernel);
-	hashmap__cleanup(&places->binaries);
-	hashmap__cleanup(&places->programs);
-	vec__cleanup(&places->frames);
-	arena__cleanup(&places->arena);
+	target__delete(book->kernel);
+	hashmap__cleanup(&book->binaries);
+	hashmap__cleanup(&book->programs);
+	vec__cleanup(&book->frames);
+	arena__cleanup(&book->arena);
 }
 
-static struct error *find_kernel_site(struct places *places, const struct installed_site *site,
+static struct error *find_kernel_site(struct address_book *book, const struct installed_site *site,
 				      struct dso **dso, struct elf_addr *addr)
 {
-	struct target *kernel = places__kernel(places);
+	struct target *kernel = address_book__kernel(book);
 
 	for (size_t cursor = 0; kernel;) {
 		SCOPED(vec) struct symbol_list symbols = {};
@@ -151,23 +153,25 @@ static struct error *find_kernel_site(struct places *places, const struct instal
 	return NULL;
 }
 
-struct error *places__describe_installed(struct places *places, const struct installed_event *event,
-					 const struct installed_site *site, struct code_place *ret)
+struct error *address_book__describe_installed(struct address_book *book,
+					       const struct installed_event *event,
+					       const struct installed_site *site,
+					       struct named_address *ret)
 {
 	SCOPED(error) struct error *unknown = NULL;
 	struct elf_addr addr = {};
 	struct dso *dso = NULL;
 
-	*ret = (struct code_place){};
+	*ret = (struct named_address){};
 	/* Such a path meant a descriptor of the process that added the event. */
 	if (!site->base || starts_with(site->base, "/proc/self/"))
 		return NULL;
 	if (event->is_user)
-		TRY(places__program(places, site->base, &dso));
+		TRY(address_book__program(book, site->base, &dso));
 	else
-		unknown = find_kernel_site(places, site, &dso, &addr);
+		unknown = find_kernel_site(book, site, &dso, &addr);
 	if (unknown || !dso ||
 	    (event->is_user && !dso__addr_of(dso, (struct file_off){ site->offset }, &addr)))
 		return NULL;
-	return places__describe(places, dso, addr, ret);
+	return address_book__describe(book, dso, addr, ret);
 }

@@ -6,7 +6,7 @@
 #include "trace/events/installed.h"
 
 /* Start with only `options` set. They say where the kernel's files and debug files are. */
-struct places {
+struct address_book {
 	struct target_options options;
 	struct target *kernel;
 	bool tried_kernel;
@@ -16,7 +16,7 @@ struct places {
 	struct arena arena;
 };
 
-struct code_place {
+struct named_address {
 	const char *binary, *symbol; /* or NULL */
 	uint64_t offset;	     /* from the symbol */
 	/* The innermost first. They last until the next lookup. */
@@ -24,20 +24,21 @@ struct code_place {
 	size_t nr_frames;
 };
 
-/* NULL if it cannot be opened. */
-struct target *places__kernel(struct places *places);
-struct error *places__program(struct places *places, const char *path, struct dso **ret);
+struct error *address_book__program(struct address_book *book, const char *path, struct dso **ret);
 
-struct error *places__describe(struct places *places, struct dso *dso, struct elf_addr addr,
-			       struct code_place *ret);
+struct error *address_book__describe(struct address_book *book, struct dso *dso,
+				     struct elf_addr addr, struct named_address *ret);
 /* The same for an address in the running kernel or its modules. */
-struct error *places__describe_kernel(struct places *places, struct run_addr addr,
-				      struct code_place *ret);
+struct error *address_book__describe_kernel(struct address_book *book, struct run_addr addr,
+					    struct named_address *ret);
 /* The same for a site in tracefs. *ret is left empty if its binary cannot be had. */
-struct error *places__describe_installed(struct places *places, const struct installed_event *event,
-					 const struct installed_site *site, struct code_place *ret);
+struct error *address_book__describe_installed(struct address_book *book,
+					       const struct installed_event *event,
+					       const struct installed_site *site,
+					       struct named_address *ret);
 /* The unwind tables of @dso: .eh_frame and .debug_frame. Either may be NULL. */
-struct error *places__unwind_tables(struct places *places, struct dso *dso, Dwarf_CFI *ret[2]);
+struct error *address_book__unwind_tables(struct address_book *book, struct dso *dso,
+					  Dwarf_CFI *ret[2]);
 
-/* Also serves SCOPED(places). */
-void places__cleanup(struct places *places);
+/* Also serves SCOPED(address_book). */
+void address_book__cleanup(struct address_book *book);

@@ -58,6 +58,8 @@ static struct error *call_path__keep_values(struct call_path *call, const struct
 	return NULL;
 }
 
+static struct error *call_path__add_line(struct call_path *call, struct source_line line);
+
 struct error *call_path__new(const struct path_copy *copy, const struct hit *hit, bool is_start,
 			     struct call_path **ret)
 {
@@ -104,7 +106,7 @@ static struct error *call_path__add(struct call_path *call, struct path_item ite
 	return vec__push(&call->items, item);
 }
 
-struct error *call_path__add_line(struct call_path *call, struct source_line line)
+static struct error *call_path__add_line(struct call_path *call, struct source_line line)
 {
 	return line.line ? call_path__add(call, (struct path_item){ .source = line }) : NULL;
 }

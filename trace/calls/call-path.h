@@ -48,7 +48,6 @@ struct error *call_path__new(const struct path_copy *copy, const struct hit *hit
 void call_path__delete(struct call_path *call);
 DEFINE_SCOPED(call_path)
 
-struct error *call_path__add_line(struct call_path *call, struct source_line line);
 struct error *call_path__add_gap(struct call_path *call, enum gap_reason reason);
 /* Adds the lines of @node, to which control has come from the node numbered @from. */
 struct error *call_path__enter(struct call_path *call, const struct path_node *node, uint32_t from);

@@ -21,9 +21,9 @@ static const struct stack_cut too_deep = { "too-deep", "the rest of the stack wa
 static const struct stack_cut no_rule = { "no-unwind-info", "nothing says how to find the caller" };
 
 struct error *stack_walker__init(struct stack_walker *walker, const struct plan *plan,
-				 struct places *places)
+				 struct address_book *book)
 {
-	walker->places = places;
+	walker->book = book;
 	return plan__probes_in(plan, true) ? mappings__new(&walker->mappings) : NULL;
 }
 
@@ -58,7 +58,7 @@ static struct error *stack_walker__add_site(struct stack_walker *walker, const s
 }
 
 static struct error *stack_walker__add_caller(struct stack_walker *walker, struct run_addr addr,
-					      const struct code_place *place)
+					      const struct named_address *place)
 {
 	for (size_t i = 0; i < MAX(place->nr_frames, 1); i++) {
 		struct stack_frame frame = { {}, place->binary, i + 1 < place->nr_frames, addr };
@@ -82,17 +82,17 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 		walker->cut = &too_deep;
 	while (reader__left(&reader)) {
 		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
-		struct code_place place;
+		struct named_address place;
 
 		/* arm64 lists the probe's own address, which at an entry has no call before it. */
 		if (!passed_site && !hit->site->is_return_probe && !hit->site->offset) {
-			TRY(places__describe_kernel(walker->places, addr, &place));
+			TRY(address_book__describe_kernel(walker->book, addr, &place));
 			if (place.symbol && !strcmp(place.symbol, hit->site->symbol))
 				addr.v++;
 		}
 		/* A return address may already belong to the next line, or the next function. */
-		TRY(places__describe_kernel(walker->places, (struct run_addr){ addr.v - 1 },
-					    &place));
+		TRY(address_book__describe_kernel(walker->book, (struct run_addr){ addr.v - 1 },
+						  &place));
 		if (!passed_site && !hit->site->is_return_probe && place.symbol &&
 		    !strcmp(place.symbol, hit->site->symbol) &&
 		    place.offset + 1 - hit->site->offset <= MAX_SITE_DISTANCE &&
@@ -119,7 +119,7 @@ static struct error *stack_walker__open(struct stack_walker *walker, pid_t pid,
 	array__for_each(path, paths, ARRAY_SIZE(paths))
 		if (*mapping->path == '/' && !stat(*path, &status) &&
 		    status.st_ino == mapping->inode)
-			return places__program(walker->places, *path, ret);
+			return address_book__program(walker->book, *path, ret);
 	return NULL;
 }
 
@@ -131,7 +131,7 @@ static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t
 	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
 	const struct code_mapping *mapping;
 	Dwarf_CFI *tables[2] = {};
-	struct code_place place = {};
+	struct named_address place = {};
 	struct dso *dso = NULL;
 	struct elf_addr addr = {};
 
@@ -143,8 +143,8 @@ static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t
 	if (dso &&
 	    dso__addr_of(dso, (struct file_off){ inside.v - mapping->start.v + mapping->offset.v },
 			 &addr)) {
-		TRY(places__describe(walker->places, dso, addr, &place));
-		TRY(places__unwind_tables(walker->places, dso, tables));
+		TRY(address_book__describe(walker->book, dso, addr, &place));
+		TRY(address_book__unwind_tables(walker->book, dso, tables));
 	}
 	if (!is_site)
 		TRY(stack_walker__add_caller(walker, unwinder->pc, &place));

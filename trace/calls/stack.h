@@ -18,7 +18,7 @@ struct stack_cut {
 };
 
 struct stack_walker {
-	struct places *places;
+	struct address_book *book;
 	struct mappings *mappings;	/* NULL if only the kernel is probed */
 	VEC(struct stack_frame) frames; /* of the last walk, the innermost first */
 	const struct stack_cut *cut;	/* NULL if those are all */
@@ -26,7 +26,7 @@ struct stack_walker {
 
 /* Fills a zeroed walker. Call it before the traced command starts. */
 struct error *stack_walker__init(struct stack_walker *walker, const struct plan *plan,
-				 struct places *places);
+				 struct address_book *book);
 /* Hits must come in time order, from a tracer that records stacks. */
 struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *hit);
 /* Call it between batches of hits. */

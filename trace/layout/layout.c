@@ -1,5 +1,234 @@
 #include "trace/layout/layout.h"
 
+/* Splits arguments into the reads that a backend makes, and puts their results together again. */
+
+struct capture_list {
+	VEC_FIELDS(struct capture);
+};
+
+static uint64_t object_size(struct value_format format)
+{
+	return (uint64_t)format.size * MAX(format.count, 1);
+}
+
+static bool is_wide_load(const struct expr *value)
+{
+	return value->kind == EXPR_LOAD && value->load.size > sizeof(uint64_t);
+}
+
+/* Otherwise its pieces make one number. */
+static bool is_read_by_piece(const struct plan_arg *arg)
+{
+	return arg->value->kind == EXPR_PIECES &&
+	       (arg->format.kind == FORMAT_RECORD || object_size(arg->format) > sizeof(uint64_t));
+}
+
+static struct error *captures__add(struct capture_list *list, const struct expr *value,
+				   struct plan_arg *arg)
+{
+	TRY_ALLOC(value);
+	return vec__push(list,
+			 (struct capture){
+				 .kind = is_wide_load(value) ? CAPTURE_OBJECT : CAPTURE_NUMBER,
+				 .value = value,
+				 .arg = arg,
+			 });
+}
+
+static struct error *captures__add_strings(struct capture_list *list, struct plan_arg *arg,
+					   struct arena *arena)
+{
+	struct capture capture = { CAPTURE_STRING, arg->value, arg->format.kind == FORMAT_USTRING,
+				   arg };
+	const struct expr *array = arg->value;
+
+	if (!arg->format.count)
+		return vec__push(list, capture);
+	for (uint32_t i = 0; i < arg->format.count; i++) {
+		int64_t offset = (int64_t)(array->load.offset + i * sizeof(uint64_t));
+
+		capture.value = expr__load(arena, expr__add(arena, array->load.base, offset),
+					   sizeof(uint64_t), array->load.user);
+		TRY_ALLOC(capture.value);
+		TRY(vec__push(list, capture));
+	}
+	return NULL;
+}
+
+static bool is_capturable(const struct plan_arg *arg)
+{
+	const struct expr *part;
+
+	if (object_size(arg->format) > MAX_OBJECT_SIZE || arg->format.count > MAX_OBJECT_SIZE)
+		return false;
+	if (value_format__is_string(arg->format) && arg->format.count)
+		return arg->value->kind == EXPR_LOAD;
+	for (size_t i = 0; is_read_by_piece(arg) && (part = expr__operand(arg->value, i)); i++)
+		if (is_wide_load(part) && part->load.size > MAX_OBJECT_SIZE)
+			return false;
+	return !is_wide_load(arg->value) || arg->value->load.size <= MAX_OBJECT_SIZE;
+}
+
+static struct error *captures__add_arg(struct capture_list *list, struct plan_arg *arg,
+				       struct arena *arena)
+{
+	const struct expr *piece;
+
+	if (!arg->value && arg->raw)
+		return vec__push(list, (struct capture){ .kind = CAPTURE_RAW, .arg = arg });
+	if (!arg->value || arg->value->kind == EXPR_COMM || arg->value->kind == EXPR_TEXT)
+		return NULL;
+	if (!is_capturable(arg)) {
+		plan_arg__mark_unavailable(arg, UNAVAIL_TOO_LARGE);
+		return NULL;
+	}
+	if (value_format__is_string(arg->format))
+		return captures__add_strings(list, arg, arena);
+	if (!is_read_by_piece(arg))
+		return captures__add(list, arg->value, arg);
+	for (size_t i = 0; (piece = expr__operand(arg->value, i)); i++)
+		TRY(captures__add(list, piece, arg));
+	return NULL;
+}
+
+/* The stack goes in chunks, because a read that runs past its end gives nothing. */
+static struct error *captures__add_snapshot(struct capture_list *list, const struct arch *arch,
+					    size_t nr_chunks, struct arena *arena)
+{
+	array__for_each(reg, arch->regs, arch->nr_regs)
+		TRY(captures__add(list, expr__reg(arena, reg->number), NULL));
+	for (size_t i = 0; i < nr_chunks; i++) {
+		const struct expr *start = expr__add(arena, expr__reg(arena, arch->sp),
+						     (int64_t)(i * STACK_CHUNK_SIZE));
+
+		TRY(captures__add(list, expr__load(arena, start, STACK_CHUNK_SIZE, false), NULL));
+	}
+	return NULL;
+}
+
+static struct error *traced_site__add_frame(struct traced_site *site, struct capture_list *list,
+					    struct arena *arena)
+{
+	TRY_ALLOC(site->frame = arena__new(arena, struct plan_arg));
+	*site->frame = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 },
+					  .value = site->site->frame };
+	return captures__add(list, site->site->frame, site->frame);
+}
+
+static struct error *traced_site__plan_captures(struct traced_site *site,
+						const struct layout_options *options,
+						struct arena *arena)
+{
+	const struct plan_binary *binary = site->probe->binary;
+	SCOPED(vec) struct capture_list list = {};
+
+	array__for_each(arg, site->site->args, site->site->nr_args)
+		TRY(captures__add_arg(&list, arg, arena));
+	if (options->frames && site->site->frame)
+		TRY(traced_site__add_frame(site, &list, arena));
+	if (options->stack_chunks && binary->kind == DSO_USER)
+		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
+	TRY_ALLOC(site->captures = arena__copy_vec(arena, &list));
+	site->nr_captures = list.len;
+	return NULL;
+}
+
+static struct error *join_pieces(const struct plan_arg *arg, const struct hit_value *result,
+				 struct arena *scratch, struct hit_value *ret)
+{
+	uint64_t size = object_size(arg->format), start = 0;
+	uint8_t *object = arena__alloc(scratch, size, 1);
+
+	TRY_ALLOC(object);
+	*ret = (struct hit_value){ .data = { object, size } };
+	array__for_each(piece, arg->value->pieces.items, arg->value->pieces.len) {
+		if (piece->value) {
+			struct bytes from = result->data;
+
+			for (uint64_t bit = 0, to = start;
+			     bit < MIN(piece->bits, from.size * 8) && to < size * 8; bit++, to++)
+				object[to / 8] |= (from.data[bit / 8] >> bit % 8 & 1) << to % 8;
+			ret->unavailable = ret->unavailable ?: result->unavailable;
+			ret->unverified |= result->unverified;
+			result++;
+		}
+		start += piece->bits;
+	}
+	return NULL;
+}
+
+static struct hit_value text_value(const char *text)
+{
+	return (struct hit_value){ .data = { (const uint8_t *)text, strlen(text) } };
+}
+
+static struct error *assemble_arg(const struct plan_arg *arg, const struct hit_value *results,
+				  const struct hit *hit, struct arena *scratch,
+				  struct hit_value *ret)
+{
+	if (!arg->value && !arg->raw) {
+		*ret = (struct hit_value){ .unavailable = arg->unavailable };
+	} else if (!arg->value) {
+		*ret = *results;
+	} else if (arg->value->kind == EXPR_COMM) {
+		*ret = text_value(hit->comm);
+	} else if (arg->value->kind == EXPR_TEXT) {
+		*ret = text_value(arg->value->text);
+	} else if (value_format__is_string(arg->format)) {
+		*ret = arg->format.count ? (struct hit_value){ .items = results } : *results;
+		if (ret->data.size >= plan_arg__text_limit(arg))
+			*ret = (struct hit_value){ .data = { ret->data.data,
+							     plan_arg__text_limit(arg) } };
+	} else if (is_read_by_piece(arg)) {
+		return join_pieces(arg, results, scratch, ret);
+	} else {
+		*ret = *results;
+		ret->data.size = MIN(ret->data.size, object_size(arg->format));
+	}
+	return NULL;
+}
+
+static struct error *assemble_snapshot(const struct arch *arch, const struct hit_value *results,
+				       size_t nr_results, struct arena *scratch,
+				       struct thread_snapshot *ret)
+{
+	size_t nr_chunks = nr_results - arch->nr_regs, size = 0;
+	uint8_t *stack = arena__alloc(scratch, nr_chunks, STACK_CHUNK_SIZE);
+
+	TRY_ALLOC(stack);
+	array__for_each(chunk, results + arch->nr_regs, nr_chunks) {
+		if (chunk->unavailable)
+			break;
+		memcpy(stack + size, chunk->data.data, STACK_CHUNK_SIZE);
+		size += STACK_CHUNK_SIZE;
+	}
+	*ret = (struct thread_snapshot){ results, { stack, size } };
+	return NULL;
+}
+
+struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,
+				    struct arena *scratch, struct hit *hit)
+{
+	struct hit_value *values = arena__array(scratch, struct hit_value, site->site->nr_args);
+	size_t next = 0;
+
+	TRY_ALLOC(values);
+	hit->values = values;
+	hit->snapshot = (struct thread_snapshot){};
+	array__for_each(arg, site->site->args, site->site->nr_args) {
+		TRY(assemble_arg(arg, results + next, hit, scratch, values++));
+		while (next < site->nr_captures && site->captures[next].arg == arg)
+			next++;
+	}
+	hit->frame =
+		site->frame && !results[next].unavailable ? hit_value__number(&results[next]) : 0;
+	next += site->frame != NULL;
+	if (next == site->nr_captures)
+		return NULL;
+	return assemble_snapshot(site->probe->binary->arch, results + next,
+				 site->nr_captures - next, scratch, &hit->snapshot);
+}
+
 static struct error *layout__add_site(struct layout *layout, const struct plan_probe *probe,
 				      const struct plan_site *site,
 				      const struct layout_options *options)
@@ -53,14 +282,14 @@ static int compare_sites(const void *left, const void *right)
 	return COMPARE(firing_rank(a), firing_rank(b)) ?: COMPARE(a->number, b->number);
 }
 
-static struct error *layout__find_points(struct layout *layout)
+static struct error *layout__find_hooks(struct layout *layout)
 {
 	struct traced_site **sorted =
 		arena__array(&layout->arena, struct traced_site *, layout->nr_sites);
-	struct point *point = NULL;
+	struct hook *hook = NULL;
 
-	layout->points = arena__array(&layout->arena, struct point, layout->nr_sites);
-	TRY_ALLOC(sorted && layout->points);
+	layout->hooks = arena__array(&layout->arena, struct hook, layout->nr_sites);
+	TRY_ALLOC(sorted && layout->hooks);
 	for (size_t i = 0; i < layout->nr_sites; i++)
 		sorted[i] = &layout->sites[i];
 	qsort(sorted, layout->nr_sites, sizeof(struct traced_site *), compare_sites);
@@ -68,13 +297,13 @@ static struct error *layout__find_points(struct layout *layout)
 	array__for_each(next, sorted, layout->nr_sites) {
 		const struct traced_site *site = *next;
 
-		if (!point || compare_places(point->sites[0], site)) {
-			point = &layout->points[layout->nr_points++];
-			*point = (struct point){ site->probe->binary, site->site, next, 0 };
+		if (!hook || compare_places(hook->sites[0], site)) {
+			hook = &layout->hooks[layout->nr_hooks++];
+			*hook = (struct hook){ site->probe->binary, site->site, next, 0 };
 		}
 		if (site->site->semaphore.v)
-			point->place = site->site;
-		point->nr_sites++;
+			hook->site = site->site;
+		hook->nr_sites++;
 	}
 	return NULL;
 }
@@ -95,7 +324,7 @@ struct error *layout__init(struct layout *layout, struct plan *plan,
 		TRY(layout__add_site(layout, step->probe, &step->site, options));
 		layout->sites[layout->nr_sites - 1].step = step;
 	}
-	return layout__find_points(layout);
+	return layout__find_hooks(layout);
 }
 
 void layout__cleanup(struct layout *layout)
@@ -105,8 +334,8 @@ void layout__cleanup(struct layout *layout)
 
 bool layout__has_uretprobe(const struct layout *layout)
 {
-	array__for_each(point, layout->points, layout->nr_points)
-		if (point__is_uretprobe(point))
+	array__for_each(hook, layout->hooks, layout->nr_hooks)
+		if (hook__is_uretprobe(hook))
 			return true;
 	return false;
 }

@@ -39,9 +39,9 @@ struct traced_site {
 };
 
 /* One probe in the kernel. Sites at one address share it, so that they fire in a known order. */
-struct point {
+struct hook {
 	const struct plan_binary *binary;
-	const struct plan_site *place;
+	const struct plan_site *site; /* the first of them, which says where */
 	struct traced_site **sites;
 	size_t nr_sites;
 };
@@ -49,8 +49,8 @@ struct point {
 struct layout {
 	struct traced_site *sites; /* by number: the plan's, then the steps */
 	size_t nr_sites;
-	struct point *points; /* by binary, kind and address */
-	size_t nr_points;
+	struct hook *hooks; /* by binary, kind and address */
+	size_t nr_hooks;
 	struct arena arena;
 };
 
@@ -69,18 +69,15 @@ void layout__cleanup(struct layout *layout);
 /* The kernel does not count what those miss, in calls nested more than 64 deep. */
 bool layout__has_uretprobe(const struct layout *layout);
 
-static inline bool point__is_user(const struct point *point)
+static inline bool hook__is_user(const struct hook *hook)
 {
-	return point->binary->kind == DSO_USER;
+	return hook->binary->kind == DSO_USER;
 }
 
-static inline bool point__is_uretprobe(const struct point *point)
+static inline bool hook__is_uretprobe(const struct hook *hook)
 {
-	return point__is_user(point) && point->place->is_return_probe;
+	return hook__is_user(hook) && hook->site->is_return_probe;
 }
-
-struct error *traced_site__plan_captures(struct traced_site *site,
-					 const struct layout_options *options, struct arena *arena);
 
 /* Sets the values, frame and snapshot of @hit from one result for each capture. */
 struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,

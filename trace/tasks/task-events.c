@@ -26,7 +26,7 @@ struct task_events {
 	size_t buffer_size;
 	struct perf_rings rings;
 	struct last_sample *last; /* for each ring */
-	struct anchors *anchors;
+	struct tethers *tethers;
 	bool inherits_by_thread;
 	uint64_t nr_samples;
 	struct record_queue *queue; /* while collecting */
@@ -67,7 +67,7 @@ void task_events__delete(struct task_events *events)
 {
 	if (!events)
 		return;
-	anchors__delete(events->anchors);
+	tethers__delete(events->tethers);
 	vec__for_each(bound, &events->bound)
 		close(bound->fd);
 	perf_rings__cleanup(&events->rings);
@@ -153,7 +153,7 @@ struct error *task_events__bind(struct task_events *events, pid_t pid)
 		return error__new(ERR_NOT_FOUND, "process %d has ended", pid);
 	vec__for_each(event, &events->wanted)
 		TRY(vec__push(&ids, event->id));
-	TRY(anchors__new(pid, events->scope == SCOPE_FAMILY, ids.items, ids.len, &events->anchors));
+	TRY(tethers__new(pid, events->scope == SCOPE_FAMILY, ids.items, ids.len, &events->tethers));
 	/* Counting starts last and stops first, so that no hit at either end passes for lost. */
 	task_events__switch(events, USE_RECORD, PERF_EVENT_IOC_ENABLE);
 	task_events__switch(events, USE_COUNT, PERF_EVENT_IOC_ENABLE);
@@ -168,7 +168,7 @@ void task_events__stop(struct task_events *events)
 
 int task_events__fd(const struct task_events *events)
 {
-	int fd = events->anchors ? anchors__fd(events->anchors) : -1;
+	int fd = events->tethers ? tethers__fd(events->tethers) : -1;
 
 	return fd < 0 && events->rings.len ? events->rings.poll_fd : fd;
 }
@@ -211,8 +211,8 @@ static struct error *task_events__take_sample(void *data, const struct perf_ring
 
 struct error *task_events__collect(struct task_events *events, struct record_queue *queue)
 {
-	if (events->anchors)
-		TRY(anchors__keep_up(events->anchors));
+	if (events->tethers)
+		TRY(tethers__keep_up(events->tethers));
 	events->queue = queue;
 	return perf_rings__read(&events->rings, task_events__take_sample, events);
 }
@@ -235,7 +235,7 @@ struct error *task_events__add_losses(const struct task_events *events,
 	}
 	count = MAX(totals[USE_RECORD], totals[USE_COUNT]);
 	losses->lost += count - MIN(count, events->nr_samples);
-	if (events->anchors && anchors__came_late(events->anchors))
+	if (events->tethers && tethers__came_late(events->tethers))
 		losses->missed_is_known = false;
 	return NULL;
 }

@@ -5,7 +5,7 @@
  * instead, and each event goes on naming the task that it was made for. A task that ends may then
  * take along the only event that names the other, whose breakpoints go without a word.
  *
- * Since Linux 6.12 one kind of event forbids the swap. Before that, each new task gets an anchor
+ * Since Linux 6.12 one kind of event forbids the swap. Before that, each new task gets a tether
  * as soon as it is reported: events that name it, and that are ours to close.
  */
 #pragma once
@@ -14,16 +14,16 @@
 
 #include "lib/error.h"
 
-struct anchors;
+struct tethers;
 
 /* For the tasks that @pid starts from now on. @ids are those of the events in tracefs. */
-struct error *anchors__new(pid_t pid, bool with_children, const uint64_t *ids, size_t nr_ids,
-			   struct anchors **ret);
-void anchors__delete(struct anchors *anchors);
-DEFINE_SCOPED(anchors)
+struct error *tethers__new(pid_t pid, bool with_children, const uint64_t *ids, size_t nr_ids,
+			   struct tethers **ret);
+void tethers__delete(struct tethers *tethers);
+DEFINE_SCOPED(tethers)
 
 /* Keep up at once when this descriptor, which may be -1, is readable. */
-int anchors__fd(const struct anchors *anchors);
-struct error *anchors__keep_up(struct anchors *anchors);
+int tethers__fd(const struct tethers *tethers);
+struct error *tethers__keep_up(struct tethers *tethers);
 /* Whether a task may have run without its probes for a moment. */
-bool anchors__came_late(const struct anchors *anchors);
+bool tethers__came_late(const struct tethers *tethers);

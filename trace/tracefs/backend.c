@@ -23,7 +23,7 @@
 struct tracefs_tracer {
 	struct backend backend;
 	struct trace_job *job;
-	struct point_fields *points;
+	struct hook_fields *hooks;
 	struct lease lease;
 	struct tracefs_events events;
 	struct task_events *confined;	 /* or NULL */
@@ -51,8 +51,8 @@ static void tracefs_tracer__delete(struct tracefs_tracer *tracer)
 	task_events__delete(tracer->confined);
 	tracefs_buffers__delete(tracer->buffers);
 	lease__release(&tracer->lease, &tracer->job->options.reporter);
-	array__for_each(fields, tracer->points, tracer->job->layout.nr_points)
-		point_fields__cleanup(fields);
+	array__for_each(fields, tracer->hooks, tracer->job->layout.nr_hooks)
+		hook_fields__cleanup(fields);
 	tracefs_events__cleanup(&tracer->events);
 	thread_table__cleanup(&tracer->threads);
 	arena__cleanup(&tracer->arena);
@@ -135,10 +135,10 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 			TRY(traced_site__plan_entry_captures(site, &tracer->arena));
 		tracer->has_companions |= site->site->role == ROLE_COMPANION;
 	}
-	tracer->points = arena__array(&tracer->arena, struct point_fields, job->layout.nr_points);
-	TRY_ALLOC(tracer->points);
-	for (size_t i = 0; i < job->layout.nr_points; i++)
-		TRY(point_fields__init(&tracer->points[i], &job->layout.points[i], &tracer->arena));
+	tracer->hooks = arena__array(&tracer->arena, struct hook_fields, job->layout.nr_hooks);
+	TRY_ALLOC(tracer->hooks);
+	for (size_t i = 0; i < job->layout.nr_hooks; i++)
+		TRY(hook_fields__init(&tracer->hooks[i], &job->layout.hooks[i], &tracer->arena));
 	*ret = &TAKE(tracer)->backend;
 	return NULL;
 }
@@ -164,21 +164,21 @@ static struct error *tracefs_tracer__confine(struct tracefs_tracer *tracer)
 }
 
 static bool tracefs_tracer__confines(const struct tracefs_tracer *tracer,
-				     const struct point_fields *fields)
+				     const struct hook_fields *fields)
 {
-	return tracer->confined && point__is_user(fields->point);
+	return tracer->confined && hook__is_user(fields->hook);
 }
 
-/* Over the points that are confined, or the others; 0 if there is none. */
+/* Over the hooks that are confined, or the others; 0 if there is none. */
 static size_t tracefs_tracer__largest_record(const struct tracefs_tracer *tracer, bool confined)
 {
 	size_t largest = 0;
 
-	array__for_each(fields, tracer->points, tracer->job->layout.nr_points)
+	array__for_each(fields, tracer->hooks, tracer->job->layout.nr_hooks)
 		if (tracefs_tracer__confines(tracer, fields) == confined)
 			largest = MAX(largest,
 				      RECORD_OVERHEAD + fields->fixed_size +
-					      point_fields__count_long(fields) * MAX_STRING_SIZE);
+					      hook_fields__count_long(fields) * MAX_STRING_SIZE);
 	return largest;
 }
 
@@ -216,7 +216,7 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 	if (largest_record)
 		TRY(tracefs_tracer__open_instance(tracer, largest_record));
 	perf_may_drop = tracefs_tracer__largest_record(tracer, true) > SAFE_PERF_RECORD_SIZE;
-	array__for_each(fields, tracer->points, tracer->job->layout.nr_points) {
+	array__for_each(fields, tracer->hooks, tracer->job->layout.nr_hooks) {
 		TRY(check_cancelled(cancel_fd));
 		TRY(tracefs_events__define(&tracer->events, tracer->job, fields,
 					   tracefs_tracer__confines(tracer, fields) ?
@@ -314,7 +314,7 @@ static struct error *decode(struct backend *backend, const struct record *record
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
 	struct hit hit = { .time_ns = record->time_ns, .pid = record->pid, .cpu = record->cpu };
 	struct field_values values;
-	const struct point *point;
+	const struct hook *hook;
 	struct bytes comm;
 
 	if (!tracefs_events__parse(&tracer->events, record->data, &hit.tid, &values))
@@ -325,13 +325,13 @@ static struct error *decode(struct backend *backend, const struct record *record
 		return NULL;
 	values.hit = &hit;
 	values.entries = &tracer->entries;
-	point = values.fields->point;
+	hook = values.fields->hook;
 	comm = values.items[FIELD_COMM];
 	if (comm.size)
 		memcpy(hit.comm, comm.data, MIN(comm.size, COMM_SIZE - 1));
-	if (!point__is_user(point))
+	if (!hook__is_user(hook))
 		hit.kernel_stack = tracefs_events__parse_stack(&tracer->events, record->stack);
-	array__for_each(site, point->sites, point->nr_sites)
+	array__for_each(site, hook->sites, hook->nr_sites)
 		TRY(tracefs_tracer__deliver(tracer, *site, &values, &hit, sink));
 	return NULL;
 }

@@ -6,12 +6,12 @@
 #include "trace/kernel/advice.h"
 #include "trace/kernel/tracefs.h"
 
-/* Points whose fields have the same types share an event: each one costs a wait to disable. */
+/* Hooks whose fields have the same types share an event: each one costs a wait to disable. */
 struct event {
 	const char *name, *twin; /* the second may be NULL */
-	const struct point_fields *sample;
+	const struct hook_fields *sample;
 	/* Where the kernel put things. */
-	const struct tep_format_field *tid, *probe_addr, *point, *end;
+	const struct tep_format_field *tid, *probe_addr, *hook, *end;
 	const struct tep_format_field **fields;
 };
 
@@ -24,7 +24,7 @@ struct error *tracefs_events__init(struct tracefs_events *events, const char *ru
 
 void tracefs_events__cleanup(struct tracefs_events *events)
 {
-	vec__cleanup(&events->points);
+	vec__cleanup(&events->hooks);
 	hashmap__cleanup(&events->by_shape);
 	hashmap__cleanup(&events->by_id);
 	tep_free(events->formats);
@@ -32,15 +32,14 @@ void tracefs_events__cleanup(struct tracefs_events *events)
 }
 
 static struct error *tracefs_events__event_for(struct tracefs_events *events,
-					       const struct point_fields *fields,
-					       struct event **ret)
+					       const struct hook_fields *fields, struct event **ret)
 {
 	SCOPED(strbuf) struct strbuf shape = {};
 	struct event *event;
 	const char *key;
 
-	strbuf__printf(&shape, "%d %d", point__is_user(fields->point),
-		       fields->point->place->is_return_probe);
+	strbuf__printf(&shape, "%d %d", hook__is_user(fields->hook),
+		       fields->hook->site->is_return_probe);
 	vec__for_each(fetch, &fields->fields)
 		strbuf__puts(&shape, strrchr(fetch->text, ':'));
 	strbuf__printf(&shape, " %s", strbuf__text(&fields->filter));
@@ -60,8 +59,7 @@ static struct error *tracefs_events__event_for(struct tracefs_events *events,
  * The strings of a record share the room that the kernel has measured for them, or a page. So it
  * cuts one short without a sign, unless a last one shows by its absence that the room ran out.
  */
-static void point_fields__format(const struct point_fields *fields, bool for_twin,
-				 struct strbuf *out)
+static void hook_fields__format(const struct hook_fields *fields, bool for_twin, struct strbuf *out)
 {
 	for (size_t i = 0; i < fields->fields.len; i++) {
 		char in_filter[24];
@@ -70,12 +68,12 @@ static void point_fields__format(const struct point_fields *fields, bool for_twi
 		if (!for_twin || strstr(strbuf__text(&fields->filter), in_filter))
 			strbuf__printf(out, " f%zu=%s", i, fields->fields.items[i].text);
 	}
-	if (!for_twin && point_fields__count_long(fields))
+	if (!for_twin && hook_fields__count_long(fields))
 		strbuf__puts(out, " end=$comm:string");
 }
 
 struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
-				     const struct point_fields *fields, bool with_twin)
+				     const struct hook_fields *fields, bool with_twin)
 {
 	struct event *event;
 
@@ -85,13 +83,13 @@ struct error *tracefs_events__define(struct tracefs_events *events, const struct
 	for (int is_twin = 0; is_twin <= with_twin; is_twin++) {
 		SCOPED(strbuf) struct strbuf args = {};
 
-		strbuf__printf(&args, " point=\\%zu:u32", events->points.len);
-		point_fields__format(fields, is_twin, &args);
+		strbuf__printf(&args, " hook=\\%zu:u32", events->hooks.len);
+		hook_fields__format(fields, is_twin, &args);
 		TRY(strbuf__check(&args));
-		TRY(trace_job__define(job, fields->point, events->run,
+		TRY(trace_job__define(job, fields->hook, events->run,
 				      is_twin ? event->twin : event->name, args.text));
 	}
-	return vec__push(&events->points, fields);
+	return vec__push(&events->hooks, fields);
 }
 
 static struct error *tracefs_events__read_format(struct tracefs_events *events, const char *group,
@@ -117,14 +115,14 @@ static struct error *find_field(struct tep_event *format, const char *name,
 
 static struct error *tracefs_events__learn_event(struct tracefs_events *events, struct event *event)
 {
-	bool is_return = event->sample->point->place->is_return_probe;
+	bool is_return = event->sample->hook->site->is_return_probe;
 	size_t nr_fields = event->sample->fields.len;
 	struct tep_event *format;
 
 	TRY(tracefs_events__read_format(events, events->run, event->name, &format));
 	TRY(find_field(format, "common_pid", &event->tid));
 	TRY(find_field(format, is_return ? "__probe_func" : "__probe_ip", &event->probe_addr));
-	TRY(find_field(format, "point", &event->point));
+	TRY(find_field(format, "hook", &event->hook));
 	event->end = tep_find_any_field(format, "end");
 	event->fields = arena__array(&events->arena, const struct tep_format_field *, nr_fields);
 	TRY_ALLOC(event->fields);
@@ -147,7 +145,7 @@ static struct error *tracefs_events__enable_one(const struct tracefs_events *eve
 	struct error *err;
 	uint64_t id;
 
-	if (confined && point__is_user(event->sample->point)) {
+	if (confined && hook__is_user(event->sample->hook)) {
 		TRY(tracefs__event_id(events->run, name, &id));
 		return task_events__add(
 			confined,
@@ -209,20 +207,20 @@ bool tracefs_events__parse(const struct tracefs_events *events, struct bytes rec
 	struct reader header = reader__at(record, 0);
 	const struct event *event =
 		hashmap__get(&events->by_id, reader__uint(&header, sizeof(uint16_t)));
-	uint64_t number = event ? field__number(event->point, record) : UINT64_MAX;
+	uint64_t number = event ? field__number(event->hook, record) : UINT64_MAX;
 	uint64_t next_string = UINT64_MAX;
 	bool is_full;
 
-	if (number >= events->points.len)
+	if (number >= events->hooks.len)
 		return false;
 	*tid = (pid_t)field__number(event->tid, record);
-	ret->fields = events->points.items[number];
+	ret->fields = events->hooks.items[number];
 	ret->probe_addr.v = field__number(event->probe_addr, record);
 	ret->cut = SIZE_MAX;
 	is_full = event->end && !field__bytes(event->end, record, &next_string).size;
 	for (size_t i = event->sample->fields.len; i-- > 0;) {
 		ret->items[i] = field__bytes(event->fields[i], record, &next_string);
-		if (is_full && ret->items[i].size && point_fields__is_long(ret->fields, i)) {
+		if (is_full && ret->items[i].size && hook_fields__is_long(ret->fields, i)) {
 			ret->cut = i;
 			is_full = false;
 		}

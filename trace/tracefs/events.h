@@ -12,7 +12,7 @@
 
 struct tracefs_events {
 	const char *run; /* the name of the group, and of the instance */
-	VEC(const struct point_fields *) points;
+	VEC(const struct hook_fields *) hooks;
 	struct hashmap by_shape, by_id;
 	struct tep_handle *formats;
 	const struct tep_format_field *stack_size, *stack_callers;
@@ -25,7 +25,7 @@ struct error *tracefs_events__init(struct tracefs_events *events, const char *ru
 void tracefs_events__cleanup(struct tracefs_events *events);
 
 struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
-				     const struct point_fields *fields, bool with_twin);
+				     const struct hook_fields *fields, bool with_twin);
 /* In the run's instances, with their filters. Uprobes go to @confined instead, unless that is NULL.
  */
 struct error *tracefs_events__enable(struct tracefs_events *events, struct task_events *confined);

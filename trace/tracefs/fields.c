@@ -1,7 +1,7 @@
-/* Chooses a point's fields. */
+/* Chooses a hook's fields. */
 #include "trace/tracefs/fields.h"
 
-/* The point's number, and the string that ends a record. */
+/* The hook's number, and the string that ends a record. */
 #define OWN_FIELDS 2
 /* Of a line, what these, the event's name and the place can take. */
 #define LINE_RESERVE 400
@@ -10,7 +10,7 @@
 static const struct value_format word_format = { FORMAT_HEX, sizeof(uint64_t), 0 };
 static const struct value_format string_format = { FORMAT_STRING, 0, 0 };
 
-int point_fields__add(struct point_fields *fields, const struct tracefs_fetch *fetch)
+int hook_fields__add(struct hook_fields *fields, const struct tracefs_fetch *fetch)
 {
 	size_t fixed = fields->fixed_size + tracefs_fetch__size(fetch);
 	size_t line = fields->line_size + FIELD_NAME_SIZE + strlen(fetch->text);
@@ -28,24 +28,24 @@ int point_fields__add(struct point_fields *fields, const struct tracefs_fetch *f
 	return (int)fields->fields.len++;
 }
 
-bool point_fields__is_long(const struct point_fields *fields, size_t number)
+bool hook_fields__is_long(const struct hook_fields *fields, size_t number)
 {
 	return number != FIELD_COMM &&
 	       value_format__is_string(fields->fields.items[number].recorded);
 }
 
-size_t point_fields__count_long(const struct point_fields *fields)
+size_t hook_fields__count_long(const struct hook_fields *fields)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < fields->fields.len; i++)
-		count += point_fields__is_long(fields, i);
+		count += hook_fields__is_long(fields, i);
 	return count;
 }
 
 /* Planning fails only when memory runs out, which is kept for the end. */
 struct planner {
-	struct point_fields *fields;
+	struct hook_fields *fields;
 	struct arena *arena;
 	struct error *err;
 	const struct expr *frame; /* of the site whose values are planned, if it has one */
@@ -54,7 +54,7 @@ struct planner {
 static enum unavailable planner__fetch(struct planner *planner, const struct expr *value,
 				       struct value_format format, int *ret)
 {
-	const struct point *point = planner->fields->point;
+	const struct hook *hook = planner->fields->hook;
 	struct tracefs_fetch fetch;
 	enum unavailable missing;
 
@@ -63,10 +63,10 @@ static enum unavailable planner__fetch(struct planner *planner, const struct exp
 		planner->err = planner->err ?: error__no_memory();
 		return UNAVAIL_UNSUPPORTED;
 	}
-	missing = tracefs_fetch__from_expr(point->binary, point->place, value, format, &fetch);
+	missing = tracefs_fetch__from_expr(hook->binary, hook->site, value, format, &fetch);
 	if (missing)
 		return missing;
-	*ret = point_fields__add(planner->fields, &fetch);
+	*ret = hook_fields__add(planner->fields, &fetch);
 	return *ret < 0 ? UNAVAIL_TOO_LONG : UNAVAIL_NONE;
 }
 
@@ -86,17 +86,17 @@ static struct value_format load_format(uint32_t size)
 }
 
 /* The stack and the binary's own data are always there. */
-static bool can_fault(const struct point *point, const struct expr *load)
+static bool can_fault(const struct hook *hook, const struct expr *load)
 {
 	const struct expr *base = load->load.base;
 
 	return base->kind != EXPR_ADDR &&
-	       (base->kind != EXPR_REG || base->reg != point->binary->arch->sp);
+	       (base->kind != EXPR_REG || base->reg != hook->binary->arch->sp);
 }
 
 static enum unavailable planner__number(struct planner *planner, const struct expr *value)
 {
-	const struct point *point = planner->fields->point;
+	const struct hook *hook = planner->fields->hook;
 	enum unavailable missing = UNAVAIL_NONE;
 	const struct expr *operand;
 	int field;
@@ -110,12 +110,11 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 					 is_load ? load_format(value->load.size) : word_format,
 					 &field);
 		if (!missing)
-			planner__add_leaf(planner, value, field,
-					  is_load && can_fault(point, value));
+			planner__add_leaf(planner, value, field, is_load && can_fault(hook, value));
 		return missing;
 	}
 	case EXPR_ADDR: /* a module's sections move apart from each other */
-		return point->binary->kind == DSO_MODULE ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
+		return hook->binary->kind == DSO_MODULE ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
 	case EXPR_CONST:
 	case EXPR_ARITH:
 	case EXPR_BITS:
@@ -152,7 +151,7 @@ static enum unavailable planner__raw(struct planner *planner, const struct trace
 	missing = tracefs_fetch__from_arg(site->probe->binary, site->site, &arg, &fetch);
 	if (missing)
 		return missing;
-	field = point_fields__add(planner->fields, &fetch);
+	field = hook_fields__add(planner->fields, &fetch);
 	if (field < 0)
 		return UNAVAIL_TOO_LONG;
 	capture->kind = CAPTURE_RAW;
@@ -233,12 +232,12 @@ static void planner__prove(struct planner *planner, const struct expr *value, bo
 }
 
 /* In order of need, for when the event runs out of room: guards, values, witnesses, snapshots. */
-static void planner__point(struct planner *planner, const struct point *point)
+static void planner__hook(struct planner *planner, const struct hook *hook)
 {
-	array__for_each(site, point->sites, point->nr_sites)
+	array__for_each(site, hook->sites, hook->nr_sites)
 		if ((*site)->site->guard)
 			planner__number(planner, (*site)->site->guard);
-	array__for_each(site, point->sites, point->nr_sites) {
+	array__for_each(site, hook->sites, hook->nr_sites) {
 		array__for_each(capture, (*site)->captures, (*site)->nr_captures) {
 			enum unavailable missing =
 				capture->arg ? planner__capture(planner, *site, capture) : 0;
@@ -247,7 +246,7 @@ static void planner__point(struct planner *planner, const struct point *point)
 				plan_arg__mark_unavailable(capture->arg, missing);
 		}
 	}
-	array__for_each(site, point->sites, point->nr_sites) {
+	array__for_each(site, hook->sites, hook->nr_sites) {
 		planner->frame = (*site)->site->frame;
 		if ((*site)->site->guard)
 			planner__prove(planner, (*site)->site->guard, false);
@@ -261,25 +260,25 @@ static void planner__point(struct planner *planner, const struct point *point)
 	}
 }
 
-static struct error *point_fields__start(struct point_fields *fields, const struct point *point)
+static struct error *hook_fields__start(struct hook_fields *fields, const struct hook *hook)
 {
-	fields->point = point;
+	fields->hook = hook;
 	TRY(vec__reserve(&fields->fields, TRACEFS_MAX_FIELDS));
-	point_fields__add(fields, &(struct tracefs_fetch){ "$comm:string", string_format });
+	hook_fields__add(fields, &(struct tracefs_fetch){ "$comm:string", string_format });
 	return NULL;
 }
 
-struct error *point_fields__init(struct point_fields *fields, const struct point *point,
-				 struct arena *arena)
+struct error *hook_fields__init(struct hook_fields *fields, const struct hook *hook,
+				struct arena *arena)
 {
 	struct planner planner = { .fields = fields, .arena = arena };
 
-	TRY(point_fields__start(fields, point));
-	planner__point(&planner, point);
-	return planner.err ?: point_fields__write_filter(fields);
+	TRY(hook_fields__start(fields, hook));
+	planner__hook(&planner, hook);
+	return planner.err ?: hook_fields__write_filter(fields);
 }
 
-void point_fields__cleanup(struct point_fields *fields)
+void hook_fields__cleanup(struct hook_fields *fields)
 {
 	vec__cleanup(&fields->fields);
 	vec__cleanup(&fields->leaves);
@@ -288,9 +287,9 @@ void point_fields__cleanup(struct point_fields *fields)
 
 bool tracefs_can_guard(const struct plan_binary *binary, const struct plan_site *site)
 {
-	struct point point = { .binary = binary, .place = site };
-	SCOPED(point_fields) struct point_fields fields = {};
-	struct planner planner = { .fields = &fields, .err = point_fields__start(&fields, &point) };
+	struct hook hook = { .binary = binary, .site = site };
+	SCOPED(hook_fields) struct hook_fields fields = {};
+	struct planner planner = { .fields = &fields, .err = hook_fields__start(&fields, &hook) };
 	bool can = !planner.err && !planner__number(&planner, site->guard);
 
 	error__delete(planner.err);

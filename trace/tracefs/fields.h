@@ -1,5 +1,5 @@
 /*
- * The fields that one point records in tracefs, and the values that follow from them.
+ * The fields that one hook records in tracefs, and the values that follow from them.
  *
  * tracefs fetches registers and loads, and computes nothing. So only those leaves of an expression
  * become fields, and the rest is worked out when the record is read. A load that faults leaves old
@@ -13,8 +13,8 @@
 
 #define FIELD_COMM 0
 
-struct point_fields {
-	const struct point *point;
+struct hook_fields {
+	const struct hook *hook;
 	VEC(struct tracefs_fetch) fields; /* field N is called fN */
 	VEC(struct leaf) leaves;
 	size_t fixed_size, line_size;
@@ -25,21 +25,21 @@ struct point_fields {
 bool tracefs_can_guard(const struct plan_binary *binary, const struct plan_site *site);
 
 /* Fills a zeroed one. Captures that cannot be had are marked unavailable. */
-struct error *point_fields__init(struct point_fields *fields, const struct point *point,
-				 struct arena *arena);
-void point_fields__cleanup(struct point_fields *fields);
+struct error *hook_fields__init(struct hook_fields *fields, const struct hook *hook,
+				struct arena *arena);
+void hook_fields__cleanup(struct hook_fields *fields);
 
 /* The number of a field with this fetch, which is added if need be; -1 if there is no room. */
-int point_fields__add(struct point_fields *fields, const struct tracefs_fetch *fetch);
+int hook_fields__add(struct hook_fields *fields, const struct tracefs_fetch *fetch);
 /* The strings whose length has no bound. The task's name has one. */
-bool point_fields__is_long(const struct point_fields *fields, size_t number);
-size_t point_fields__count_long(const struct point_fields *fields);
-/* Fills fields->filter from the conditions of the point's sites. */
-struct error *point_fields__write_filter(struct point_fields *fields);
+bool hook_fields__is_long(const struct hook_fields *fields, size_t number);
+size_t hook_fields__count_long(const struct hook_fields *fields);
+/* Fills fields->filter from the conditions of the hook's sites. */
+struct error *hook_fields__write_filter(struct hook_fields *fields);
 
-/* One record of a point. */
+/* One record of a hook. */
 struct field_values {
-	const struct point_fields *fields;
+	const struct hook_fields *fields;
 	/* By field number. A string has its NUL, or is empty on a fault. */
 	struct bytes items[TRACEFS_MAX_FIELDS];
 	size_t cut; /* the string that took the last of the record's room, or SIZE_MAX */

@@ -1,5 +1,5 @@
 /*
- * A point's conditions as an event filter, which keeps the buffer for hits that may count. What
+ * A hook's conditions as an event filter, which keeps the buffer for hits that may count. What
  * tracefs cannot test is taken as true here: each hit is tested in full when it is read.
  */
 #include "trace/tracefs/fields.h"
@@ -14,7 +14,7 @@ static const char *const signs[] = {
 };
 
 /* -1 unless a field has the term's value in this very format. */
-static int term_field(struct point_fields *fields, const struct plan_site *site,
+static int term_field(struct hook_fields *fields, const struct plan_site *site,
 		      const struct term *term, struct value_format format)
 {
 	const struct expr *value = term->kind == TERM_ARG ? site->args[term->arg].value : NULL;
@@ -22,14 +22,13 @@ static int term_field(struct point_fields *fields, const struct plan_site *site,
 
 	if (term->kind == TERM_COMM)
 		return FIELD_COMM;
-	if (!value ||
-	    tracefs_fetch__from_expr(fields->point->binary, site, value, format, &fetch) ||
+	if (!value || tracefs_fetch__from_expr(fields->hook->binary, site, value, format, &fetch) ||
 	    fetch.recorded.kind != format.kind || fetch.recorded.size != format.size)
 		return -1;
-	return point_fields__add(fields, &fetch);
+	return hook_fields__add(fields, &fetch);
 }
 
-static bool write_numbers(struct point_fields *fields, const struct plan_site *site,
+static bool write_numbers(struct hook_fields *fields, const struct plan_site *site,
 			  const struct condition *test)
 {
 	const struct term *term = &test->left;
@@ -52,7 +51,7 @@ static bool write_numbers(struct point_fields *fields, const struct plan_site *s
 	return true;
 }
 
-static bool write_strings(struct point_fields *fields, const struct plan_site *site,
+static bool write_strings(struct hook_fields *fields, const struct plan_site *site,
 			  const struct condition *test)
 {
 	const char *text = test->right.text;
@@ -73,7 +72,7 @@ static bool write_strings(struct point_fields *fields, const struct plan_site *s
 }
 
 /* False, with nothing written, where every hit has to pass. */
-static bool write_condition(struct point_fields *fields, const struct plan_site *site,
+static bool write_condition(struct hook_fields *fields, const struct plan_site *site,
 			    const struct condition *condition)
 {
 	struct strbuf *out = &fields->filter;
@@ -107,9 +106,9 @@ static bool write_condition(struct point_fields *fields, const struct plan_site 
 	return false;
 }
 
-struct error *point_fields__write_filter(struct point_fields *fields)
+struct error *hook_fields__write_filter(struct hook_fields *fields)
 {
-	array__for_each(site, fields->point->sites, fields->point->nr_sites) {
+	array__for_each(site, fields->hook->sites, fields->hook->nr_sites) {
 		if (fields->filter.len)
 			strbuf__puts(&fields->filter, " || ");
 		if (!(*site)->condition ||

@@ -26,7 +26,7 @@ static bool is_all_zero(struct bytes bytes)
 static bool proves_itself(const struct field_values *values, const struct leaf *leaf,
 			  const struct expr *load)
 {
-	return point__is_user(values->fields->point) && !is_all_zero(values->items[leaf->value]) &&
+	return hook__is_user(values->fields->hook) && !is_all_zero(values->items[leaf->value]) &&
 	       (load->load.base->kind != EXPR_LOAD ||
 		(leaf->base_witness >= 0 && values->items[leaf->base_witness].size));
 }
@@ -46,7 +46,7 @@ static struct bytes evaluation__leaf(struct evaluation *evaluation, const void *
 	if ((size_t)leaf->value == values->cut)
 		evaluation->result.truncated = true;
 	else if ((size_t)leaf->value > values->cut &&
-		 point_fields__is_long(values->fields, leaf->value))
+		 hook_fields__is_long(values->fields, leaf->value))
 		evaluation->result.unavailable = UNAVAIL_TOO_LONG;
 	witness = leaf->witness >= 0 ? leaf->witness : leaf->base_witness;
 	/* A witness also faults if no NUL follows the value. */
@@ -111,7 +111,7 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 	case EXPR_CONST:
 		return expr->constant;
 	case EXPR_ADDR:
-		number = values->probe_addr.v - values->fields->point->place->addr.v;
+		number = values->probe_addr.v - values->fields->hook->site->addr.v;
 		return (number & LOAD_BIAS_MASK) + expr->addr.addr.v;
 	case EXPR_ARITH:
 		number = evaluate(evaluation, expr->arith.left);

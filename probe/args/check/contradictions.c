@@ -22,7 +22,7 @@ static struct error *check__locate(const struct check *check, const struct insn 
 				   uint32_t view, struct location *ret)
 {
 	struct moment moment =
-		body__moment(check->place->body, (struct code_point){ insn->addr, view, view },
+		body__moment(check->place->body, (struct instant){ insn->addr, view, view },
 			     check->moment.arena);
 
 	return moment__locate(&moment, &check->variable->die, ret);
@@ -38,8 +38,9 @@ static bool location__is_register(struct location location)
 	return location.kind == LOC_VALUE && location.expr->kind == EXPR_REG;
 }
 
-/* The assignments between lost markers are lost too, and their variables end where paths meet. */
-static struct error *check__lost_markers(struct check *check)
+/* The assignments between lost statement rows are lost too, and their variables end where paths
+ * meet. */
+static struct error *check__lost_rows(struct check *check)
 {
 	struct location later;
 
@@ -132,7 +133,7 @@ static struct error *check__constant(struct check *check)
 			     at_end.kind == LOC_VALUE && at_end.expr->kind == EXPR_CONST))
 			check->fault = UNAVAIL_WRONG_DWARF;
 	}
-	return check->place->is_unmarked ? check__chosen_constant(check) : NULL;
+	return check->place->is_blurred ? check__chosen_constant(check) : NULL;
 }
 
 /*
@@ -265,7 +266,8 @@ static struct error *check__spilled_operands(struct check *check, const struct e
 	return NULL;
 }
 
-/* The marker in @block after which the variable first is what it is said to be here, or NULL. */
+/* The statement row in @block after which the variable first is what it is said to be here, or
+ * NULL. */
 static struct error *check__find_assignment(const struct check *check, uint32_t block,
 					    const struct line_row **ret)
 {
@@ -318,7 +320,7 @@ static struct error *check__follows_idle_loop(const struct check *check, uint32_
 /*
  * When gcc replaces a loop's counter by a pointer, it may lose the counter's steps, and go on
  * giving it its first value. That is a value which the line of a "for" assigned, and that line's
- * markers in the loop leave as it is.
+ * statement rows in the loop leave as it is.
  */
 static struct error *check__first_value_of_counter(struct check *check)
 {
@@ -357,7 +359,8 @@ static struct error *check__first_value_of_counter(struct check *check)
 	return NULL;
 }
 
-/* Whether the block has the markers of a loop's step and test, and no instruction for the step. */
+/* Whether the block has the statement rows of a loop's step and test, and no instruction for the
+ * step. */
 static struct error *check__has_idle_step(const struct check *check, uint32_t number, bool *ret)
 {
 	const struct block *block = &check->code->blocks[number];
@@ -431,7 +434,7 @@ static struct error *check__value(struct check *check, uint64_t size)
 	int64_t step;
 	const struct expr *base = expr__split_offset(check->said.expr, &step);
 
-	if (check->place->body->has_markers && check->said.expr->kind != EXPR_REG &&
+	if (check->place->body->has_statement_rows && check->said.expr->kind != EXPR_REG &&
 	    check->place->role == ROLE_LINE && !expr__contains(base, EXPR_ENTRY))
 		TRY(check__first_value_of_counter(check));
 	if (arch->elf_machine == EM_X86_64 &&
@@ -474,10 +477,10 @@ static struct error *check__listed(struct check *check, uint64_t size, struct lo
 		TRY(check__pieces(check, location));
 	if (location->kind == LOC_VALUE)
 		TRY(check__value(check, size));
-	if (location->kind == LOC_VALUE && place->body->has_markers && !place->edge &&
+	if (location->kind == LOC_VALUE && place->body->has_statement_rows && !place->edge &&
 	    block->nr_preds > 1 && place->insn == block__first(check->code, block))
 		TRY(check__join(check, block));
-	return place->rejoins ? check__lost_markers(check) : NULL;
+	return place->rejoins ? check__lost_rows(check) : NULL;
 }
 
 struct error *place__check_location(const struct place *place, const struct moment *moment,
@@ -491,7 +494,7 @@ struct error *place__check_location(const struct place *place, const struct mome
 	if (location->kind != LOC_MISSING && variable__has_location_list(variable))
 		TRY(check__listed(&check, size, location));
 	else if (location->kind == LOC_VALUE && location->expr->kind == EXPR_CONST &&
-		 variable->kind == VARIABLE_LOCAL && place->body->has_markers)
+		 variable->kind == VARIABLE_LOCAL && place->body->has_statement_rows)
 		TRY(check__lifelong_constant(&check));
 	if (check.fault)
 		*location = location__missing(check.fault);

@@ -44,7 +44,7 @@ static struct error *history__read(struct history *history, struct moment moment
 		struct location location;
 		struct value value;
 
-		moment.point.addr = history->steps[i].insn->addr;
+		moment.instant.addr = history->steps[i].insn->addr;
 		TRY(moment__locate(&moment, &variable->die, &location));
 		TRY(location__read(location, 0, size * 8, moment.arena, &value));
 		if (value.expr && expr__contains(value.expr, EXPR_ENTRY))

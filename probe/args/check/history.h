@@ -1,5 +1,5 @@
 /*
- * What a variable holds when a line starts. Without statement markers, DWARF only says what it
+ * What a variable holds when a line starts. Without statement rows, DWARF only says what it
  * holds at an instruction, and the compiler mixes the instructions of several lines.
  */
 #pragma once

@@ -78,9 +78,8 @@ static struct error *vicinity__slot_use(const struct vicinity *vicinity, struct 
 	*ret = SLOT_FIXED;
 	if (!variable || !variable__has_location_list(variable))
 		return NULL;
-	moment.point =
-		(struct code_point){ vicinity->replay.steps.items[vicinity->joined].insn->addr, 0,
-				     0 };
+	moment.instant =
+		(struct instant){ vicinity->replay.steps.items[vicinity->joined].insn->addr, 0, 0 };
 	TRY(moment__locate(&moment, &variable->die, &before));
 	*ret = before.kind == LOC_MISSING || (before.expr && before.expr->kind == EXPR_CONST) ?
 		       SLOT_FRESH :
@@ -149,8 +148,7 @@ static struct error *slot_search__touches(struct slot_search *search, const stru
 	if (!base || !arch__is_frame_base(arch, base) ||
 	    (base->reg == arch->fp && !search->has_frame_pointer))
 		return NULL;
-	moment =
-		body__moment(search->body, (struct code_point){ insn->addr, 0, 0 }, &search->arena);
+	moment = body__moment(search->body, (struct instant){ insn->addr, 0, 0 }, &search->arena);
 	TRY(moment__locate(&moment, &search->variable->die, &location));
 	*ret = location.kind != LOC_MEMORY ||
 	       !expr__equal(base, expr__split_offset(location.expr, &slot_offset)) ||

@@ -212,8 +212,9 @@ static struct error *vicinity__order_by_lines(struct vicinity *vicinity)
 	return vicinity__order_loop_lines(vicinity);
 }
 
-/* A store belongs to the marker of its line, if all such markers are on one side of the place. */
-static enum order vicinity__order_by_markers(const struct vicinity *vicinity, size_t step)
+/* A store belongs to the statement row of its line, if all such statement rows are on one side of
+ * the place. */
+static enum order vicinity__order_by_rows(const struct vicinity *vicinity, size_t step)
 {
 	const struct place *place = vicinity->place;
 	const struct replay_step *steps = vicinity->replay.steps.items;
@@ -228,7 +229,7 @@ static enum order vicinity__order_by_markers(const struct vicinity *vicinity, si
 			    row->file != own->file)
 				continue;
 			if (i < vicinity->here ||
-			    (i == vicinity->here && row->view < place->point.view))
+			    (i == vicinity->here && row->view < place->instant.view))
 				is_earlier = true;
 			else
 				is_later = true;
@@ -246,11 +247,11 @@ struct error *vicinity__init(struct vicinity *vicinity, const struct place *plac
 	TRY(vicinity__run(vicinity));
 	TRY_ALLOC(vicinity->steps =
 			  arena__array(&vicinity->arena, struct vicinity_step, vicinity->len));
-	if (place->is_unmarked)
+	if (place->is_blurred)
 		return vicinity__order_by_lines(vicinity);
 	for (size_t i = 0; i < vicinity->len; i++) {
 		if (vicinity->replay.steps.items[i].store.size)
-			vicinity->steps[i].order = vicinity__order_by_markers(vicinity, i);
+			vicinity->steps[i].order = vicinity__order_by_rows(vicinity, i);
 	}
 	return NULL;
 }

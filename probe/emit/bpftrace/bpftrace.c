@@ -53,7 +53,7 @@ static bool is_plain_text(const char *text)
 
 static bool is_bare_word(const char *word)
 {
-	return word && *word && !word[strspn(word, TRACEFS_NAME_CHARS ".")];
+	return word && *word && !word[strspn(word, IDENTIFIER_CHARS ".")];
 }
 
 static struct error *write_kernel_place(struct bpftrace_writer *writer)

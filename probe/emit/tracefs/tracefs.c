@@ -62,7 +62,7 @@ struct error *tracefs_plan__format(const struct tracefs_plan *tracefs, struct st
 	return strbuf__check(out);
 }
 
-bool tracefs__is_path(const char *path)
+static bool tracefs__is_path(const char *path)
 {
 	return tracefs__is_word(path) && strchr(path, '/') && strlen(path) < TRACEFS_MAX_LINE / 2;
 }
@@ -85,8 +85,9 @@ static struct error *builder__path(struct builder *builder, const struct plan_bi
 	return hashmap__set(&builder->aliases, (uintptr_t)binary, (void *)*ret);
 }
 
-struct error *tracefs_place__format(const struct plan_binary *binary, const struct plan_site *site,
-				    const char *path, struct strbuf *out)
+struct error *tracefs_address__format(const struct plan_binary *binary,
+				      const struct plan_site *site, const char *path,
+				      struct strbuf *out)
 {
 	if (binary->kind == DSO_USER) {
 		strbuf__printf(out, "%s:0x%" PRIx64, path, site->file_off.v);
@@ -113,7 +114,7 @@ static struct error *builder__place(struct builder *builder, struct tracefs_site
 
 	if (binary->kind == DSO_USER)
 		TRY(builder__path(builder, binary, &path));
-	TRY(tracefs_place__format(binary, site->site, path, &place));
+	TRY(tracefs_address__format(binary, site->site, path, &place));
 	site->place = strbuf__save(&place, &builder->tracefs->arena);
 	TRY_ALLOC(site->place);
 	return NULL;

@@ -79,8 +79,9 @@ const struct tracefs_site *tracefs_plan__find(const struct tracefs_plan *tracefs
 					      const struct plan_site *site);
 
 /* Appends where the site is. @path stands for a user binary, and must pass tracefs__is_path(). */
-struct error *tracefs_place__format(const struct plan_binary *binary, const struct plan_site *site,
-				    const char *path, struct strbuf *out);
+struct error *tracefs_address__format(const struct plan_binary *binary,
+				      const struct plan_site *site, const char *path,
+				      struct strbuf *out);
 /* Appends "PLACE NAME=FETCH...". */
 void tracefs_site__format_body(const struct tracefs_site *site, struct strbuf *out);
 /* Appends "p:GROUP/NAME PLACE NAME=FETCH...", with no newline. */
@@ -95,6 +96,5 @@ struct error *tracefs_plan__format_bootconfig(const struct tracefs_plan *tracefs
 
 /* Whether the kernel would take @word as one word, and as no comment. */
 bool tracefs__is_word(const char *word);
-bool tracefs__is_path(const char *path);
 /* Whether @name, which may be NULL, can stand for a kernel symbol or module in a line. */
 bool tracefs__is_symbol(const char *name);

@@ -8,7 +8,7 @@
 
 #include "dso/elf/symbol-table.h"
 #include "dso/target.h"
-#include "probe/points/marker-args.h"
+#include "value/marker-args.h"
 
 #define SELF "/proc/self/exe"
 

@@ -51,7 +51,7 @@ static void describe_event(const struct tracefs_event *event, struct strbuf *out
 	const char *separator = " with ";
 
 	if (event->nr_sites == 1)
-		site__format_place(first->site, out);
+		site__format_address(first->site, out);
 	else
 		strbuf__printf(out, "%zu sites", event->nr_sites);
 	for (size_t i = 0; i < first->site->nr_args; i++) {

@@ -22,7 +22,7 @@ struct annotate_options {
 	struct inputs inputs;
 	struct samples_options samples;
 	struct tracing tracing;
-	struct view_options view;
+	struct display_options display;
 	const char *symbol, *input, *hits, *percent_limit, *prefix;
 	const char *prefix_strip, *objdump, *addr2line; /* ignored */
 	enum color_mode color;
@@ -45,24 +45,24 @@ static const struct cli_option counts_table[] = {
 	STRING(samples.binaries, 'd', "dsos", "LIST", "only these binaries of the recording"),
 	FLAG(show_samples, 'n', "show-nr-samples", "show numbers of samples, not percentages"),
 	FLAG(show_period, 0, "show-total-period", "show sums of periods, not percentages"),
-	OPT_CHOICE(struct annotate_options, view.percent_type, "percent-type", percent_type_names,
-		   "what percentages are of"),
+	OPT_CHOICE(struct annotate_options, display.percent_type, "percent-type",
+		   percent_type_names, "what percentages are of"),
 	STRING(percent_limit, 0, "percent-limit", "N",
 	       "leave out functions below N percent of the recording"),
 	{},
 };
 
-static const struct cli_option view_table[] = {
+static const struct cli_option display_table[] = {
 	FLAG(stdio, 0, "stdio", "print text with addresses (the default, except on a terminal)"),
 	FLAG(stdio2, 0, "stdio2", "print compact text, with offsets only"),
 	FLAG(tui, 0, "tui", "browse (the default on a terminal, except with a COMMAND)"),
 	OPT_CHOICE(struct annotate_options, color, "stdio-color", color_names, "colour the text"),
-	FLAG(view.hide_source, 0, "no-source", "show the instructions alone"),
-	FLAG(view.source_alone, 0, "source-only", "show the source alone, with counts per line"),
-	FLAG(view.hide_variables, 0, "no-vars", "leave out where the variables are"),
-	FLAG(view.hot_locations, 'l', "print-line", "name the source line of hot instructions"),
-	FLAG(view.full_paths, 'P', "full-paths", "do not shorten the names of source files"),
-	FLAG(view.bytes, 0, "asm-raw", "show the machine code"),
+	FLAG(display.hide_source, 0, "no-source", "show the instructions alone"),
+	FLAG(display.source_alone, 0, "source-only", "show the source alone, with counts per line"),
+	FLAG(display.hide_variables, 0, "no-vars", "leave out where the variables are"),
+	FLAG(display.hot_locations, 'l', "print-line", "name the source line of hot instructions"),
+	FLAG(display.full_paths, 'P', "full-paths", "do not shorten the names of source files"),
+	FLAG(display.bytes, 0, "asm-raw", "show the machine code"),
 	{ .kind = OPTION_CHOICE,
 	  .letter = 'M',
 	  .name = "disassembler-style",
@@ -94,7 +94,7 @@ static const struct cli_option annotate_table[] = {
 	FLAG(inputs.annotation.no_inlines, 0, "no-inlines", "leave out inlined copies"),
 	{ .kind = OPTION_GROUP, .group = counts_table, .help = "Counts" },
 	OPT_GROUP(struct annotate_options, tracing, tracing_options, "With --live"),
-	{ .kind = OPTION_GROUP, .group = view_table, .help = "View" },
+	{ .kind = OPTION_GROUP, .group = display_table, .help = "View" },
 	{ .kind = OPTION_GROUP, .group = perf_table, .help = "As in perf annotate" },
 	{},
 };
@@ -128,7 +128,7 @@ static struct error *job__check_usage(const struct job *job)
 
 	if (options->stdio + options->stdio2 + options->tui + (cli->format != OUTPUT_TEXT) > 1)
 		return error__new(ERR_USAGE, "choose one of --stdio, --stdio2, --tui and --format");
-	if (options->view.hide_source && options->view.source_alone)
+	if (options->display.hide_source && options->display.source_alone)
 		return error__new(ERR_USAGE, "choose one of --no-source and --source-only");
 	if (options->show_samples && options->show_period)
 		return error__new(ERR_USAGE, "choose one of -n and --show-total-period");
@@ -161,10 +161,10 @@ static struct error *job__read_limit(struct job *job)
 			  text);
 }
 
-static void job__choose_view(struct job *job)
+static void job__choose_display(struct job *job)
 {
 	struct annotate_options *options = job->options;
-	struct view_options *view = &options->view;
+	struct display_options *display = &options->display;
 	const char *term = getenv("TERM");
 	struct cli *cli = job->cli;
 
@@ -175,11 +175,11 @@ static void job__choose_view(struct job *job)
 	if (options->color != COLOR_AUTO)
 		cli->color = options->color == COLOR_ALWAYS;
 	setlocale(LC_CTYPE, "");
-	view->ascii = strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
-	view->addresses = !options->stdio2 && !job->browses;
+	display->ascii = strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+	display->addresses = !options->stdio2 && !job->browses;
 	if (options->show_samples || options->show_period)
-		view->column = options->show_samples ? COLUMN_SAMPLES : COLUMN_PERIOD;
-	job->browser.view = *view;
+		display->column = options->show_samples ? COLUMN_SAMPLES : COLUMN_PERIOD;
+	job->browser.display = *display;
 	job->browser.color = options->color == COLOR_ALWAYS ||
 			     (options->color == COLOR_AUTO && !(getenv("NO_COLOR") ?: "")[0]);
 }
@@ -210,7 +210,7 @@ static struct error *job__load_inputs(struct job *job)
 static struct error *job__find_hottest(struct job *job)
 {
 	const struct inputs *inputs = &job->options->inputs;
-	struct hottest_options options = { inputs->target, job->options->view.percent_type,
+	struct hottest_options options = { inputs->target, job->options->display.percent_type,
 					   job->percent_limit, inputs->annotation.no_demangle };
 
 	return hottest__find(&job->hottest, inputs->samples, &options);
@@ -233,7 +233,7 @@ static struct error *job__plan_tour(struct job *job)
 
 static bool job__is_below_limit(const struct job *job, const struct annotation *annotation)
 {
-	bool by_hits = job->options->view.percent_type >= PERCENT_LOCAL_HITS;
+	bool by_hits = job->options->display.percent_type >= PERCENT_LOCAL_HITS;
 
 	vec__for_each(event, &annotation->events) {
 		uint64_t part = by_hits ? event->local.samples : event->local.period;
@@ -247,17 +247,17 @@ static bool job__is_below_limit(const struct job *job, const struct annotation *
 
 static struct error *job__print(const struct job *job, struct annotation *annotation)
 {
-	const struct view_options *view = &job->options->view;
+	const struct display_options *display = &job->options->display;
 	struct cli *cli = job->cli;
 
 	vec__for_each(note, &annotation->notes)
 		cli__note(cli, "%s", *note);
 	if (cli->format == OUTPUT_JSON)
-		return annotation__print_json(annotation, !view->hide_variables, cli->out);
+		return annotation__print_json(annotation, !display->hide_variables, cli->out);
 	if (cli->format == OUTPUT_HTML)
-		return annotation__print_html(annotation, view->percent_type, cli->out);
+		return annotation__print_html(annotation, display->percent_type, cli->out);
 	if (!job__is_below_limit(job, annotation))
-		return annotation__print_text(annotation, view, cli->color, cli->out);
+		return annotation__print_text(annotation, display, cli->color, cli->out);
 	cli__note(cli, "%s is below --percent-limit", annotation->function);
 	return NULL;
 }
@@ -294,7 +294,7 @@ static struct error *job__show(struct job *job)
 
 	TRY(job__open(job, &subject));
 	live.annotation = subject->annotation;
-	if (options->view.source_alone && !live.annotation->source.len)
+	if (options->display.source_alone && !live.annotation->source.len)
 		return error__new(ERR_NO_DEBUGINFO,
 				  "--source-only needs DWARF that declares %s, and %s has none",
 				  live.annotation->function, dso__name(live.annotation->dso));
@@ -317,7 +317,7 @@ static struct error *annotate__run(struct cli *cli, void *data)
 	job.function = cli->operands.len ? cli->operands.items[0] : job.options->symbol;
 	TRY(job__check_usage(&job));
 	TRY(job__read_limit(&job));
-	job__choose_view(&job);
+	job__choose_display(&job);
 	TRY(job__load_inputs(&job));
 	if (job.function)
 		return job__show(&job);

@@ -7,7 +7,7 @@
 #include "trace/kernel/tracefs.h"
 
 static void describe_site(const struct installed_event *event, const struct installed_site *site,
-			  const struct code_place *place, struct strbuf *out)
+			  const struct named_address *place, struct strbuf *out)
 {
 	if (place->symbol)
 		strbuf__printf(out, "%s+%" PRIu64, place->symbol, place->offset);
@@ -23,14 +23,14 @@ static void describe_site(const struct installed_event *event, const struct inst
 	installed_site__format_fields(site, out);
 }
 
-static struct error *print_event(struct cli *cli, struct places *places,
+static struct error *print_event(struct cli *cli, struct address_book *book,
 				 const struct installed_event *event)
 {
 	vec__for_each(site, &event->sites) {
 		SCOPED(strbuf) struct strbuf text = {};
-		struct code_place place;
+		struct named_address place;
 
-		TRY(places__describe_installed(places, event, site, &place));
+		TRY(address_book__describe_installed(book, event, site, &place));
 		describe_site(event, site, &place, &text);
 		TRY(strbuf__check(&text));
 		text__printf(cli->out, "%s:%s (on %s)\n", event->group, event->name, text.text);
@@ -38,7 +38,7 @@ static struct error *print_event(struct cli *cli, struct places *places,
 	return NULL;
 }
 
-static struct error *add_event_json(struct json object, struct places *places,
+static struct error *add_event_json(struct json object, struct address_book *book,
 				    const struct installed_event *event)
 {
 	struct json sites;
@@ -48,9 +48,9 @@ static struct error *add_event_json(struct json object, struct places *places,
 	sites = json__array(object, "sites");
 	vec__for_each(site, &event->sites) {
 		struct json entry = json__object(sites, NULL);
-		struct code_place place;
+		struct named_address place;
 
-		TRY(places__describe_installed(places, event, site, &place));
+		TRY(address_book__describe_installed(book, event, site, &place));
 		json__string(entry, "definition", site->definition);
 		json__optional_string(entry, "symbol", place.symbol);
 		if (place.symbol)
@@ -68,7 +68,7 @@ static struct error *list__run(struct cli *cli, UNUSED void *options)
 {
 	SCOPED(installed) struct installed installed = {};
 	SCOPED(vec) struct event_selection selection = {};
-	SCOPED(places) struct places places = { .options = cli->target };
+	SCOPED(address_book) struct address_book book = { .options = cli->target };
 	SCOPED(json_doc) struct json_doc doc = {};
 	struct json root = json_doc__root(&doc, JSON_INDENTED), events;
 
@@ -77,13 +77,13 @@ static struct error *list__run(struct cli *cli, UNUSED void *options)
 	TRY(installed__select(&installed, &cli->operands, IN_ANY_GROUP, &selection));
 	if (cli->format != OUTPUT_JSON) {
 		vec__for_each(event, &selection)
-			TRY(print_event(cli, &places, *event));
+			TRY(print_event(cli, &book, *event));
 		return NULL;
 	}
 	json__int(root, "version", 1);
 	events = json__array(root, "events");
 	vec__for_each(event, &selection)
-		TRY(add_event_json(json__object(events, NULL), &places, *event));
+		TRY(add_event_json(json__object(events, NULL), &book, *event));
 	return json_doc__print(&doc, cli->out);
 }
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "lib/json.h"
-#include "probe/points/marker-args.h"
 #include "tools/dwprobe/command.h"
+#include "value/marker-args.h"
 
 static int compare_markers(const void *a, const void *b)
 {

@@ -57,7 +57,7 @@ static struct error *make_plan(const struct trace_options *options, const struct
 			       struct arena *arena, struct plan **ret)
 {
 	SCOPED(vec) struct string_list specs = {};
-	struct cli view = *cli;
+	struct cli lookup = *cli;
 
 	vec__for_each(spec, &cli->operands)
 		TRY(vec__push(&specs, *spec));
@@ -67,9 +67,9 @@ static struct error *make_plan(const struct trace_options *options, const struct
 		TRY(other_end(cli->operands.items[i], arena, &other));
 		TRY(vec__push(&specs, other));
 	}
-	view.operands = specs;
-	view.target = tracing__target(cli);
-	return request__plan(&options->request, &view, ret);
+	lookup.operands = specs;
+	lookup.target = tracing__target(cli);
+	return request__plan(&options->request, &lookup, ret);
 }
 
 static struct error *time_calls(const struct trace_options *options, struct cli *cli,

@@ -40,7 +40,7 @@ static struct error *site__print_variables(const struct plan_probe *probe,
 	SCOPED(strbuf) struct strbuf text = {};
 	int name_width = 0, type_width = 0;
 
-	site__format_place(site, &text);
+	site__format_address(site, &text);
 	cli__set_color(cli, COLOR_BOLD);
 	text__printf(cli->out, "%s at %s:%" PRIu32 " (%s)", site->source.function ?: "code",
 		     site->source.file ?: "?", site->source.line, strbuf__text(&text));

@@ -41,8 +41,9 @@ struct where {
 
 struct answer {
 	const char *query;
-	struct run_place place; /* with its symbol and offset filled in for every kind of binary */
-	const char *function;	/* the symbol, demangled */
+	struct resolved_address
+		place;	      /* with its symbol and offset filled in for every kind of binary */
+	const char *function; /* the symbol, demangled */
 	bool has_run_addr;
 	struct run_addr run_addr;
 };
@@ -99,7 +100,7 @@ static void print_frame(struct where *where, const struct source_frame *frame, c
 
 static void print_answer(struct where *where, const struct answer *answer)
 {
-	const struct run_place *place = &answer->place;
+	const struct resolved_address *place = &answer->place;
 	const char *binary = place->dso ? dso__name(place->dso) : place->module;
 	struct strbuf *line = &where->line;
 
@@ -130,7 +131,7 @@ static void add_frame_json(struct json object, const struct source_frame *frame,
 /* The keys are those of a site in a plan. */
 static struct error *print_answer_json(struct where *where, const struct answer *answer)
 {
-	const struct run_place *place = &answer->place;
+	const struct resolved_address *place = &answer->place;
 	const struct source_frames *frames = &where->frames;
 	SCOPED(json_doc) struct json_doc doc = {};
 	struct json root = json_doc__root(&doc, JSON_ONE_LINE), callers;
@@ -156,7 +157,7 @@ static struct error *print_answer_json(struct where *where, const struct answer 
 
 static struct error *where__answer(struct where *where, struct answer answer)
 {
-	struct run_place *place = &answer.place;
+	struct resolved_address *place = &answer.place;
 	struct symbol symbol = {};
 
 	where->frames.len = 0;

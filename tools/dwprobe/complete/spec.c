@@ -7,10 +7,10 @@
 #include "dso/symbols/sdt.h"
 #include "dwarf/index/index.h"
 #include "lib/path.h"
+#include "lib/text.h"
 #include "probe/body/source.h"
 #include "probe/emit/tracefs/tracefs.h"
 #include "probe/report/listing.h"
-#include "probe/spec/parser.h"
 #include "tools/dwprobe/complete/complete.h"
 #include "tools/dwprobe/function-listing.h"
 
@@ -51,7 +51,7 @@ struct error *completion__function(struct completion *completion)
 	const char *typed = completion->typed;
 
 	/* From the first character that may be an escape or a glob's, the candidates decide. */
-	strbuf__add(&glob, typed, strspn(typed, TRACEFS_NAME_CHARS ":./"));
+	strbuf__add(&glob, typed, strspn(typed, IDENTIFIER_CHARS ":./"));
 	if (ends_with(strbuf__text(&glob), ":") && !ends_with(glob.text, "::"))
 		strbuf__putc(&glob, ':');
 	strbuf__putc(&glob, '*');
@@ -254,7 +254,7 @@ static struct error *completion__value(struct completion *completion, const char
 struct error *completion__spec(struct completion *completion)
 {
 	const char *typed = completion->typed, *blank = strrchr(typed, ' '), *before, *point;
-	size_t name_len = strspn(typed, TRACEFS_NAME_CHARS ":-");
+	size_t name_len = strspn(typed, IDENTIFIER_CHARS ":-");
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(error) struct error *unparsed = NULL;
 

@@ -36,7 +36,8 @@ static struct error *select_events(const struct name_filter *filter, struct inst
 }
 
 /* Of the calls that are inlined at a place, the one that the event is named after. */
-static const struct source_frame *place__frame_of(const struct code_place *place, const char *event)
+static const struct source_frame *place__frame_of(const struct named_address *place,
+						  const char *event)
 {
 	array__for_each(frame, place->frames, place->nr_frames) {
 		const char *name = frame->function;
@@ -48,7 +49,7 @@ static const struct source_frame *place__frame_of(const struct code_place *place
 }
 
 static void describe_point(const struct installed_event *event, const struct installed_site *site,
-			   const struct code_place *place, struct strbuf *out)
+			   const struct named_address *place, struct strbuf *out)
 {
 	const struct source_frame *frame =
 		place->nr_frames ? place__frame_of(place, event->name) : NULL;
@@ -69,13 +70,13 @@ static void describe_point(const struct installed_event *event, const struct ins
 		strbuf__printf(out, "@%s", frame->file);
 }
 
-static struct error *print_site(struct places *places, const struct installed_event *event,
+static struct error *print_site(struct address_book *book, const struct installed_event *event,
 				const struct installed_site *site, FILE *out)
 {
 	SCOPED(strbuf) struct strbuf name = {}, text = {};
-	struct code_place place;
+	struct named_address place;
 
-	TRY(places__describe_installed(places, event, site, &place));
+	TRY(address_book__describe_installed(book, event, site, &place));
 	strbuf__printf(&name, "%s:%s", event->group, event->name);
 	describe_point(event, site, &place, &text);
 	if (event->is_user || site->module)
@@ -120,7 +121,7 @@ struct error *perf_run__list(struct perf_run *run)
 {
 	SCOPED(installed) struct installed installed = {};
 	SCOPED(vec) struct event_selection selection = {};
-	SCOPED(places) struct places places = { .options = run->options.target };
+	SCOPED(address_book) struct address_book book = { .options = run->options.target };
 	const struct name_filter *filter;
 
 	TRY(perf_run__filter(run, "*", &filter));
@@ -130,7 +131,7 @@ struct error *perf_run__list(struct perf_run *run)
 	TRY(select_events(filter, &installed, &selection));
 	vec__for_each(event, &selection) {
 		vec__for_each(site, &(*event)->sites)
-			TRY(print_site(&places, *event, site, run->cli->out));
+			TRY(print_site(&book, *event, site, run->cli->out));
 	}
 	return NULL;
 }

@@ -44,7 +44,7 @@ static struct error *print_rows(struct cli *cli, const struct count_row *rows, s
 
 	for (; nr_hit < nr_rows && rows[nr_hit].count; nr_hit++) {
 		strbuf__truncate(&place, 0);
-		site__format_place(rows[nr_hit].site, &place);
+		site__format_address(rows[nr_hit].site, &place);
 		event_width = MAX(event_width, strlen(rows[nr_hit].probe->event));
 		place_width = MAX(place_width, place.len);
 	}
@@ -53,7 +53,7 @@ static struct error *print_rows(struct cli *cli, const struct count_row *rows, s
 	array__for_each(row, rows, nr_hit) {
 		strbuf__truncate(&place, 0);
 		strbuf__truncate(&source, 0);
-		site__format_place(row->site, &place);
+		site__format_address(row->site, &place);
 		site__format_source(row->site, &source);
 		text__printf(cli->out, "%10" PRIu64 "  %-*s  %-*s  %s\n", row->count,
 			     (int)event_width, row->probe->event, (int)place_width,

@@ -15,14 +15,14 @@ struct error *hit_printer__init(struct hit_printer *printer, const struct cli *c
 {
 	printer->json = cli->format == OUTPUT_JSON;
 	printer->shows_stack = shows_stack;
-	printer->places.options = cli->target;
-	return shows_stack ? stack_walker__init(&printer->walker, plan, &printer->places) : NULL;
+	printer->book.options = cli->target;
+	return shows_stack ? stack_walker__init(&printer->walker, plan, &printer->book) : NULL;
 }
 
 void hit_printer__cleanup(struct hit_printer *printer)
 {
 	stack_walker__cleanup(&printer->walker);
-	places__cleanup(&printer->places);
+	address_book__cleanup(&printer->book);
 	hashmap__cleanup(&printer->sites);
 	strbuf__cleanup(&printer->output);
 	strbuf__cleanup(&printer->scratch);
@@ -90,13 +90,13 @@ static struct error *hit_printer__style(struct hit_printer *printer, const struc
 {
 	struct value_format format = hit->site->args[index].format;
 	struct run_addr addr = { hit_value__number(&hit->values[index]) };
-	struct code_place place;
+	struct named_address place;
 
 	*ret = plan_arg__style(&hit->site->args[index]);
 	if ((format.kind != FORMAT_SYMBOL && format.kind != FORMAT_SYMSTR) || format.count ||
 	    hit->probe->binary->kind == DSO_USER)
 		return NULL;
-	TRY(places__describe_kernel(&printer->places, addr, &place));
+	TRY(address_book__describe_kernel(&printer->book, addr, &place));
 	if (!place.symbol)
 		return NULL;
 	strbuf__truncate(&printer->scratch, 0);

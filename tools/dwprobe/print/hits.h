@@ -15,7 +15,7 @@ struct hit_printer {
 	bool json;
 	bool shows_stack;
 	struct hashmap sites; /* what stays the same in a site's lines, by its number */
-	struct places places;
+	struct address_book book;
 	struct stack_walker walker;
 	struct strbuf scratch;
 	struct json_doc doc;

@@ -5,7 +5,7 @@
 
 #include "probe/stored/json/json.h"
 
-void site__format_place(const struct plan_site *site, struct strbuf *out)
+void site__format_address(const struct plan_site *site, struct strbuf *out)
 {
 	if (site->symbol)
 		strbuf__printf(out, "%s+%" PRIu64, site->symbol, site->offset);
@@ -45,14 +45,14 @@ void site__format_source(const struct plan_site *site, struct strbuf *out)
 	if (site->source.file)
 		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
 	else
-		site__format_place(site, out);
+		site__format_address(site, out);
 	if (caller)
 		strbuf__printf(out, ", inlined in %s", caller->function ?: "??");
 	if (caller && caller->file)
 		strbuf__printf(out, " at %s:%" PRIu32, caller->file, caller->line);
 }
 
-void site__add_place_json(const struct plan_site *site, struct json object)
+void site__write_address_json(const struct plan_site *site, struct json object)
 {
 	json__hex(object, "address", site->addr.v);
 	json__string(object, "symbol", site->symbol);

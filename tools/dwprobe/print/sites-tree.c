@@ -39,7 +39,7 @@ static struct error *print_tree(const struct cli *cli, const struct inline_tree 
 	SCOPED(strbuf) struct strbuf heading = {}, indent = {};
 	uint64_t inlined_size = 0;
 
-	site__format_place(&tree->copy, &heading);
+	site__format_address(&tree->copy, &heading);
 	strbuf__printf(&heading, "  %s at ", tree->copy.source.function);
 	site__format_source(&tree->copy, &heading);
 	cli__set_color(cli, COLOR_BOLD);
@@ -91,7 +91,7 @@ static struct error *print_json(const struct cli *cli, const struct inline_trees
 	vec__for_each(tree, trees) {
 		struct json object = json__object(copies, NULL);
 
-		site__add_place_json(&tree->copy, object);
+		site__write_address_json(&tree->copy, object);
 		add_calls_json(object, &tree->root);
 	}
 	return json_doc__print(&doc, cli->out);

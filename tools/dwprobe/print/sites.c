@@ -117,7 +117,7 @@ static void print_place(const struct cli *cli, const struct plan_site *site)
 	/* A line that has no code has no address either. */
 	if (site->symbol || site->addr.v) {
 		strbuf__printf(&text, "0x%" PRIx64 "  ", site->addr.v);
-		site__format_place(site, &text);
+		site__format_address(site, &text);
 		strbuf__puts(&text, "  ");
 	}
 	strbuf__printf(&text, "%s%s at ", site->role == ROLE_EXIT ? "exit of " : "",

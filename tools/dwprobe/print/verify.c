@@ -35,7 +35,7 @@ static void add_copy_json(struct json object, const struct checked_copy *copy,
 {
 	enum refusal reason = runs ? runs->missing : copy->site.reason;
 
-	site__add_place_json(&copy->site, object);
+	site__write_address_json(&copy->site, object);
 	json__flag(object, "part", copy->is_part);
 	add_checks_json(object, copy);
 	json__optional_string(object, "reason", reason ? refusal__name(reason) : NULL);
@@ -81,7 +81,7 @@ static struct error *print_json(const struct verification *found, const struct c
 	vec__for_each(call, &inlining->calls) {
 		struct json object = json__object(list, NULL);
 
-		site__add_place_json(&call->site, object);
+		site__write_address_json(&call->site, object);
 		json__string(object, "callee", call->callee);
 		json__flag(object, "part", call->to_part);
 	}
@@ -106,7 +106,7 @@ static void table__cleanup(struct table *table)
 static const char *table__place(struct table *table, const struct plan_site *site)
 {
 	strbuf__truncate(&table->text, 0);
-	site__format_place(site, &table->text);
+	site__format_address(site, &table->text);
 	return strbuf__text(&table->text);
 }
 

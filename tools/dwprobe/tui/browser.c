@@ -15,32 +15,32 @@ void browser__say(struct browser *browser, const char *fmt, ...)
 
 struct annotation_line *browser__line(const struct browser *browser)
 {
-	return browser->page->view.rows.items[browser->page->cursor].line;
+	return browser->page->display.rows.items[browser->page->cursor].line;
 }
 
 void browser__go_to(struct browser *browser, const struct annotation_line *line)
 {
 	struct page *page = browser->page;
-	const struct row *row = view__find(&page->view, line);
+	const struct row *row = display__find(&page->display, line);
 	size_t height = browser__listing_height(browser);
 
 	if (!row)
 		return;
-	page->cursor = row - page->view.rows.items;
+	page->cursor = row - page->display.rows.items;
 	if (page->cursor < page->top || page->cursor >= page->top + height)
 		page->top = page->cursor - MIN(page->cursor, height / 2);
 }
 
 /* The row of @line or, if that is not shown now, one that has its first instruction. */
-static const struct row *view__find_near(const struct view *view,
-					 const struct annotation_line *line)
+static const struct row *display__find_near(const struct display *display,
+					    const struct annotation_line *line)
 {
-	const struct row *same = view__find(view, line);
+	const struct row *same = display__find(display, line);
 
 	if (same || !line->nr_insns)
 		return same;
-	same = view__find(view, &line->insns[0]->line);
-	array__for_each(row, view->rows.items, same ? 0 : view->rows.len) {
+	same = display__find(display, &line->insns[0]->line);
+	array__for_each(row, display->rows.items, same ? 0 : display->rows.len) {
 		for (size_t i = 0; !row->site && i < row->line->nr_insns; i++) {
 			if (row->line->insns[i] == line->insns[0])
 				return row;
@@ -52,15 +52,15 @@ static const struct row *view__find_near(const struct view *view,
 struct error *browser__rearrange(struct browser *browser)
 {
 	struct page *page = browser->page;
-	const struct annotation_line *line = page->view.rows.len ? browser__line(browser) : NULL;
+	const struct annotation_line *line = page->display.rows.len ? browser__line(browser) : NULL;
 	size_t above = page->cursor - MIN(page->cursor, page->top);
 	const struct row *row;
 
-	page->view.options = browser->settings;
-	page->view.options.source_alone &= page->subject->annotation->source.len > 0;
-	TRY(view__arrange(&page->view));
-	row = line ? view__find_near(&page->view, line) : NULL;
-	page->cursor = row ? (size_t)(row - page->view.rows.items) : 0;
+	page->display.options = browser->settings;
+	page->display.options.source_alone &= page->subject->annotation->source.len > 0;
+	TRY(display__arrange(&page->display));
+	row = line ? display__find_near(&page->display, line) : NULL;
+	page->cursor = row ? (size_t)(row - page->display.rows.items) : 0;
 	page->top = page->cursor - MIN(page->cursor, above);
 	return NULL;
 }
@@ -76,7 +76,7 @@ static struct error *browser__open(struct browser *browser, struct subject *subj
 	*page = (struct page){
 		.subject = subject,
 		.owns_subject = owned,
-		.view = { .annotation = subject->annotation, .only_chosen_jump = true },
+		.display = { .annotation = subject->annotation, .only_chosen_jump = true },
 		.below = browser->page,
 	};
 	browser->page = page;
@@ -101,7 +101,7 @@ void browser__pop(struct browser *browser)
 	struct page *page = browser->page;
 
 	browser->page = page->below;
-	view__cleanup(&page->view);
+	display__cleanup(&page->display);
 	vec__cleanup(&page->trail);
 	if (page->owns_subject)
 		subject__delete(page->subject);
@@ -132,8 +132,8 @@ struct error *browser__new(const struct inputs *inputs, struct subject *subject,
 	browser->inputs = inputs;
 	browser->options = options;
 	browser->tour_stop = options->first_stop;
-	browser->settings = options->view;
-	browser->hides_pane = options->view.hide_variables;
+	browser->settings = options->display;
+	browser->hides_pane = options->display.hide_variables;
 	TRY(screen__new(options->color, &browser->screen));
 	TRY(browser__open(browser, subject, false));
 	*ret = TAKE(browser);

@@ -5,7 +5,7 @@
 #include "tools/dwprobe/subject.h"
 
 struct browser_options {
-	struct view_options view;
+	struct display_options display;
 	struct string_list tour; /* the functions that < and > go through; may be empty */
 	size_t first_stop;	 /* the one that it starts on */
 	bool color;

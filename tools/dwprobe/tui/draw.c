@@ -37,8 +37,8 @@ static void browser__put(struct browser *browser, size_t y, size_t skip, bool re
 
 static void browser__draw_title(struct browser *browser)
 {
-	const struct view *view = &browser->page->view;
-	const struct annotation *annotation = view->annotation;
+	const struct display *display = &browser->page->display;
+	const struct annotation *annotation = display->annotation;
 	const struct annotation_copy *copy = browser__line(browser)->copy;
 	struct styled *row = &browser->row;
 
@@ -51,7 +51,7 @@ static void browser__draw_title(struct browser *browser)
 		styled__puts(row, STYLE_PLAIN, " | counting");
 	for (size_t i = 0; i < annotation->events.len; i++) {
 		styled__puts(row, STYLE_PLAIN, " | ");
-		view__draw_event(view, i, row);
+		display__draw_event(display, i, row);
 	}
 	if (annotation->branches.coverage > 0)
 		styled__printf(row, STYLE_PLAIN, " | IPC %.2f over %.1f%%",
@@ -63,16 +63,17 @@ static struct error *browser__draw_listing(struct browser *browser)
 {
 	struct page *page = browser->page;
 	size_t height = browser__listing_height(browser), first = browser__header_height(browser);
-	size_t len = page->view.rows.len;
+	size_t len = page->display.rows.len;
 
 	page->top = MIN(MIN(page->top, page->cursor), len - MIN(len, height));
 	page->top = MAX(page->top + height, page->cursor + 1) - height;
-	page->view.chosen_jump = browser__line(browser);
-	view__draw_header(&page->view, &browser->row);
+	page->display.chosen_jump = browser__line(browser);
+	display__draw_header(&page->display, &browser->row);
 	browser__put(browser, 1, browser->shift, false);
 	for (size_t i = page->top; i < page->top + height; i++) {
 		if (i < len)
-			TRY(view__draw(&page->view, &page->view.rows.items[i], &browser->row));
+			TRY(display__draw(&page->display, &page->display.rows.items[i],
+					  &browser->row));
 		browser__put(browser, first + i - page->top, browser->shift, i == page->cursor);
 	}
 	return NULL;
@@ -118,9 +119,9 @@ static struct error *browser__draw_pane(struct browser *browser)
 		styled__printf(row, STYLE_PLAIN, " (V shows all %zu)", variables.len);
 	if (variables.len) {
 		styled__puts(row, STYLE_PLAIN, " at ");
-		view__draw_location(&browser->page->view,
-				    line->nr_entries ? line : &line->insns[0]->line, STYLE_PLAIN,
-				    row);
+		display__draw_location(&browser->page->display,
+				       line->nr_entries ? line : &line->insns[0]->line, STYLE_PLAIN,
+				       row);
 	}
 	browser__put(browser, y, 0, true);
 	for (size_t i = 0; i < height; i++) {

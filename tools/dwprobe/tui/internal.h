@@ -8,7 +8,7 @@
 struct page {
 	struct subject *subject;
 	bool owns_subject;
-	struct view view;
+	struct display display;
 	size_t cursor, top;	       /* rows */
 	struct annotation_lines trail; /* the jumps that were followed */
 	struct page *below;
@@ -26,7 +26,7 @@ struct browser {
 	const struct browser_options *options;
 	struct screen *screen;
 	struct page *page;
-	struct view_options settings;
+	struct display_options settings;
 	enum mode mode;
 	size_t shift;	  /* columns scrolled off to the left */
 	size_t sheet_top; /* in the help, or the list of variables */

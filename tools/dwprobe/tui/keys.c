@@ -1,4 +1,4 @@
-/* The table of keys, and those that change the view or yield something. */
+/* The table of keys, and those that change the display or yield something. */
 #include <ctype.h>
 
 #include "annotate/display/print.h"
@@ -28,28 +28,28 @@ static struct error *browser__start_search(struct browser *browser, int key)
 
 static struct error *browser__toggle(struct browser *browser, int key)
 {
-	struct view_options *view = &browser->settings;
+	struct display_options *display = &browser->settings;
 	const struct {
 		int key;
 		bool *flag;
 	} flags[] = {
-		{ 's', &view->hide_source },
-		{ 'S', &view->source_alone },
-		{ 'k', &view->hide_line_numbers },
-		{ 'l', &view->locations },
-		{ 'j', &view->hide_arrows },
-		{ 'J', &view->jump_counts },
-		{ 'o', &view->raw },
-		{ 'f', &view->addresses },
+		{ 's', &display->hide_source },
+		{ 'S', &display->source_alone },
+		{ 'k', &display->hide_line_numbers },
+		{ 'l', &display->locations },
+		{ 'j', &display->hide_arrows },
+		{ 'J', &display->jump_counts },
+		{ 'o', &display->raw },
+		{ 'f', &display->addresses },
 		{ 'v', &browser->hides_pane },
 	};
 
 	array__for_each(flag, flags, ARRAY_SIZE(flags))
 		*flag->flag ^= flag->key == key;
 	if (key == 'O')
-		view->offsets = (view->offsets + 1) % NR_OFFSET_LEVELS;
+		display->offsets = (display->offsets + 1) % NR_OFFSET_LEVELS;
 	if (key == 's')
-		view->source_alone = false;
+		display->source_alone = false;
 	if (strchr("sSkl", key) && !browser->page->subject->annotation->copies->instance)
 		browser__say(browser, "There is no source without DWARF");
 	return browser__rearrange(browser);
@@ -58,32 +58,33 @@ static struct error *browser__toggle(struct browser *browser, int key)
 static struct error *browser__change_counts(struct browser *browser, int key)
 {
 	const struct annotation *annotation = browser->page->subject->annotation;
-	struct view_options *view = &browser->settings;
+	struct display_options *display = &browser->settings;
 
 	if (!annotation->events.len) {
 		browser__say(browser, "There are no counts; -i and --live give some");
 		return NULL;
 	}
-	if (view->column == COLUMN_NATURAL)
-		view->column = annotation->events.items->kind == COUNT_SAMPLES ? COLUMN_PERCENT :
-										 COLUMN_SAMPLES;
+	if (display->column == COLUMN_NATURAL)
+		display->column = annotation->events.items->kind == COUNT_SAMPLES ? COLUMN_PERCENT :
+										    COLUMN_SAMPLES;
 	if (key == 't') {
-		view->column = view->column == COLUMN_SAMPLES ? COLUMN_PERCENT : view->column + 1;
+		display->column =
+			display->column == COLUMN_SAMPLES ? COLUMN_PERCENT : display->column + 1;
 	} else {
-		view->column = COLUMN_PERCENT;
-		view->percent_type ^= key == 'p' ? PERCENT_GLOBAL_PERIOD : PERCENT_LOCAL_HITS;
+		display->column = COLUMN_PERCENT;
+		display->percent_type ^= key == 'p' ? PERCENT_GLOBAL_PERIOD : PERCENT_LOCAL_HITS;
 	}
 	return browser__rearrange(browser);
 }
 
 static struct error *browser__save(struct browser *browser, UNUSED int key)
 {
-	const struct view *view = &browser->page->view;
+	const struct display *display = &browser->page->display;
 	SCOPED(strbuf) struct strbuf path = {};
 	SCOPED(error) struct error *err = NULL;
 	struct output output;
 
-	strbuf__printf(&path, "%.200s.annotation", view->annotation->function);
+	strbuf__printf(&path, "%.200s.annotation", display->annotation->function);
 	TRY(strbuf__check(&path));
 	/* The name comes from the binary. */
 	for (char *at = path.text; *at; at++) {
@@ -91,7 +92,7 @@ static struct error *browser__save(struct browser *browser, UNUSED int key)
 			*at = '_';
 	}
 	TRY(output__open(&output, path.text));
-	err = annotation__print_text(view->annotation, &view->options, false, output.stream);
+	err = annotation__print_text(display->annotation, &display->options, false, output.stream);
 	TRY(output__close(&output, !err));
 	browser__say(browser, "Saved to %s", path.text);
 	return TAKE(err);

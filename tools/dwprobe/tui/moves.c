@@ -11,7 +11,7 @@
 struct error *browser__scroll(struct browser *browser, int key)
 {
 	struct page *page = browser->page;
-	size_t last = page->view.rows.len - 1, height = browser__listing_height(browser);
+	size_t last = page->display.rows.len - 1, height = browser__listing_height(browser);
 	size_t step = key == PRESS_UP || key == PRESS_DOWN  ? 1 :
 		      key == PRESS_HOME || key == PRESS_END ? last :
 							      height;
@@ -90,13 +90,14 @@ struct error *browser__follow(struct browser *browser, int key)
 
 struct error *browser__go_to_hot(struct browser *browser, int key)
 {
-	const struct view *view = &browser->page->view;
-	bool is_source = view->options.source_alone;
+	const struct display *display = &browser->page->display;
+	bool is_source = display->options.source_alone;
 	SCOPED(vec) struct annotation_lines hot = {};
 	size_t next = 0;
 
-	TRY(view__rank(view, is_source ? &view->annotation->source : &view->annotation->mixed,
-		       is_source ? LINE_SOURCE : LINE_INSN, &hot));
+	TRY(display__rank(display,
+			  is_source ? &display->annotation->source : &display->annotation->mixed,
+			  is_source ? LINE_SOURCE : LINE_INSN, &hot));
 	if (!hot.len) {
 		browser__say(browser, "Nothing was counted here");
 		return NULL;
@@ -114,8 +115,8 @@ struct error *browser__go_to_copy(struct browser *browser, int key)
 	struct page *page = browser->page;
 	size_t step = key == ']' ? 1 : SIZE_MAX;
 
-	for (size_t i = page->cursor + step; i < page->view.rows.len; i += step) {
-		if (page->view.rows.items[i].line->kind == LINE_HEADING) {
+	for (size_t i = page->cursor + step; i < page->display.rows.len; i += step) {
+		if (page->display.rows.items[i].line->kind == LINE_HEADING) {
 			page->top = page->cursor = i;
 			return NULL;
 		}
@@ -167,7 +168,7 @@ struct error *browser__go_to_function(struct browser *browser, int key)
 struct error *browser__find_next(struct browser *browser, UNUSED int key)
 {
 	struct page *page = browser->page;
-	size_t len = page->view.rows.len;
+	size_t len = page->display.rows.len;
 
 	if (!browser->pattern.len) {
 		browser__say(browser, "/ starts a search");
@@ -178,9 +179,9 @@ struct error *browser__find_next(struct browser *browser, UNUSED int key)
 			(page->cursor + (browser->searches_backwards ? len - distance : distance)) %
 			len;
 
-		TRY(view__draw(&page->view, &page->view.rows.items[at], &browser->row));
+		TRY(display__draw(&page->display, &page->display.rows.items[at], &browser->row));
 		if (strstr(strbuf__text(&browser->row.text), browser->pattern.text)) {
-			browser__go_to(browser, page->view.rows.items[at].line);
+			browser__go_to(browser, page->display.rows.items[at].line);
 			page->cursor = at;
 			return NULL;
 		}

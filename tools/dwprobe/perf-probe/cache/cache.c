@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/path.h"
+#include "lib/text.h"
 
 void probe_cache__cleanup(struct probe_cache *cache)
 {
@@ -20,9 +21,9 @@ static struct error *probe_cache__start_entry(struct probe_cache *cache, bool is
 					      const char *header)
 {
 	struct cached_probe entry = { .is_marker = is_marker, .header = header, .body = header };
-	size_t group_len = strspn(header, TRACEFS_NAME_CHARS "-");
+	size_t group_len = strspn(header, IDENTIFIER_CHARS "-");
 	const char *event = header[group_len] == ':' ? header + group_len + 1 : header;
-	size_t event_len = strspn(event, TRACEFS_NAME_CHARS);
+	size_t event_len = strspn(event, IDENTIFIER_CHARS);
 
 	if (event_len && event[event_len] == '=') {
 		if (event != header)
@@ -83,8 +84,8 @@ static bool holds_only(const char *text, const char *allowed)
 static bool point__is_in_perf_grammar(const struct probe_point *point)
 {
 	return point->kind != POINT_LABEL && point->kind != POINT_MARKER &&
-	       holds_only(point->function, TRACEFS_NAME_CHARS ".*?[]") &&
-	       holds_only(point->file, TRACEFS_NAME_CHARS "./-*?") &&
+	       holds_only(point->function, IDENTIFIER_CHARS ".*?[]") &&
+	       holds_only(point->file, IDENTIFIER_CHARS "./-*?") &&
 	       (point->function || !point->file || strchr(point->file, '.'));
 }
 

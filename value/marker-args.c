@@ -1,12 +1,12 @@
-#include "probe/points/marker-args.h"
+#include "value/marker-args.h"
 
 #include <ctype.h>
 
 #include "lib/path.h"
-#include "probe/plan/names.h"
+#include "lib/text.h"
 #include "value/format.h"
 
-#define SYMBOL_CHARS TRACEFS_NAME_CHARS ".$"
+#define SYMBOL_CHARS IDENTIFIER_CHARS ".$"
 #define MAX_REGISTER_NAME 8
 
 /* Each step gives NULL for what it cannot read, and expr's constructors pass that on. */
