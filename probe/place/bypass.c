@@ -44,18 +44,18 @@ static struct error *mark_other_entries(struct body *body, const struct instance
 	return NULL;
 }
 
-static struct error *address_book__are_bypassed(const struct place *book, size_t nr_places,
-						struct instance *callee, bool count_other_copies,
-						bool *ret)
+static struct error *places__are_bypassed(const struct place *places, size_t nr_places,
+					  struct instance *callee, bool count_other_copies,
+					  bool *ret)
 {
-	struct body *body = book->body;
+	struct body *body = places->body;
 	size_t nr_blocks = body->code->nr_blocks;
 	SCOPED(heap) bool *marked = calloc(nr_blocks, sizeof(*marked));
 	SCOPED(heap) bool *open = malloc(nr_blocks * sizeof(*open));
 
 	TRY_ALLOC(marked && open);
 	*ret = false;
-	array__for_each(place, book, nr_places) {
+	array__for_each(place, places, nr_places) {
 		if (!place->insn)
 			return NULL;
 		marked[place->insn->block] = true;
@@ -81,16 +81,15 @@ static struct error *address_book__are_bypassed(const struct place *book, size_t
 struct error *place_list__note_bypass(struct place_list *list, size_t first,
 				      struct instance *callee)
 {
-	const struct place *book = &list->items[first];
+	const struct place *places = &list->items[first];
 	bool is_bypassed;
 
-	if (!book->body->has_statement_rows || book->body->code->incomplete)
+	if (!places->body->has_statement_rows || places->body->code->incomplete)
 		return NULL;
 	/* The first look is the cheaper, and nearly always enough. */
-	TRY(address_book__are_bypassed(book, list->len - first, callee, false, &is_bypassed));
+	TRY(places__are_bypassed(places, list->len - first, callee, false, &is_bypassed));
 	if (is_bypassed)
-		TRY(address_book__are_bypassed(book, list->len - first, callee, true,
-					       &is_bypassed));
+		TRY(places__are_bypassed(places, list->len - first, callee, true, &is_bypassed));
 	vec__for_each_from(place, list, first) {
 		if (is_bypassed && !place->caveat)
 			place->caveat =

@@ -188,11 +188,11 @@ static struct error *extent__add_exits(const struct extent *extent, struct place
 	return NULL;
 }
 
-static struct error *address_book__find_refusal(const struct place *book, size_t count,
-						enum refusal *ret)
+static struct error *places__find_refusal(const struct place *places, size_t count,
+					  enum refusal *ret)
 {
 	for (size_t i = 0; i < count && !*ret; i++)
-		TRY(place__find_refusal(&book[i], ret));
+		TRY(place__find_refusal(&places[i], ret));
 	return NULL;
 }
 
@@ -206,11 +206,11 @@ static struct error *exits__of_inlined(struct body *body, struct instance *insta
 	struct place refused;
 
 	TRY(extent__init(&extent, body, instance));
-	TRY(address_book__find_refusal(extent.entries.items, extent.entries.len, &of_entry));
+	TRY(places__find_refusal(extent.entries.items, extent.entries.len, &of_entry));
 	if (!of_entry)
 		TRY(extent__add_exits(&extent, list));
 	if (list->len > first)
-		TRY(address_book__find_refusal(list->items + first, list->len - first, &of_exit));
+		TRY(places__find_refusal(list->items + first, list->len - first, &of_exit));
 	if (!of_entry && !of_exit && !extent.is_uncertain && list->len > first)
 		return NULL;
 	refused = extent.entries.items[0];

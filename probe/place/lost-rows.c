@@ -268,8 +268,8 @@ struct error *lost_rows__add_entries(struct place_list *list, size_t first)
 	return copy_flow__add_starts(&flow, list);
 }
 
-static const struct place *address_book__in_block(const struct place_list *list, size_t first,
-						  const struct insn *insn)
+static const struct place *places__in_block(const struct place_list *list, size_t first,
+					    const struct insn *insn)
 {
 	vec__for_each_from(place, list, first) {
 		if (insn && place->insn && place->insn->block == insn->block)
@@ -282,8 +282,7 @@ struct error *lost_rows__add_with_call(struct place_list *list, size_t first,
 				       struct instance *callee)
 {
 	struct body *body = list->items[first].body;
-	const struct place *marked =
-		address_book__in_block(list, first, body__insn(body, callee->entry));
+	const struct place *marked = places__in_block(list, first, body__insn(body, callee->entry));
 	SCOPED(vec) struct place_list entries = {};
 	struct place line;
 
@@ -292,7 +291,7 @@ struct error *lost_rows__add_with_call(struct place_list *list, size_t first,
 	line = *marked;
 	TRY(entries__find(body, callee, &entries));
 	vec__for_each(entry, &entries) {
-		if (!entry->rejoins || address_book__in_block(list, first, entry->insn))
+		if (!entry->rejoins || places__in_block(list, first, entry->insn))
 			continue;
 		line.instant = entry->instant;
 		line.insn = entry->insn;
