@@ -40,6 +40,7 @@ struct insn {
 	bool is_breakpoint : 1;	  /* a trap that is also used as filler: int3 */
 	bool loads_literal : 1;	  /* from among the code */
 	bool may_become_call : 1; /* under a uprobe */
+	bool is_packed : 1;	  /* it moves or computes several numbers at once */
 	bool reaches_below_sp : 1;
 	bool copies_sp : 1; /* into another register, perhaps with an offset */
 	enum insn_atomic atomic : 3;

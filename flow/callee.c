@@ -331,3 +331,8 @@ struct error *callee__never_returns(struct dso *dso, struct callee *callee, bool
 	*ret = callee->returning == RETURNING_NEVER;
 	return NULL;
 }
+
+bool symbol_continues_call(const char *name)
+{
+	return strstr(name, ".part.") || ends_with(name, ".actor") || ends_with(name, ".resume") || ends_with(name, ".destroy") || ends_with(name, ".cleanup");
+}

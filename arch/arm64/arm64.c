@@ -194,6 +194,13 @@ static enum insn_flow flow_of(uint32_t word, enum arm64_form form)
 	}
 }
 
+/* Advanced SIMD and SVE, and loads and stores of 16-byte registers. */
+static bool is_packed(uint32_t word)
+{
+	return (word & 0x9e000000) == 0x0e000000 || (word & 0xbe000000) == 0x0c000000 || (word & 0x1e000000) == 0x04000000 ||
+	       (word & 0xfe800000) == 0x3c800000 || (word & 0xfe000000) == 0xac000000;
+}
+
 static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 {
 	enum arm64_form form;
@@ -210,6 +217,7 @@ static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 		ret->is_landing = arm64__hint(word) >= HINT_BTI && arm64__hint(word) <= HINT_BTI_JC;
 	}
 	ret->loads_literal = form == FORM_LOAD_LITERAL || form == FORM_LOAD_VECTOR_LITERAL;
+	ret->is_packed = is_packed(word);
 	arm64__judge(word, form, ret);
 	return true;
 }

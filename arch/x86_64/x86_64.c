@@ -3,6 +3,8 @@
 
 #include <elf.h>
 
+#include "lib/path.h"
+
 #define FLAG_CARRY ZYDIS_CPUFLAG_CF
 #define FLAG_ZERO ZYDIS_CPUFLAG_ZF
 #define FLAGS_LESS (ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
@@ -90,6 +92,21 @@ static bool copies_sp(const ZydisDecodedInstruction *insn)
 				      insn->raw.modrm.rm == ENCODED_SP && !extends_base(insn);
 }
 
+/* Scalar code also copies, clears and masks whole vector registers. */
+static bool is_packed(const ZydisDecodedInstruction *insn)
+{
+	const char *name = ZydisMnemonicGetString(insn->mnemonic);
+
+	if (insn->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT || !name)
+		return false;
+	name += *name == 'v';
+	if (starts_with(name, "mov"))
+		return insn->raw.modrm.mod != 3 && (starts_with(name, "movdq") || starts_with(name, "movup") || starts_with(name, "movap"));
+	if (*name == 'p')
+		return strcmp(name, "pxor") != 0 && !starts_with(name, "pop") && !starts_with(name, "pre") && !starts_with(name, "push") && strcmp(name, "pdep") != 0 && strcmp(name, "pext") != 0;
+	return (ends_with(name, "ps") || ends_with(name, "pd")) && !strstr(name, "or") && !starts_with(name, "and");
+}
+
 static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 {
 	ZydisDecodedInstruction insn;
@@ -108,6 +125,7 @@ static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 		.may_become_call = insn.mnemonic == ZYDIS_MNEMONIC_NOP && insn.length == CALL_SIZE,
 		.reaches_below_sp = addresses_stack(&insn) && insn.raw.disp.value < 0,
 		.copies_sp = copies_sp(&insn),
+		.is_packed = is_packed(&insn),
 	};
 	if (insn.raw.imm[0].is_relative)
 		ret->target.v = addr.v + insn.length + insn.raw.imm[0].value.u;

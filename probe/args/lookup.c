@@ -6,7 +6,6 @@
 #include "probe/args/check/stores.h"
 #include "probe/args/prologue.h"
 #include "probe/args/result.h"
-#include "probe/place/landmarks.h"
 #include "value/lang/go.h"
 #include "value/step.h"
 
@@ -198,6 +197,15 @@ static struct error *lookup__locate_in_code(struct lookup *lookup, struct variab
 					&ret->location);
 }
 
+static bool place__unsettles(const struct place *place, const char *name)
+{
+	array__for_each(unsettled, place->unsettled, place->nr_unsettled) {
+		if (!strcmp(*unsettled, name))
+			return true;
+	}
+	return false;
+}
+
 static struct error *lookup__locate(struct lookup *lookup, struct variable *variable,
 				    struct parameter *ret)
 {
@@ -207,6 +215,8 @@ static struct error *lookup__locate(struct lookup *lookup, struct variable *vari
 	TRY(type_table__of(&lookup->image->types, &variable->die, &ret->type));
 	if (variable->is_ambiguous)
 		ret->location = location__missing(UNAVAIL_AMBIGUOUS);
+	else if (place__unsettles(place, variable->name))
+		ret->location = location__missing(UNAVAIL_REORDERED);
 	else if (variable->kind == VARIABLE_STATIC)
 		return moment__locate(&lookup->moment, &variable->die, &ret->location);
 	else if (!place->insn)

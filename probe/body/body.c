@@ -1,11 +1,13 @@
 #include "probe/body/body.h"
 
 #include "lib/path.h"
+#include "dwarf/call-site.h"
 
 void body__cleanup(struct body *body)
 {
 	code__delete(body->code);
 	hashmap__cleanup(&body->owners);
+	hashmap__cleanup(&body->surveys);
 }
 
 bool body__is_live(const struct body *body)
@@ -246,4 +248,15 @@ struct position row__position_in(const struct line_row *row, const struct instan
 	for (; owner && owner != outer; owner = owner->caller)
 		position = (struct position){ owner->call_line, owner->call_column };
 	return position;
+}
+
+bool body__is_optimised(struct body *body)
+{
+	const struct unit *unit = body->instance->unit;
+
+	if (starts_with(unit->producer, "GNU"))
+		return body->has_statement_rows ||
+		       (unit__is_gcc_lto(unit) && !strstr(unit->producer, " -O0"));
+	/* LLVM describes calls only when it optimises. */
+	return instance__describes_calls(body->instance);
 }

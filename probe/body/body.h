@@ -18,6 +18,7 @@ struct body {
 	bool has_statement_rows; /* each statement has a row of its own, as in optimised gcc code */
 	struct elf_addr prologue_end;
 	struct hashmap owners;
+	struct hashmap surveys; /* by copy; see probe/evidence/ */
 };
 
 struct row_span {
@@ -35,6 +36,8 @@ struct position {
 
 void body__cleanup(struct body *body);
 bool body__is_live(const struct body *body);
+/* False where the DWARF does not tell. */
+bool body__is_optimised(struct body *body);
 struct error *body__decode(struct body *body);
 struct error *body__find_dominators(struct body *body);
 struct error *body__read_lines(struct body *body);

@@ -2,6 +2,7 @@
 
 #include "dwarf/index/index.h"
 #include "probe/body/body.h"
+#include "probe/outline/outline.h"
 
 struct error *image__new_bare(struct dso *dso, struct image **ret)
 {
@@ -38,6 +39,9 @@ void image__delete(struct image *image)
 		return;
 	bodies__cleanup(&image->described_bodies);
 	bodies__cleanup(&image->bare_bodies);
+	hashmap__for_each(entry, &image->texts)
+		source_text__cleanup(entry->value);
+	hashmap__cleanup(&image->texts);
 	type_table__cleanup(&image->types);
 	frames__cleanup(&image->frames);
 	btf_info__delete(image->btf);

@@ -16,6 +16,7 @@ struct image {
 	struct type_table types;
 	struct hashmap described_bodies; /* by DIE */
 	struct hashmap bare_bodies;	 /* by entry */
+	struct hashmap texts;		 /* see source_file__text() */
 	struct body *last_bare;		 /* often around the next address too */
 	struct arena arena;
 };

@@ -9,6 +9,13 @@ bool copy__is_made_of(const struct instance *copy, const struct instance *inner)
 	return inner == copy;
 }
 
+struct instance *copy__whole(struct instance *inner)
+{
+	while (inner->caller && copy__is_made_of(inner->caller, inner))
+		inner = inner->caller;
+	return inner;
+}
+
 struct error *copy__line_at(struct body *body, struct instance *copy, struct elf_addr addr,
 			    struct source_frame *ret)
 {

@@ -11,6 +11,7 @@
 #include "probe/body/source-check.h"
 
 #define MAX_SOURCE_SIZE (256 << 20)
+#define MAX_HEADERS 200
 
 static bool source_file_list__has(const struct source_file_list *list, const char *path)
 {
@@ -69,6 +70,52 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 	if (err->kind == ERR_NOT_FOUND)
 		err->errnum = ENOENT;
 	return error__hint(err, "give the root of the source tree with -s DIR");
+}
+
+/* Whatever cannot be read is left out, and its macros are then not known. */
+static struct error *source_text__add_headers(struct source_text *text, const struct source_file *file)
+{
+	SCOPED(hashmap) struct hashmap seen = {};
+	const char *dir = path__dir(&text->arena, file->path);
+
+	TRY_ALLOC(dir);
+	for (size_t i = 0; i < MIN(text->includes.len, MAX_HEADERS); i++) {
+		const char *name = text->includes.items[i], *path;
+		SCOPED(vec) struct string_list lines = {};
+		SCOPED(strbuf) struct strbuf contents = {};
+		SCOPED(error) struct error *unread = NULL;
+
+		if (hashmap__get_string(&seen, name))
+			continue;
+		TRY(hashmap__set_string(&seen, name, text));
+		TRY_ALLOC(name = arena__printf(&text->arena, "%s/%s", dir, name));
+		TRY(dso__find_source(debuginfo__dso(file->unit->debuginfo), file->unit->comp_dir, name, &path));
+		if (!path)
+			continue;
+		unread = textfile__read(path, MAX_SOURCE_SIZE, &contents) ?: textfile__split(&contents, &text->arena, &lines);
+		if (!unread)
+			TRY(source_text__add(text, &lines, true));
+	}
+	return NULL;
+}
+
+struct error *source_file__text(const struct source_file *file, struct image *image, const struct source_text **ret)
+{
+	uint64_t key = hash_bytes(file->path, strlen(file->path)) + (*file->path == '/' ? 0 : hash_bytes(file->unit->comp_dir, strlen(file->unit->comp_dir)));
+	struct source_text *text = hashmap__get(&image->texts, key);
+
+	if (!text) {
+		SCOPED(vec) struct string_list lines = {};
+		SCOPED(error) struct error *unfit = NULL;
+
+		TRY_ALLOC(text = arena__new(&image->arena, struct source_text));
+		TRY(hashmap__set(&image->texts, key, text));
+		unfit = source_file__read(file, &text->arena, &lines);
+		if (!unfit)
+			TRY(source_text__add(text, &lines, false) ?: source_text__add_headers(text, file));
+	}
+	*ret = text->tokens.len ? text : NULL;
+	return NULL;
 }
 
 /* Where the literal that opens at @quote closes; @quote if it is none, as a Rust lifetime is. */

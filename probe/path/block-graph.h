@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/place/extent.h"
+#include "lib/graph.h"
 
 /* A basic block; in an inlined copy, the part of one that runs during a call. */
 struct block_node {
@@ -50,10 +51,6 @@ uint32_t block_graph__node_at(const struct block_graph *graph, struct elf_addr a
  * when counting started or stopped can put an inferred count off by one.
  */
 void block_graph__infer_counts(const struct block_graph *graph, uint64_t *nodes, uint64_t *edges);
-
-struct node_list {
-	VEC_FIELDS(uint32_t);
-};
 
 enum passage {
 	PASSAGE_NONE, /* control cannot get there without firing another probe */

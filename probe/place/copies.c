@@ -67,7 +67,7 @@ static struct error *search__add_address(struct search *search, const char *name
 					 struct elf_addr addr, struct hashmap *starts)
 {
 	struct copy copy = { .name = name, .start = addr };
-	bool is_piece = cold_part__stem(name) || strstr(name, ".part.");
+	bool is_piece = cold_part__stem(name) || symbol_continues_call(name);
 
 	if (hashmap__get(starts, addr.v))
 		return NULL;
@@ -261,4 +261,15 @@ void copies__prepare(struct found_copies *list)
 	if (list->len >= MIN_PREPARED_COPIES)
 		error__delete(parallel__run(parallel__nr_workers(NR_PREPARATIONS), NR_PREPARATIONS,
 					    copies__prepare_half, list));
+}
+
+bool found_copies__is_first_of_source(const struct found_copies *list, const struct copy *copy)
+{
+	if (!copy->instance || !copy->instance->decl_file)
+		return false;
+	for (const struct copy *earlier = copy; earlier-- > list->items;) {
+		if (earlier->instance && instance__same_source(earlier->instance, copy->instance))
+			return false;
+	}
+	return true;
 }

@@ -1,18 +1,5 @@
 #include "probe/place/landmarks.h"
 
-#include "dwarf/call-site.h"
-#include "lib/path.h"
-
-bool body__is_optimised(struct body *body)
-{
-	const struct unit *unit = body->instance->unit;
-
-	if (starts_with(unit->producer, "GNU"))
-		return body->has_statement_rows ||
-		       (unit__is_gcc_lto(unit) && !strstr(unit->producer, " -O0"));
-	/* LLVM describes calls only when it optimises. */
-	return instance__describes_calls(body->instance);
-}
 
 static struct error *place__study(const struct place *event, const struct insn *insn,
 				  struct landmark *ret)

@@ -16,9 +16,6 @@ struct landmark {
 	uint64_t target; /* what is called or stored to; 0 if that varies */
 };
 
-/* False where the DWARF does not tell. */
-bool body__is_optimised(struct body *body);
-
 /* Whether the instruction belongs to @event's line, or for an entry to its copy. */
 struct error *place__owns(const struct place *event, const struct insn *insn, bool *ret);
 struct error *place__landmark(const struct place *event, const struct insn *insn,

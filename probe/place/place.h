@@ -24,9 +24,10 @@ struct place {
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
-	/* Set if gcc lost the statement row on this path: the first instruction that has them
-	 * again. */
-	const struct insn *rejoins;
+	/* It stands for an event that has no code on this path. These names may not have their value of that moment. */
+	bool is_stand_in;
+	const char *const *unsettled;
+	size_t nr_unsettled;
 
 	const char *file;
 	uint32_t line;
@@ -45,7 +46,9 @@ struct place {
 	const char *provider, *marker;
 	struct file_off semaphore;
 
-	const char *caveat; /* lives as long as the image */
+	/* These live as long as the image. */
+	struct doubt doubt; /* of the count of its event in its copy */
+	const char *caveat; /* of when it fires */
 };
 
 struct place_list {

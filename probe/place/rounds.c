@@ -16,7 +16,6 @@ struct step {
 
 struct rounds {
 	struct place_list *list;
-	size_t first;
 	struct place event;
 	VEC(struct step) steps; /* also those already taken */
 	struct arena arena;
@@ -74,8 +73,7 @@ static struct error *rounds__counter_differs(struct rounds *rounds, const struct
 
 static bool rounds__has_place(const struct rounds *rounds, const struct insn *insn)
 {
-	array__for_each(place, rounds->list->items + rounds->first,
-			rounds->list->len - rounds->first) {
+	vec__for_each(place, rounds->list) {
 		if (place->insn == insn)
 			return true;
 	}
@@ -178,28 +176,23 @@ static struct error *place__has_repeats(const struct place *event, bool *ret)
 	return NULL;
 }
 
-struct error *rounds__add(struct place_list *list, size_t first)
+struct error *rounds__add(struct place_list *list, bool *repeats)
 {
-	SCOPED(rounds) struct rounds rounds = { .list = list, .first = first };
+	SCOPED(rounds) struct rounds rounds = { .list = list };
 	size_t nr_places = list->len;
 	bool has_repeats;
 
-	if (first == list->len)
-		return NULL;
-	rounds.event = list->items[first];
+	rounds.event = list->items[0];
 	rounds.event.edge = NULL;
 	rounds.event.guard = GUARD_NONE;
 	rounds.event.reason = REFUSAL_NONE;
 	TRY(place__has_repeats(&rounds.event, &has_repeats));
 	if (!has_repeats)
 		return NULL;
-	for (size_t i = first; i < nr_places; i++)
+	for (size_t i = 0; i < nr_places; i++)
 		TRY(rounds__follow(&rounds, (struct step){ .insn = list->items[i].insn }, true));
 	for (size_t i = 0; i < rounds.steps.len; i++)
 		TRY(rounds__follow(&rounds, rounds.steps.items[i], false));
-	for (size_t i = first; i < list->len && rounds.repeats; i++)
-		list->items[i].caveat =
-			list->items[i].caveat ?:
-				"this code repeats, as in an unrolled loop, and the DWARF does not mark where each round starts";
+	*repeats = rounds.repeats;
 	return NULL;
 }

@@ -4,8 +4,5 @@
 
 #include "probe/place/place.h"
 
-/*
- * The places from @first on are those of one event. Appends one for each later round that can be
- * shown to be one, and gives them all a caveat if the code repeats.
- */
-struct error *rounds__add(struct place_list *list, size_t first);
+/* Adds a place for each later round to those of one event, and says whether its code repeats. */
+struct error *rounds__add(struct place_list *list, bool *repeats);

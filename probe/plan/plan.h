@@ -5,6 +5,7 @@
 #pragma once
 
 #include "dwarf/source-frame.h"
+#include "probe/plan/grade.h"
 #include "value/print.h"
 
 struct plan_binary {
@@ -109,6 +110,7 @@ struct plan_probe {
 	const char *group, *event; /* legal tracefs names */
 	struct site_list sites;	   /* by address */
 	struct site_list skipped;
+	struct doubt doubt;
 	struct string_list notes; /* what the user should know, such as lines without code */
 };
 
@@ -119,6 +121,11 @@ struct plan {
 };
 
 void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
+
+/* Lists the site as skipped for its reason, which lowers the grade if it could have fired. */
+struct error *plan_probe__skip(struct plan_probe *probe, const struct plan_site *site, struct arena *arena);
+/* What that does to a grade. */
+struct error *doubt__add_skipped(struct doubt *doubt, const struct plan_site *site, struct arena *arena);
 
 /* NULL when memory runs out. */
 struct plan *plan__new(void);

@@ -110,11 +110,13 @@ static struct error *place__note_sharing(struct place *place, const struct body 
 					 const struct body_list *twins)
 {
 	const struct body *other = meant == place->body ? twins->items[0] : place->body;
+	struct arena *arena = &place->body->image->arena;
+	struct doubt doubt = {};
 
-	TRY_ALLOC(place->caveat =
-			  arena__printf(&place->body->image->arena,
-					"this code is shared with %s, whose calls fire it too",
-					meant ? other->instance->name : "another function"));
+	TRY(doubt__add_at(&doubt, GRADE_AT_MOST, DOUBT_MERGED_FUNCTION, (struct waypoint){ place->instant.addr, other->instance->decl_file, other->instance->decl_line }, arena));
+	TRY_ALLOC(doubt.detail = arena__printf(arena, "this code is shared with %s, whose calls fire it too", meant ? other->instance->name : "another function"));
+	doubt__add(&doubt, place->doubt);
+	place->doubt = doubt;
 	return NULL;
 }
 

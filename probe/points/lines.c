@@ -25,8 +25,8 @@ static struct error *point_search__lines(struct point_search *search, uint32_t f
 		struct line_filter filter = { NULL, MIN(base + first, UINT32_MAX),
 					      MIN(base + last, UINT32_MAX), NULL };
 
-		if (copy->instance)
-			TRY(statements__find(copy->body, copy->instance, &filter, list));
+		if (found_copies__is_first_of_source(&search->copies, copy))
+			TRY(statements__find_in_copies(&search->copies, copy->instance, &filter, list));
 	}
 	return NULL;
 }
@@ -124,25 +124,6 @@ static bool place_list__has_usable(const struct place_list *list)
 	return false;
 }
 
-static struct error *point_search__note_absent(struct point_search *search)
-{
-	SCOPED(hashmap) struct hashmap present = {};
-	size_t nr_copies = 0;
-	const char *note;
-
-	vec__for_each(place, &search->places)
-		TRY(hashmap__set(&present, (uintptr_t)place->instance, place));
-	vec__for_each(copy, &search->copies)
-		nr_copies += body__is_live(copy->body) && !copy->continues_call;
-	if (present.len >= nr_copies || search->options->in_caller || search->options->no_inlines)
-		return NULL;
-	TRY_ALLOC(note = arena__printf(&search->image->arena,
-				       "%zu of the %zu copies of %s have no code for this line",
-				       nr_copies - present.len, nr_copies,
-				       search->spec->point.function));
-	return vec__push(&search->notes, note);
-}
-
 struct error *point_search__line(struct point_search *search)
 {
 	uint32_t line = search->spec->point.line;
@@ -152,7 +133,7 @@ struct error *point_search__line(struct point_search *search)
 	if (!search->places.len ||
 	    (!place_list__has_usable(&search->places) && !search->options->for_report))
 		return point_search__explain_line(search);
-	return point_search__note_absent(search);
+	return NULL;
 }
 
 /* The first statement at the label's address that follows it in the source, or NULL. */
@@ -309,36 +290,27 @@ static struct error *matches__add_codeless(const struct matches *matches, size_t
 }
 
 static struct error *point_search__pattern_in_function(struct point_search *search,
-						       const struct instance *function, bool *done)
+						       const struct instance *function)
 {
 	struct matches matches = { .file = { function->decl_file, function->unit },
 				   .function = function };
 	size_t first = search->places.len;
 
 	TRY(matches__find(&matches, search));
-	vec__for_each(copy, &search->copies) {
-		if (!copy->instance || !instance__same_source(copy->instance, function))
-			continue;
-		done[copy - search->copies.items] = true;
-		if (matches.count)
-			TRY(statements__find(copy->body, copy->instance, &matches.filter,
-					     &search->places));
-	}
+	if (matches.count)
+		TRY(statements__find_in_copies(&search->copies, function, &matches.filter, &search->places));
 	return matches__add_codeless(&matches, first, &search->places);
 }
 
 struct error *point_search__pattern(struct point_search *search)
 {
-	SCOPED(heap) bool *done = calloc(search->copies.len + 1, sizeof(*done));
 	SCOPED(vec) struct source_file_list files = {};
 	const struct probe_point *point = &search->spec->point;
 
-	TRY_ALLOC(done);
 	TRY(image__need_dwarf(search->image, "matching lines"));
 	vec__for_each(copy, &search->copies) {
-		if (!done[copy - search->copies.items] && copy->instance &&
-		    copy->instance->decl_file)
-			TRY(point_search__pattern_in_function(search, copy->instance, done));
+		if (found_copies__is_first_of_source(&search->copies, copy))
+			TRY(point_search__pattern_in_function(search, copy->instance));
 	}
 	if (!point->function)
 		TRY(source_files__find(search->image->debuginfo, point->file, &files));

@@ -110,7 +110,7 @@ static struct error *lister__finish(struct lister *lister, struct draft *draft)
 }
 
 static struct error *lister__add_function(struct lister *lister, const struct found_copies *copies,
-					  const struct instance *function, bool *done)
+					  const struct instance *function)
 {
 	uint64_t base = function->decl_line;
 	SCOPED(draft)
@@ -121,12 +121,7 @@ static struct error *lister__add_function(struct lister *lister, const struct fo
 			    MIN(base + lister->range->last, UINT32_MAX), NULL },
 	};
 
-	vec__for_each(copy, copies) {
-		if (!copy->instance || !instance__same_source(copy->instance, function))
-			continue;
-		done[copy - copies->items] = true;
-		TRY(statements__find(copy->body, copy->instance, &draft.filter, &draft.places));
-	}
+	TRY(statements__find_in_copies(copies, function, &draft.filter, &draft.places));
 	return lister__finish(lister, &draft);
 }
 
@@ -134,16 +129,14 @@ static struct error *lister__add_functions(struct lister *lister, struct image *
 {
 	const struct line_range *range = lister->range;
 	SCOPED(vec) struct found_copies copies = {};
-	SCOPED(heap) bool *done = NULL;
 	struct error *err = copies__find(image, range->function, range->file, &copies);
 
 	if (err)
 		return error__at(err, range->text, range->function_span);
 	TRY(image__need_dwarf(image, "listing lines"));
-	TRY_ALLOC(done = calloc(copies.len, sizeof(*done)));
 	vec__for_each(copy, &copies) {
-		if (!done[copy - copies.items] && copy->instance && copy->instance->decl_file)
-			TRY(lister__add_function(lister, &copies, copy->instance, done));
+		if (found_copies__is_first_of_source(&copies, copy))
+			TRY(lister__add_function(lister, &copies, copy->instance));
 	}
 	return NULL;
 }

@@ -116,7 +116,7 @@ static struct error *draft__describe(struct draft *draft, struct hashmap *number
 		TRY(hashmap__set(numbers, copy, (void *)(numbers->len + 1)));
 	}
 	site->instance = (uintptr_t)hashmap__get(numbers, copy);
-	site->caveat = place->caveat;
+	site->caveat = place->caveat ?: place->doubt.grade ? doubt__describe(&place->doubt) : NULL;
 	TRY(arena__keep(arena, &site->caveat));
 	if (!place->body)
 		return NULL;
@@ -204,7 +204,12 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 		arg->after_callee = without_extension(arg->after_callee, arg->format);
 	}
 	TRY(draft__describe(&draft, builder->instance_numbers));
-	return vec__push(draft.site.reason ? &probe->skipped : &probe->sites, draft.site);
+	if (draft.site.reason)
+		return plan_probe__skip(probe, &draft.site, builder->arena);
+	if (place->doubt.grade && !probe->doubt.grade)
+		TRY(doubt__keep(&draft.place.doubt, builder->arena));
+	doubt__add(&probe->doubt, draft.place.doubt);
+	return vec__push(&probe->sites, draft.site);
 }
 
 struct error *site_builder__draft(struct site_builder *builder, const struct place *place,

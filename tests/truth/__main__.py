@@ -19,7 +19,7 @@ from .oracle import load_truth, sample
 from .ours import Dwprobe
 from .points import Point
 from .programs import PROGRAMS
-from .score import Seen, Verdict, judge, summary, values_that_are
+from .score import Seen, Verdict, judge, summary, tally_counts, values_that_are
 
 Tool = Callable[[Path, Path, list[str], list[Point]], dict[str, Seen]]
 
@@ -32,6 +32,10 @@ BUILDS = {
 }
 # The most values that may be silently wrong, in percent of those given.
 TARGETS = {"gcc-O0": 0, "clang-O0": 0, "gcc-O2": 0.25, "clang-O2": 0.25, "gcc-lto": 0.4}
+# In percent: the most silent miscounts among the points graded exact; the least of all points that
+# are graded exact and right; the most lines that are refused.
+COUNT_TARGETS = {"gcc-O0": (0, 0, 100), "clang-O0": (0, 0, 100), "gcc-O2": (0.5, 75, 8),
+                 "clang-O2": (1, 55, 22), "gcc-lto": (1, 62, 13)}
 # Withholding is no cure: so many percent of the values that the release got right must stay.
 RELEASE, LEAST_KEPT = "91b3d8c", 97
 
@@ -84,6 +88,19 @@ def report(label: str, build: str, values: collections.Counter[str]) -> bool:
     return is_met
 
 
+def report_counts(label: str, build: str, counts: collections.Counter[str]) -> bool:
+    silent, sure, refused = (
+        100 * counts[part] / max(counts[whole], 1) for part, whole in
+        (("miscounted", "graded_exact"), ("sure", "points"), ("refused", "lines")))
+    most_silent, least_sure, most_refused = COUNT_TARGETS.get(build, (100, 0, 100))
+    is_met = silent <= most_silent and sure >= least_sure and refused <= most_refused
+    print(f"{label:9} {build:10} {counts['miscounted']} silent miscounts for "
+          f"{counts['graded_exact']} graded exact ({silent:.2f}%), {sure:.1f}% of "
+          f"{counts['points']} points exact and right, {refused:.1f}% of lines refused"
+          + ("" if is_met else ": TARGET MISSED"))
+    return is_met
+
+
 def main() -> int:
     options = parse_options()
     chosen = options.builds or ([] if options.build else ["gcc-O2", "clang-O2", "gcc-lto"])
@@ -118,8 +135,9 @@ def main() -> int:
                     (options.details / f"{name}.{build}.{tool}.json").write_text(
                         json.dumps({"binary": str(binary), "points": rows}, indent=1))
             group = "held out" if program.is_held_out else "studied"
-            totals[group, build] += count_values(verdicts)
-    return 0 if all([report(*key, values) for key, values in totals.items()]) else 1
+            totals[group, build] += count_values(verdicts) + tally_counts(verdicts["dwprobe"])
+    met = [each(*key, total) for each in (report, report_counts) for key, total in totals.items()]
+    return 0 if all(met) else 1
 
 
 sys.exit(main())

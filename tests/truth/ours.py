@@ -46,7 +46,7 @@ class Dwprobe:
                 names = {a["expression"] for site in sites for a in site["args"] if "value" in a}
                 specs.append(" ".join([f"{point.name}={point.where}", *sorted(names)]))
                 is_inlined = any(site["kind"] == "inlined" for site in sites)
-                seen[point.name] = Seen(_doubts(probes), is_inlined)
+                seen[point.name] = Seen(_doubts(probes), is_inlined, _witness(probes))
         (root / "specs").write_text("\n".join(specs) + "\n")
         done = self.launch(
             [str(self.program), "trace", "--format=json", *self.options, "-x", str(binary),
@@ -67,3 +67,9 @@ def _doubts(probes: list[dict[str, Any]]) -> set[str]:
             *probe["notes"], *(f"skipped: {site['reason']}" for site in probe["skipped"]),
             *(site["caveat"] for site in probe["sites"] if "caveat" in site))
     }
+
+
+def _witness(probes: list[dict[str, Any]]) -> str:
+    return " ".join(
+        f"{witness['reason']}:" + ",".join(str(step.get("line")) for step in witness["path"])
+        for probe in probes if (witness := probe.get("witness")))

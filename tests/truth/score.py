@@ -27,6 +27,7 @@ class Seen:
 
     flags: set[str] = field(default_factory=set)
     is_inlined: bool = False
+    witness: str = ""
     hits: list[Hit] = field(default_factory=list)
 
 
@@ -39,6 +40,7 @@ class Verdict:
     count: str = "refused"
     flags: list[str] = field(default_factory=list)
     is_inlined: bool = False
+    witness: str = ""
     hits_by_site: dict[str, int] = field(default_factory=dict)
     values: dict[str, str] = field(default_factory=dict)
     # For each wrong variable, a few hits: what was given, what is true, and the address.
@@ -50,6 +52,7 @@ def judge(point: Point, seen: Seen | None) -> Verdict:
     if not seen:
         return verdict
     verdict.flags, verdict.is_inlined = sorted(seen.flags), seen.is_inlined
+    verdict.witness = seen.witness
     verdict.hits_by_site = dict(collections.Counter(hit.address for hit in seen.hits))
     if len(seen.hits) != point.count:
         false_bound = "at-least" if len(seen.hits) > point.count else "at-most"
@@ -67,6 +70,15 @@ def judge(point: Point, seen: Seen | None) -> Verdict:
 
 def values_that_are(word: str, verdicts: Iterable[Verdict]) -> set[tuple[str, str]]:
     return {(v.where, name) for v in verdicts for name in v.values if v.values[name] == word}
+
+
+def tally_counts(verdicts: list[Verdict]) -> collections.Counter[str]:
+    lines = [verdict for verdict in verdicts if verdict.kind != "entry"]
+    return collections.Counter(
+        points=len(verdicts), lines=len(lines), refused=sum(v.count == "refused" for v in lines),
+        graded_exact=sum(v.count != "refused" and not v.flags for v in verdicts),
+        sure=sum(v.count == "exact" and not v.flags for v in verdicts),
+        miscounted=sum(v.count == "SILENT" for v in verdicts))
 
 
 def summary(verdicts: list[Verdict]) -> str:

@@ -38,18 +38,6 @@ static bool location__is_register(struct location location)
 	return location.kind == LOC_VALUE && location.expr->kind == EXPR_REG;
 }
 
-/* The assignments between lost statement rows are lost too, and their variables end where paths
- * meet. */
-static struct error *check__lost_rows(struct check *check)
-{
-	struct location later;
-
-	TRY(check__locate(check, check->place->rejoins, LAST_VIEW - 1, &later));
-	if (later.kind == LOC_MISSING)
-		check->fault = UNAVAIL_REORDERED;
-	return NULL;
-}
-
 /* Whether the block has code of the line that declares the variable, as a "for" has its counter. */
 static bool check__is_declared_in(const struct check *check, const struct block *block)
 {
@@ -480,7 +468,7 @@ static struct error *check__listed(struct check *check, uint64_t size, struct lo
 	if (location->kind == LOC_VALUE && place->body->has_statement_rows && !place->edge &&
 	    block->nr_preds > 1 && place->insn == block__first(check->code, block))
 		TRY(check__join(check, block));
-	return place->rejoins ? check__lost_rows(check) : NULL;
+	return NULL;
 }
 
 struct error *place__check_location(const struct place *place, const struct moment *moment,

@@ -1,0 +1,572 @@
+/*
+ * An event as the source shows it. Each sign is a statement of the outline, and between two signs
+ * control took the way through the source that passes the fewest statements which have signs of
+ * their own: those would have been seen. If that way passes the event, it happened.
+ *
+ * This finds lines that have no code, and paths on which a line lost its row. Where no way fits,
+ * the compiler has sent control into equal code of other lines.
+ */
+#include "probe/body/source.h"
+#include "probe/evidence/internal.h"
+
+/* What it costs to pass a statement unseen. */
+enum {
+	COST_DOUBT = 1, /* a test that has no branch, or a macro that may jump */
+	COST_SIGN = 4,	/* a row or a branch, which is gone where a jump was threaded */
+	COST_CALL = 12, /* a call or a store, which is gone only where code was merged */
+	NO_WAY = 255,
+};
+
+#define MAX_EVENTS 2
+
+struct statement_facts {
+	uint8_t cost, run_cost;
+	bool has_sign, has_own_row, has_call;
+	uint32_t first_sign; /* a list, by next_sign */
+	uint32_t twin;	     /* the next statement with the same text and no sign, or NO_STATEMENT */
+	uint32_t search;     /* for which the costs hold */
+	uint8_t costs[MAX_EVENTS + 1]; /* of the way here, by the number of events on it */
+};
+
+/* A step from sign to sign that the source does not have. */
+struct crossing {
+	uint32_t from, to;
+};
+
+struct reading {
+	struct statement_facts *statements;
+	uint32_t *next_sign; /* by station; 0 ends a list */
+	uint32_t search;
+	const struct crossing *crossings; /* NULL until they are asked for */
+	size_t nr_crossings;
+};
+
+static bool survey__has_lines(const void *survey, uint32_t first, uint32_t last)
+{
+	return survey__on_lines(survey, first, last, &(const uint32_t *){ NULL });
+}
+
+static uint32_t survey__statement_of(const struct survey *survey, const struct station *station)
+{
+	const struct outline *outline = survey->outline;
+	const struct statement *statement;
+	uint32_t number;
+
+	if (station->whose == WHOSE_OUTER || station->kind == STATION_ENTRY)
+		return station->whose == WHOSE_OUTER ? STATEMENT_OUTSIDE : STATEMENT_ENTRY;
+	if (station->kind < STATION_ENTRY || !same_source_file(station->file, survey->copy->decl_file))
+		return NO_STATEMENT;
+	number = outline__statement_at(outline, station->position.line, station->position.column);
+	if (number == NO_STATEMENT || station->kind != STATION_BRANCH || station->whose != WHOSE_OWN)
+		return number;
+	/* clang puts the branch of a loop at its keyword. */
+	statement = &outline->statements[number];
+	if (statement->kind != STATEMENT_LOOP || station->position.column > outline->tokens[statement->first_token].column)
+		return number;
+	return statement->test != NO_STATEMENT && outline->statements[statement->test].kind == STATEMENT_TEST ? statement->test : NO_STATEMENT;
+}
+
+bool survey__is_source_sign(const struct survey *survey, const struct station *station)
+{
+	if (station->is_adrift)
+		return true;
+	if (!station->is_firm || station->statement == NO_STATEMENT)
+		return false;
+	return survey->clarity != CLARITY_ROWS || station->whose != WHOSE_INNER || !survey->reading->statements[station->statement].has_own_row;
+}
+
+static uint64_t outline__hash(const struct outline *outline, uint32_t number)
+{
+	const struct statement *statement = &outline->statements[number];
+	uint64_t hash = 0;
+
+	array__for_each(token, outline->tokens + statement->first_token, statement->end_token - statement->first_token)
+		hash = hash * 31 + hash_bytes(token->text, token->len);
+	return hash;
+}
+
+static struct error *survey__find_twins(struct survey *survey)
+{
+	struct statement_facts *all = survey->reading->statements;
+	const struct outline *outline = survey->outline;
+	SCOPED(hashmap) struct hashmap unseen = {};
+
+	for (int is_seen = 0; is_seen <= 1; is_seen++) {
+		for (uint32_t i = 0; i < outline->nr_statements; i++) {
+			struct statement_facts *twin;
+
+			if (all[i].has_sign != is_seen)
+				continue;
+			twin = hashmap__get(&unseen, outline__hash(outline, i));
+			all[i].twin = twin ? twin - all : NO_STATEMENT;
+			if (!is_seen && outline__line_of(outline, i))
+				TRY(hashmap__set(&unseen, outline__hash(outline, i), &all[i]));
+		}
+	}
+	return NULL;
+}
+
+static void survey__weigh(struct survey *survey, size_t nr_stations)
+{
+	struct statement_facts *all = survey->reading->statements;
+	const struct outline *outline = survey->outline;
+
+	array__for_each(station, survey->stations, nr_stations) {
+		if (station->statement == NO_STATEMENT || !station__is_ours(station))
+			continue;
+		all[station->statement].has_own_row |= station->whose == WHOSE_OWN && station->is_firm;
+		all[station->statement].has_call |= station->kind == STATION_CALL;
+	}
+	for (uint32_t node = 0; node < nr_stations; node++) {
+		const struct station *station = &survey->stations[node];
+		struct statement_facts *facts;
+
+		if (station->statement == NO_STATEMENT || !survey__is_source_sign(survey, station))
+			continue;
+		facts = &all[station->statement];
+		survey->reading->next_sign[node] = facts->first_sign;
+		facts->first_sign = node;
+		if (!station__is_ours(station))
+			continue;
+		facts->has_sign = true;
+		/* What a callee or a macro does may depend on a test that is gone. */
+		facts->cost = MAX(facts->cost, station->whose == WHOSE_OWN && !outline->statements[station->statement].may_repeat &&
+						       outline->statements[station->statement].kind == STATEMENT_PLAIN && (facts->has_call || station->kind == STATION_STORE) ? COST_CALL : COST_SIGN);
+	}
+	for (uint32_t i = 0; i < outline->nr_statements; i++) {
+		const struct statement *statement = &outline->statements[i];
+
+		if (statement->kind == STATEMENT_ESCAPE)
+			all[i].cost = COST_SIGN;
+		else if (statement->kind == STATEMENT_TEST)
+			all[i].cost = MAX(all[i].cost, COST_DOUBT);
+		all[statement->run].run_cost = MAX(all[statement->run].run_cost, all[i].cost);
+	}
+}
+
+/* A macro may define the function, and then the text that follows is another's. */
+static bool survey__fits_outline(const struct survey *survey)
+{
+	const struct outline *outline = survey->outline;
+	size_t nr_outside = 0;
+
+	array__for_each(node, survey->by_line, survey->nr_by_line) {
+		const struct station *station = &survey->stations[*node];
+
+		nr_outside += station->whose == WHOSE_OWN && station->position.line > outline->tokens[outline->nr_tokens - 1].line &&
+			      same_source_file(station->file, survey->copy->decl_file);
+	}
+	return nr_outside * 10 <= survey->nr_by_line && outline__declares(outline, survey->copy->name);
+}
+
+struct error *survey__read_source(struct survey *survey, size_t nr_stations)
+{
+	struct arena *arena = &survey->body->image->arena;
+	const struct instance *copy = survey->copy;
+	const struct source_text *text = NULL;
+	struct outline *outline = NULL;
+	struct reading *reading;
+
+	if (copy->decl_file && (unit__is_c(copy->unit) || unit__is_cplusplus(copy->unit)))
+		TRY(source_file__text(&(struct source_file){ copy->decl_file, copy->unit }, survey->body->image, &text));
+	if (text)
+		TRY(outline__new(text, copy->decl_line, survey__has_lines, survey, arena, &outline));
+	survey->outline = outline;
+	if (!outline || !survey__fits_outline(survey)) {
+		survey->outline = NULL;
+		return NULL;
+	}
+	TRY_ALLOC(survey->reading = reading = arena__new(arena, struct reading));
+	TRY_ALLOC(reading->statements = arena__array(arena, struct statement_facts, outline->nr_statements));
+	TRY_ALLOC(reading->next_sign = arena__array(arena, uint32_t, nr_stations));
+	array__for_each(station, survey->stations, nr_stations)
+		station->statement = survey__statement_of(survey, station);
+	survey__weigh(survey, nr_stations);
+	return survey__find_twins(survey);
+}
+
+/*
+ * In blurred code the signs of one run come in any order, so the run counts as one statement: its
+ * first. An event that is cut out parts its run in three.
+ */
+static uint32_t event__piece_of(const struct event *event, uint32_t statement)
+{
+	uint32_t run = event->survey->outline->statements[statement].run;
+
+	if (event->survey->clarity == CLARITY_ROWS)
+		return statement;
+	if (!event->is_cut_out || statement < event->first || run > event->last)
+		return run;
+	return MIN(statement, event->last + 1);
+}
+
+static bool event__holds(const struct event *event, uint32_t statement)
+{
+	uint32_t piece = event__piece_of(event, statement);
+
+	return event->last && piece >= event__piece_of(event, event->first) && piece <= event->last;
+}
+
+static unsigned int event__cost_of(const struct event *event, uint32_t statement)
+{
+	const struct statement_facts *all = event->survey->reading->statements;
+	const struct outline *outline = event->survey->outline;
+	unsigned int cost = 0;
+
+	if (event->survey->clarity == CLARITY_ROWS)
+		return all[statement].cost;
+	if (event__piece_of(event, statement) != statement)
+		return 0;
+	if (!event->is_cut_out || statement > event->last + 1 || statement < outline->statements[event->first].run)
+		return all[statement].run_cost;
+	for (uint32_t i = statement; i < outline->nr_statements && event__piece_of(event, i) == statement; i++)
+		cost = MAX(cost, all[i].cost);
+	return cost;
+}
+
+static uint8_t *reading__costs(struct reading *reading, uint32_t statement)
+{
+	struct statement_facts *facts = &reading->statements[statement];
+
+	if (facts->search != reading->search)
+		memset(facts->costs, NO_WAY, sizeof(facts->costs));
+	facts->search = reading->search;
+	return facts->costs;
+}
+
+struct step {
+	uint32_t statement;
+	uint8_t events, cost;
+};
+
+/* Finds the cheapest ways from @start, or to it, that cost less than @limit. @reached may be NULL. */
+static struct error *event__search(const struct event *event, uint32_t start, bool backwards, unsigned int limit, struct node_list *reached)
+{
+	const struct graph *graph = &event->survey->outline->graph;
+	struct reading *reading = event->survey->reading;
+	SCOPED(vec) VEC(struct step) steps = {};
+
+	reading->search++;
+	TRY(vec__push(&steps, (struct step){ .statement = start }));
+	for (size_t i = 0; i < steps.len; i++) {
+		struct step from = steps.items[i];
+		const struct graph_node *node = &graph->nodes[from.statement];
+
+		/* A body is entered once. */
+		if (i && from.statement == STATEMENT_OUTSIDE && !event->survey->copy->caller)
+			continue;
+		array__for_each(next, backwards ? node->preds : node->succs, backwards ? node->nr_preds : node->nr_succs) {
+			bool is_new = reading->statements[*next].search != reading->search;
+			uint8_t events = MIN(from.events + (event__holds(event, *next) && !event__holds(event, from.statement)), MAX_EVENTS);
+			uint8_t *costs = reading__costs(reading, *next);
+			unsigned int cost = from.cost + event__cost_of(event, *next);
+
+			if (is_new && reached)
+				TRY(vec__push(reached, *next));
+			if (costs[events] <= from.cost)
+				continue;
+			costs[events] = from.cost;
+			if (cost < limit)
+				TRY(vec__push(&steps, (struct step){ *next, events, cost }));
+		}
+	}
+	return NULL;
+}
+
+/* Whether control can go from one sign to the other without leaving their statement. */
+static bool event__may_stay(const struct event *event, const struct station *from, const struct station *to)
+{
+	const struct survey *survey = event->survey;
+	const struct statement *statement = &survey->outline->statements[from->statement];
+	const uint32_t *order = survey->body->dominators.order;
+
+	if (event__piece_of(event, from->statement) != event__piece_of(event, to->statement))
+		return false;
+	if (from->statement == STATEMENT_OUTSIDE || statement->loop == NO_STATEMENT || statement->may_repeat || !from->insn || !to->insn)
+		return true;
+	if (survey->clarity == CLARITY_ROWS)
+		return from->whose != WHOSE_OWN || to->whose != WHOSE_OWN || statement->kind != STATEMENT_PLAIN ||
+		       from->position.column != to->position.column || !from->position.column || survey->outline->statements[statement->loop].test == NO_STATEMENT ||
+		       (from->insn->block == to->insn->block && from < to) || !order || order[from->insn->block] < order[to->insn->block];
+	return from->kind != STATION_BRANCH || from->whose != WHOSE_OWN || (order && order[from->insn->block] < order[to->insn->block]);
+}
+
+/* The cost for each number of events, and whether it is a twin of @to that is cheapest. */
+struct ways {
+	uint8_t costs[MAX_EVENTS + 1];
+	uint8_t least, least_to_twin;
+};
+
+static struct ways event__ways(const struct event *event, const struct station *from, const struct station *to)
+{
+	struct reading *reading = event->survey->reading;
+	struct ways ways = { { NO_WAY, NO_WAY, NO_WAY }, NO_WAY, NO_WAY };
+	SCOPED(error) struct error *err = event__search(event, from->statement, false, MAX_COST, NULL);
+
+	if (err)
+		return ways;
+	memcpy(ways.costs, reading__costs(reading, event__piece_of(event, to->statement)), sizeof(ways.costs));
+	if (event__may_stay(event, from, to))
+		ways.costs[0] = 0;
+	array__for_each(cost, ways.costs, MAX_EVENTS + 1)
+		ways.least = MIN(ways.least, *cost);
+	if (event->survey->clarity != CLARITY_ROWS || !station__is_ours(to))
+		return ways;
+	for (uint32_t twin = reading->statements[to->statement].twin; twin != NO_STATEMENT; twin = reading->statements[twin].twin) {
+		const uint8_t *costs = reading__costs(reading, twin);
+
+		for (int events = 0; events <= MAX_EVENTS; events++) {
+			if (costs[events] > ways.least || (!ways.least && from->statement == to->statement) || (costs[events] == ways.least && event->survey->outline->graph.nodes[from->statement].nr_succs < 2))
+				continue;
+			ways.costs[events] = MIN(ways.costs[events], costs[events] + COST_DOUBT);
+			ways.least_to_twin = MIN(ways.least_to_twin, costs[events]);
+		}
+	}
+	return ways;
+}
+
+unsigned int survey__cost(struct survey *survey, const struct station *from, const struct station *to)
+{
+	struct ways ways;
+
+	if (from->is_adrift || to->is_adrift)
+		return 0;
+	ways = event__ways(&(struct event){ .survey = survey }, from, to);
+	return MIN(ways.least, ways.least_to_twin);
+}
+
+static struct node_facts by_source__facts(const struct route *route, uint32_t node)
+{
+	const struct event *event = container_of(route, struct event, route);
+	const struct survey *survey = event->survey;
+	const struct statement *statements = survey->outline->statements;
+	const struct station *station = &survey->stations[node];
+	struct node_facts facts = { .is_sign = survey__is_source_sign(survey, station), .probing = station->probing };
+
+	if (!facts.is_sign || station->statement == NO_STATEMENT)
+		return facts;
+	facts.is_own = event__includes(event, node);
+	facts.is_open = station->statement != STATEMENT_OUTSIDE && statements[station->statement].run >= statements[event->first].run && statements[station->statement].run <= event->last;
+	/* A probe on an edge fires before all the rows where that leads. */
+	for (uint32_t i = node + 1; station->kind == STATION_ROW && survey->stations[i].kind >= STATION_ENTRY && survey->stations[i].insn == station->insn; i++)
+		facts.is_open |= event__includes(event, i);
+	return facts;
+}
+
+static bool event__is_handler(const struct event *event)
+{
+	const struct outline *outline = event->survey->outline;
+
+	return !outline->graph.nodes[outline->statements[event->first].run].nr_preds;
+}
+
+/* Whether the event is the sure next thing after the statement. */
+static bool event__follows(const struct event *event, uint32_t statement)
+{
+	const struct statement *statements = event->survey->outline->statements;
+
+	return statement != NO_STATEMENT && statement < event->first && !event__holds(event, statement) && statements[statement].run == statements[event->first].run;
+}
+
+static struct tally tally_of(const struct ways *ways)
+{
+	struct tally tally = { MAX_EVENTS, 0, 0 };
+
+	for (uint8_t events = 1; events <= MAX_EVENTS; events++) {
+		if (ways->costs[events] < ways->costs[tally.likely])
+			tally.likely = events;
+	}
+	for (uint8_t events = 0; events <= MAX_EVENTS; events++) {
+		if (ways->costs[events] < ways->costs[tally.likely] + COST_SIGN - (ways->least_to_twin < ways->least)) {
+			tally.least = MIN(tally.least, events);
+			tally.most = events;
+		}
+	}
+	return tally;
+}
+
+static struct tally event__tally(const struct event *event, const struct station *from, const struct station *to)
+{
+	bool arrives = !to->is_adrift && event__holds(event, to->statement), happens;
+	struct ways ways;
+
+	/* Another copy's events are for its own survey. */
+	if ((to->whose == WHOSE_TWIN && (arrives || !station__is_ours(from))) || (from->whose == WHOSE_TWIN && !station__is_ours(to)))
+		return (struct tally){};
+	if (from->is_adrift) {
+		happens = arrives && (from->kind == STATION_START || event__is_handler(event));
+		return (struct tally){ happens, happens, happens };
+	}
+	if (!to->is_adrift) {
+		ways = event__ways(event, from, to);
+		if (MIN(ways.least, ways.least_to_twin) < COST_CALL)
+			return tally_of(&ways);
+	}
+	/* A throw leaves the rest of the run out. */
+	happens = arrives || (to->kind != STATION_EDGE && event__follows(event, from->statement));
+	return (struct tally){ happens, happens, happens };
+}
+
+static struct tally by_source__between(struct route *route, uint32_t from, uint32_t to)
+{
+	struct event *event = container_of(route, struct event, route);
+	uint64_t key = (uint64_t)from << 32 | to;
+	uintptr_t known = (uintptr_t)hashmap__get(&event->memo, key);
+	struct tally tally = { known >> 8, known >> 16, known >> 24 };
+
+	if (known)
+		return tally;
+	tally = event__tally(event, &event->survey->stations[from], &event->survey->stations[to]);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	error__delete(hashmap__set(&event->memo, key, (void *)(uintptr_t)(1 | tally.least << 8 | tally.likely << 16 | tally.most << 24)));
+	return tally;
+}
+
+struct error *event__of_statements(struct event *event, struct survey *survey, uint32_t first, uint32_t last, bool is_cut_out)
+{
+	SCOPED(vec) struct node_list near = {};
+	uint32_t start;
+
+	*event = (struct event){ { &survey->graph, .facts = by_source__facts, .between = by_source__between }, survey,
+				 .first = first, .last = last, .is_cut_out = is_cut_out || first != last };
+	TRY(body__find_dominators(survey->body));
+	start = event__piece_of(event, first);
+	for (uint32_t i = start; i <= last; i++)
+		TRY(event__search(event, i, true, COST_CALL + COST_SIGN, &near));
+	for (uint32_t i = start; i < survey->outline->nr_statements && event__holds(event, i); i++)
+		TRY(vec__push(&near, i));
+	graph__start_walk(&survey->graph);
+	vec__for_each(statement, &near) {
+		for (uint32_t node = survey->reading->statements[*statement].first_sign; node; node = survey->reading->next_sign[node]) {
+			if (graph__visit(&survey->graph, node))
+				TRY(vec__push(&event->route.focus, node));
+		}
+	}
+	/* The ways into the survey were added last, and are in no list. */
+	for (uint32_t node = survey->graph.nr_nodes; node-- && survey->stations[node].kind < STATION_HEAD;) {
+		if (survey->stations[node].kind == STATION_START && node_list__has(&near, survey->stations[node].statement))
+			TRY(vec__push(&event->route.focus, node));
+	}
+	return NULL;
+}
+
+static struct node_facts any_sign(const struct route *route, uint32_t node)
+{
+	const struct survey *survey = container_of(route, struct event, route)->survey;
+
+	return (struct node_facts){ .is_sign = survey__is_source_sign(survey, &survey->stations[node]) };
+}
+
+static struct error *survey__find_crossings(struct survey *survey)
+{
+	struct event any = { { &survey->graph, .facts = any_sign }, .survey = survey };
+	SCOPED(vec) VEC(struct crossing) crossings = {};
+	SCOPED(vec) struct node_list next = {};
+
+	for (uint32_t node = 0; node < survey->graph.nr_nodes; node++) {
+		const struct station *from = &survey->stations[node];
+
+		if (!survey__is_source_sign(survey, from) || from->is_adrift)
+			continue;
+		next.len = 0;
+		TRY(route__next_signs(&any.route, node, false, &next, &(bool){ false }));
+		vec__for_each(sign, &next) {
+			const struct station *to = &survey->stations[*sign];
+			struct ways ways;
+
+			if (to->is_adrift || (!station__is_ours(from) && !station__is_ours(to)))
+				continue;
+			ways = event__ways(&any, from, to);
+			if (ways.least >= COST_CALL || ways.least_to_twin <= ways.least)
+				TRY(vec__push(&crossings, (struct crossing){ node, *sign }));
+		}
+	}
+	survey->reading->nr_crossings = crossings.len;
+	TRY_ALLOC(survey->reading->crossings = arena__copy_vec(&survey->body->image->arena, &crossings));
+	return NULL;
+}
+
+/* Visits the statements that lead to the event without going round a loop. */
+static struct error *event__visit_earlier(const struct event *event, struct graph *graph)
+{
+	const struct statement *statements = event->survey->outline->statements;
+	SCOPED(vec) struct node_list pending = {};
+
+	graph__start_walk(graph);
+	for (uint32_t at = event->first;; at = pending.items[--pending.len]) {
+		array__for_each(pred, graph->nodes[at].preds, at == STATEMENT_OUTSIDE ? 0 : graph->nodes[at].nr_preds) {
+			uint32_t loop = statements[at].loop;
+			bool goes_round = *pred > at && loop != NO_STATEMENT && at == loop + 1;
+
+			if (!goes_round && graph__visit(graph, *pred))
+				TRY(vec__push(&pending, *pred));
+		}
+		if (!pending.len)
+			return NULL;
+	}
+}
+
+static struct error *event__doubt_crossings(struct event *event, struct doubt *doubt)
+{
+	struct survey *survey = event->survey;
+	struct graph *graph = (struct graph *)&survey->outline->graph;
+	struct reading *reading = survey->reading;
+
+	if (!reading->crossings)
+		TRY(survey__find_crossings(survey));
+	if (reading->nr_crossings)
+		TRY(event__visit_earlier(event, graph));
+	array__for_each(crossing, reading->crossings, reading->nr_crossings) {
+		const struct station *from = &survey->stations[crossing->from], *to = &survey->stations[crossing->to];
+		bool arrives = event__holds(event, to->statement);
+		bool from_leads = graph->nodes[from->statement].visit == graph->walk;
+		bool to_leads = arrives || (graph->nodes[to->statement].visit == graph->walk && to->statement != STATEMENT_OUTSIDE);
+		struct doubt found = { .reason = DOUBT_MERGED_CODE, .path_len = 2 };
+		struct ways ways = event__ways(event, from, to);
+
+		if (arrives ? MIN(ways.least, ways.least_to_twin) >= COST_CALL : to_leads && !from_leads)
+			found.grade = GRADE_AT_MOST;
+		if (from_leads && !to_leads && !event__follows(event, from->statement)) {
+			TRY(event__search(event, from->statement, false, COST_CALL, NULL));
+			if (reading->statements[event->first].search == reading->search && (!reading->statements[event->first].has_sign || graph->nodes[from->statement].nr_succs == 1) && ways.least_to_twin >= COST_CALL)
+				found.grade = GRADE_AT_LEAST;
+		}
+		if (found.grade && !doubt->grade)
+			TRY_ALLOC(found.path = arena__copy(&survey->body->image->arena, (struct waypoint[]){ survey__waypoint(survey, crossing->from), survey__waypoint(survey, crossing->to) }, 2, sizeof(struct waypoint)));
+		doubt__add(doubt, found);
+	}
+	return NULL;
+}
+
+struct error *event__doubt_source(struct event *event, struct doubt *doubt)
+{
+	return event__doubt_source_loops(event, doubt) ?: event__doubt_crossings(event, doubt);
+}
+
+struct error *event__find_unsettled(struct event *event, bool with_later, struct string_list *names)
+{
+	struct survey *survey = event->survey;
+	SCOPED(vec) struct node_list near = {};
+
+	TRY(event__search(event, event->first, true, COST_DOUBT + 1, &near));
+	if (with_later)
+		TRY(event__search(event, event->last, false, COST_DOUBT + 1, &near));
+	for (uint32_t i = event->first; i <= event->last && with_later; i++)
+		TRY(outline__assigned(survey->outline, i, &survey->body->image->arena, names));
+	vec__for_each(statement, &near) {
+		if (!survey->reading->statements[*statement].has_sign)
+			TRY(outline__assigned(survey->outline, *statement, &survey->body->image->arena, names));
+	}
+	return NULL;
+}
+
+bool survey__has_call_with(const struct survey *survey, uint32_t statement)
+{
+	const struct statement *statements = survey->outline->statements;
+
+	for (uint32_t i = statements[statement].run; i < survey->outline->nr_statements && statements[i].run == statements[statement].run; i++) {
+		if (survey->reading->statements[i].has_call && survey->reading->statements[i].cost == COST_CALL)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,41 @@
+/* What the files that gather evidence share. */
+#pragma once
+
+#include "probe/evidence/evidence.h"
+
+/* The views of a block's first address at which a jump may land, from the likeliest to the last. */
+struct landing {
+	uint32_t first, last;
+};
+
+struct span_of_block {
+	uint32_t number;
+	uint32_t head, tail;	  /* its stations; those of its edges come just before the head */
+	struct landing *landings; /* for each of its preds; NULL if all pass every row */
+};
+
+/* NULL if the block is not part of the survey. */
+struct span_of_block *survey__block(const struct survey *survey, uint32_t number);
+
+static inline bool station__is_ours(const struct station *station)
+{
+	return station->whose == WHOSE_OWN || station->whose == WHOSE_INNER;
+}
+
+/* landing.c */
+struct error *survey__find_landings(struct survey *survey, struct span_of_block *block);
+
+/* by-source.c */
+
+/* More than this, and the source has no such way. */
+#define MAX_COST 24
+
+/* Finds the outline and each station's statement. The survey has no graph as yet. */
+struct error *survey__read_source(struct survey *survey, size_t nr_stations);
+bool survey__is_source_sign(const struct survey *survey, const struct station *station);
+/* How unlikely it is that the source goes from one sign to the other with none between. */
+unsigned int survey__cost(struct survey *survey, const struct station *from, const struct station *to);
+
+/* loops.c */
+struct error *event__doubt_source_loops(struct event *event, struct doubt *doubt);
+struct error *survey__doubt_code_loop(struct survey *survey, uint32_t node, struct doubt *doubt);
