@@ -106,7 +106,7 @@ static struct error *dso__use_jit_map(struct dso *dso)
 	return dso__add_section(dso, ".text", (struct addr_range){ .end = { UINT64_MAX } }, true);
 }
 
-static const struct dso_ops jit_ops = { .use_symbol_list = dso__use_jit_map };
+const struct dso_ops jit_dso_ops = { .use_symbol_list = dso__use_jit_map };
 
 struct error *process__open_jit(struct target *target, struct dso **ret)
 {
@@ -116,7 +116,7 @@ struct error *process__open_jit(struct target *target, struct dso **ret)
 
 	if (!dso) {
 		TRY(read_proc(process->pid, "status", &status));
-		TRY(dso__new(target, DSO_USER, &jit_ops, process->root, &dso));
+		TRY(dso__new(target, DSO_USER, &jit_dso_ops, process->root, &dso));
 		dso->arch = target->main->arch;
 		/* The process names the file by the ID that it has in its own namespace. */
 		TRY_ALLOC(dso->path =

@@ -35,5 +35,7 @@ struct error *process__open_named(struct target *target, const char *name, struc
 
 /* jit-map.c */
 
+extern const struct dso_ops jit_dso_ops;
+
 /* A dso for code that the process generated. Its addresses are run-time ones. */
 struct error *process__open_jit(struct target *target, struct dso **ret);

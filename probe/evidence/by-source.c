@@ -8,6 +8,7 @@
  */
 #include "probe/body/source.h"
 #include "probe/evidence/internal.h"
+#include "stdio.h"
 
 /* What it costs to pass a statement unseen. */
 enum {
@@ -18,12 +19,14 @@ enum {
 };
 
 #define MAX_EVENTS 2
+#define MAX_FORK_STEPS 16
 
 struct statement_facts {
 	uint8_t cost, run_cost;
 	bool has_sign, has_own_row, has_call;
 	uint32_t first_sign; /* a list, by next_sign */
 	uint32_t twin;	     /* the next statement with the same text and no sign, or NO_STATEMENT */
+	uint32_t sibling;    /* the same, of those whose runs end where its own does */
 	uint32_t search;     /* for which the costs hold */
 	uint8_t costs[MAX_EVENTS + 1]; /* of the way here, by the number of events on it */
 };
@@ -57,6 +60,9 @@ static uint32_t survey__statement_of(const struct survey *survey, const struct s
 	if (station->kind < STATION_ENTRY || !same_source_file(station->file, survey->copy->decl_file))
 		return NO_STATEMENT;
 	number = outline__statement_at(outline, station->position.line, station->position.column);
+	/* A part that was inlined back has an entry row of its own. */
+	if (number == STATEMENT_ENTRY && station->kind == STATION_ROW && station->whose == WHOSE_OWN)
+		return NO_STATEMENT;
 	if (number == NO_STATEMENT || station->kind != STATION_BRANCH || station->whose != WHOSE_OWN)
 		return number;
 	/* clang puts the branch of a loop at its keyword. */
@@ -72,7 +78,7 @@ bool survey__is_source_sign(const struct survey *survey, const struct station *s
 		return true;
 	if (!station->is_firm || station->statement == NO_STATEMENT)
 		return false;
-	return survey->clarity != CLARITY_ROWS || station->whose != WHOSE_INNER || !survey->reading->statements[station->statement].has_own_row;
+	return survey->clarity != CLARITY_ROWS || station->whose != WHOSE_INNER || !station->is_mistakable || !survey->reading->statements[station->statement].has_own_row;
 }
 
 static uint64_t outline__hash(const struct outline *outline, uint32_t number)
@@ -85,22 +91,71 @@ static uint64_t outline__hash(const struct outline *outline, uint32_t number)
 	return hash;
 }
 
+/* Where control goes on after the run of a statement. */
+static uint32_t outline__sequel(const struct outline *outline, uint32_t number)
+{
+	const struct graph_node *nodes = outline->graph.nodes;
+
+	for (size_t steps = 0; steps < outline->nr_statements && nodes[number].nr_succs == 1; steps++) {
+		number = nodes[number].succs[0];
+		if (number == STATEMENT_OUTSIDE || (nodes[number].nr_preds > 1 && outline->statements[number].kind != STATEMENT_JOIN) || (nodes[number].nr_preds > 1 && nodes[number].nr_succs == 1 && outline__line_of(outline, nodes[number].succs[0])))
+			return number;
+	}
+	return NO_STATEMENT;
+}
+
+/* Chains a statement to the unseen ones that have its @key, and if it is unseen itself, puts it first. */
+static struct error *chain(struct hashmap *unseen, uint64_t key, struct statement_facts *all, uint32_t number, uint32_t *link)
+{
+	struct statement_facts *next = hashmap__get(unseen, key);
+
+	*link = next ? next - all : NO_STATEMENT;
+	return all[number].has_sign ? NULL : hashmap__set(unseen, key, &all[number]);
+}
+
 static struct error *survey__find_twins(struct survey *survey)
 {
 	struct statement_facts *all = survey->reading->statements;
 	const struct outline *outline = survey->outline;
-	SCOPED(hashmap) struct hashmap unseen = {};
+	SCOPED(hashmap) struct hashmap by_text = {}, by_sequel = {};
 
 	for (int is_seen = 0; is_seen <= 1; is_seen++) {
 		for (uint32_t i = 0; i < outline->nr_statements; i++) {
-			struct statement_facts *twin;
+			const struct statement *statement = &outline->statements[i];
+			uint32_t sequel;
 
 			if (all[i].has_sign != is_seen)
 				continue;
-			twin = hashmap__get(&unseen, outline__hash(outline, i));
-			all[i].twin = twin ? twin - all : NO_STATEMENT;
-			if (!is_seen && outline__line_of(outline, i))
-				TRY(hashmap__set(&unseen, outline__hash(outline, i), &all[i]));
+			all[i].twin = all[i].sibling = NO_STATEMENT;
+			if (i <= STATEMENT_ENTRY || !outline__line_of(outline, i) || survey->clarity != CLARITY_ROWS)
+				continue;
+			TRY(chain(&by_text, outline__hash(outline, i), all, i, &all[i].twin));
+			if (outline->graph.nodes[i].nr_preds != 1 || (statement->run < i && outline__line_of(outline, i - 1)) || (!is_seen && !outline__may_call(outline, i)))
+				continue;
+			sequel = outline__sequel(outline, i);
+			if (sequel != NO_STATEMENT && sequel != STATEMENT_OUTSIDE)
+				TRY(chain(&by_sequel, sequel, all, i, &all[i].sibling));
+		}
+	}
+	return NULL;
+}
+
+static struct error *survey__find_mistakable(struct survey *survey, size_t nr_stations)
+{
+	SCOPED(hashmap) struct hashmap statements = {};
+	struct station several = { .statement = STATEMENT_OUTSIDE };
+
+	for (int pass = 0; pass < 2; pass++) {
+		array__for_each(station, survey->stations, nr_stations) {
+			const struct station *first;
+			uint64_t key;
+
+			if (station->whose != WHOSE_INNER || station->kind != STATION_ROW)
+				continue;
+			key = (uintptr_t)station->innermost->origin.addr;
+			first = hashmap__get(&statements, key) ?: station;
+			TRY(hashmap__set(&statements, key, first->statement == station->statement ? (void *)first : &several));
+			station->is_mistakable = first->statement != station->statement;
 		}
 	}
 	return NULL;
@@ -140,6 +195,9 @@ static void survey__weigh(struct survey *survey, size_t nr_stations)
 			all[i].cost = COST_SIGN;
 		else if (statement->kind == STATEMENT_TEST)
 			all[i].cost = MAX(all[i].cost, COST_DOUBT);
+		/* gcc loses the rows of a run together. */
+		if (all[i].cost == COST_SIGN && all[statement->run].run_cost >= COST_SIGN && survey->clarity == CLARITY_ROWS && statement->kind != STATEMENT_TEST)
+			all[i].cost = COST_DOUBT;
 		all[statement->run].run_cost = MAX(all[statement->run].run_cost, all[i].cost);
 	}
 }
@@ -156,7 +214,7 @@ static bool survey__fits_outline(const struct survey *survey)
 		nr_outside += station->whose == WHOSE_OWN && station->position.line > outline->tokens[outline->nr_tokens - 1].line &&
 			      same_source_file(station->file, survey->copy->decl_file);
 	}
-	return nr_outside * 10 <= survey->nr_by_line && outline__declares(outline, survey->copy->name);
+	return nr_outside * 2 <= survey->nr_by_line && outline__declares(outline, survey->copy->name);
 }
 
 struct error *survey__read_source(struct survey *survey, size_t nr_stations)
@@ -173,6 +231,7 @@ struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 		TRY(outline__new(text, copy->decl_line, survey__has_lines, survey, arena, &outline));
 	survey->outline = outline;
 	if (!outline || !survey__fits_outline(survey)) {
+		if (text && getenv("DBG")) printf("FAIL %s %s:%d %s\n", copy->name, copy->decl_file, copy->decl_line, outline ? "misfit" : "none");
 		survey->outline = NULL;
 		return NULL;
 	}
@@ -181,6 +240,7 @@ struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 	TRY_ALLOC(reading->next_sign = arena__array(arena, uint32_t, nr_stations));
 	array__for_each(station, survey->stations, nr_stations)
 		station->statement = survey__statement_of(survey, station);
+	TRY(survey__find_mistakable(survey, nr_stations));
 	survey__weigh(survey, nr_stations);
 	return survey__find_twins(survey);
 }
@@ -297,11 +357,32 @@ struct ways {
 	uint8_t least, least_to_twin;
 };
 
+/* gcc keeps the rows of one of the statements whose code it merges. */
+static void ways__add_twin(struct ways *ways, const uint8_t *costs, bool is_choice)
+{
+	for (int events = 0; events <= MAX_EVENTS; events++) {
+		if (costs[events] > ways->least || (costs[events] == ways->least && !is_choice) || costs[events] == NO_WAY)
+			continue;
+		ways->costs[events] = MIN(ways->costs[events], costs[events] + COST_DOUBT);
+		ways->least_to_twin = MIN(ways->least_to_twin, costs[events]);
+	}
+}
+
+/* Whether several ways may meet at the station's block. */
+static bool survey__is_met(const struct survey *survey, const struct station *station)
+{
+	const struct block *block = code__block_of(survey->body->code, station->insn);
+
+	return block->nr_preds > 1 || (block->nr_preds && block->preds->kind == EDGE_SWITCH);
+}
+
 static struct ways event__ways(const struct event *event, const struct station *from, const struct station *to)
 {
 	struct reading *reading = event->survey->reading;
 	struct ways ways = { { NO_WAY, NO_WAY, NO_WAY }, NO_WAY, NO_WAY };
-	SCOPED(error) struct error *err = event__search(event, from->statement, false, MAX_COST, NULL);
+	bool is_choice = event->survey->outline->graph.nodes[from->statement].nr_succs > 1;
+	SCOPED(vec) struct node_list reached = {};
+	SCOPED(error) struct error *err = event__search(event, from->statement, false, MAX_COST, &reached);
 
 	if (err)
 		return ways;
@@ -312,14 +393,19 @@ static struct ways event__ways(const struct event *event, const struct station *
 		ways.least = MIN(ways.least, *cost);
 	if (event->survey->clarity != CLARITY_ROWS || !station__is_ours(to))
 		return ways;
-	for (uint32_t twin = reading->statements[to->statement].twin; twin != NO_STATEMENT; twin = reading->statements[twin].twin) {
-		const uint8_t *costs = reading__costs(reading, twin);
+	if (!ways.least && from->statement == to->statement)
+		return ways;
+	for (uint32_t twin = reading->statements[to->statement].twin; twin != NO_STATEMENT; twin = reading->statements[twin].twin)
+		ways__add_twin(&ways, reading__costs(reading, twin), is_choice);
+	for (uint32_t twin = reading->statements[to->statement].sibling; twin != NO_STATEMENT && survey__is_met(event->survey, to); twin = reading->statements[twin].sibling)
+		ways__add_twin(&ways, reading__costs(reading, twin), is_choice);
+	/* A call that is nowhere to be seen, and nearer than this one, may be this one. */
+	vec__for_each(other, &reached) {
+		const uint8_t *costs = reading__costs(reading, *other);
 
-		for (int events = 0; events <= MAX_EVENTS; events++) {
-			if (costs[events] > ways.least || (!ways.least && from->statement == to->statement) || (costs[events] == ways.least && event->survey->outline->graph.nodes[from->statement].nr_succs < 2))
-				continue;
-			ways.costs[events] = MIN(ways.costs[events], costs[events] + COST_DOUBT);
-			ways.least_to_twin = MIN(ways.least_to_twin, costs[events]);
+		if (costs[0] < ways.least && ways.least < NO_WAY && !reading->statements[*other].has_sign && reading->statements[to->statement].has_call && outline__may_call(event->survey->outline, *other)) {
+			ways.costs[0] = MIN(ways.costs[0], ways.least);
+			ways.least_to_twin = MIN(ways.least_to_twin, ways.least);
 		}
 	}
 	return ways;
@@ -385,6 +471,51 @@ static struct tally tally_of(const struct ways *ways)
 	return tally;
 }
 
+/* Whether the test of @from branches on the way to @to, and both ways end there. */
+static bool survey__forks_between(const struct survey *survey, const struct station *from, const struct station *to)
+{
+	const struct graph_node *nodes = survey->graph.nodes;
+	uint32_t fork = from - survey->stations;
+	struct instance *owner = NULL;
+
+	while (nodes[fork].nr_succs == 1 && !survey__is_source_sign(survey, &survey->stations[nodes[fork].succs[0]]) && nodes[nodes[fork].succs[0]].nr_preds == 1)
+		fork = nodes[fork].succs[0];
+	if (nodes[fork].nr_succs != 2)
+		return false;
+	for (int side = 0; side < 2; side++) {
+		uint32_t node = nodes[fork].succs[side];
+
+		for (int steps = 0; steps < MAX_FORK_STEPS && &survey->stations[node] != to; steps++) {
+			if (!nodes[node].nr_succs || survey__is_source_sign(survey, &survey->stations[node]))
+				break;
+			node = nodes[node].succs[0];
+		}
+		if (survey->stations[node].statement != to->statement)
+			return false;
+	}
+	error__delete(instance__at(survey->body->instance, survey->stations[fork].insn->addr, &owner));
+	return owner == from->owner;
+}
+
+/* The cheapest way need not be the true one. */
+static struct tally event__hedge(const struct event *event, const struct ways *ways, const struct station *from, const struct station *to)
+{
+	const struct survey *survey = event->survey;
+	const struct statement *statements = survey->outline->statements;
+	bool is_seen = survey->reading->statements[event->first].has_sign && statements[event->first].kind == STATEMENT_PLAIN;
+	struct tally tally = tally_of(ways);
+
+	if (event__holds(event, to->statement))
+		return tally;
+	/* A statement that has code elsewhere did not run without any: that may be merged with other code. */
+	if (is_seen && (survey->clarity == CLARITY_BLURRED || (to->whose == WHOSE_OUTER && to->kind != STATION_END)))
+		tally.least = 0;
+	if (MAX(ways->costs[0], ways->costs[1]) < MAX_COST && statements[from->statement].kind == STATEMENT_TEST && !event__holds(event, from->statement) &&
+	    survey__forks_between(survey, from, to))
+		return (struct tally){ 0, tally.likely, 1 };
+	return tally;
+}
+
 static struct tally event__tally(const struct event *event, const struct station *from, const struct station *to)
 {
 	bool arrives = !to->is_adrift && event__holds(event, to->statement), happens;
@@ -394,16 +525,19 @@ static struct tally event__tally(const struct event *event, const struct station
 	if ((to->whose == WHOSE_TWIN && (arrives || !station__is_ours(from))) || (from->whose == WHOSE_TWIN && !station__is_ours(to)))
 		return (struct tally){};
 	if (from->is_adrift) {
-		happens = arrives && (from->kind == STATION_START || event__is_handler(event));
+		happens = arrives && (from->kind == STATION_START ? to->whose == WHOSE_OWN : from->kind == STATION_EDGE && event__is_handler(event));
 		return (struct tally){ happens, happens, happens };
 	}
 	if (!to->is_adrift) {
 		ways = event__ways(event, from, to);
 		if (MIN(ways.least, ways.least_to_twin) < COST_CALL)
-			return tally_of(&ways);
+			return event__hedge(event, &ways, from, to);
+		if (!arrives && !event__follows(event, from->statement))
+			return (struct tally){ .most = ways.costs[1] < NO_WAY && ways.costs[1] <= ways.costs[0] };
 	}
-	/* A throw leaves the rest of the run out. */
-	happens = arrives || (to->kind != STATION_EDGE && event__follows(event, from->statement));
+	happens = arrives || event__follows(event, from->statement);
+	if (!arrives && (to->is_adrift || event->survey->reading->statements[event->first].has_sign))
+		return (struct tally){ .most = happens && !to->is_adrift };
 	return (struct tally){ happens, happens, happens };
 }
 
@@ -477,7 +611,7 @@ static struct error *survey__find_crossings(struct survey *survey)
 			if (to->is_adrift || (!station__is_ours(from) && !station__is_ours(to)))
 				continue;
 			ways = event__ways(&any, from, to);
-			if (ways.least >= COST_CALL || ways.least_to_twin <= ways.least)
+			if (ways.least >= (from->whose == WHOSE_OUTER && from->statement == STATEMENT_OUTSIDE ? 2 * COST_SIGN : COST_CALL) || ways.least_to_twin <= ways.least)
 				TRY(vec__push(&crossings, (struct crossing){ node, *sign }));
 		}
 	}
@@ -523,13 +657,19 @@ static struct error *event__doubt_crossings(struct event *event, struct doubt *d
 		bool to_leads = arrives || (graph->nodes[to->statement].visit == graph->walk && to->statement != STATEMENT_OUTSIDE);
 		struct doubt found = { .reason = DOUBT_MERGED_CODE, .path_len = 2 };
 		struct ways ways = event__ways(event, from, to);
+		bool is_foreign = ways.least >= MAX_COST || ways.least_to_twin <= ways.least;
 
-		if (arrives ? MIN(ways.least, ways.least_to_twin) >= COST_CALL : to_leads && !from_leads)
+		if (arrives ? ways.least_to_twin >= ways.least : to_leads && ((!from_leads && is_foreign) || from->statement == STATEMENT_OUTSIDE || (event__follows(event, to->statement) && !event__follows(event, from->statement))))
 			found.grade = GRADE_AT_MOST;
+		/* What control comes back from may be the copy's own code, under another's name. */
+		if (from->statement == STATEMENT_OUTSIDE && !arrives) {
+			TRY(event__search(event, to->statement, true, MAX_COST, NULL));
+			found.grade |= reading->statements[event->first].search == reading->search && !to_leads ? GRADE_AT_LEAST : 0;
+		}
 		if (from_leads && !to_leads && !event__follows(event, from->statement)) {
 			TRY(event__search(event, from->statement, false, COST_CALL, NULL));
 			if (reading->statements[event->first].search == reading->search && (!reading->statements[event->first].has_sign || graph->nodes[from->statement].nr_succs == 1) && ways.least_to_twin >= COST_CALL)
-				found.grade = GRADE_AT_LEAST;
+				found.grade |= GRADE_AT_LEAST;
 		}
 		if (found.grade && !doubt->grade)
 			TRY_ALLOC(found.path = arena__copy(&survey->body->image->arena, (struct waypoint[]){ survey__waypoint(survey, crossing->from), survey__waypoint(survey, crossing->to) }, 2, sizeof(struct waypoint)));
@@ -569,4 +709,24 @@ bool survey__has_call_with(const struct survey *survey, uint32_t statement)
 			return true;
 	}
 	return false;
+}
+
+struct error *survey__is_near_entry(struct survey *survey, uint32_t statement, bool *ret)
+{
+	struct event any = { .survey = survey };
+
+	TRY(event__search(&any, STATEMENT_ENTRY, false, COST_CALL + COST_SIGN, NULL));
+	*ret = survey->reading->statements[statement].search == survey->reading->search && !survey__has_call_with(survey, statement);
+	return NULL;
+}
+
+bool survey__has_sign_with(const struct survey *survey, uint32_t statement)
+{
+	uint32_t run = survey->outline->statements[statement].run;
+	const struct graph_node *node = &survey->outline->graph.nodes[run];
+	bool has_sign = run == STATEMENT_ENTRY || survey->reading->statements[run].run_cost >= COST_SIGN;
+
+	array__for_each(pred, node->preds, node->nr_preds)
+		has_sign |= survey->reading->statements[*pred].has_sign && survey->clarity == CLARITY_BLURRED;
+	return has_sign;
 }

@@ -48,11 +48,13 @@ struct station {
 	uint32_t view;
 	const struct edge *edge; /* one of the preds of that block */
 	struct instance *owner;	 /* the copy, or a part of it that was inlined back */
+	const struct instance *innermost;
 	struct instance *callee; /* of an inner station: the copy that its owner calls */
 	const char *file;
 	struct position position; /* in the copy's own source */
 	uint32_t statement;	  /* or NO_STATEMENT */
 	bool is_firm;		  /* it runs just when its statement does */
+	bool is_mistakable;	  /* its callee is inlined twice here, and gcc mixes up the rows of such */
 	bool is_adrift;		  /* the source does not show how control comes here: a throw, or a split-off part */
 	enum probing probing;
 };
@@ -62,6 +64,7 @@ struct survey {
 	struct body *body;
 	struct instance *copy;
 	enum clarity clarity;
+	bool is_split; /* a call of it runs partly in another body */
 	struct station *stations; /* those of one block are in a row */
 	struct graph graph;
 	const struct outline *outline; /* NULL without the source */
@@ -118,3 +121,7 @@ struct error *event__doubt_code(struct event *event, const struct node_list *nod
 struct error *event__find_unsettled(struct event *event, bool with_later, struct string_list *names);
 /* Whether a call in the run of @statement shows each time that it runs. */
 bool survey__has_call_with(const struct survey *survey, uint32_t statement);
+/* Whether anything shows that it may run. */
+bool survey__has_sign_with(const struct survey *survey, uint32_t statement);
+/* Whether a call could get to the statement, and past it, without leaving code that must stay. */
+struct error *survey__is_near_entry(struct survey *survey, uint32_t statement, bool *ret);

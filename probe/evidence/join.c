@@ -161,7 +161,8 @@ struct error *row__is_passed_by(const struct line_row *row, struct body *body, s
 	if (dominators__dominate(&body->dominators, join.block, from)) {
 		TRY(join__loop_passes(&join, from, &passes));
 		*ret = passes ? JUMP_PASSES : JUMP_SKIPS;
-		return NULL;
+		if (!passes || is_entry)
+			return NULL;
 	}
 	TRY(join__has_code(&join, &passes));
 	*ret = passes ? JUMP_PASSES : join__by_scope(&join, from);

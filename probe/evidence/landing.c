@@ -4,6 +4,7 @@
  */
 #include "probe/evidence/internal.h"
 #include "probe/evidence/join.h"
+#include "probe/body/own-lines.h"
 
 /* How many blocks without a sign are searched for the next one. */
 #define MAX_BLOCKS 32
@@ -53,6 +54,17 @@ static unsigned int survey__cost_of_landing(struct survey *survey, const struct 
 	return total;
 }
 
+/* That of the instruction where a jump from @from lands. Its row is passed, unless the jump goes round a loop. */
+static struct error *survey__running_statement(struct survey *survey, const struct span_of_block *block, uint32_t from, uint32_t *ret)
+{
+	struct source_frame own;
+
+	TRY(body__find_dominators(survey->body));
+	TRY(copy__line_at(survey->body, survey->copy, survey->stations[block->head].insn->addr, &own));
+	*ret = own.line && !dominators__dominate(&survey->body->dominators, block->number, from) ? outline__statement_at(survey->outline, own.line, own.column) : NO_STATEMENT;
+	return NULL;
+}
+
 /* The jump lands where the source most likely goes on. @end is the first station after the rows. */
 static struct error *survey__narrow_by_source(struct survey *survey, const struct span_of_block *block, uint32_t end, uint32_t from, struct landing *landing)
 {
@@ -60,8 +72,9 @@ static struct error *survey__narrow_by_source(struct survey *survey, const struc
 	SCOPED(vec) struct sign_list before = {}, after = {};
 	struct landing best = *landing;
 	unsigned int lowest = UINT32_MAX;
-	uint32_t view = 0;
+	uint32_t view = 0, running;
 
+	TRY(survey__running_statement(survey, block, from, &running));
 	TRY(survey__signs_from(survey, origin, origin ? origin->tail : 0, true, &before));
 	for (uint32_t node = block->head + 1; node <= end; node++) {
 		const struct station *station = &survey->stations[node];
@@ -81,6 +94,8 @@ static struct error *survey__narrow_by_source(struct survey *survey, const struc
 		else if (cost == lowest)
 			best.last = here.last;
 		lowest = MIN(lowest, cost);
+		if (node < end && station->statement == running && survey->stations[end - 1].statement == running)
+			break;
 	}
 	*landing = best;
 	return NULL;

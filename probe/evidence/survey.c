@@ -69,7 +69,7 @@ static struct error *survey__attribute(const struct survey *survey, struct stati
 		station->position = (struct position){ row->line, row->column };
 		TRY(unit__file(copy->unit, row->file, &station->file));
 	}
-	station->owner = owner;
+	station->innermost = station->owner = owner;
 	if (!owner)
 		return NULL;
 	if (!instance__is_within(owner, copy)) {
@@ -157,13 +157,14 @@ static struct error *surveyor__classify(const struct surveyor *surveyor, const s
 	return NULL;
 }
 
-static struct error *survey__calls_part(const struct survey *survey, const struct insn *insn, bool *ret)
+static struct error *survey__calls_part(struct survey *survey, const struct insn *insn, bool *ret)
 {
 	struct symbol symbol = {};
 
 	if (insn->target.v && (survey->copy->caller || instance__has(survey->copy, TRAIT_ABSTRACT_ORIGIN)))
 		TRY(dso__symbol_at(survey->body->image->dso, insn->target, &symbol));
-	*ret = symbol.name && strstr(symbol.name, ".part.");
+	*ret = symbol.name && strstr(symbol.name, ".part.") && strstr(symbol.name, die_linkage_name(&survey->copy->scope.die) ?: survey->copy->name);
+	survey->is_split |= *ret;
 	return NULL;
 }
 
@@ -181,8 +182,8 @@ static struct error *surveyor__add_instruction(struct surveyor *surveyor, const 
 	row = body__row_at(survey->body, insn->addr);
 	TRY(instance__at(survey->body->instance, insn->addr, &owner));
 	TRY(survey__attribute(survey, &station, owner, row));
-	if (station.kind == STATION_CALL && station.whose == WHOSE_OWN && station.position.line == survey->copy->decl_line)
-		TRY(survey__calls_part(survey, insn, &station.is_adrift));
+	if (station.kind == STATION_CALL && station.whose == WHOSE_OWN)
+		TRY(survey__calls_part(surveyor->survey, insn, &station.is_adrift));
 	if (survey->clarity == CLARITY_ROWS) {
 		station.probing = PROBING_NEVER;
 		return surveyor__add(surveyor, station);
@@ -320,6 +321,7 @@ static struct error *surveyor__add_terminus(struct surveyor *surveyor, enum stat
 		TRY(dso__symbol_at(survey->body->image->dso, insn->addr, &symbol));
 		station.statement = STATEMENT_ENTRY;
 		station.is_adrift = symbol.name && symbol_continues_call(symbol.name);
+		survey->is_split |= station.is_adrift;
 	}
 	return vec__push(&surveyor->stations, station);
 }

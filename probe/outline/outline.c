@@ -32,6 +32,7 @@ static struct error *take_function(const struct source_text *text, uint32_t line
 				   const void *data, struct token_list *list, size_t *body)
 {
 	const struct token_list *all = &text->tokens;
+	bool has_parameters = false, is_old = false;
 	long braces = 0, brackets = 0;
 
 	for (size_t at = source_text__token_at(text, line); at < all->len; at++) {
@@ -52,7 +53,12 @@ static struct error *take_function(const struct source_text *text, uint32_t line
 			at = end - 1;
 			continue;
 		}
-		if (token.kind == TOKEN_INCLUDE || (!braces && !brackets && token__is(&token, ";")))
+		/* In old C, the types of the parameters stand between them and the body. */
+		if (!braces && !brackets && token__is(&token, ";") && (!has_parameters || token__is(&all->items[at - 1], ")")) && !is_old)
+			break;
+		is_old |= token__is(&token, ";");
+		has_parameters |= token__is(&token, ")");
+		if (token.kind == TOKEN_INCLUDE)
 			break;
 		if (token.kind == TOKEN_ENDIF)
 			continue;
@@ -205,4 +211,27 @@ struct error *outline__assigned(const struct outline *outline, uint32_t number, 
 		TRY(vec__push(names, name));
 	}
 	return NULL;
+}
+
+bool outline__may_call(const struct outline *outline, uint32_t number)
+{
+	const struct statement *statement = &outline->statements[number];
+
+	for (size_t i = statement->first_token + 1; i < statement->end_token && statement->kind == STATEMENT_PLAIN; i++) {
+		if (token__is(&outline->tokens[i], "(") && outline->tokens[i - 1].kind == TOKEN_NAME)
+			return true;
+	}
+	return false;
+}
+
+bool outline__is_in_macro(const struct outline *outline, size_t number)
+{
+	for (size_t i = outline->statements[outline->owners[number]].first_token; i <= number; i++) {
+		const struct token *token = &outline->tokens[i];
+		bool is_macro = source_text__macro(outline->text, token) || token__is_shouted(token) || token__is(token, "assert") || token__is(token, "sizeof");
+
+		if (token__may_choose(token, outline->text) || (i < number && is_macro && token__is(token + 1, "(")))
+			return true;
+	}
+	return false;
 }

@@ -63,3 +63,7 @@ bool outline__is_in_loop(const struct outline *outline, uint32_t statement, uint
 bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t column);
 /* Appends the names that the statement may assign to. They live in @arena. */
 struct error *outline__assigned(const struct outline *outline, uint32_t statement, struct arena *arena, struct string_list *names);
+/* Whether it is a plain statement with a call, or a macro, in it. */
+bool outline__may_call(const struct outline *outline, uint32_t statement);
+/* Whether a macro may have left out token @number, which has a statement. */
+bool outline__is_in_macro(const struct outline *outline, size_t number);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "lib/graph.h"
+#include "stdio.h"
 
 #define MAX_NESTING 256
 /* Stands for every label, as the target of a jump that a macro hides. */
@@ -564,6 +565,7 @@ struct error *outline__parse(struct outline *outline, size_t body, struct arena 
 	parser.at = body + 1;
 	TRY(parser__add(&parser, STATEMENT_PLAIN, 0));
 	TRY(parser__block(&parser));
+	if (getenv("DBG") && (parser.failed || parser.at != outline->nr_tokens)) printf("FAIL %d at %d %.*s\n", outline->tokens->line, parser__peek(&parser,0)->line, 30, parser__peek(&parser,0)->text);
 	if (parser.failed || parser.at != outline->nr_tokens)
 		return NULL;
 	TRY(parser__link(&parser, parser.last, STATEMENT_OUTSIDE));

@@ -34,6 +34,7 @@ struct place {
 	bool has_own_line; /* the user chose the line, which need not be that of the instruction */
 	bool is_blurred; /* the code is optimised, and no statement row says where the event starts
 			  */
+	bool may_vanish; /* with a call of which the compiler leaves nothing */
 	bool is_return_probe;
 	bool is_tail_call; /* an exit of the body, after which a callee finishes the call */
 	bool has_retval;

@@ -231,7 +231,11 @@ static struct error *survey__check_in_caller(struct survey *survey, const struct
 	if (*is_checked)
 		return NULL;
 	*is_checked = true;
-	return event__check(&event, places, doubt) ?: survey__inherit(outer, statement, doubt);
+	TRY(event__check(&event, places, doubt));
+	/* The caller's signs are as loose as the copy's. */
+	if (doubt->grade && outer->clarity == CLARITY_BLURRED)
+		doubt->grade = GRADE_UNKNOWN;
+	return survey__inherit(outer, statement, doubt);
 }
 
 static struct error *proposal__grade_by_source(struct proposal *proposal, struct event *event)
@@ -286,15 +290,27 @@ static bool outline__has_jump(const struct outline *outline, uint32_t first, uin
 }
 
 /* Where the line's own code does not run just as often as the line, the source may show what does. */
-static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first, uint32_t last, struct proposal *best)
+static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first, uint32_t last, struct proposal *best, bool *is_elsewhere)
 {
 	SCOPED(proposal) struct proposal mended = {};
-	SCOPED(event) struct event event = {};
+	SCOPED(event) struct event event = {}, whole = {};
 
 	TRY(event__of_statements(&event, survey, first, last, true));
 	TRY(event__propose(&event, model, &mended));
-	if (mended.places.len)
-		TRY(proposal__grade_by_source(&mended, &event));
+	if (!mended.places.len && !survey->is_split)
+		return NULL;
+	TRY(proposal__grade_by_source(&mended, &event));
+	/* The signs of a run may be out of order, and then cutting it counts twice. */
+	if (survey->clarity == CLARITY_BLURRED && first == last) {
+		TRY(event__of_statements(&whole, survey, first, last, false));
+		TRY(proposal__grade_by_source(&mended, &whole));
+	}
+	/* The rest of the function has the line. */
+	*is_elsewhere = !mended.places.len && !mended.doubt.grade;
+	if (*is_elsewhere)
+		best->places.len = 0;
+	if (mended.doubt.grade && mended.doubt.reason != DOUBT_CHANGED_LOOP)
+		mended.doubt.grade = GRADE_UNKNOWN;
 	if (proposal__is_better(&mended, best)) {
 		struct proposal worse = *best;
 
@@ -321,7 +337,7 @@ static struct error *survey__refuse(const struct survey *survey, struct place *m
 
 struct error *survey__place_line(struct survey *survey, struct wanted_line wanted, struct place_list *list)
 {
-	bool is_outlined = false, has_code;
+	bool is_outlined = false, is_elsewhere = false, has_code;
 	SCOPED(proposal) struct proposal best = {};
 	SCOPED(event) struct event by_code = {}, by_source = {};
 	uint32_t first, last;
@@ -335,6 +351,8 @@ struct error *survey__place_line(struct survey *survey, struct wanted_line wante
 	model.is_blurred = survey->clarity == CLARITY_BLURRED && model.instance;
 	if (survey->outline && model.instance && same_source_file(wanted.file, survey->copy->decl_file))
 		is_outlined = outline__line(survey->outline, wanted.line, &first, &last);
+	if (is_outlined)
+		TRY(survey__is_near_entry(survey, first, &model.may_vanish));
 	TRY(event__of_line(&by_code, survey, wanted.file, wanted.line, wanted.whose));
 	has_code = by_code.route.focus.len;
 	TRY(event__propose(&by_code, &model, &best));
@@ -344,11 +362,18 @@ struct error *survey__place_line(struct survey *survey, struct wanted_line wante
 	} else if (best.places.len) {
 		TRY(proposal__grade_by_code(&best, &by_code));
 	}
-	if (is_outlined && (!best.places.len || best.doubt.grade) && (has_code || wanted.may_lack_code || outline__has_jump(survey->outline, first, last)))
-		TRY(survey__mend(survey, &model, first, last, &best));
+	if (is_outlined && (!best.places.len || best.doubt.grade) && (has_code || wanted.trace || wanted.may_lack_code || outline__has_jump(survey->outline, first, last)))
+		TRY(survey__mend(survey, &model, first, last, &best, &is_elsewhere));
 	if (best.places.len)
 		return proposal__hand_over(&best, survey, list);
-	return has_code ? survey__refuse(survey, &model, &by_code, list) : NULL;
+	if (is_elsewhere || !(has_code || wanted.trace))
+		return NULL;
+	if (has_code)
+		return survey__refuse(survey, &model, &by_code, list);
+	model.insn = wanted.trace;
+	model.instant.addr = wanted.trace->addr;
+	model.reason = REFUSAL_NO_STATEMENT;
+	return vec__push(list, model);
 }
 
 struct error *survey__place_entry(struct survey *survey, struct place_list *list)

@@ -9,6 +9,7 @@ struct wanted_line {
 	uint32_t line;
 	enum whose whose;
 	bool may_lack_code; /* it is known to be a statement that runs, so the source alone may place it */
+	const struct insn *trace; /* an instruction that the line table gives to it, or NULL */
 };
 
 /* Appends nothing if the copy has no trace of the line, and a refused place if it has no more than that. */

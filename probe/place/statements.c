@@ -1,27 +1,9 @@
 #include "probe/place/statements.h"
 
-#include "dso/symbols/symtab.h"
-#include "dwarf/index/index.h"
-#include "lib/path.h"
 #include "probe/body/own-lines.h"
-#include "probe/body/source.h"
 #include "probe/place/destructors.h"
 #include "probe/place/entries.h"
 #include "probe/place/placing.h"
-
-/* How far from a function's line another row of it is sure to be. */
-#define NEIGHBOUR_LINES 40
-
-/* How many lines above a jump there is sure to be one with a row. */
-#define JUMP_REACH 12
-
-static bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit,
-				  const struct instance *instance, const char *file)
-{
-	if (filter->file)
-		return file && unit__file_matches(unit, file, filter->file);
-	return instance && same_source_file(file, instance->decl_file);
-}
 
 /* A line of which a copy has a trace, or that is a jump in its source. */
 struct line_trace {
@@ -95,20 +77,9 @@ static struct error *survey__place_lines(struct survey *survey, enum whose whose
 		TRY(copy__trace_rows(survey->body, survey->copy, filter, &traces));
 	vec__sort(&traces, compare_traces);
 	vec__for_each(trace, &traces) {
-		size_t before = list->len;
-		struct place refused;
-
 		if ((trace > traces.items && trace[-1].line == trace->line) || (whose == WHOSE_OWN && trace->line == survey->copy->decl_line))
 			continue;
-		TRY(survey__place_line(survey, (struct wanted_line){ trace->file, trace->line, whose, trace->insn || getenv("ALL") }, list));
-		if (list->len > before || !trace->insn)
-			continue;
-		TRY(place__init(&refused, survey->body, whose == WHOSE_OWN ? survey->copy : NULL, ROLE_LINE, trace->insn->addr));
-		refused.file = trace->file;
-		refused.line = trace->line;
-		refused.has_own_line = true;
-		refused.reason = REFUSAL_NO_STATEMENT;
-		TRY(vec__push(list, refused));
+		TRY(survey__place_line(survey, (struct wanted_line){ trace->file, trace->line, whose, getenv("ALL"), trace->insn }, list));
 	}
 	return NULL;
 }
@@ -125,14 +96,6 @@ static struct error *declaration__find_places(struct body *body, struct instance
 		return NULL;
 	TRY(instance__continues_call(body, instance, &continues));
 	return continues ? NULL : entries__find(body, instance, list);
-}
-
-/* gcc seldom drops a line's statement row, which spares the search in the many copies of a header.
- */
-static bool unit__may_lack_rows(const struct unit *unit, const struct line_filter *filter)
-{
-	return !starts_with(unit->producer, "GNU") || !filter->file ||
-	       unit__file_matches(unit, unit->name, filter->file);
 }
 
 struct error *statements__find(struct body *body, struct instance *instance,
@@ -213,7 +176,7 @@ struct error *statements__find_in_copies(const struct found_copies *copies, cons
 			if (place->role != ROLE_LINE || hashmap__get(&census.models, place->line))
 				continue;
 			TRY(hashmap__set(&census.models, place->line, &census));
-			TRY(vec__push(&lines, (struct wanted_line){ place->file, place->line, WHOSE_OWN, true }));
+			TRY(vec__push(&lines, (struct wanted_line){ place->file, place->line, WHOSE_OWN, true, NULL }));
 		}
 	}
 	vec__for_each(copy, copies) {
@@ -227,260 +190,20 @@ struct error *statements__find_in_copies(const struct found_copies *copies, cons
 	return NULL;
 }
 
-static bool body__covers(const struct body *body, struct elf_addr addr)
+struct error *statements__find_in_file(struct image *image, const struct line_filter *filter, struct place_list *list)
 {
-	return body && scope__contains(&body->instance->scope, addr);
-}
+	SCOPED(file_copies) struct file_copies found = {};
 
-struct file_search {
-	struct image *image;
-	const struct line_filter *filter;
-	struct body_list bodies;
-	struct hashmap by_entry;
-	struct body *latest;
-	struct line_filter leads; /* the lines whose rows lead to a wanted one */
-	struct found_copies copies;
-	struct hashmap known; /* those copies */
-	struct body_list with_orphans;
-};
-
-/* Where the linker folded functions, each unit's rows belong with that unit's own body. */
-static struct error *file_search__add_bodies(struct file_search *search, struct unit *unit,
-					     struct elf_addr addr)
-{
-	SCOPED(vec) struct die_list subprograms = {};
-
-	if (body__covers(search->latest, addr))
-		return NULL;
-	TRY(index__bodies_at(search->image->debuginfo, addr, &subprograms));
-	vec__for_each(subprogram, &subprograms) {
-		struct body *body, *known;
-
-		TRY(image__body_of(search->image, subprogram, &body));
-		known = hashmap__get(&search->by_entry, body->entry.v);
-		if (body->instance->unit != unit)
-			continue;
-		search->latest = body;
-		if (known && instance__same_function(known->instance, body->instance))
-			continue;
-		TRY(hashmap__set(&search->by_entry, body->entry.v, body));
-		TRY(vec__push(&search->bodies, body));
+	TRY(file_copies__find(&found, image, filter, false));
+	vec__for_each(copy, &found.copies) {
+		if (found_copies__is_first_of_source(&found.copies, copy))
+			TRY(statements__find_in_copies(&found.copies, copy->instance, filter, list));
 	}
-	return NULL;
-}
-
-/* Whether a row of the file shows that its body may hold a wanted line. */
-static struct error *file_search__is_lead(const struct file_search *search,
-					  const struct line_row *row, bool may_lack_rows, bool *ret)
-{
-	const struct line_filter *filter = &search->leads;
-	struct symbol symbol;
-
-	*ret = line_filter__has(filter, row->line);
-	if (*ret || row->line > (uint64_t)filter->last + NEIGHBOUR_LINES)
-		return NULL;
-	*ret = may_lack_rows && (uint64_t)row->line + NEIGHBOUR_LINES >= filter->first;
-	/* The first row of a body lies below the line that declares it. */
-	if (*ret || row->line < filter->first || row->view || !row->is_stmt)
-		return NULL;
-	TRY(dso__symbol_at(search->image->dso, row->addr, &symbol));
-	*ret = !symbol.name || symbol.addr.v == row->addr.v;
-	return NULL;
-}
-
-static struct error *file_search__scan_unit(struct file_search *search, struct unit *unit)
-{
-	const struct line_filter *filter = &search->leads;
-	bool is_gcc = starts_with(unit->producer, "GNU"),
-	     may_lack_rows = unit__may_lack_rows(unit, filter);
-	SCOPED(heap) bool *matches = NULL;
-	struct line_table table;
-	size_t nr_files;
-
-	TRY(unit__nr_files(unit, &nr_files));
-	TRY_ALLOC(matches = calloc(nr_files + 1, sizeof(*matches)));
-	for (size_t i = 0; i <= nr_files; i++) {
-		const char *file;
-
-		TRY(unit__file(unit, i, &file));
-		matches[i] = line_filter__has_file(filter, unit, NULL, file);
-	}
-	TRY(unit__borrow_lines(unit, &table));
-	search->latest = NULL;
-	array__for_each(row, table.rows, table.nr_rows) {
-		/* Without statement rows, a wrapper that was inlined whole leaves no row of its
-		 * file. */
-		bool is_lead = !is_gcc && !row->end_sequence;
-
-		if (!is_lead && !row->end_sequence && row->file <= nr_files && matches[row->file])
-			TRY(file_search__is_lead(search, row, may_lack_rows, &is_lead));
-		if (is_lead)
-			TRY(file_search__add_bodies(search, unit, row->addr));
-	}
-	return NULL;
-}
-
-static void file_search__cleanup(struct file_search *search)
-{
-	vec__cleanup(&search->bodies);
-	hashmap__cleanup(&search->by_entry);
-	vec__cleanup(&search->copies);
-	hashmap__cleanup(&search->known);
-	vec__cleanup(&search->with_orphans);
-}
-
-/* A jump often has no row, so the lines above it lead to its function. */
-static struct error *file_search__choose_leads(struct file_search *search)
-{
-	const struct line_filter *filter = search->filter;
-	SCOPED(vec) struct source_file_list files = {};
-	SCOPED(error) struct error *unknown = source_files__find(search->image->debuginfo, filter->file, &files);
-	const struct source_text *text = NULL;
-	struct line_filter *leads = &search->leads;
-	bool *wanted;
-
-	*leads = *filter;
-	if (files.len && (filter->first > 1 || filter->wanted))
-		TRY(source_file__text(files.items, search->image, &text));
-	if (!text)
-		return NULL;
-	leads->first -= MIN(filter->first, JUMP_REACH);
-	leads->last = MAX(MIN(filter->last, vec__last(&text->tokens)->line), filter->first);
-	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool, leads->last - leads->first + 1));
-	for (uint64_t line = filter->first; line <= leads->last; line++) {
-		size_t token = source_text__token_at(text, line);
-		bool is_jump = token < text->tokens.len && text->tokens.items[token].line == line && (token__is_jump(&text->tokens.items[token]) || getenv("ALL"));
-		uint32_t reach = is_jump ? MIN(JUMP_REACH, line - leads->first) : 0;
-
-		if (line_filter__has(filter, line))
-			memset(wanted + (line - reach - leads->first), true, reach + 1);
-	}
-	return NULL;
-}
-
-static struct error *file_search__add_copy(struct file_search *search, struct body *body, struct instance *instance)
-{
-	struct copy copy = { body, instance, instance->name, instance->entry, .is_described = true };
-
-	if (hashmap__get(&search->known, (uintptr_t)instance))
-		return NULL;
-	TRY(instance__continues_call(body, instance, &copy.continues_call));
-	return hashmap__set(&search->known, (uintptr_t)instance, instance) ?: vec__push(&search->copies, copy);
-}
-
-static bool file_search__has_lead(const struct file_search *search, const struct unit *unit, const char *file, uint32_t line)
-{
-	return line && line_filter__has(&search->leads, line) && line_filter__has_file(&search->leads, unit, NULL, file);
-}
-
-/* A line that is nothing but an inlined call has no row, and under clang neither has the line that declares the callee. */
-static struct error *file_search__add_calls(struct file_search *search, struct body *body, struct scope *scope)
-{
-	TRY(scope__expand(scope));
-	array__for_each(slot, scope->children, scope->nr_children) {
-		struct instance *callee = (*slot)->instance;
-		uint32_t call_line, decl_line;
-
-		TRY(file_search__add_calls(search, body, *slot));
-		if (callee == scope->instance)
-			continue;
-		instance__peek_lines(callee, &call_line, &decl_line);
-		if (!line_filter__has(&search->leads, call_line) && !line_filter__has(&search->leads, decl_line))
-			continue;
-		TRY(instance__describe(callee));
-		if (file_search__has_lead(search, callee->unit, callee->call_file, call_line))
-			TRY(file_search__add_copy(search, body, callee->caller));
-		if (file_search__has_lead(search, callee->unit, callee->decl_file, decl_line))
-			TRY(file_search__add_copy(search, body, callee));
-	}
-	return NULL;
-}
-
-static struct error *file_search__add_owners(struct file_search *search, struct body *body)
-{
-	struct instance *top = body->instance;
-
-	TRY(body__read_lines(body));
-	if (file_search__has_lead(search, top->unit, top->decl_file, top->decl_line))
-		TRY(file_search__add_copy(search, body, top));
-	array__for_each(range, top->scope.ranges, top->scope.nr_ranges) {
-		struct row_span span = body__rows(body, *range);
-
-		row_span__for_each(row, span) {
-			struct instance *owner;
-			const char *file;
-
-			if (!line_filter__has(&search->leads, row->line))
-				continue;
-			TRY(unit__file(top->unit, row->file, &file));
-			if (!file_search__has_lead(search, top->unit, file, row->line))
-				continue;
-			TRY(body__owner(body, row, &owner));
-			if (owner)
-				TRY(file_search__add_copy(search, body, owner));
-			else if (!search->with_orphans.len || *vec__last(&search->with_orphans) != body)
-				TRY(vec__push(&search->with_orphans, body));
-		}
-	}
-	return unit__may_lack_rows(top->unit, search->filter) ? file_search__add_calls(search, body, &top->scope) : NULL;
-}
-
-/* The copies that have no row of the line must be placed, or listed, all the same. */
-static struct error *file_search__add_twins(struct file_search *search, const struct instance *function)
-{
-	SCOPED(vec) struct found_copies twins = {};
-	SCOPED(error) struct error *unknown = copies__find(search->image, function->name, NULL, &twins);
-
-	vec__for_each(twin, &twins) {
-		if (twin->is_described && body__is_live(twin->body) && instance__same_source(twin->instance, function) && (hashmap__get(&search->by_entry, twin->body->entry.v) ?: twin->body) == twin->body)
-			TRY(file_search__add_copy(search, twin->body, twin->instance));
-	}
-	return NULL;
-}
-
-static struct error *file_search__place(struct file_search *search, struct place_list *list)
-{
-	SCOPED(hashmap) struct hashmap names = {};
-	SCOPED(vec) VEC(const struct instance *) functions = {};
-
-	for (size_t i = 0, count = search->copies.len; i < count; i++) {
-		const struct instance *function = search->copies.items[i].instance;
-		bool is_new = true;
-
-		if (hashmap__get(&names, hash_bytes(function->name, strlen(function->name)) + function->decl_line))
-			continue;
-		TRY(hashmap__set(&names, hash_bytes(function->name, strlen(function->name)) + function->decl_line, search));
-		TRY(file_search__add_twins(search, function));
-		vec__for_each(known, &functions)
-			is_new &= !instance__same_source(*known, function);
-		if (is_new)
-			TRY(vec__push(&functions, function));
-	}
-	vec__for_each(function, &functions)
-		TRY(statements__find_in_copies(&search->copies, *function, search->filter, list));
-	vec__for_each(body, &search->with_orphans) {
+	vec__for_each(body, &found.with_orphans) {
 		struct survey *survey;
 
 		TRY(survey__of(*body, (*body)->instance, &survey));
-		TRY(survey__place_lines(survey, WHOSE_UNKNOWN, search->filter, list));
+		TRY(survey__place_lines(survey, WHOSE_UNKNOWN, filter, list));
 	}
-	return NULL;
-}
-
-struct error *statements__find_in_file(struct image *image, const struct line_filter *filter,
-				       struct place_list *list)
-{
-	SCOPED(file_search) struct file_search search = { .image = image, .filter = filter };
-	SCOPED(vec) struct unit_list units = {};
-
-	TRY(file_search__choose_leads(&search));
-	TRY(index__find_units(image->debuginfo, filter->file, &units));
-	vec__for_each(unit, &units)
-		TRY(file_search__scan_unit(&search, *unit));
-	vec__for_each(body, &search.bodies) {
-		if (body__is_live(*body))
-			TRY(file_search__add_owners(&search, *body));
-	}
-	TRY(file_search__place(&search, list));
 	return place_list__drop_delegating(list);
 }

@@ -9,6 +9,7 @@
 #include "probe/place/entries.h"
 #include "probe/place/exits.h"
 #include "probe/points/folding.h"
+#include "probe/place/lost-calls.h"
 
 void point_search__cleanup(struct point_search *search)
 {
@@ -250,5 +251,7 @@ struct error *point_search__run(struct point_search *search)
 				 point->detail_span.len ? point->detail_span : point->span);
 	TRY(point_search__sort_out_folding(search));
 	TRY(point_search__narrow(search));
+	if (!search->options->in_caller && !search->options->no_inlines && point->kind != POINT_OFFSET && point->kind != POINT_ADDRESS)
+		TRY(place_list__doubt_lost_calls(&search->places));
 	return point_search__add_btf(search);
 }

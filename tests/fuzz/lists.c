@@ -38,7 +38,7 @@ struct error *fuzz_jit_map(struct bytes input)
 	fuzz__write_file("input", input);
 	TRY(target__new_bare(&options, &target));
 	TRY(process__load(target, getpid()));
-	TRY(dso__new(target, DSO_USER, NULL, NULL, &dso));
+	TRY(dso__new(target, DSO_USER, &jit_dso_ops, NULL, &dso));
 	dso->arch = arch__by_machine(EM_X86_64);
 	dso->path = dso->name = dso->jit_map = "input";
 	TRY(dso__find_image(dso));
