@@ -107,7 +107,7 @@ struct error *symbol_has_signature(const char *symbol, const char *signature, bo
 }
 
 /* Appends the type of @die, in an order that only canonicalize() has to like. */
-static void print_type(Dwarf_Die *die, struct strbuf *out)
+static void print_type(Dwarf_Die *die, bool keeps_typedefs, struct strbuf *out)
 {
 	const char *suffixes[MAX_TYPE_DEPTH], *name = "void";
 	size_t nr_suffixes = 0;
@@ -117,7 +117,7 @@ static void print_type(Dwarf_Die *die, struct strbuf *out)
 	     depth++) {
 		int tag = dwarf_tag(&type);
 
-		if (die_name(&type)) {
+		if (die_name(&type) && (keeps_typedefs || tag != DW_TAG_typedef)) {
 			name = die_name(&type);
 			break;
 		}
@@ -138,7 +138,7 @@ static void print_type(Dwarf_Die *die, struct strbuf *out)
 
 struct parameter_list {
 	struct strbuf text;
-	bool is_const_method;
+	bool keeps_typedefs, is_const_method;
 };
 
 static struct error *parameter_list__add(Dwarf_Die *die, void *data)
@@ -151,7 +151,7 @@ static struct error *parameter_list__add(Dwarf_Die *die, void *data)
 	else if (dwarf_tag(die) == DW_TAG_unspecified_parameters)
 		strbuf__puts(&type, "...");
 	else if (dwarf_tag(die) == DW_TAG_formal_parameter)
-		print_type(die, &type);
+		print_type(die, list->keeps_typedefs, &type);
 	if (type.len && die_flag(die, DW_AT_artificial))
 		list->is_const_method |= ends_with(type.text, " const*");
 	else if (type.len)
@@ -159,23 +159,27 @@ static struct error *parameter_list__add(Dwarf_Die *die, void *data)
 	return strbuf__check(&type);
 }
 
-struct error *die_has_signature(Dwarf_Die *copy, const char *signature, bool *ret)
+static struct error *die_has_parameters(Dwarf_Die *function, const char *signature,
+					bool keeps_typedefs, bool *ret)
 {
-	struct parameter_list list = {};
-	Dwarf_Die origin = die_origin(copy);
-	Dwarf_Attribute attr;
-	const char *mangled =
-		attribute__string(dwarf_attr_integrate(copy, DW_AT_linkage_name, &attr));
+	struct parameter_list list = { .keeps_typedefs = keeps_typedefs };
 	struct error *err;
 
-	TRY(symbol_has_signature(mangled ?: "", signature, ret));
-	if (*ret)
-		return NULL;
-	/* gcc gives static functions no mangled name, and only DWARF knows the typedefs. */
 	strbuf__putc(&list.text, '(');
-	err = die_each_child(&origin, parameter_list__add, &list);
+	err = die_each_child(function, parameter_list__add, &list);
 	strbuf__puts(&list.text, list.is_const_method ? ") const" : ")");
 	err = err ?: strbuf__check(&list.text) ?: same_signature(list.text.text, signature, ret);
 	strbuf__cleanup(&list.text);
 	return err;
+}
+
+struct error *die_has_signature(Dwarf_Die *copy, const char *signature, bool *ret)
+{
+	Dwarf_Die origin = die_origin(copy);
+
+	TRY(symbol_has_signature(die_linkage_name(copy) ?: "", signature, ret));
+	/* gcc gives static functions no mangled name, and only DWARF knows the typedefs. */
+	if (!*ret)
+		TRY(die_has_parameters(&origin, signature, true, ret));
+	return *ret ? NULL : die_has_parameters(&origin, signature, false, ret);
 }

@@ -8,26 +8,17 @@
  */
 #include "probe/body/source.h"
 #include "probe/evidence/internal.h"
-#include "stdio.h"
-
-/* What it costs to pass a statement unseen. */
-enum {
-	COST_DOUBT = 1, /* a test that has no branch, or a macro that may jump */
-	COST_SIGN = 4,	/* a row or a branch, which is gone where a jump was threaded */
-	COST_CALL = 12, /* a call or a store, which is gone only where code was merged */
-	NO_WAY = 255,
-};
 
 #define MAX_EVENTS 2
 #define MAX_FORK_STEPS 16
 
 struct statement_facts {
 	uint8_t cost, run_cost;
-	bool has_sign, has_own_row, has_call;
+	bool has_sign, has_own_row, has_call, is_recursion;
 	uint32_t first_sign; /* a list, by next_sign */
-	uint32_t twin;	     /* the next statement with the same text and no sign, or NO_STATEMENT */
-	uint32_t sibling;    /* the same, of those whose runs end where its own does */
-	uint32_t search;     /* for which the costs hold */
+	uint32_t twin;	  /* the next statement with the same text and no sign, or NO_STATEMENT */
+	uint32_t sibling; /* the same, of those whose runs end where its own does */
+	uint32_t search;  /* for which the costs hold */
 	uint8_t costs[MAX_EVENTS + 1]; /* of the way here, by the number of events on it */
 };
 
@@ -53,23 +44,33 @@ static uint32_t survey__statement_of(const struct survey *survey, const struct s
 {
 	const struct outline *outline = survey->outline;
 	const struct statement *statement;
+	bool is_endless;
 	uint32_t number;
 
 	if (station->whose == WHOSE_OUTER || station->kind == STATION_ENTRY)
 		return station->whose == WHOSE_OUTER ? STATEMENT_OUTSIDE : STATEMENT_ENTRY;
-	if (station->kind < STATION_ENTRY || !same_source_file(station->file, survey->copy->decl_file))
+	if (station->kind < STATION_ENTRY ||
+	    !same_source_file(station->file, survey->copy->decl_file))
 		return NO_STATEMENT;
 	number = outline__statement_at(outline, station->position.line, station->position.column);
 	/* A part that was inlined back has an entry row of its own. */
-	if (number == STATEMENT_ENTRY && station->kind == STATION_ROW && station->whose == WHOSE_OWN)
+	if (number == STATEMENT_ENTRY && station->kind == STATION_ROW &&
+	    station->whose == WHOSE_OWN)
 		return NO_STATEMENT;
-	if (number == NO_STATEMENT || station->kind != STATION_BRANCH || station->whose != WHOSE_OWN)
+	if (number == NO_STATEMENT || station->whose != WHOSE_OWN)
 		return number;
-	/* clang puts the branch of a loop at its keyword. */
 	statement = &outline->statements[number];
-	if (statement->kind != STATEMENT_LOOP || station->position.column > outline->tokens[statement->first_token].column)
+	if (statement->test == NO_STATEMENT ||
+	    station->position.column > outline->tokens[statement->first_token].column)
 		return number;
-	return statement->test != NO_STATEMENT && outline->statements[statement->test].kind == STATEMENT_TEST ? statement->test : NO_STATEMENT;
+	/* At the keyword of a loop, clang has its branch. gcc has a row in each round, for C++ or
+	 * if there is no test. */
+	is_endless = outline->statements[statement->test].kind != STATEMENT_TEST;
+	if (station->kind == STATION_BRANCH)
+		return is_endless ? NO_STATEMENT : statement->test;
+	if (station->kind != STATION_ROW || statement->test != number + 1)
+		return number;
+	return is_endless || unit__is_cplusplus(survey->copy->unit) ? statement->test : number;
 }
 
 bool survey__is_source_sign(const struct survey *survey, const struct station *station)
@@ -78,7 +79,9 @@ bool survey__is_source_sign(const struct survey *survey, const struct station *s
 		return true;
 	if (!station->is_firm || station->statement == NO_STATEMENT)
 		return false;
-	return survey->clarity != CLARITY_ROWS || station->whose != WHOSE_INNER || !station->is_mistakable || !survey->reading->statements[station->statement].has_own_row;
+	return survey->clarity != CLARITY_ROWS || station->whose != WHOSE_INNER ||
+	       !station->is_mistakable ||
+	       !survey->reading->statements[station->statement].has_own_row;
 }
 
 static uint64_t outline__hash(const struct outline *outline, uint32_t number)
@@ -86,7 +89,8 @@ static uint64_t outline__hash(const struct outline *outline, uint32_t number)
 	const struct statement *statement = &outline->statements[number];
 	uint64_t hash = 0;
 
-	array__for_each(token, outline->tokens + statement->first_token, statement->end_token - statement->first_token)
+	array__for_each(token, outline->tokens + statement->first_token,
+			statement->end_token - statement->first_token)
 		hash = hash * 31 + hash_bytes(token->text, token->len);
 	return hash;
 }
@@ -96,16 +100,23 @@ static uint32_t outline__sequel(const struct outline *outline, uint32_t number)
 {
 	const struct graph_node *nodes = outline->graph.nodes;
 
-	for (size_t steps = 0; steps < outline->nr_statements && nodes[number].nr_succs == 1; steps++) {
+	for (size_t steps = 0; steps < outline->nr_statements && nodes[number].nr_succs == 1;
+	     steps++) {
 		number = nodes[number].succs[0];
-		if (number == STATEMENT_OUTSIDE || (nodes[number].nr_preds > 1 && outline->statements[number].kind != STATEMENT_JOIN) || (nodes[number].nr_preds > 1 && nodes[number].nr_succs == 1 && outline__line_of(outline, nodes[number].succs[0])))
+		if (number == STATEMENT_OUTSIDE ||
+		    (nodes[number].nr_preds > 1 &&
+		     outline->statements[number].kind != STATEMENT_JOIN) ||
+		    (nodes[number].nr_preds > 1 && nodes[number].nr_succs == 1 &&
+		     outline__line_of(outline, nodes[number].succs[0])))
 			return number;
 	}
 	return NO_STATEMENT;
 }
 
-/* Chains a statement to the unseen ones that have its @key, and if it is unseen itself, puts it first. */
-static struct error *chain(struct hashmap *unseen, uint64_t key, struct statement_facts *all, uint32_t number, uint32_t *link)
+/* Chains a statement to the unseen ones that have its @key, and if it is unseen itself, puts it
+ * first. */
+static struct error *chain(struct hashmap *unseen, uint64_t key, struct statement_facts *all,
+			   uint32_t number, uint32_t *link)
 {
 	struct statement_facts *next = hashmap__get(unseen, key);
 
@@ -127,10 +138,13 @@ static struct error *survey__find_twins(struct survey *survey)
 			if (all[i].has_sign != is_seen)
 				continue;
 			all[i].twin = all[i].sibling = NO_STATEMENT;
-			if (i <= STATEMENT_ENTRY || !outline__line_of(outline, i) || survey->clarity != CLARITY_ROWS)
+			if (i <= STATEMENT_ENTRY || !outline__line_of(outline, i) ||
+			    survey->clarity != CLARITY_ROWS)
 				continue;
 			TRY(chain(&by_text, outline__hash(outline, i), all, i, &all[i].twin));
-			if (outline->graph.nodes[i].nr_preds != 1 || (statement->run < i && outline__line_of(outline, i - 1)) || (!is_seen && !outline__may_call(outline, i)))
+			if (outline->graph.nodes[i].nr_preds != 1 ||
+			    (statement->run < i && outline__line_of(outline, i - 1)) ||
+			    (!is_seen && !outline__may_call(outline, i)))
 				continue;
 			sequel = outline__sequel(outline, i);
 			if (sequel != NO_STATEMENT && sequel != STATEMENT_OUTSIDE)
@@ -154,7 +168,9 @@ static struct error *survey__find_mistakable(struct survey *survey, size_t nr_st
 				continue;
 			key = (uintptr_t)station->innermost->origin.addr;
 			first = hashmap__get(&statements, key) ?: station;
-			TRY(hashmap__set(&statements, key, first->statement == station->statement ? (void *)first : &several));
+			TRY(hashmap__set(&statements, key,
+					 first->statement == station->statement ? (void *)first :
+										  &several));
 			station->is_mistakable = first->statement != station->statement;
 		}
 	}
@@ -169,7 +185,8 @@ static void survey__weigh(struct survey *survey, size_t nr_stations)
 	array__for_each(station, survey->stations, nr_stations) {
 		if (station->statement == NO_STATEMENT || !station__is_ours(station))
 			continue;
-		all[station->statement].has_own_row |= station->whose == WHOSE_OWN && station->is_firm;
+		all[station->statement].has_own_row |=
+			station->whose == WHOSE_OWN && station->is_firm;
 		all[station->statement].has_call |= station->kind == STATION_CALL;
 	}
 	for (uint32_t node = 0; node < nr_stations; node++) {
@@ -185,18 +202,28 @@ static void survey__weigh(struct survey *survey, size_t nr_stations)
 			continue;
 		facts->has_sign = true;
 		/* What a callee or a macro does may depend on a test that is gone. */
-		facts->cost = MAX(facts->cost, station->whose == WHOSE_OWN && !outline->statements[station->statement].may_repeat &&
-						       outline->statements[station->statement].kind == STATEMENT_PLAIN && (facts->has_call || station->kind == STATION_STORE) ? COST_CALL : COST_SIGN);
+		facts->cost =
+			MAX(facts->cost,
+			    station->whose == WHOSE_OWN &&
+					    !outline->statements[station->statement].may_repeat &&
+					    outline->statements[station->statement].kind ==
+						    STATEMENT_PLAIN &&
+					    (facts->has_call || station->kind == STATION_STORE) ?
+				    COST_CALL :
+				    COST_SIGN);
 	}
 	for (uint32_t i = 0; i < outline->nr_statements; i++) {
 		const struct statement *statement = &outline->statements[i];
 
+		all[i].is_recursion = i > STATEMENT_ENTRY && !all[i].has_call &&
+				      outline__calls(outline, i, survey->copy->name);
 		if (statement->kind == STATEMENT_ESCAPE)
 			all[i].cost = COST_SIGN;
 		else if (statement->kind == STATEMENT_TEST)
 			all[i].cost = MAX(all[i].cost, COST_DOUBT);
 		/* gcc loses the rows of a run together. */
-		if (all[i].cost == COST_SIGN && all[statement->run].run_cost >= COST_SIGN && survey->clarity == CLARITY_ROWS && statement->kind != STATEMENT_TEST)
+		if (all[i].cost == COST_SIGN && all[statement->run].run_cost >= COST_SIGN &&
+		    survey->clarity == CLARITY_ROWS && statement->kind != STATEMENT_TEST)
 			all[i].cost = COST_DOUBT;
 		all[statement->run].run_cost = MAX(all[statement->run].run_cost, all[i].cost);
 	}
@@ -211,10 +238,13 @@ static bool survey__fits_outline(const struct survey *survey)
 	array__for_each(node, survey->by_line, survey->nr_by_line) {
 		const struct station *station = &survey->stations[*node];
 
-		nr_outside += station->whose == WHOSE_OWN && station->position.line > outline->tokens[outline->nr_tokens - 1].line &&
-			      same_source_file(station->file, survey->copy->decl_file);
+		nr_outside +=
+			station->whose == WHOSE_OWN &&
+			station->position.line > outline->tokens[outline->nr_tokens - 1].line &&
+			same_source_file(station->file, survey->copy->decl_file);
 	}
-	return nr_outside * 2 <= survey->nr_by_line && outline__declares(outline, survey->copy->name);
+	return nr_outside * 2 <= survey->nr_by_line &&
+	       outline__declares(outline, survey->copy->name);
 }
 
 struct error *survey__read_source(struct survey *survey, size_t nr_stations)
@@ -226,17 +256,20 @@ struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 	struct reading *reading;
 
 	if (copy->decl_file && (unit__is_c(copy->unit) || unit__is_cplusplus(copy->unit)))
-		TRY(source_file__text(&(struct source_file){ copy->decl_file, copy->unit }, survey->body->image, &text));
+		TRY(source_file__text(&(struct source_file){ copy->decl_file, copy->unit },
+				      survey->body->image, &text));
 	if (text)
-		TRY(outline__new(text, copy->decl_line, survey__has_lines, survey, arena, &outline));
+		TRY(outline__new(text, copy->decl_line, survey__has_lines, survey, arena,
+				 &outline));
 	survey->outline = outline;
 	if (!outline || !survey__fits_outline(survey)) {
-		if (text && getenv("DBG")) printf("FAIL %s %s:%d %s\n", copy->name, copy->decl_file, copy->decl_line, outline ? "misfit" : "none");
 		survey->outline = NULL;
 		return NULL;
 	}
+	TRY(body__find_dominators(survey->body));
 	TRY_ALLOC(survey->reading = reading = arena__new(arena, struct reading));
-	TRY_ALLOC(reading->statements = arena__array(arena, struct statement_facts, outline->nr_statements));
+	TRY_ALLOC(reading->statements =
+			  arena__array(arena, struct statement_facts, outline->nr_statements));
 	TRY_ALLOC(reading->next_sign = arena__array(arena, uint32_t, nr_stations));
 	array__for_each(station, survey->stations, nr_stations)
 		station->statement = survey__statement_of(survey, station);
@@ -277,9 +310,11 @@ static unsigned int event__cost_of(const struct event *event, uint32_t statement
 		return all[statement].cost;
 	if (event__piece_of(event, statement) != statement)
 		return 0;
-	if (!event->is_cut_out || statement > event->last + 1 || statement < outline->statements[event->first].run)
+	if (!event->is_cut_out || statement > event->last + 1 ||
+	    statement < outline->statements[event->first].run)
 		return all[statement].run_cost;
-	for (uint32_t i = statement; i < outline->nr_statements && event__piece_of(event, i) == statement; i++)
+	for (uint32_t i = statement;
+	     i < outline->nr_statements && event__piece_of(event, i) == statement; i++)
 		cost = MAX(cost, all[i].cost);
 	return cost;
 }
@@ -299,8 +334,10 @@ struct step {
 	uint8_t events, cost;
 };
 
-/* Finds the cheapest ways from @start, or to it, that cost less than @limit. @reached may be NULL. */
-static struct error *event__search(const struct event *event, uint32_t start, bool backwards, unsigned int limit, struct node_list *reached)
+/* Finds the cheapest ways from @start, or to it, that cost less than @limit. @reached may be NULL.
+ */
+static struct error *event__search(const struct event *event, uint32_t start, bool backwards,
+				   unsigned int limit, struct node_list *reached)
 {
 	const struct graph *graph = &event->survey->outline->graph;
 	struct reading *reading = event->survey->reading;
@@ -312,12 +349,16 @@ static struct error *event__search(const struct event *event, uint32_t start, bo
 		struct step from = steps.items[i];
 		const struct graph_node *node = &graph->nodes[from.statement];
 
-		/* A body is entered once. */
-		if (i && from.statement == STATEMENT_OUTSIDE && !event->survey->copy->caller)
+		/* A body is entered once, unless its call of itself has become a jump. */
+		if (i && from.statement == STATEMENT_OUTSIDE && !event->survey->copy->caller &&
+		    !reading->statements[start].is_recursion)
 			continue;
-		array__for_each(next, backwards ? node->preds : node->succs, backwards ? node->nr_preds : node->nr_succs) {
+		array__for_each(next, backwards ? node->preds : node->succs,
+				backwards ? node->nr_preds : node->nr_succs) {
 			bool is_new = reading->statements[*next].search != reading->search;
-			uint8_t events = MIN(from.events + (event__holds(event, *next) && !event__holds(event, from.statement)), MAX_EVENTS);
+			uint8_t events = MIN(from.events + (event__holds(event, *next) &&
+							    !event__holds(event, from.statement)),
+					     MAX_EVENTS);
 			uint8_t *costs = reading__costs(reading, *next);
 			unsigned int cost = from.cost + event__cost_of(event, *next);
 
@@ -333,22 +374,30 @@ static struct error *event__search(const struct event *event, uint32_t start, bo
 	return NULL;
 }
 
-/* Whether control can go from one sign to the other without leaving their statement. */
-static bool event__may_stay(const struct event *event, const struct station *from, const struct station *to)
+/* What it costs to go from one sign to the other without leaving their statement, and not round a
+ * loop. */
+static uint8_t event__cost_to_stay(const struct event *event, const struct station *from,
+				   const struct station *to)
 {
 	const struct survey *survey = event->survey;
 	const struct statement *statement = &survey->outline->statements[from->statement];
 	const uint32_t *order = survey->body->dominators.order;
+	bool goes_back;
 
 	if (event__piece_of(event, from->statement) != event__piece_of(event, to->statement))
-		return false;
-	if (from->statement == STATEMENT_OUTSIDE || statement->loop == NO_STATEMENT || statement->may_repeat || !from->insn || !to->insn)
-		return true;
+		return NO_WAY;
+	if (from->statement == STATEMENT_OUTSIDE)
+		return survey->copy->caller ? 0 : NO_WAY;
+	if (statement->loop == NO_STATEMENT || statement->may_repeat)
+		return 0;
+	goes_back = from->insn->block == to->insn->block ?
+			    to <= from :
+			    order[to->insn->block] < order[from->insn->block];
 	if (survey->clarity == CLARITY_ROWS)
-		return from->whose != WHOSE_OWN || to->whose != WHOSE_OWN || statement->kind != STATEMENT_PLAIN ||
-		       from->position.column != to->position.column || !from->position.column || survey->outline->statements[statement->loop].test == NO_STATEMENT ||
-		       (from->insn->block == to->insn->block && from < to) || !order || order[from->insn->block] < order[to->insn->block];
-	return from->kind != STATION_BRANCH || from->whose != WHOSE_OWN || (order && order[from->insn->block] < order[to->insn->block]);
+		return to->whose == WHOSE_OWN && goes_back ? COST_SIGN - 1 : 0;
+	return goes_back && from->kind == STATION_BRANCH && from->whose == WHOSE_OWN ?
+		       COST_SIGN - 1 :
+		       0;
 }
 
 /* The cost for each number of events, and whether it is a twin of @to that is cheapest. */
@@ -361,7 +410,8 @@ struct ways {
 static void ways__add_twin(struct ways *ways, const uint8_t *costs, bool is_choice)
 {
 	for (int events = 0; events <= MAX_EVENTS; events++) {
-		if (costs[events] > ways->least || (costs[events] == ways->least && !is_choice) || costs[events] == NO_WAY)
+		if (costs[events] > ways->least || (costs[events] == ways->least && !is_choice) ||
+		    costs[events] == NO_WAY)
 			continue;
 		ways->costs[events] = MIN(ways->costs[events], costs[events] + COST_DOUBT);
 		ways->least_to_twin = MIN(ways->least_to_twin, costs[events]);
@@ -376,34 +426,42 @@ static bool survey__is_met(const struct survey *survey, const struct station *st
 	return block->nr_preds > 1 || (block->nr_preds && block->preds->kind == EDGE_SWITCH);
 }
 
-static struct ways event__ways(const struct event *event, const struct station *from, const struct station *to)
+static struct ways event__ways(const struct event *event, const struct station *from,
+			       const struct station *to)
 {
 	struct reading *reading = event->survey->reading;
 	struct ways ways = { { NO_WAY, NO_WAY, NO_WAY }, NO_WAY, NO_WAY };
 	bool is_choice = event->survey->outline->graph.nodes[from->statement].nr_succs > 1;
 	SCOPED(vec) struct node_list reached = {};
-	SCOPED(error) struct error *err = event__search(event, from->statement, false, MAX_COST, &reached);
+	SCOPED(error)
+	struct error *err = event__search(event, from->statement, false, MAX_COST, &reached);
 
 	if (err)
 		return ways;
-	memcpy(ways.costs, reading__costs(reading, event__piece_of(event, to->statement)), sizeof(ways.costs));
-	if (event__may_stay(event, from, to))
-		ways.costs[0] = 0;
+	memcpy(ways.costs, reading__costs(reading, event__piece_of(event, to->statement)),
+	       sizeof(ways.costs));
+	ways.costs[0] = MIN(ways.costs[0], event__cost_to_stay(event, from, to));
 	array__for_each(cost, ways.costs, MAX_EVENTS + 1)
 		ways.least = MIN(ways.least, *cost);
 	if (event->survey->clarity != CLARITY_ROWS || !station__is_ours(to))
 		return ways;
-	if (!ways.least && from->statement == to->statement)
+	if (from->statement == to->statement)
 		return ways;
-	for (uint32_t twin = reading->statements[to->statement].twin; twin != NO_STATEMENT; twin = reading->statements[twin].twin)
+	for (uint32_t twin = reading->statements[to->statement].twin; twin != NO_STATEMENT;
+	     twin = reading->statements[twin].twin)
 		ways__add_twin(&ways, reading__costs(reading, twin), is_choice);
-	for (uint32_t twin = reading->statements[to->statement].sibling; twin != NO_STATEMENT && survey__is_met(event->survey, to); twin = reading->statements[twin].sibling)
+	for (uint32_t twin = reading->statements[to->statement].sibling;
+	     twin != NO_STATEMENT && survey__is_met(event->survey, to);
+	     twin = reading->statements[twin].sibling)
 		ways__add_twin(&ways, reading__costs(reading, twin), is_choice);
 	/* A call that is nowhere to be seen, and nearer than this one, may be this one. */
 	vec__for_each(other, &reached) {
 		const uint8_t *costs = reading__costs(reading, *other);
 
-		if (costs[0] < ways.least && ways.least < NO_WAY && !reading->statements[*other].has_sign && reading->statements[to->statement].has_call && outline__may_call(event->survey->outline, *other)) {
+		if (costs[0] < ways.least && ways.least < NO_WAY &&
+		    !reading->statements[*other].has_sign &&
+		    reading->statements[to->statement].has_call &&
+		    outline__may_call(event->survey->outline, *other)) {
 			ways.costs[0] = MIN(ways.costs[0], ways.least);
 			ways.least_to_twin = MIN(ways.least_to_twin, ways.least);
 		}
@@ -411,14 +469,18 @@ static struct ways event__ways(const struct event *event, const struct station *
 	return ways;
 }
 
-unsigned int survey__cost(struct survey *survey, const struct station *from, const struct station *to)
+unsigned int survey__cost(struct survey *survey, const struct station *from,
+			  const struct station *to)
 {
 	struct ways ways;
 
 	if (from->is_adrift || to->is_adrift)
 		return 0;
 	ways = event__ways(&(struct event){ .survey = survey }, from, to);
-	return MIN(ways.least, ways.least_to_twin);
+	/* A statement seldom has a second row. */
+	return MIN(ways.least, ways.least_to_twin) +
+	       (from->statement == to->statement && to->whose == WHOSE_OWN &&
+		!survey->outline->statements[to->statement].may_repeat);
 }
 
 static struct node_facts by_source__facts(const struct route *route, uint32_t node)
@@ -427,14 +489,20 @@ static struct node_facts by_source__facts(const struct route *route, uint32_t no
 	const struct survey *survey = event->survey;
 	const struct statement *statements = survey->outline->statements;
 	const struct station *station = &survey->stations[node];
-	struct node_facts facts = { .is_sign = survey__is_source_sign(survey, station), .probing = station->probing };
+	struct node_facts facts = { .is_sign = survey__is_source_sign(survey, station),
+				    .probing = station->probing };
 
 	if (!facts.is_sign || station->statement == NO_STATEMENT)
 		return facts;
 	facts.is_own = event__includes(event, node);
-	facts.is_open = station->statement != STATEMENT_OUTSIDE && statements[station->statement].run >= statements[event->first].run && statements[station->statement].run <= event->last;
+	facts.is_open = station->statement != STATEMENT_OUTSIDE &&
+			statements[station->statement].run >= statements[event->first].run &&
+			statements[station->statement].run <= event->last;
 	/* A probe on an edge fires before all the rows where that leads. */
-	for (uint32_t i = node + 1; station->kind == STATION_ROW && survey->stations[i].kind >= STATION_ENTRY && survey->stations[i].insn == station->insn; i++)
+	for (uint32_t i = node + 1;
+	     station->kind == STATION_ROW && survey->stations[i].kind >= STATION_ENTRY &&
+	     survey->stations[i].insn == station->insn;
+	     i++)
 		facts.is_open |= event__includes(event, i);
 	return facts;
 }
@@ -451,7 +519,9 @@ static bool event__follows(const struct event *event, uint32_t statement)
 {
 	const struct statement *statements = event->survey->outline->statements;
 
-	return statement != NO_STATEMENT && statement < event->first && !event__holds(event, statement) && statements[statement].run == statements[event->first].run;
+	return statement != NO_STATEMENT && statement < event->first &&
+	       !event__holds(event, statement) &&
+	       statements[statement].run == statements[event->first].run;
 }
 
 static struct tally tally_of(const struct ways *ways)
@@ -463,7 +533,8 @@ static struct tally tally_of(const struct ways *ways)
 			tally.likely = events;
 	}
 	for (uint8_t events = 0; events <= MAX_EVENTS; events++) {
-		if (ways->costs[events] < ways->costs[tally.likely] + COST_SIGN - (ways->least_to_twin < ways->least)) {
+		if (ways->costs[events] <
+		    ways->costs[tally.likely] + COST_SIGN - (ways->least_to_twin < ways->least)) {
 			tally.least = MIN(tally.least, events);
 			tally.most = events;
 		}
@@ -472,60 +543,100 @@ static struct tally tally_of(const struct ways *ways)
 }
 
 /* Whether the test of @from branches on the way to @to, and both ways end there. */
-static bool survey__forks_between(const struct survey *survey, const struct station *from, const struct station *to)
+static bool survey__forks_between(const struct survey *survey, const struct station *from,
+				  const struct station *to)
 {
 	const struct graph_node *nodes = survey->graph.nodes;
 	uint32_t fork = from - survey->stations;
 	struct instance *owner = NULL;
 
-	while (nodes[fork].nr_succs == 1 && !survey__is_source_sign(survey, &survey->stations[nodes[fork].succs[0]]) && nodes[nodes[fork].succs[0]].nr_preds == 1)
+	while (nodes[fork].nr_succs == 1 &&
+	       !survey__is_source_sign(survey, &survey->stations[nodes[fork].succs[0]]) &&
+	       nodes[nodes[fork].succs[0]].nr_preds == 1)
 		fork = nodes[fork].succs[0];
 	if (nodes[fork].nr_succs != 2)
 		return false;
 	for (int side = 0; side < 2; side++) {
 		uint32_t node = nodes[fork].succs[side];
 
-		for (int steps = 0; steps < MAX_FORK_STEPS && &survey->stations[node] != to; steps++) {
-			if (!nodes[node].nr_succs || survey__is_source_sign(survey, &survey->stations[node]))
+		for (int steps = 0; steps < MAX_FORK_STEPS && &survey->stations[node] != to;
+		     steps++) {
+			if (!nodes[node].nr_succs ||
+			    survey__is_source_sign(survey, &survey->stations[node]))
 				break;
 			node = nodes[node].succs[0];
 		}
 		if (survey->stations[node].statement != to->statement)
 			return false;
 	}
-	error__delete(instance__at(survey->body->instance, survey->stations[fork].insn->addr, &owner));
+	error__delete(
+		instance__at(survey->body->instance, survey->stations[fork].insn->addr, &owner));
 	return owner == from->owner;
 }
 
+static bool event__is_seen_after(struct event *event, const struct station *from)
+{
+	const struct statement *statements = event->survey->outline->statements;
+	SCOPED(vec) struct node_list next = {};
+	bool is_seen = false;
+
+	if (statements[from->statement].kind != STATEMENT_TEST)
+		return false;
+	error__delete(route__next_signs(&event->route, from - event->survey->stations, false, &next,
+					&(bool){ false }));
+	vec__for_each(node, &next) {
+		uint32_t statement = event->survey->stations[*node].statement;
+
+		is_seen |= statement != NO_STATEMENT && statement <= event->last &&
+			   statements[statement].run == statements[event->first].run;
+	}
+	return is_seen;
+}
+
 /* The cheapest way need not be the true one. */
-static struct tally event__hedge(const struct event *event, const struct ways *ways, const struct station *from, const struct station *to)
+static struct tally event__hedge(struct event *event, const struct ways *ways,
+				 const struct station *from, const struct station *to)
 {
 	const struct survey *survey = event->survey;
 	const struct statement *statements = survey->outline->statements;
-	bool is_seen = survey->reading->statements[event->first].has_sign && statements[event->first].kind == STATEMENT_PLAIN;
+	bool is_seen = survey->reading->statements[event->first].has_sign &&
+		       statements[event->first].kind == STATEMENT_PLAIN;
 	struct tally tally = tally_of(ways);
 
 	if (event__holds(event, to->statement))
 		return tally;
-	/* A statement that has code elsewhere did not run without any: that may be merged with other code. */
-	if (is_seen && (survey->clarity == CLARITY_BLURRED || (to->whose == WHOSE_OUTER && to->kind != STATION_END)))
+	/* Where one outcome of a test leads to the event's rows, the others hardly do so without
+	 * them. */
+	if (tally.least < tally.most && ways->costs[0] <= ways->costs[1] &&
+	    event__is_seen_after(event, from))
+		return (struct tally){};
+	/* A statement that has code elsewhere did not run without any: that may be merged with
+	 * other code. */
+	if (is_seen && (survey->clarity == CLARITY_BLURRED ||
+			(to->whose == WHOSE_OUTER && to->kind != STATION_END)))
 		tally.least = 0;
-	if (MAX(ways->costs[0], ways->costs[1]) < MAX_COST && statements[from->statement].kind == STATEMENT_TEST && !event__holds(event, from->statement) &&
-	    survey__forks_between(survey, from, to))
+	if (MAX(ways->costs[0], ways->costs[1]) < MAX_COST &&
+	    statements[from->statement].kind == STATEMENT_TEST &&
+	    !event__holds(event, from->statement) && survey__forks_between(survey, from, to))
 		return (struct tally){ 0, tally.likely, 1 };
 	return tally;
 }
 
-static struct tally event__tally(const struct event *event, const struct station *from, const struct station *to)
+static struct tally event__tally(struct event *event, const struct station *from,
+				 const struct station *to)
 {
 	bool arrives = !to->is_adrift && event__holds(event, to->statement), happens;
 	struct ways ways;
 
 	/* Another copy's events are for its own survey. */
-	if ((to->whose == WHOSE_TWIN && (arrives || !station__is_ours(from))) || (from->whose == WHOSE_TWIN && !station__is_ours(to)))
+	if ((to->whose == WHOSE_TWIN && (arrives || !station__is_ours(from))) ||
+	    (from->whose == WHOSE_TWIN && !station__is_ours(to)))
 		return (struct tally){};
 	if (from->is_adrift) {
-		happens = arrives && (from->kind == STATION_START ? to->whose == WHOSE_OWN : from->kind == STATION_EDGE && event__is_handler(event));
+		happens =
+			arrives && (from->kind == STATION_START ?
+					    to->whose == WHOSE_OWN :
+					    from->kind == STATION_EDGE && event__is_handler(event));
 		return (struct tally){ happens, happens, happens };
 	}
 	if (!to->is_adrift) {
@@ -533,10 +644,12 @@ static struct tally event__tally(const struct event *event, const struct station
 		if (MIN(ways.least, ways.least_to_twin) < COST_CALL)
 			return event__hedge(event, &ways, from, to);
 		if (!arrives && !event__follows(event, from->statement))
-			return (struct tally){ .most = ways.costs[1] < NO_WAY && ways.costs[1] <= ways.costs[0] };
+			return (struct tally){ .most = ways.costs[1] < NO_WAY &&
+						       ways.costs[1] <= ways.costs[0] };
 	}
 	happens = arrives || event__follows(event, from->statement);
-	if (!arrives && (to->is_adrift || event->survey->reading->statements[event->first].has_sign))
+	if (!arrives &&
+	    (to->is_adrift || event->survey->reading->statements[event->first].has_sign))
 		return (struct tally){ .most = happens && !to->is_adrift };
 	return (struct tally){ happens, happens, happens };
 }
@@ -552,18 +665,24 @@ static struct tally by_source__between(struct route *route, uint32_t from, uint3
 		return tally;
 	tally = event__tally(event, &event->survey->stations[from], &event->survey->stations[to]);
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	error__delete(hashmap__set(&event->memo, key, (void *)(uintptr_t)(1 | tally.least << 8 | tally.likely << 16 | tally.most << 24)));
+	error__delete(hashmap__set(
+		&event->memo, key,
+		(void *)(uintptr_t)(1 | tally.least << 8 | tally.likely << 16 | tally.most << 24)));
 	return tally;
 }
 
-struct error *event__of_statements(struct event *event, struct survey *survey, uint32_t first, uint32_t last, bool is_cut_out)
+struct error *event__of_statements(struct event *event, struct survey *survey, uint32_t first,
+				   uint32_t last, bool is_cut_out)
 {
 	SCOPED(vec) struct node_list near = {};
 	uint32_t start;
 
-	*event = (struct event){ { &survey->graph, .facts = by_source__facts, .between = by_source__between }, survey,
-				 .first = first, .last = last, .is_cut_out = is_cut_out || first != last };
-	TRY(body__find_dominators(survey->body));
+	*event = (struct event){ { &survey->graph, .facts = by_source__facts,
+				   .between = by_source__between },
+				 survey,
+				 .first = first,
+				 .last = last,
+				 .is_cut_out = is_cut_out || first != last };
 	start = event__piece_of(event, first);
 	for (uint32_t i = start; i <= last; i++)
 		TRY(event__search(event, i, true, COST_CALL + COST_SIGN, &near));
@@ -571,14 +690,17 @@ struct error *event__of_statements(struct event *event, struct survey *survey, u
 		TRY(vec__push(&near, i));
 	graph__start_walk(&survey->graph);
 	vec__for_each(statement, &near) {
-		for (uint32_t node = survey->reading->statements[*statement].first_sign; node; node = survey->reading->next_sign[node]) {
+		for (uint32_t node = survey->reading->statements[*statement].first_sign; node;
+		     node = survey->reading->next_sign[node]) {
 			if (graph__visit(&survey->graph, node))
 				TRY(vec__push(&event->route.focus, node));
 		}
 	}
 	/* The ways into the survey were added last, and are in no list. */
-	for (uint32_t node = survey->graph.nr_nodes; node-- && survey->stations[node].kind < STATION_HEAD;) {
-		if (survey->stations[node].kind == STATION_START && node_list__has(&near, survey->stations[node].statement))
+	for (uint32_t node = survey->graph.nr_nodes;
+	     node-- && survey->stations[node].kind < STATION_HEAD;) {
+		if (survey->stations[node].kind == STATION_START &&
+		    node_list__has(&near, survey->stations[node].statement))
 			TRY(vec__push(&event->route.focus, node));
 	}
 	return NULL;
@@ -588,7 +710,8 @@ static struct node_facts any_sign(const struct route *route, uint32_t node)
 {
 	const struct survey *survey = container_of(route, struct event, route)->survey;
 
-	return (struct node_facts){ .is_sign = survey__is_source_sign(survey, &survey->stations[node]) };
+	return (struct node_facts){ .is_sign = survey__is_source_sign(survey,
+								      &survey->stations[node]) };
 }
 
 static struct error *survey__find_crossings(struct survey *survey)
@@ -611,12 +734,17 @@ static struct error *survey__find_crossings(struct survey *survey)
 			if (to->is_adrift || (!station__is_ours(from) && !station__is_ours(to)))
 				continue;
 			ways = event__ways(&any, from, to);
-			if (ways.least >= (from->whose == WHOSE_OUTER && from->statement == STATEMENT_OUTSIDE ? 2 * COST_SIGN : COST_CALL) || ways.least_to_twin <= ways.least)
+			if (ways.least >=
+				    (survey->copy->caller && from->statement == STATEMENT_OUTSIDE ?
+					     2 * COST_SIGN :
+					     COST_CALL) ||
+			    ways.least_to_twin <= ways.least)
 				TRY(vec__push(&crossings, (struct crossing){ node, *sign }));
 		}
 	}
 	survey->reading->nr_crossings = crossings.len;
-	TRY_ALLOC(survey->reading->crossings = arena__copy_vec(&survey->body->image->arena, &crossings));
+	TRY_ALLOC(survey->reading->crossings =
+			  arena__copy_vec(&survey->body->image->arena, &crossings));
 	return NULL;
 }
 
@@ -628,7 +756,8 @@ static struct error *event__visit_earlier(const struct event *event, struct grap
 
 	graph__start_walk(graph);
 	for (uint32_t at = event->first;; at = pending.items[--pending.len]) {
-		array__for_each(pred, graph->nodes[at].preds, at == STATEMENT_OUTSIDE ? 0 : graph->nodes[at].nr_preds) {
+		array__for_each(pred, graph->nodes[at].preds,
+				at == STATEMENT_OUTSIDE ? 0 : graph->nodes[at].nr_preds) {
 			uint32_t loop = statements[at].loop;
 			bool goes_round = *pred > at && loop != NO_STATEMENT && at == loop + 1;
 
@@ -651,28 +780,46 @@ static struct error *event__doubt_crossings(struct event *event, struct doubt *d
 	if (reading->nr_crossings)
 		TRY(event__visit_earlier(event, graph));
 	array__for_each(crossing, reading->crossings, reading->nr_crossings) {
-		const struct station *from = &survey->stations[crossing->from], *to = &survey->stations[crossing->to];
+		const struct station *from = &survey->stations[crossing->from],
+				     *to = &survey->stations[crossing->to];
 		bool arrives = event__holds(event, to->statement);
 		bool from_leads = graph->nodes[from->statement].visit == graph->walk;
-		bool to_leads = arrives || (graph->nodes[to->statement].visit == graph->walk && to->statement != STATEMENT_OUTSIDE);
+		bool to_leads = arrives || (graph->nodes[to->statement].visit == graph->walk &&
+					    to->statement != STATEMENT_OUTSIDE);
 		struct doubt found = { .reason = DOUBT_MERGED_CODE, .path_len = 2 };
 		struct ways ways = event__ways(event, from, to);
 		bool is_foreign = ways.least >= MAX_COST || ways.least_to_twin <= ways.least;
 
-		if (arrives ? ways.least_to_twin >= ways.least : to_leads && ((!from_leads && is_foreign) || from->statement == STATEMENT_OUTSIDE || (event__follows(event, to->statement) && !event__follows(event, from->statement))))
+		if (arrives ? ways.least_to_twin >= ways.least :
+			      to_leads && ((!from_leads && is_foreign) ||
+					   from->statement == STATEMENT_OUTSIDE ||
+					   (event__follows(event, to->statement) &&
+					    !event__follows(event, from->statement))))
 			found.grade = GRADE_AT_MOST;
 		/* What control comes back from may be the copy's own code, under another's name. */
 		if (from->statement == STATEMENT_OUTSIDE && !arrives) {
 			TRY(event__search(event, to->statement, true, MAX_COST, NULL));
-			found.grade |= reading->statements[event->first].search == reading->search && !to_leads ? GRADE_AT_LEAST : 0;
+			found.grade |=
+				reading->statements[event->first].search == reading->search &&
+						!to_leads ?
+					GRADE_AT_LEAST :
+					0;
 		}
 		if (from_leads && !to_leads && !event__follows(event, from->statement)) {
 			TRY(event__search(event, from->statement, false, COST_CALL, NULL));
-			if (reading->statements[event->first].search == reading->search && (!reading->statements[event->first].has_sign || graph->nodes[from->statement].nr_succs == 1) && ways.least_to_twin >= COST_CALL)
+			if (reading->statements[event->first].search == reading->search &&
+			    (!reading->statements[event->first].has_sign ||
+			     graph->nodes[from->statement].nr_succs == 1) &&
+			    ways.least_to_twin >= COST_CALL)
 				found.grade |= GRADE_AT_LEAST;
 		}
 		if (found.grade && !doubt->grade)
-			TRY_ALLOC(found.path = arena__copy(&survey->body->image->arena, (struct waypoint[]){ survey__waypoint(survey, crossing->from), survey__waypoint(survey, crossing->to) }, 2, sizeof(struct waypoint)));
+			TRY_ALLOC(found.path = arena__copy(
+					  &survey->body->image->arena,
+					  (struct waypoint[]){
+						  survey__waypoint(survey, crossing->from),
+						  survey__waypoint(survey, crossing->to) },
+					  2, sizeof(struct waypoint)));
 		doubt__add(doubt, found);
 	}
 	return NULL;
@@ -695,7 +842,8 @@ struct error *event__find_unsettled(struct event *event, bool with_later, struct
 		TRY(outline__assigned(survey->outline, i, &survey->body->image->arena, names));
 	vec__for_each(statement, &near) {
 		if (!survey->reading->statements[*statement].has_sign)
-			TRY(outline__assigned(survey->outline, *statement, &survey->body->image->arena, names));
+			TRY(outline__assigned(survey->outline, *statement,
+					      &survey->body->image->arena, names));
 	}
 	return NULL;
 }
@@ -704,8 +852,11 @@ bool survey__has_call_with(const struct survey *survey, uint32_t statement)
 {
 	const struct statement *statements = survey->outline->statements;
 
-	for (uint32_t i = statements[statement].run; i < survey->outline->nr_statements && statements[i].run == statements[statement].run; i++) {
-		if (survey->reading->statements[i].has_call && survey->reading->statements[i].cost == COST_CALL)
+	for (uint32_t i = statements[statement].run;
+	     i < survey->outline->nr_statements && statements[i].run == statements[statement].run;
+	     i++) {
+		if (survey->reading->statements[i].has_call &&
+		    survey->reading->statements[i].cost == COST_CALL)
 			return true;
 	}
 	return false;
@@ -716,7 +867,8 @@ struct error *survey__is_near_entry(struct survey *survey, uint32_t statement, b
 	struct event any = { .survey = survey };
 
 	TRY(event__search(&any, STATEMENT_ENTRY, false, COST_CALL + COST_SIGN, NULL));
-	*ret = survey->reading->statements[statement].search == survey->reading->search && !survey__has_call_with(survey, statement);
+	*ret = survey->reading->statements[statement].search == survey->reading->search &&
+	       !survey__has_call_with(survey, statement);
 	return NULL;
 }
 
@@ -724,9 +876,11 @@ bool survey__has_sign_with(const struct survey *survey, uint32_t statement)
 {
 	uint32_t run = survey->outline->statements[statement].run;
 	const struct graph_node *node = &survey->outline->graph.nodes[run];
-	bool has_sign = run == STATEMENT_ENTRY || survey->reading->statements[run].run_cost >= COST_SIGN;
+	bool has_sign =
+		run == STATEMENT_ENTRY || survey->reading->statements[run].run_cost >= COST_SIGN;
 
 	array__for_each(pred, node->preds, node->nr_preds)
-		has_sign |= survey->reading->statements[*pred].has_sign && survey->clarity == CLARITY_BLURRED;
+		has_sign |= survey->reading->statements[*pred].has_sign &&
+			    survey->clarity == CLARITY_BLURRED;
 	return has_sign;
 }

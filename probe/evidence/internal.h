@@ -27,14 +27,21 @@ struct error *survey__find_landings(struct survey *survey, struct span_of_block 
 
 /* by-source.c */
 
-/* More than this, and the source has no such way. */
-#define MAX_COST 24
+/* What it costs to pass a statement unseen. */
+enum {
+	COST_DOUBT = 1, /* a test that has no branch, or a macro that may jump */
+	COST_SIGN = 4,	/* a row or a branch, which is gone where a jump was threaded */
+	COST_CALL = 12, /* a call or a store, which is gone only where code was merged */
+	MAX_COST = 24,	/* more than this, and the source has no such way */
+	NO_WAY = 255,
+};
 
 /* Finds the outline and each station's statement. The survey has no graph as yet. */
 struct error *survey__read_source(struct survey *survey, size_t nr_stations);
 bool survey__is_source_sign(const struct survey *survey, const struct station *station);
 /* How unlikely it is that the source goes from one sign to the other with none between. */
-unsigned int survey__cost(struct survey *survey, const struct station *from, const struct station *to);
+unsigned int survey__cost(struct survey *survey, const struct station *from,
+			  const struct station *to);
 
 /* loops.c */
 struct error *event__doubt_source_loops(struct event *event, struct doubt *doubt);

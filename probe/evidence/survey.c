@@ -2,9 +2,9 @@
 #include "flow/callee.h"
 #include "lib/search.h"
 #include "probe/body/own-lines.h"
+#include "probe/body/source.h"
 #include "probe/evidence/entry-rows.h"
 #include "probe/evidence/internal.h"
-#include "probe/body/source.h"
 
 struct surveyor {
 	struct survey *survey;
@@ -26,12 +26,14 @@ static void surveyor__cleanup(struct surveyor *surveyor)
 	vec__cleanup(&surveyor->arcs);
 }
 
-/* With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other code. */
+/* With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other
+ * code. */
 static struct error *copy__has_lost_rows(struct instance *copy, struct body *body, bool *ret)
 {
 	*ret = copy->caller && unit__is_gcc_lto(copy->unit);
 	array__for_each(range, copy->scope.ranges, *ret ? copy->scope.nr_ranges : 0) {
-		struct row_span span = body__rows(body, (struct addr_range){ range->start, { range->end.v + 1 } });
+		struct row_span span =
+			body__rows(body, (struct addr_range){ range->start, { range->end.v + 1 } });
 
 		row_span__for_each(row, span) {
 			struct instance *owner;
@@ -61,7 +63,8 @@ static struct error *survey__find_clarity(struct survey *survey)
 }
 
 /* @owner, which may be NULL, has the row. */
-static struct error *survey__attribute(const struct survey *survey, struct station *station, struct instance *owner, const struct line_row *row)
+static struct error *survey__attribute(const struct survey *survey, struct station *station,
+				       struct instance *owner, const struct line_row *row)
 {
 	struct instance *copy = survey->copy;
 
@@ -73,7 +76,11 @@ static struct error *survey__attribute(const struct survey *survey, struct stati
 	if (!owner)
 		return NULL;
 	if (!instance__is_within(owner, copy)) {
-		station->whose = survey->clarity == CLARITY_ROWS && instance__same_function(owner, copy) && !instance__is_within(copy, owner) ? WHOSE_TWIN : WHOSE_OUTER;
+		station->whose = survey->clarity == CLARITY_ROWS &&
+						 instance__same_function(owner, copy) &&
+						 !instance__is_within(copy, owner) ?
+					 WHOSE_TWIN :
+					 WHOSE_OUTER;
 		return NULL;
 	}
 	for (station->whose = WHOSE_OWN; !copy__is_made_of(copy, owner); owner = owner->caller) {
@@ -93,7 +100,8 @@ static struct error *surveyor__add(struct surveyor *surveyor, struct station sta
 }
 
 /* Those at @insn from view *@view up to @limit. */
-static struct error *surveyor__add_entries(struct surveyor *surveyor, const struct insn *insn, uint32_t *view, uint32_t limit, bool *is_at_limit)
+static struct error *surveyor__add_entries(struct surveyor *surveyor, const struct insn *insn,
+					   uint32_t *view, uint32_t limit, bool *is_at_limit)
 {
 	struct instance *copy = surveyor->survey->copy;
 
@@ -101,21 +109,26 @@ static struct error *surveyor__add_entries(struct surveyor *surveyor, const stru
 		if (entry->addr.v != insn->addr.v || entry->view < *view || entry->view > limit)
 			continue;
 		*is_at_limit |= entry->view == limit;
-		TRY(surveyor__add(surveyor, (struct station){ STATION_ENTRY, WHOSE_OWN, insn, entry->view, .owner = copy, .file = copy->decl_file,
-							      .position = { copy->decl_line, 0 }, .is_firm = true, .probing = PROBING_CHEAP }));
+		TRY(surveyor__add(surveyor,
+				  (struct station){ STATION_ENTRY, WHOSE_OWN, insn, entry->view,
+						    .owner = copy, .file = copy->decl_file,
+						    .position = { copy->decl_line, 0 },
+						    .is_firm = true, .probing = PROBING_CHEAP }));
 	}
 	*view = limit + 1;
 	return NULL;
 }
 
-static struct error *surveyor__add_rows(struct surveyor *surveyor, const struct insn *insn, struct row_span *rows, bool is_touched)
+static struct error *surveyor__add_rows(struct surveyor *surveyor, const struct insn *insn,
+					struct row_span *rows, bool is_touched)
 {
 	const struct survey *survey = surveyor->survey;
 	uint32_t view = 0;
 
 	for (; rows->len && rows->rows->addr.v <= insn->addr.v; rows->rows++, rows->len--) {
 		const struct line_row *row = rows->rows;
-		struct station station = { STATION_ROW, .insn = insn, .view = row->view, .is_firm = true, .probing = PROBING_CHEAP };
+		struct station station = { STATION_ROW, .insn = insn, .view = row->view,
+					   .is_firm = true, .probing = PROBING_CHEAP };
 		struct instance *owner;
 		bool is_entry = false;
 
@@ -127,7 +140,8 @@ static struct error *surveyor__add_rows(struct surveyor *surveyor, const struct 
 		TRY(body__owner(survey->body, row, &owner));
 		TRY(survey__attribute(survey, &station, owner, row));
 		/* At the edge of a range, a row of the copy's callee can seem to be of another. */
-		if (station.whose == WHOSE_OUTER && is_touched && !instance__is_within(survey->copy, owner))
+		if (station.whose == WHOSE_OUTER && is_touched &&
+		    !instance__is_within(survey->copy, owner))
 			continue;
 		station.is_firm = station.whose != WHOSE_UNKNOWN;
 		TRY(surveyor__add(surveyor, station));
@@ -139,20 +153,26 @@ static bool insn__calls(const struct insn *insn, const struct code *code)
 {
 	const struct block *block = code__block_of(code, insn);
 
-	return insn__is_call(insn) || (insn->flow != FLOW_BRANCH && block->exit == EXIT_TAIL_CALL && insn == block__last(code, block));
+	return insn__is_call(insn) || (insn->flow != FLOW_BRANCH && block->exit == EXIT_TAIL_CALL &&
+				       insn == block__last(code, block));
 }
 
-static struct error *surveyor__classify(const struct surveyor *surveyor, const struct insn *insn, enum station_kind *ret)
+static struct error *surveyor__classify(const struct surveyor *surveyor, const struct insn *insn,
+					enum station_kind *ret)
 {
 	const struct code *code = surveyor->code;
 	struct insn_effects effects;
 
-	*ret = insn__calls(insn, code) ? STATION_CALL : insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP_INDIRECT ? STATION_BRANCH : STATION_CODE;
-	if (*ret != STATION_CODE || surveyor->survey->clarity != CLARITY_BLURRED || insn->flow != FLOW_NEXT)
+	*ret = insn__calls(insn, code)					     ? STATION_CALL :
+	       insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP_INDIRECT ? STATION_BRANCH :
+									       STATION_CODE;
+	if (*ret != STATION_CODE || surveyor->survey->clarity != CLARITY_BLURRED ||
+	    insn->flow != FLOW_NEXT)
 		return NULL;
 	TRY(code__effects(code, insn, &effects));
 	/* A register may be spilled to the stack anywhere. */
-	if (effects.writes_memory && !(effects.store.known && effects.store.base == dso__arch(code->dso)->sp))
+	if (effects.writes_memory &&
+	    !(effects.store.known && effects.store.base == dso__arch(code->dso)->sp))
 		*ret = STATION_STORE;
 	return NULL;
 }
@@ -161,9 +181,12 @@ static struct error *survey__calls_part(struct survey *survey, const struct insn
 {
 	struct symbol symbol = {};
 
-	if (insn->target.v && (survey->copy->caller || instance__has(survey->copy, TRAIT_ABSTRACT_ORIGIN)))
+	if (insn->target.v &&
+	    (survey->copy->caller || instance__has(survey->copy, TRAIT_ABSTRACT_ORIGIN)))
 		TRY(dso__symbol_at(survey->body->image->dso, insn->target, &symbol));
-	*ret = symbol.name && strstr(symbol.name, ".part.") && strstr(symbol.name, die_linkage_name(&survey->copy->scope.die) ?: survey->copy->name);
+	*ret = symbol.name && strstr(symbol.name, ".part.") &&
+	       strstr(symbol.name,
+		      die_linkage_name(&survey->copy->scope.die) ?: survey->copy->name);
 	survey->is_split |= *ret;
 	return NULL;
 }
@@ -177,7 +200,8 @@ static struct error *surveyor__add_instruction(struct surveyor *surveyor, const 
 	struct instance *owner;
 
 	TRY(surveyor__classify(surveyor, insn, &station.kind));
-	if (survey->clarity == CLARITY_ROWS ? station.kind != STATION_CALL : insn->is_nop && survey->clarity == CLARITY_BLURRED)
+	if (survey->clarity == CLARITY_ROWS ? station.kind != STATION_CALL :
+					      insn->is_nop && survey->clarity == CLARITY_BLURRED)
 		return NULL;
 	row = body__row_at(survey->body, insn->addr);
 	TRY(instance__at(survey->body->instance, insn->addr, &owner));
@@ -188,12 +212,16 @@ static struct error *surveyor__add_instruction(struct surveyor *surveyor, const 
 		station.probing = PROBING_NEVER;
 		return surveyor__add(surveyor, station);
 	}
-	/* Code that was merged from several lines has line 0, as have constants that clang hoists. */
-	station.is_firm = (station.kind != STATION_CODE || survey->clarity == CLARITY_PLAIN) && (station.position.line || station.whose == WHOSE_OUTER);
-	if (station.kind == STATION_CODE && last->kind >= STATION_CALL && last->whose == station.whose && last->owner == station.owner &&
+	/* Code that was merged from several lines has line 0, as have constants that clang hoists.
+	 */
+	station.is_firm = (station.kind != STATION_CODE || survey->clarity == CLARITY_PLAIN) &&
+			  (station.position.line || station.whose == WHOSE_OUTER);
+	if (station.kind == STATION_CODE && last->kind >= STATION_CALL &&
+	    last->whose == station.whose && last->owner == station.owner &&
 	    last->position.line == station.position.line)
 		return NULL;
-	return station.is_firm || station__is_ours(&station) ? surveyor__add(surveyor, station) : NULL;
+	return station.is_firm || station__is_ours(&station) ? surveyor__add(surveyor, station) :
+							       NULL;
 }
 
 /* The compiler mixes the stores of a caller with the code of its callee. */
@@ -204,7 +232,8 @@ static void surveyor__loosen_outer_stores(struct surveyor *surveyor, size_t head
 	vec__for_each_from(station, &surveyor->stations, head)
 		has_ours |= station__is_ours(station);
 	vec__for_each_from(station, &surveyor->stations, head)
-		station->is_firm &= !has_ours || station->kind != STATION_STORE || station->whose != WHOSE_OUTER;
+		station->is_firm &= !has_ours || station->kind != STATION_STORE ||
+				    station->whose != WHOSE_OUTER;
 }
 
 static struct error *surveyor__list_block(struct surveyor *surveyor, uint32_t number)
@@ -245,15 +274,21 @@ static struct error *surveyor__scan_block(struct surveyor *surveyor, size_t inde
 	bool is_touched = index < surveyor->nr_touched, is_border = false;
 
 	array__for_each(edge, block->preds, block->nr_preds)
-		TRY(surveyor__add(surveyor, (struct station){ STATION_EDGE, .insn = first, .edge = edge, .probing = code__edge_probing(code, edge),
-							      .is_adrift = edge->kind == EDGE_EXCEPTION && dso__kind(code->dso) == DSO_USER }));
+		TRY(surveyor__add(
+			surveyor,
+			(struct station){ STATION_EDGE, .insn = first, .edge = edge,
+					  .probing = code__edge_probing(code, edge),
+					  .is_adrift = edge->kind == EDGE_EXCEPTION &&
+						       dso__kind(code->dso) == DSO_USER }));
 	head = surveyor->stations.len;
-	TRY(surveyor__add(surveyor, (struct station){ STATION_HEAD, .insn = first, .probing = PROBING_CHEAP }));
+	TRY(surveyor__add(surveyor, (struct station){ STATION_HEAD, .insn = first,
+						      .probing = PROBING_CHEAP }));
 	array__for_each(insn, first, block->nr_insns) {
 		if (surveyor->survey->clarity == CLARITY_ROWS)
 			TRY(surveyor__add_rows(surveyor, insn, &rows, is_touched));
 		else
-			TRY(surveyor__add_entries(surveyor, insn, &(uint32_t){ 0 }, LAST_VIEW - 1, &(bool){ false }));
+			TRY(surveyor__add_entries(surveyor, insn, &(uint32_t){ 0 }, LAST_VIEW - 1,
+						  &(bool){ false }));
 		TRY(surveyor__add_instruction(surveyor, insn));
 	}
 	surveyor__loosen_outer_stores(surveyor, head);
@@ -261,8 +296,19 @@ static struct error *surveyor__scan_block(struct surveyor *surveyor, size_t inde
 		is_border |= !is_touched && station->is_firm;
 	surveyor->blocks.items[index].head = head;
 	surveyor->blocks.items[index].tail = surveyor->stations.len;
-	TRY(surveyor__add(surveyor, (struct station){ STATION_TAIL, .insn = last, .view = LAST_VIEW,
-			.probing = is_border || insn__is_call(last) || (vec__last(&surveyor->stations)->insn == last && vec__last(&surveyor->stations)->kind > STATION_ROW && vec__last(&surveyor->stations)->kind < STATION_CODE) || last->flow == FLOW_NEXT ? PROBING_NEVER : PROBING_CHEAP }));
+	TRY(surveyor__add(
+		surveyor,
+		(struct station){
+			STATION_TAIL, .insn = last, .view = LAST_VIEW,
+			.probing = is_border || insn__is_call(last) ||
+						   (vec__last(&surveyor->stations)->insn == last &&
+						    vec__last(&surveyor->stations)->kind >
+							    STATION_ROW &&
+						    vec__last(&surveyor->stations)->kind <
+							    STATION_CODE) ||
+						   last->flow == FLOW_NEXT ?
+					   PROBING_NEVER :
+					   PROBING_CHEAP }));
 	array__for_each(edge, block->preds, is_border ? 0 : block->nr_preds)
 		TRY(surveyor__list_block(surveyor, edge->block));
 	array__for_each(edge, block->succs, is_border ? 0 : block->nr_succs)
@@ -287,7 +333,10 @@ static struct error *surveyor__list_touched(struct surveyor *surveyor)
 		const struct insn *insn = code__insn_at(code, range->start);
 
 		/* Statements without code lie at the end of a range too. */
-		for (uint32_t number = insn ? insn->block : code->nr_blocks; number < code->nr_blocks && block__first(code, &code->blocks[number])->addr.v <= range->end.v; number++)
+		for (uint32_t number = insn ? insn->block : code->nr_blocks;
+		     number < code->nr_blocks &&
+		     block__first(code, &code->blocks[number])->addr.v <= range->end.v;
+		     number++)
 			TRY(surveyor__list_block(surveyor, number));
 	}
 	surveyor->nr_touched = surveyor->blocks.len;
@@ -303,7 +352,8 @@ static int compare_blocks(const void *left, const void *right)
 
 struct span_of_block *survey__block(const struct survey *survey, uint32_t number)
 {
-	return bsearch(&(struct span_of_block){ .number = number }, survey->blocks, survey->nr_blocks, sizeof(*survey->blocks), compare_blocks);
+	return bsearch(&(struct span_of_block){ .number = number }, survey->blocks,
+		       survey->nr_blocks, sizeof(*survey->blocks), compare_blocks);
 }
 
 static struct error *surveyor__link(struct surveyor *surveyor, uint32_t from, uint32_t to)
@@ -311,15 +361,16 @@ static struct error *surveyor__link(struct surveyor *surveyor, uint32_t from, ui
 	return vec__push(&surveyor->arcs, (struct arc){ from, to });
 }
 
-static struct error *surveyor__add_terminus(struct surveyor *surveyor, enum station_kind kind, const struct insn *insn, bool is_entry)
+static struct error *surveyor__add_terminus(struct surveyor *surveyor, enum station_kind kind,
+					    const struct insn *insn, bool is_entry)
 {
 	struct survey *survey = surveyor->survey;
-	struct station station = { kind, WHOSE_OUTER, insn, .statement = STATEMENT_OUTSIDE, .is_firm = true };
+	struct station station = { kind, WHOSE_OUTER, insn, .statement = STATEMENT_OUTSIDE,
+				   .is_firm = true };
 	struct symbol symbol = {};
 
 	if (is_entry && !survey->copy->caller) {
 		TRY(dso__symbol_at(survey->body->image->dso, insn->addr, &symbol));
-		station.statement = STATEMENT_ENTRY;
 		station.is_adrift = symbol.name && symbol_continues_call(symbol.name);
 		survey->is_split |= station.is_adrift;
 	}
@@ -327,45 +378,55 @@ static struct error *surveyor__add_terminus(struct surveyor *surveyor, enum stat
 }
 
 /* The first station of the block that a jump which lands at @view comes to. */
-static uint32_t surveyor__landing_station(const struct surveyor *surveyor, const struct span_of_block *block, uint32_t view)
+static uint32_t surveyor__landing_station(const struct surveyor *surveyor,
+					  const struct span_of_block *block, uint32_t view)
 {
 	const struct station *stations = surveyor->stations.items;
 	uint32_t node = block->head + 1;
 
-	while (node < block->tail && stations[node].insn == stations[block->head].insn && stations[node].view < view)
+	while (node < block->tail && stations[node].insn == stations[block->head].insn &&
+	       stations[node].view < view)
 		node++;
 	return node == block->head + 1 ? block->head : node;
 }
 
-static struct error *surveyor__land(struct surveyor *surveyor, const struct span_of_block *block, uint32_t edge, uint32_t node)
+static struct error *surveyor__land(struct surveyor *surveyor, const struct span_of_block *block,
+				    uint32_t edge, uint32_t node)
 {
 	if (node == block->head)
 		return surveyor__link(surveyor, edge, node);
 	TRY(surveyor__link(surveyor, edge, surveyor->stations.len));
 	TRY(surveyor__link(surveyor, surveyor->stations.len, node));
-	return surveyor__add(surveyor, (struct station){ STATION_LANDING, .insn = surveyor->stations.items[edge].insn });
+	return surveyor__add(
+		surveyor,
+		(struct station){ STATION_LANDING, .insn = surveyor->stations.items[edge].insn });
 }
 
-static struct error *surveyor__link_edge(struct surveyor *surveyor, const struct span_of_block *block, uint32_t index)
+static struct error *surveyor__link_edge(struct surveyor *surveyor,
+					 const struct span_of_block *block, uint32_t index)
 {
 	const struct block *code_block = &surveyor->code->blocks[block->number];
-	const struct span_of_block *from = survey__block(surveyor->survey, code_block->preds[index].block);
+	const struct span_of_block *from =
+		survey__block(surveyor->survey, code_block->preds[index].block);
 	struct landing landing = block->landings ? block->landings[index] : (struct landing){};
 	uint32_t edge = block->head - code_block->nr_preds + index;
-	uint32_t first = surveyor__landing_station(surveyor, block, landing.first), last = surveyor__landing_station(surveyor, block, landing.last);
+	uint32_t first = surveyor__landing_station(surveyor, block, landing.first),
+		 last = surveyor__landing_station(surveyor, block, landing.last);
 
 	if (surveyor->code->blocks[code_block->preds[index].block].is_padding)
 		return NULL;
 	TRY(surveyor__link(surveyor, from ? from->tail : surveyor->stations.len, edge));
 	if (!from)
-		TRY(surveyor__add_terminus(surveyor, STATION_START, surveyor->stations.items[edge].insn, false));
+		TRY(surveyor__add_terminus(surveyor, STATION_START,
+					   surveyor->stations.items[edge].insn, false));
 	for (uint32_t skipped = block->head; skipped < first; skipped++)
 		surveyor->stations.items[skipped].probing = PROBING_NEVER;
 	TRY(surveyor__land(surveyor, block, edge, first));
 	return last > first ? surveyor__land(surveyor, block, edge, last) : NULL;
 }
 
-static struct error *surveyor__link_block(struct surveyor *surveyor, const struct span_of_block *block)
+static struct error *surveyor__link_block(struct surveyor *surveyor,
+					  const struct span_of_block *block)
 {
 	const struct code *code = surveyor->code;
 	const struct block *code_block = &code->blocks[block->number];
@@ -379,7 +440,8 @@ static struct error *surveyor__link_block(struct surveyor *surveyor, const struc
 		TRY(surveyor__link_edge(surveyor, block, i));
 	if (block->number == code->entry_block || !code_block->nr_preds) {
 		TRY(surveyor__link(surveyor, surveyor->stations.len, block->head));
-		TRY(surveyor__add_terminus(surveyor, STATION_START, block__first(code, code_block), true));
+		TRY(surveyor__add_terminus(surveyor, STATION_START, block__first(code, code_block),
+					   true));
 		vec__last(&surveyor->stations)->is_adrift |= block->number != code->entry_block;
 	}
 	if (code_block->exit == EXIT_NONE || code_block->exit == EXIT_NEVER_RETURNS)
@@ -387,7 +449,12 @@ static struct error *surveyor__link_block(struct surveyor *surveyor, const struc
 	if (last->flow == FLOW_BRANCH) {
 		TRY(surveyor__link(surveyor, end, surveyor->stations.len));
 		end = surveyor->stations.len;
-		TRY(surveyor__add(surveyor, (struct station){ STATION_EDGE, .insn = last, .probing = code__branch_test(code, last, &test) ? PROBING_DEAR : PROBING_NEVER }));
+		TRY(surveyor__add(
+			surveyor,
+			(struct station){ STATION_EDGE, .insn = last,
+					  .probing = code__branch_test(code, last, &test) ?
+							     PROBING_DEAR :
+							     PROBING_NEVER }));
 	}
 	TRY(surveyor__link(surveyor, end, surveyor->stations.len));
 	TRY(surveyor__add_terminus(surveyor, STATION_END, last, false));
@@ -411,16 +478,19 @@ static struct error *surveyor__sort(struct surveyor *surveyor, struct arena *are
 	TRY_ALLOC(survey->blocks = arena__copy_vec(arena, &surveyor->blocks));
 	TRY_ALLOC(survey->by_line = arena__array(arena, uint32_t, surveyor->stations.len));
 	vec__for_each(station, &surveyor->stations) {
-		if (station->kind >= STATION_ENTRY && (station__is_ours(station) || station->whose == WHOSE_UNKNOWN))
+		if (station->kind >= STATION_ENTRY &&
+		    (station__is_ours(station) || station->whose == WHOSE_UNKNOWN))
 			survey->by_line[survey->nr_by_line++] = station - surveyor->stations.items;
 	}
-	qsort_r(survey->by_line, survey->nr_by_line, sizeof(uint32_t), compare_by_line, surveyor->stations.items);
+	qsort_r(survey->by_line, survey->nr_by_line, sizeof(uint32_t), compare_by_line,
+		surveyor->stations.items);
 	return NULL;
 }
 
 static struct error *survey__make(struct survey *survey)
 {
-	SCOPED(surveyor) struct surveyor surveyor = { .survey = survey, .code = survey->body->code };
+	SCOPED(surveyor)
+	struct surveyor surveyor = { .survey = survey, .code = survey->body->code };
 	struct arena *arena = &survey->body->image->arena;
 
 	TRY(survey__find_clarity(survey));
@@ -461,7 +531,8 @@ struct error *survey__of_caller(const struct survey *survey, struct survey **ret
 
 	*ret = NULL;
 	if (caller && caller->decl_file && survey->clarity != CLARITY_PLAIN)
-		TRY(source_file__text(&(struct source_file){ caller->decl_file, caller->unit }, survey->body->image, &text));
+		TRY(source_file__text(&(struct source_file){ caller->decl_file, caller->unit },
+				      survey->body->image, &text));
 	if (text)
 		TRY(survey__of(survey->body, caller, ret));
 	if (text && !(*ret)->outline)
@@ -469,16 +540,21 @@ struct error *survey__of_caller(const struct survey *survey, struct survey **ret
 	return NULL;
 }
 
-size_t survey__on_lines(const struct survey *survey, uint32_t first, uint32_t last, const uint32_t **ret)
+size_t survey__on_lines(const struct survey *survey, uint32_t first, uint32_t last,
+			const uint32_t **ret)
 {
 	const struct station *stations = survey->stations;
-	size_t start = PARTITION_POINT(i, survey->nr_by_line, stations[survey->by_line[i]].position.line < first);
+	size_t start = PARTITION_POINT(i, survey->nr_by_line,
+				       stations[survey->by_line[i]].position.line < first);
 
 	*ret = survey->by_line + start;
-	return PARTITION_POINT(i, survey->nr_by_line, stations[survey->by_line[i]].position.line <= last) - start;
+	return PARTITION_POINT(i, survey->nr_by_line,
+			       stations[survey->by_line[i]].position.line <= last) -
+	       start;
 }
 
-struct error *survey__find_instruction(const struct survey *survey, const struct insn *insn, uint32_t view, struct node_list *nodes)
+struct error *survey__find_instruction(const struct survey *survey, const struct insn *insn,
+				       uint32_t view, struct node_list *nodes)
 {
 	const struct span_of_block *block = survey__block(survey, insn->block);
 	const struct station *stations = survey->stations;
@@ -486,12 +562,17 @@ struct error *survey__find_instruction(const struct survey *survey, const struct
 
 	if (!block)
 		return NULL;
-	for (node = block->head + 1; node < block->tail && (stations[node].insn < insn || (stations[node].insn == insn && stations[node].view < view));)
+	for (node = block->head + 1;
+	     node < block->tail && (stations[node].insn < insn ||
+				    (stations[node].insn == insn && stations[node].view < view));)
 		node++;
 	TRY(vec__push(nodes, node));
 	/* A jump that lands after that view comes to the address all the same. */
-	for (node++; node <= block->tail && insn == stations[block->head].insn && stations[node - 1].insn == insn; node++) {
-		array__for_each(pred, survey->graph.nodes[node].preds, survey->graph.nodes[node].nr_preds) {
+	for (node++; node <= block->tail && insn == stations[block->head].insn &&
+		     stations[node - 1].insn == insn;
+	     node++) {
+		array__for_each(pred, survey->graph.nodes[node].preds,
+				survey->graph.nodes[node].nr_preds) {
 			if (stations[*pred].kind == STATION_LANDING)
 				TRY(vec__push(nodes, *pred));
 		}
@@ -499,10 +580,12 @@ struct error *survey__find_instruction(const struct survey *survey, const struct
 	return NULL;
 }
 
-struct error *survey__find_edge(const struct survey *survey, const struct insn *from, bool taken, struct node_list *nodes)
+struct error *survey__find_edge(const struct survey *survey, const struct insn *from, bool taken,
+				struct node_list *nodes)
 {
 	const struct span_of_block *block = survey__block(survey, from->block);
-	const struct graph_node *tail = block ? &survey->graph.nodes[block->tail] : &(struct graph_node){};
+	const struct graph_node *tail =
+		block ? &survey->graph.nodes[block->tail] : &(struct graph_node){};
 
 	array__for_each(succ, tail->succs, tail->nr_succs) {
 		const struct edge *edge = survey->stations[*succ].edge;

@@ -21,15 +21,17 @@ static size_t branch_end(const struct token_list *tokens, size_t at)
 /* Whether the brace that closed before @next ended a member's initializer, and not the body. */
 static bool declaration_goes_on(const struct token_list *tokens, size_t next)
 {
-	return next < tokens->len && tokens->items[next].len == 1 && strchr(",{", *tokens->items[next].text);
+	return next < tokens->len && tokens->items[next].len == 1 &&
+	       strchr(",{", *tokens->items[next].text);
 }
 
 /*
  * Takes the tokens up to the end of the body, whose first is then *@body. One TOKEN_IF stands for
  * each branch of a conditional that left no trace. Takes none if no body follows.
  */
-static struct error *take_function(const struct source_text *text, uint32_t line, lines_were_built *were_built,
-				   const void *data, struct token_list *list, size_t *body)
+static struct error *take_function(const struct source_text *text, uint32_t line,
+				   lines_were_built *were_built, const void *data,
+				   struct token_list *list, size_t *body)
 {
 	const struct token_list *all = &text->tokens;
 	bool has_parameters = false, is_old = false;
@@ -54,7 +56,8 @@ static struct error *take_function(const struct source_text *text, uint32_t line
 			continue;
 		}
 		/* In old C, the types of the parameters stand between them and the body. */
-		if (!braces && !brackets && token__is(&token, ";") && (!has_parameters || token__is(&all->items[at - 1], ")")) && !is_old)
+		if (!braces && !brackets && token__is(&token, ";") &&
+		    (!has_parameters || token__is(&all->items[at - 1], ")")) && !is_old)
 			break;
 		is_old |= token__is(&token, ";");
 		has_parameters |= token__is(&token, ")");
@@ -69,15 +72,17 @@ static struct error *take_function(const struct source_text *text, uint32_t line
 		brackets += token__is(&token, "(") - token__is(&token, ")");
 		if (braces < 0 || brackets < 0)
 			break;
-		if (token__is(&token, "}") && !braces && !brackets && !declaration_goes_on(all, at + 1))
+		if (token__is(&token, "}") && !braces && !brackets &&
+		    !declaration_goes_on(all, at + 1))
 			return NULL;
 	}
 	list->len = 0;
 	return NULL;
 }
 
-struct error *outline__new(const struct source_text *text, uint32_t line, lines_were_built *were_built,
-			   const void *data, struct arena *arena, struct outline **ret)
+struct error *outline__new(const struct source_text *text, uint32_t line,
+			   lines_were_built *were_built, const void *data, struct arena *arena,
+			   struct outline **ret)
 {
 	struct outline outline = { .text = text };
 	SCOPED(vec) struct token_list tokens = {};
@@ -99,7 +104,8 @@ bool outline__declares(const struct outline *outline, const char *name)
 {
 	array__for_each(token, outline->tokens, outline->statements[STATEMENT_ENTRY].end_token) {
 		/* A macro may have added to the name. */
-		if (token->kind == TOKEN_NAME && memmem(name, strlen(name), token->text, token->len) &&
+		if (token->kind == TOKEN_NAME &&
+		    memmem(name, strlen(name), token->text, token->len) &&
 		    (!strstr(name, "operator()") || token__is(token, "operator")))
 			return true;
 	}
@@ -111,18 +117,22 @@ static size_t outline__tokens_to(const struct outline *outline, uint32_t line, u
 {
 	const struct token *tokens = outline->tokens;
 
-	return PARTITION_POINT(i, outline->nr_tokens, tokens[i].line < line || (tokens[i].line == line && tokens[i].column <= column));
+	return PARTITION_POINT(i, outline->nr_tokens,
+			       tokens[i].line < line ||
+				       (tokens[i].line == line && tokens[i].column <= column));
 }
 
 uint32_t outline__statement_at(const struct outline *outline, uint32_t line, uint32_t column)
 {
-	size_t first = outline__tokens_to(outline, line, 0), end = outline__tokens_to(outline, line, column ?: UINT32_MAX);
+	size_t first = outline__tokens_to(outline, line, 0),
+	       end = outline__tokens_to(outline, line, column ?: UINT32_MAX);
 	uint32_t found = NO_STATEMENT;
 
 	if (column && end > first)
 		return outline->owners[end - 1];
 	for (size_t i = first; i < outline->nr_tokens && outline->tokens[i].line == line; i++) {
-		if (found != NO_STATEMENT && outline->owners[i] != NO_STATEMENT && outline->owners[i] != found)
+		if (found != NO_STATEMENT && outline->owners[i] != NO_STATEMENT &&
+		    outline->owners[i] != found)
 			return column ? found : NO_STATEMENT;
 		found = MIN(found, outline->owners[i]);
 	}
@@ -133,14 +143,17 @@ uint32_t outline__line_of(const struct outline *outline, uint32_t number)
 {
 	const struct statement *statement = &outline->statements[number];
 
-	return statement->end_token > statement->first_token ? outline->tokens[statement->first_token].line : 0;
+	return statement->end_token > statement->first_token ?
+		       outline->tokens[statement->first_token].line :
+		       0;
 }
 
 bool outline__line(const struct outline *outline, uint32_t line, uint32_t *first, uint32_t *last)
 {
 	*first = NO_STATEMENT;
 	*last = 0;
-	for (size_t i = outline__tokens_to(outline, line, 0); i < outline->nr_tokens && outline->tokens[i].line == line; i++) {
+	for (size_t i = outline__tokens_to(outline, line, 0);
+	     i < outline->nr_tokens && outline->tokens[i].line == line; i++) {
 		uint32_t owner = outline->owners[i];
 
 		if (owner == NO_STATEMENT)
@@ -150,7 +163,11 @@ bool outline__line(const struct outline *outline, uint32_t line, uint32_t *first
 		*first = MIN(*first, owner);
 		*last = MAX(*last, owner);
 	}
-	return *last;
+	/* The line of an endless loop is passed once, or in each round, as the compiler sees fit.
+	 */
+	return *last && (outline->statements[*last].kind != STATEMENT_LOOP ||
+			 outline->statements[*last].test != *last + 1 ||
+			 outline__line_of(outline, *last + 1));
 }
 
 bool outline__is_in_loop(const struct outline *outline, uint32_t statement, uint32_t loop)
@@ -173,8 +190,8 @@ bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t c
 	for (size_t i = statement->first_token; i < MIN(end, statement->end_token); i++) {
 		const struct token *token = &outline->tokens[i];
 
-		if (token__is(token, "&&") || token__is(token, "||") || token__is(token, "?") || token__is(token, "{") ||
-		    token__may_choose(token, outline->text))
+		if (token__is(token, "&&") || token__is(token, "||") || token__is(token, "?") ||
+		    token__is(token, "{") || token__may_choose(token, outline->text))
 			return false;
 	}
 	return true;
@@ -182,7 +199,8 @@ bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t c
 
 static bool token__assigns(const struct token *token)
 {
-	return token->kind == TOKEN_SIGN && token->text[token->len - 1] == '=' && !(token->len == 2 && strchr("=!<>", *token->text));
+	return token->kind == TOKEN_SIGN && token->text[token->len - 1] == '=' &&
+	       !(token->len == 2 && strchr("=!<>", *token->text));
 }
 
 static bool token__steps(const struct token *token)
@@ -190,22 +208,28 @@ static bool token__steps(const struct token *token)
 	return token__is(token, "++") || token__is(token, "--");
 }
 
-struct error *outline__assigned(const struct outline *outline, uint32_t number, struct arena *arena, struct string_list *names)
+struct error *outline__assigned(const struct outline *outline, uint32_t number, struct arena *arena,
+				struct string_list *names)
 {
 	const struct statement *statement = &outline->statements[number];
 	bool in_macro = false;
 
-	for (size_t i = statement->first_token; i < statement->end_token && number != STATEMENT_ENTRY; i++) {
+	for (size_t i = statement->first_token;
+	     i < statement->end_token && number != STATEMENT_ENTRY; i++) {
 		const struct token *token = &outline->tokens[i], *after = token + 1;
 		const char *name;
 
-		if (token->kind != TOKEN_NAME || token__is(token - 1, "->") || token__is(token - 1, "."))
+		if (token->kind != TOKEN_NAME || token__is(token - 1, "->") ||
+		    token__is(token - 1, "."))
 			continue;
-		in_macro |= token__is(after, "(") && (source_text__macro(outline->text, token) || token__is_shouted(token));
+		in_macro |= token__is(after, "(") &&
+			    (source_text__macro(outline->text, token) || token__is_shouted(token));
 		while (after + 2 < outline->tokens + outline->nr_tokens && token__is(after, "."))
 			after += 2;
-		if (!in_macro && !token__assigns(after) && !token__steps(after) && !token__steps(token - 1) &&
-		    !(token__is(token - 1, "&") && token[-2].kind == TOKEN_SIGN && !token__is(token - 2, ")")))
+		if (!in_macro && !token__assigns(after) && !token__steps(after) &&
+		    !token__steps(token - 1) &&
+		    !(token__is(token - 1, "&") && token[-2].kind == TOKEN_SIGN &&
+		      !token__is(token - 2, ")")))
 			continue;
 		TRY_ALLOC(name = arena__strndup(arena, token->text, token->len));
 		TRY(vec__push(names, name));
@@ -217,8 +241,10 @@ bool outline__may_call(const struct outline *outline, uint32_t number)
 {
 	const struct statement *statement = &outline->statements[number];
 
-	for (size_t i = statement->first_token + 1; i < statement->end_token && statement->kind == STATEMENT_PLAIN; i++) {
-		if (token__is(&outline->tokens[i], "(") && outline->tokens[i - 1].kind == TOKEN_NAME)
+	for (size_t i = statement->first_token + 1;
+	     i < statement->end_token && statement->kind == STATEMENT_PLAIN; i++) {
+		if (token__is(&outline->tokens[i], "(") &&
+		    outline->tokens[i - 1].kind == TOKEN_NAME)
 			return true;
 	}
 	return false;
@@ -226,11 +252,46 @@ bool outline__may_call(const struct outline *outline, uint32_t number)
 
 bool outline__is_in_macro(const struct outline *outline, size_t number)
 {
-	for (size_t i = outline->statements[outline->owners[number]].first_token; i <= number; i++) {
+	for (size_t i = outline->statements[outline->owners[number]].first_token; i <= number;
+	     i++) {
 		const struct token *token = &outline->tokens[i];
-		bool is_macro = source_text__macro(outline->text, token) || token__is_shouted(token) || token__is(token, "assert") || token__is(token, "sizeof");
+		bool is_macro = source_text__macro(outline->text, token) ||
+				token__is_shouted(token) || token__is(token, "assert") ||
+				token__is(token, "sizeof");
 
-		if (token__may_choose(token, outline->text) || (i < number && is_macro && token__is(token + 1, "(")))
+		if (token__may_choose(token, outline->text) ||
+		    (i < number && is_macro && token__is(token + 1, "(")))
+			return true;
+	}
+	return false;
+}
+
+bool outline__does_something(const struct outline *outline, uint32_t number)
+{
+	const struct statement *statement = &outline->statements[number];
+
+	for (size_t i = statement->first_token;
+	     i < statement->end_token && statement->kind == STATEMENT_PLAIN &&
+	     number != STATEMENT_ENTRY;
+	     i++) {
+		if (token__is(&outline->tokens[i], "static") ||
+		    token__is(&outline->tokens[i], "constexpr") ||
+		    token__is(&outline->tokens[i], "enum") ||
+		    token__is(&outline->tokens[i], "using"))
+			return false;
+		if (token__assigns(&outline->tokens[i]) || token__steps(&outline->tokens[i]))
+			return true;
+	}
+	return statement->kind == STATEMENT_JUMP;
+}
+
+bool outline__calls(const struct outline *outline, uint32_t number, const char *function)
+{
+	const struct statement *statement = &outline->statements[number];
+	const char *name = strrchr(function, ':') ? strrchr(function, ':') + 1 : function;
+
+	for (size_t i = statement->first_token + 1; i < statement->end_token && *name; i++) {
+		if (token__is(&outline->tokens[i], "(") && token__is(&outline->tokens[i - 1], name))
 			return true;
 	}
 	return false;

@@ -27,9 +27,9 @@ enum statement_kind {
 struct statement {
 	enum statement_kind kind;
 	uint32_t first_token, end_token;
-	uint32_t run;  /* the first of the statements, numbered in a row, that always run together */
-	uint32_t loop; /* the keyword of the innermost loop that repeats it, or NO_STATEMENT */
-	uint32_t test; /* of a loop's keyword */
+	uint32_t run; /* the first of the statements, numbered in a row, that always run together */
+	uint32_t loop;	 /* the keyword of the innermost loop that repeats it, or NO_STATEMENT */
+	uint32_t test;	 /* of a loop's keyword */
 	bool may_repeat; /* it uses a macro that may hold a loop */
 };
 
@@ -47,8 +47,9 @@ struct outline {
 typedef bool lines_were_built(const void *data, uint32_t first, uint32_t last);
 
 /* *ret is NULL if no function that can be understood is declared on @line. */
-struct error *outline__new(const struct source_text *text, uint32_t line, lines_were_built *were_built,
-			   const void *data, struct arena *arena, struct outline **ret);
+struct error *outline__new(const struct source_text *text, uint32_t line,
+			   lines_were_built *were_built, const void *data, struct arena *arena,
+			   struct outline **ret);
 
 /* False if the text is that of another function than @name, as a lambda is not its statement. */
 bool outline__declares(const struct outline *outline, const char *name);
@@ -62,8 +63,12 @@ bool outline__is_in_loop(const struct outline *outline, uint32_t statement, uint
 /* Whether what stands at @line and @column runs exactly once each time that its statement does. */
 bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t column);
 /* Appends the names that the statement may assign to. They live in @arena. */
-struct error *outline__assigned(const struct outline *outline, uint32_t statement, struct arena *arena, struct string_list *names);
+struct error *outline__assigned(const struct outline *outline, uint32_t statement,
+				struct arena *arena, struct string_list *names);
 /* Whether it is a plain statement with a call, or a macro, in it. */
 bool outline__may_call(const struct outline *outline, uint32_t statement);
 /* Whether a macro may have left out token @number, which has a statement. */
 bool outline__is_in_macro(const struct outline *outline, size_t number);
+/* Whether it jumps or assigns, and so runs even where the compiler has left no code for it. */
+bool outline__does_something(const struct outline *outline, uint32_t statement);
+bool outline__calls(const struct outline *outline, uint32_t statement, const char *function);

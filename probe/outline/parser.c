@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "lib/graph.h"
-#include "stdio.h"
 
 #define MAX_NESTING 256
 /* Stands for every label, as the target of a jump that a macro hides. */
@@ -25,7 +24,8 @@ struct context {
 struct parser {
 	struct outline *outline;
 	size_t at;
-	uint32_t last; /* from where control comes to the next statement; NO_STATEMENT if from nowhere */
+	uint32_t last; /* from where control comes to the next statement; NO_STATEMENT if from
+			  nowhere */
 	struct context context;
 	VEC(struct statement) statements;
 	struct arc_list arcs;
@@ -56,7 +56,8 @@ bool token__may_choose(const struct token *token, const struct source_text *text
 {
 	unsigned int traits = source_text__macro(text, token);
 
-	return traits ? traits & MACRO_CHOOSES : token__is_shouted(token) && token__is(token + 1, "(");
+	return traits ? traits & MACRO_CHOOSES :
+			token__is_shouted(token) && token__is(token + 1, "(");
 }
 
 static uint64_t token__key(const struct token *token)
@@ -72,7 +73,8 @@ static const struct token *parser__peek(const struct parser *parser, size_t ahea
 
 static bool parser__take(struct parser *parser, const char *text)
 {
-	bool is_there = parser->at < parser->outline->nr_tokens && token__is(parser__peek(parser, 0), text);
+	bool is_there =
+		parser->at < parser->outline->nr_tokens && token__is(parser__peek(parser, 0), text);
 
 	parser->at += is_there;
 	return is_there;
@@ -106,20 +108,25 @@ static void parser__skip_brackets(struct parser *parser)
 
 static struct error *parser__link(struct parser *parser, uint32_t from, uint32_t to)
 {
-	return from == NO_STATEMENT || to == NO_STATEMENT ? NULL : vec__push(&parser->arcs, (struct arc){ from, to });
+	return from == NO_STATEMENT || to == NO_STATEMENT ?
+		       NULL :
+		       vec__push(&parser->arcs, (struct arc){ from, to });
 }
 
 /* The next statement, whose tokens are those from @first to where the parser is. */
 static struct error *parser__add(struct parser *parser, enum statement_kind kind, size_t first)
 {
-	struct statement statement = { kind, first, parser->at, .loop = parser->context.loop, .test = NO_STATEMENT };
+	struct statement statement = { kind, first, parser->at, .loop = parser->context.loop,
+				       .test = NO_STATEMENT };
 	uint32_t number = parser->statements.len;
 
 	for (size_t i = first; i < parser->at; i++) {
 		const struct token *token = &parser->outline->tokens[i];
 
 		parser->outline->owners[i] = number;
-		statement.may_repeat |= token__is(token, "{") || (i + 1 < parser->outline->nr_tokens && token__may_choose(token, parser->outline->text));
+		statement.may_repeat |=
+			token__is(token, "{") || (i + 1 < parser->outline->nr_tokens &&
+						  token__may_choose(token, parser->outline->text));
 	}
 	TRY(parser__link(parser, parser->last, number));
 	parser->last = number;
@@ -149,7 +156,8 @@ static struct error *parser__escape(struct parser *parser, uint32_t from, unsign
 		TRY(vec__push(&parser->jumps, (struct jump){ from, ANY_LABEL }));
 	if (!(traits & MACRO_BREAKS))
 		return NULL;
-	return push_if_any(parser->context.breaks, from) ?: push_if_any(parser->context.continues, from);
+	return push_if_any(parser->context.breaks, from) ?:
+		       push_if_any(parser->context.continues, from);
 }
 
 static struct error *parser__escape_perhaps(struct parser *parser)
@@ -163,7 +171,8 @@ static struct error *parser__escape_perhaps(struct parser *parser)
 }
 
 /* Adds a statement that has no statements in it, unless macros or GNU C's ({ }) hide some. */
-static struct error *parser__add_simple(struct parser *parser, enum statement_kind kind, size_t first)
+static struct error *parser__add_simple(struct parser *parser, enum statement_kind kind,
+					size_t first)
 {
 	const struct token *tokens = parser->outline->tokens;
 	const struct source_text *text = parser->outline->text;
@@ -174,9 +183,11 @@ static struct error *parser__add_simple(struct parser *parser, enum statement_ki
 	for (size_t i = first; i < parser->at; i++) {
 		traits |= source_text__macro(text, &tokens[i]);
 		is_lambda |= token__is(&tokens[i], "{") && !token__is(&tokens[i - 1], "(");
-		may_escape |= tokens[i].kind == TOKEN_IF || (i > first && !is_lambda && token__is_jump(&tokens[i]));
+		may_escape |= tokens[i].kind == TOKEN_IF ||
+			      (i > first && !is_lambda && token__is_jump(&tokens[i]));
 		/* A macro takes a label, as the kernel's unsafe_get_user() does. */
-		if (kind == STATEMENT_PLAIN && i + 1 < parser->at && token__is(&tokens[i - 1], ",") && token__is(&tokens[i + 1], ")") &&
+		if (kind == STATEMENT_PLAIN && i + 1 < parser->at &&
+		    token__is(&tokens[i - 1], ",") && token__is(&tokens[i + 1], ")") &&
 		    hashmap__get(&parser->label_names, token__key(&tokens[i])))
 			TRY(vec__push(&parser->jumps, (struct jump){ parser->last, &tokens[i] }));
 	}
@@ -184,8 +195,11 @@ static struct error *parser__add_simple(struct parser *parser, enum statement_ki
 	if (traits & MACRO_IS_CASE)
 		TRY(parser__link(parser, parser->context.switch_test, parser->last));
 	TRY(parser__escape(parser, parser->last, traits));
-	if (kind == STATEMENT_PLAIN && parser->at > first + 1 && !source_text__macro(text, &tokens[first]))
-		may_escape |= token__is(&tokens[first + 1], ";") || (token__is_shouted(&tokens[first]) && token__is(&tokens[first + 1], "("));
+	if (kind == STATEMENT_PLAIN && parser->at > first + 1 &&
+	    !source_text__macro(text, &tokens[first]))
+		may_escape |=
+			token__is(&tokens[first + 1], ";") ||
+			(token__is_shouted(&tokens[first]) && token__is(&tokens[first + 1], "("));
 	return may_escape ? parser__escape_perhaps(parser) : NULL;
 }
 
@@ -264,11 +278,13 @@ static struct error *parser__leave_loop(struct parser *parser, struct loop *loop
 
 static bool token__is_true(const struct token *token)
 {
-	return token__is(token, "1") || token__is(token, "true") || token__is(token, "True") || token__is(token, "TRUE");
+	return token__is(token, "1") || token__is(token, "true") || token__is(token, "True") ||
+	       token__is(token, "TRUE");
 }
 
 /* Its @len tokens of condition start at @condition. A constant one is no statement. */
-static struct error *parser__loop_test(struct parser *parser, struct loop *loop, size_t first, size_t condition, size_t len)
+static struct error *parser__loop_test(struct parser *parser, struct loop *loop, size_t first,
+				       size_t condition, size_t len)
 {
 	parser->statements.items[loop->keyword].test = parser->statements.len;
 	if (!len || (len == 1 && token__is_true(&parser->outline->tokens[condition])))
@@ -343,7 +359,8 @@ static struct error *parser__do(struct parser *parser, size_t first)
 	parser__skip_brackets(parser);
 	if (parser->failed)
 		return NULL;
-	if (parser->at == first + 4 && (token__is(&parser->outline->tokens[first + 2], "0") || token__is(&parser->outline->tokens[first + 2], "false"))) {
+	if (parser->at == first + 4 && (token__is(&parser->outline->tokens[first + 2], "0") ||
+					token__is(&parser->outline->tokens[first + 2], "false"))) {
 		vec__for_each_from(statement, &parser->statements, top) {
 			if (statement->loop == loop.keyword)
 				statement->loop = loop.outer.loop;
@@ -389,14 +406,20 @@ static struct error *parser__jump(struct parser *parser, size_t first)
 	if (token__is(keyword, "return"))
 		return parser__link(parser, number, STATEMENT_OUTSIDE);
 	if (token__is(keyword, "goto"))
-		return vec__push(&parser->jumps, (struct jump){ number, keyword[1].kind == TOKEN_NAME ? keyword + 1 : ANY_LABEL });
-	return push_if_any(token__is(keyword, "break") ? parser->context.breaks : parser->context.continues, number);
+		return vec__push(&parser->jumps,
+				 (struct jump){ number, keyword[1].kind == TOKEN_NAME ?
+								keyword + 1 :
+								ANY_LABEL });
+	return push_if_any(token__is(keyword, "break") ? parser->context.breaks :
+							 parser->context.continues,
+			   number);
 }
 
 static struct error *parser__label(struct parser *parser)
 {
 	const struct token *name = parser__peek(parser, 0);
-	bool is_default = token__is(name, "default"), is_case = is_default || token__is(name, "case");
+	bool is_default = token__is(name, "default"),
+	     is_case = is_default || token__is(name, "case");
 
 	parser__skip_to(parser, ":");
 	parser__expect(parser, ":");
@@ -417,12 +440,17 @@ static bool token__is_one_of(const struct token *token, const char *const *words
 
 static bool token__takes_brackets(const struct token *token)
 {
-	return token__is_one_of(token, (const char *const[]){ "__attribute__", "typeof", "__typeof__", "__typeof", "decltype", "alignas", "_Alignas", "throw", "delete", "new", NULL });
+	return token__is_one_of(token, (const char *const[]){ "__attribute__", "typeof",
+							      "__typeof__", "__typeof", "decltype",
+							      "alignas", "_Alignas", "throw",
+							      "delete", "new", NULL });
 }
 
 static bool token__is_keyword(const struct token *token)
 {
-	return token__is_jump(token) || token__is_one_of(token, (const char *const[]){ "if", "for", "while", "do", "switch", "case", NULL });
+	return token__is_jump(token) ||
+	       token__is_one_of(token, (const char *const[]){ "if", "for", "while", "do", "switch",
+							      "case", NULL });
 }
 
 /* "NAME(...)" before a statement, with no semicolon, can only be a macro. */
@@ -431,8 +459,9 @@ static bool parser__at_heading(struct parser *parser)
 	const struct token *after;
 	size_t start = parser->at;
 
-	if (parser__peek(parser, 0)->kind != TOKEN_NAME || !token__is(parser__peek(parser, 1), "(") ||
- token__takes_brackets(parser__peek(parser, 0)))
+	if (parser__peek(parser, 0)->kind != TOKEN_NAME ||
+	    !token__is(parser__peek(parser, 1), "(") ||
+	    token__takes_brackets(parser__peek(parser, 0)))
 		return false;
 	parser->at++;
 	parser__skip_brackets(parser);
@@ -450,16 +479,22 @@ static struct error *parser__plain(struct parser *parser)
 	if (parser__at_heading(parser)) {
 		parser->at++;
 		/* One that hides a switch or its cases leaves no structure to go by. */
-		parser->failed |= traits & MACRO_IS_CASE && token__is(parser__peek(parser, 0), "(") && !(traits & MACRO_CHOOSES);
-		if (traits ? traits & MACRO_CHOOSES && !(traits & MACRO_IS_WHOLE) : !token__is_shouted(name))
+		parser->failed |= traits & MACRO_IS_CASE &&
+				  token__is(parser__peek(parser, 0), "(") &&
+				  !(traits & MACRO_CHOOSES);
+		if (traits ? traits & MACRO_CHOOSES && !(traits & MACRO_IS_WHOLE) :
+			     !token__is_shouted(name))
 			return parser__while(parser, first);
 		parser__skip_brackets(parser);
-		parser->failed |= token__is(parser__peek(parser, 0), "{") && !(traits & MACRO_IS_WHOLE);
+		parser->failed |=
+			token__is(parser__peek(parser, 0), "{") && !(traits & MACRO_IS_WHOLE);
 		return parser__add_simple(parser, STATEMENT_PLAIN, first);
 	}
-	if (name->kind == TOKEN_IF || (name->kind == TOKEN_NAME && token__is_keyword(parser__peek(parser, 1)))) {
+	if (name->kind == TOKEN_IF ||
+	    (name->kind == TOKEN_NAME && token__is_keyword(parser__peek(parser, 1)))) {
 		parser->at++;
-		return name->kind == TOKEN_IF ? parser__escape_perhaps(parser) : parser__add_simple(parser, STATEMENT_PLAIN, first);
+		return name->kind == TOKEN_IF ? parser__escape_perhaps(parser) :
+						parser__add_simple(parser, STATEMENT_PLAIN, first);
 	}
 	parser__skip_to(parser, ";");
 	parser->failed |= !parser__take(parser, ";") && parser->at == first;
@@ -492,7 +527,8 @@ static struct error *parser__dispatch(struct parser *parser)
 		return parser__try(parser);
 	if (token__is_jump(token))
 		return parser__jump(parser, first);
-	if (token__is(token, "case") || (token->kind == TOKEN_NAME && token__is(parser__peek(parser, 1), ":")))
+	if (token__is(token, "case") ||
+	    (token->kind == TOKEN_NAME && token__is(parser__peek(parser, 1), ":")))
 		return parser__label(parser);
 	if (token__is(token, "[") && token__is(parser__peek(parser, 1), "[")) {
 		parser->at++;
@@ -506,7 +542,8 @@ static struct error *parser__dispatch(struct parser *parser)
 
 static struct error *parser__statement(struct parser *parser)
 {
-	parser->failed |= parser->context.depth > MAX_NESTING || parser->at >= parser->outline->nr_tokens;
+	parser->failed |=
+		parser->context.depth > MAX_NESTING || parser->at >= parser->outline->nr_tokens;
 	if (parser->failed)
 		return NULL;
 	parser->context.depth++;
@@ -528,7 +565,8 @@ static struct error *parser__link_jumps(struct parser *parser)
 		TRY(hashmap__set(&labels, token__key(label->label), label));
 	}
 	vec__for_each(jump, &parser->jumps) {
-		const struct jump *label = jump->label ? hashmap__get(&labels, token__key(jump->label)) : NULL;
+		const struct jump *label =
+			jump->label ? hashmap__get(&labels, token__key(jump->label)) : NULL;
 
 		TRY(parser__link(parser, jump->from, label ? label->from : any));
 	}
@@ -544,7 +582,8 @@ static struct error *parser__finish(struct parser *parser, struct arena *arena)
 	TRY_ALLOC(outline->statements = arena__copy_vec(arena, &parser->statements));
 	for (uint32_t i = 0; i < outline->nr_statements; i++) {
 		const struct graph_node *node = &outline->graph.nodes[i];
-		bool goes_on = i > STATEMENT_ENTRY && node->nr_preds == 1 && node->preds[0] == i - 1 && node[-1].nr_succs == 1;
+		bool goes_on = i > STATEMENT_ENTRY && node->nr_preds == 1 &&
+			       node->preds[0] == i - 1 && node[-1].nr_succs == 1;
 
 		outline->statements[i].run = goes_on ? outline->statements[i - 1].run : i;
 	}
@@ -553,19 +592,22 @@ static struct error *parser__finish(struct parser *parser, struct arena *arena)
 
 struct error *outline__parse(struct outline *outline, size_t body, struct arena *arena)
 {
-	SCOPED(parser) struct parser parser = { outline, .last = NO_STATEMENT, .context = { .loop = NO_STATEMENT, .switch_test = NO_STATEMENT } };
+	SCOPED(parser)
+	struct parser parser = { outline, .last = NO_STATEMENT,
+				 .context = { .loop = NO_STATEMENT, .switch_test = NO_STATEMENT } };
 
 	TRY_ALLOC(outline->owners = arena__array(arena, uint32_t, outline->nr_tokens));
 	memset(outline->owners, 0xff, outline->nr_tokens * sizeof(*outline->owners));
-	for (const struct token *token = outline->tokens + body + 1; token + 1 < outline->tokens + outline->nr_tokens; token++) {
-		if (token->kind == TOKEN_NAME && token__is(token + 1, ":") && token[-1].kind == TOKEN_SIGN && strchr(";{}:", *token[-1].text))
+	for (const struct token *token = outline->tokens + body + 1;
+	     token + 1 < outline->tokens + outline->nr_tokens; token++) {
+		if (token->kind == TOKEN_NAME && token__is(token + 1, ":") &&
+		    token[-1].kind == TOKEN_SIGN && strchr(";{}:", *token[-1].text))
 			TRY(hashmap__set(&parser.label_names, token__key(token), &parser));
 	}
 	TRY(parser__join(&parser, NULL, 0));
 	parser.at = body + 1;
 	TRY(parser__add(&parser, STATEMENT_PLAIN, 0));
 	TRY(parser__block(&parser));
-	if (getenv("DBG") && (parser.failed || parser.at != outline->nr_tokens)) printf("FAIL %d at %d %.*s\n", outline->tokens->line, parser__peek(&parser,0)->line, 30, parser__peek(&parser,0)->text);
 	if (parser.failed || parser.at != outline->nr_tokens)
 		return NULL;
 	TRY(parser__link(&parser, parser.last, STATEMENT_OUTSIDE));

@@ -189,6 +189,27 @@ static struct error *found_copies__keep_file(struct found_copies *list, const ch
 		elsewhere ?: "code without DWARF");
 }
 
+/* gcc gives a static function no mangled name in the DWARF, so its symbol leads only to its body.
+ */
+static struct error *search__add_kin(struct search *search, const struct instance *function,
+				     size_t nr_known)
+{
+	SCOPED(vec) struct copy_list namesakes = {};
+
+	TRY(index__find_functions(search->image->debuginfo, function->name, &namesakes));
+	vec__for_each(found, &namesakes) {
+		Dwarf_Die origin = die_origin(&found->die);
+		bool is_new = die_equal(&origin, &function->origin);
+
+		array__for_each(copy, search->list->items, nr_known)
+			is_new &= !copy->instance ||
+				  !die_equal(&copy->instance->scope.die, &found->die);
+		if (is_new)
+			TRY(search__add_described(search, found));
+	}
+	return NULL;
+}
+
 static struct error *search__run(struct search *search, const char *function)
 {
 	SCOPED(vec) struct copy_list described = {};
@@ -199,7 +220,16 @@ static struct error *search__run(struct search *search, const char *function)
 	TRY(search__find_symbols(search, described.len));
 	vec__for_each(found, &described)
 		TRY(search__add_described(search, found));
-	return search__add_symbols(search);
+	TRY(search__add_symbols(search));
+	if (described.len || strchr(function, '.') || !search->symbols.len ||
+	    !starts_with(search->symbols.items->name, "_Z"))
+		return NULL;
+	for (size_t i = 0, count = search->list->len; i < count; i++) {
+		if (search->list->items[i].instance)
+			TRY(search__add_kin(search, search->list->items[i].instance,
+					    search->list->len));
+	}
+	return NULL;
 }
 
 /* Prose has "f()" for any function, and Rust source has "crate::f" and "f::<T>". */

@@ -9,11 +9,11 @@
 /* How far from a function's line another row of it is sure to be. */
 #define NEIGHBOUR_LINES 40
 
-/* How many lines above a jump there is sure to be one with a row. */
-#define JUMP_REACH 12
+/* How many lines above a statement there is sure to be one with a row. */
+#define ROW_REACH 12
 
 bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit,
-				  const struct instance *instance, const char *file)
+			   const struct instance *instance, const char *file)
 {
 	if (filter->file)
 		return file && unit__file_matches(unit, file, filter->file);
@@ -127,12 +127,13 @@ static void file_search__cleanup(struct file_search *search)
 	hashmap__cleanup(&search->known);
 }
 
-/* A jump often has no row, so the lines above it lead to its function. */
-static struct error *file_search__choose_leads(struct file_search *search, bool may_lack_rows)
+/* A statement may have no row, so the lines above it lead to its function. */
+static struct error *file_search__choose_leads(struct file_search *search)
 {
 	const struct line_filter *filter = search->filter;
 	SCOPED(vec) struct source_file_list files = {};
-	SCOPED(error) struct error *unknown = source_files__find(search->image->debuginfo, filter->file, &files);
+	SCOPED(error)
+	struct error *unknown = source_files__find(search->image->debuginfo, filter->file, &files);
 	const struct source_text *text = NULL;
 	struct line_filter *leads = &search->leads;
 	bool *wanted;
@@ -142,13 +143,12 @@ static struct error *file_search__choose_leads(struct file_search *search, bool 
 		TRY(source_file__text(files.items, search->image, &text));
 	if (!text)
 		return NULL;
-	leads->first -= MIN(filter->first, JUMP_REACH);
+	leads->first -= MIN(filter->first, ROW_REACH);
 	leads->last = MAX(MIN(filter->last, vec__last(&text->tokens)->line), filter->first);
-	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool, leads->last - leads->first + 1));
+	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool,
+							leads->last - leads->first + 1));
 	for (uint64_t line = filter->first; line <= leads->last; line++) {
-		size_t token = source_text__token_at(text, line);
-		bool is_jump = may_lack_rows || (token < text->tokens.len && text->tokens.items[token].line == line && (token__is_jump(&text->tokens.items[token]) || getenv("ALL")));
-		uint32_t reach = is_jump ? MIN(JUMP_REACH, line - leads->first) : 0;
+		uint32_t reach = MIN(ROW_REACH, line - leads->first);
 
 		if (line_filter__has(filter, line))
 			memset(wanted + (line - reach - leads->first), true, reach + 1);
@@ -156,23 +156,30 @@ static struct error *file_search__choose_leads(struct file_search *search, bool 
 	return NULL;
 }
 
-static struct error *file_search__add_copy(struct file_search *search, struct body *body, struct instance *instance)
+static struct error *file_search__add_copy(struct file_search *search, struct body *body,
+					   struct instance *instance)
 {
-	struct copy copy = { body, instance, instance->name, instance->entry, .is_described = true };
+	struct copy copy = { body, instance, instance->name, instance->entry,
+			     .is_described = true };
 
 	if (hashmap__get(&search->known, (uintptr_t)instance))
 		return NULL;
 	TRY(instance__continues_call(body, instance, &copy.continues_call));
-	return hashmap__set(&search->known, (uintptr_t)instance, instance) ?: vec__push(&search->found->copies, copy);
+	return hashmap__set(&search->known, (uintptr_t)instance, instance) ?:
+		       vec__push(&search->found->copies, copy);
 }
 
-static bool file_search__has_lead(const struct file_search *search, const struct unit *unit, const char *file, uint32_t line)
+static bool file_search__has_lead(const struct file_search *search, const struct unit *unit,
+				  const char *file, uint32_t line)
 {
-	return line && line_filter__has(&search->leads, line) && line_filter__has_file(&search->leads, unit, NULL, file);
+	return line && line_filter__has(&search->leads, line) &&
+	       line_filter__has_file(&search->leads, unit, NULL, file);
 }
 
-/* A line that is nothing but an inlined call has no row, and under clang neither has the line that declares the callee. */
-static struct error *file_search__add_calls(struct file_search *search, struct body *body, struct scope *scope)
+/* A line that is nothing but an inlined call has no row, and under clang neither has the line that
+ * declares the callee. */
+static struct error *file_search__add_calls(struct file_search *search, struct body *body,
+					    struct scope *scope)
 {
 	TRY(scope__expand(scope));
 	array__for_each(slot, scope->children, scope->nr_children) {
@@ -183,7 +190,8 @@ static struct error *file_search__add_calls(struct file_search *search, struct b
 		if (callee == scope->instance)
 			continue;
 		instance__peek_lines(callee, &call_line, &decl_line);
-		if (!line_filter__has(&search->leads, call_line) && !line_filter__has(&search->leads, decl_line))
+		if (!line_filter__has(&search->leads, call_line) &&
+		    !line_filter__has(&search->leads, decl_line))
 			continue;
 		TRY(instance__describe(callee));
 		if (file_search__has_lead(search, callee->unit, callee->call_file, call_line))
@@ -216,33 +224,43 @@ static struct error *file_search__add_owners(struct file_search *search, struct 
 			TRY(body__owner(body, row, &owner));
 			if (owner)
 				TRY(file_search__add_copy(search, body, owner));
-			else if (!search->found->with_orphans.len || *vec__last(&search->found->with_orphans) != body)
+			else if (!search->found->with_orphans.len ||
+				 *vec__last(&search->found->with_orphans) != body)
 				TRY(vec__push(&search->found->with_orphans, body));
 		}
 	}
-	return unit__may_lack_rows(top->unit, search->filter) ? file_search__add_calls(search, body, &top->scope) : NULL;
+	return unit__may_lack_rows(top->unit, search->filter) ?
+		       file_search__add_calls(search, body, &top->scope) :
+		       NULL;
 }
 
 /* The copies that have no row of the line must be placed, or listed, all the same. */
-static struct error *file_search__add_twins(struct file_search *search, const struct instance *function)
+static struct error *file_search__add_twins(struct file_search *search,
+					    const struct instance *function)
 {
 	SCOPED(vec) struct found_copies twins = {};
-	SCOPED(error) struct error *unknown = copies__find(search->image, function->name, NULL, &twins);
+	SCOPED(error)
+	struct error *unknown = copies__find(search->image, function->name, NULL, &twins);
 
 	vec__for_each(twin, &twins) {
-		if (twin->is_described && body__is_live(twin->body) && instance__same_source(twin->instance, function) && (hashmap__get(&search->by_entry, twin->body->entry.v) ?: twin->body) == twin->body)
+		if (twin->is_described && body__is_live(twin->body) &&
+		    instance__same_source(twin->instance, function) &&
+		    (hashmap__get(&search->by_entry, twin->body->entry.v) ?: twin->body) ==
+			    twin->body)
 			TRY(file_search__add_copy(search, twin->body, twin->instance));
 	}
 	return NULL;
 }
 
-struct error *file_copies__find(struct file_copies *found, struct image *image, const struct line_filter *filter, bool may_lack_rows)
+struct error *file_copies__find(struct file_copies *found, struct image *image,
+				const struct line_filter *filter)
 {
-	SCOPED(file_search) struct file_search search = { .image = image, .filter = filter, .found = found };
+	SCOPED(file_search)
+	struct file_search search = { .image = image, .filter = filter, .found = found };
 	SCOPED(vec) struct unit_list units = {};
 	SCOPED(hashmap) struct hashmap names = {};
 
-	TRY(file_search__choose_leads(&search, may_lack_rows));
+	TRY(file_search__choose_leads(&search));
 	TRY(index__find_units(image->debuginfo, filter->file, &units));
 	vec__for_each(unit, &units)
 		TRY(file_search__scan_unit(&search, *unit));
@@ -252,10 +270,12 @@ struct error *file_copies__find(struct file_copies *found, struct image *image, 
 	}
 	for (size_t i = 0, count = found->copies.len; i < count; i++) {
 		const struct instance *function = found->copies.items[i].instance;
-		uint64_t key = hash_bytes(function->name, strlen(function->name)) + function->decl_line;
+		uint64_t key =
+			hash_bytes(function->name, strlen(function->name)) + function->decl_line;
 
 		if (!hashmap__get(&names, key))
-			TRY(hashmap__set(&names, key, &search) ?: file_search__add_twins(&search, function));
+			TRY(hashmap__set(&names, key, &search) ?:
+				    file_search__add_twins(&search, function));
 	}
 	return NULL;
 }

@@ -17,13 +17,15 @@ static inline bool line_filter__has(const struct line_filter *filter, uint32_t l
 }
 
 /* @instance is the function that is searched, or NULL. */
-bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit, const struct instance *instance, const char *file);
+bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit,
+			   const struct instance *instance, const char *file);
 
 struct file_copies {
 	struct found_copies copies;    /* all those of each function that has one of the lines */
 	struct body_list with_orphans; /* where a row of them belongs to no copy */
 };
 
-/* Fills a zeroed one. With @may_lack_rows, any of the lines may have none, and not only a jump. */
-struct error *file_copies__find(struct file_copies *found, struct image *image, const struct line_filter *filter, bool may_lack_rows);
+/* Fills a zeroed one. */
+struct error *file_copies__find(struct file_copies *found, struct image *image,
+				const struct line_filter *filter);
 void file_copies__cleanup(struct file_copies *found);

@@ -48,19 +48,25 @@ static struct error *hunt__add_file(struct hunt *hunt, const char *path, struct 
 		if (same_source_file(file->path, path))
 			return NULL;
 	}
-	return path && hunt->files.len < MAX_FILES ? vec__push(&hunt->files, (struct source_file){ path, unit }) : NULL;
+	return path && hunt->files.len < MAX_FILES ?
+		       vec__push(&hunt->files, (struct source_file){ path, unit }) :
+		       NULL;
 }
 
-static bool hunt__is_call(const struct hunt *hunt, const struct source_text *text, const struct token *token)
+static bool hunt__is_call(const struct hunt *hunt, const struct source_text *text,
+			  const struct token *token)
 {
-	return token->kind == TOKEN_NAME && token__is(token + 1, "(") && source_text__mentions(text, token, hunt->name);
+	return token->kind == TOKEN_NAME && token__is(token + 1, "(") &&
+	       source_text__mentions(text, token, hunt->name);
 }
 
 /* Whether the statement has a copy of the function, or a call that may be of it. */
-static struct error *hunt__finds_call(const struct hunt *hunt, const struct survey *survey, uint32_t number, bool *ret)
+static struct error *hunt__finds_call(const struct hunt *hunt, const struct survey *survey,
+				      uint32_t number, bool *ret)
 {
 	const struct statement *statement = &survey->outline->statements[number];
-	uint32_t first = outline__line_of(survey->outline, number), last = survey->outline->tokens[statement->end_token - 1].line;
+	uint32_t first = outline__line_of(survey->outline, number),
+		 last = survey->outline->tokens[statement->end_token - 1].line;
 	const uint32_t *nodes;
 	size_t count = survey__on_lines(survey, first, last, &nodes);
 
@@ -69,7 +75,8 @@ static struct error *hunt__finds_call(const struct hunt *hunt, const struct surv
 		const struct station *station = &survey->stations[*node];
 		struct symbol symbol = {};
 
-		if (station->whose == WHOSE_OWN && station->kind == STATION_CALL && station->insn->target.v)
+		if (station->whose == WHOSE_OWN && station->kind == STATION_CALL &&
+		    station->insn->target.v)
 			TRY(dso__symbol_at(hunt->image->dso, station->insn->target, &symbol));
 		if (station->callee)
 			*ret |= strstr(station->callee->name, hunt->name) != NULL;
@@ -80,7 +87,8 @@ static struct error *hunt__finds_call(const struct hunt *hunt, const struct surv
 }
 
 /* A call that was merged with an equal one has the line of that, or none. */
-static struct error *hunt__is_called_in(const struct hunt *hunt, const struct survey *survey, bool *ret)
+static struct error *hunt__is_called_in(const struct hunt *hunt, const struct survey *survey,
+					bool *ret)
 {
 	const struct code *code = survey->body->code;
 
@@ -89,7 +97,8 @@ static struct error *hunt__is_called_in(const struct hunt *hunt, const struct su
 
 		if (insn->target.v && insn->flow != FLOW_NEXT && !code__insn_at(code, insn->target))
 			TRY(dso__symbol_at(hunt->image->dso, insn->target, &symbol));
-		*ret |= symbol.name && strstr(symbol.name, hunt->name) && !strstr(symbol.name, ".part.");
+		*ret |= symbol.name && strstr(symbol.name, hunt->name) &&
+			!strstr(symbol.name, ".part.");
 	}
 	return NULL;
 }
@@ -101,19 +110,25 @@ static struct error *hunt__search_copy(struct hunt *hunt, const struct copy *cop
 
 	TRY(survey__of(copy->body, copy__whole(copy->instance), &survey));
 	outline = survey->outline;
-	for (size_t i = outline ? outline->statements[STATEMENT_ENTRY].end_token : 0; outline && i + 1 < outline->nr_tokens; i++) {
+	for (size_t i = outline ? outline->statements[STATEMENT_ENTRY].end_token : 0;
+	     outline && i + 1 < outline->nr_tokens; i++) {
 		const struct token *token = &outline->tokens[i];
 		uint32_t number = outline->owners[i];
 		bool is_there, is_recursion = instance__same_source(copy->instance, hunt->function);
 
-		if (number == NO_STATEMENT || !hunt__is_call(hunt, outline->text, token) || copy->continues_call ||
-		    !(is_recursion || (survey__has_sign_with(survey, number) && !outline__is_in_macro(outline, i))))
+		if (number == NO_STATEMENT || !hunt__is_call(hunt, outline->text, token) ||
+		    copy->continues_call ||
+		    !(is_recursion ||
+		      (survey__has_sign_with(survey, number) && !outline__is_in_macro(outline, i))))
 			continue;
 		TRY(hunt__finds_call(hunt, survey, number, &is_there));
 		if (!is_there && !is_recursion)
 			TRY(hunt__is_called_in(hunt, survey, &is_there));
 		if (!is_there)
-			return doubt__add_at(&hunt->doubt, GRADE_AT_LEAST, DOUBT_LOST_CALL, (struct waypoint){ .file = copy->instance->decl_file, .line = token->line }, &hunt->image->arena);
+			return doubt__add_at(&hunt->doubt, GRADE_AT_LEAST, DOUBT_LOST_CALL,
+					     (struct waypoint){ .file = copy->instance->decl_file,
+								.line = token->line },
+					     &hunt->image->arena);
 	}
 	return NULL;
 }
@@ -133,13 +148,14 @@ static struct error *hunt__search_file(struct hunt *hunt, const struct source_fi
 	filter.last = vec__last(&text->tokens)->line;
 	TRY_ALLOC(filter.wanted = wanted = calloc(filter.last, sizeof(*wanted)));
 	array__for_each(token, text->tokens.items, text->tokens.len - 1) {
-		if (hunt__is_call(hunt, text, token) && (token->line != hunt->function->decl_line || file != hunt->files.items))
+		if (hunt__is_call(hunt, text, token) &&
+		    (token->line != hunt->function->decl_line || file != hunt->files.items))
 			has_call = wanted[token->line - 1] = true;
 	}
 	if (has_call)
 		TRY(index__find_units(hunt->image->debuginfo, file->path, &units));
 	if (has_call && units.len <= MAX_UNITS)
-		TRY(file_copies__find(&callers, hunt->image, &filter, true));
+		TRY(file_copies__find(&callers, hunt->image, &filter));
 	vec__for_each(copy, &callers.copies) {
 		if (!hunt->doubt.grade)
 			TRY(hunt__search_copy(hunt, copy));
@@ -173,21 +189,26 @@ static struct error *hunt__search_itself(struct hunt *hunt, const struct place *
 	const struct source_text *text;
 
 	TRY(source_file__text(hunt->files.items, hunt->image, &text));
-	for (size_t i = text ? source_text__token_at(text, function->decl_line + 1) : 0; text && i + 1 < text->tokens.len; i++) {
+	for (size_t i = text ? source_text__token_at(text, function->decl_line + 1) : 0;
+	     text && i + 1 < text->tokens.len; i++) {
 		if (token__is(&text->tokens.items[i], hunt->name))
-			return hunt__search_copy(hunt, &(struct copy){ .body = place->body, .instance = place->instance });
+			return hunt__search_copy(
+				hunt,
+				&(struct copy){ .body = place->body, .instance = place->instance });
 	}
 	return NULL;
 }
 
 static bool place__depends_on_calls(const struct place *place)
 {
-	return place->instance && place->instance->decl_file && place->insn && body__is_optimised(place->body) && (place->role != ROLE_LINE || place->may_vanish);
+	return place->instance && place->instance->decl_file && place->insn &&
+	       body__is_optimised(place->body) && (place->role != ROLE_LINE || place->may_vanish);
 }
 
-static struct error *hunt__run(struct hunt *hunt, const struct place_list *list, const struct place *first)
+static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
+			       const struct place *first)
 {
-	bool may_be_inlined = false;
+	bool may_be_inlined = false, is_tiny = false;
 
 	TRY_ALLOC(hunt->name = plain_name(&hunt->image->arena, hunt->function->name));
 	TRY(hunt__add_file(hunt, hunt->function->decl_file, hunt->function->unit));
@@ -196,11 +217,20 @@ static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
 
 		if (!place__depends_on_calls(place) || !instance__same_source(copy, hunt->function))
 			continue;
-		may_be_inlined |= copy->caller || instance__has(copy, TRAIT_ABSTRACT_ORIGIN) || code__is_tiny(place->body->code);
+		may_be_inlined |= copy->caller || instance__has(copy, TRAIT_ABSTRACT_ORIGIN);
+		is_tiny |= !copy->caller && code__is_tiny(place->body->code);
 		TRY(hunt__add_file(hunt, copy->call_file, copy->unit));
 	}
-	if (!may_be_inlined)
-		return first->role != ROLE_LINE && code__has_loop(first->body->code) ? hunt__search_itself(hunt, first) : NULL;
+	/* No name shows where an operator is called. */
+	if (is_tiny && strstr(hunt->function->name, "operator"))
+		return doubt__add_at(&hunt->doubt, GRADE_AT_LEAST, DOUBT_LOST_CALL,
+				     (struct waypoint){ .file = hunt->function->decl_file,
+							.line = hunt->function->decl_line },
+				     &hunt->image->arena);
+	if (!may_be_inlined && !is_tiny)
+		return first->role != ROLE_LINE && code__has_loop(first->body->code) ?
+			       hunt__search_itself(hunt, first) :
+			       NULL;
 	vec__for_each(file, &hunt->files) {
 		if (!hunt->doubt.grade)
 			TRY(hunt__search_file(hunt, file));
@@ -219,13 +249,16 @@ struct error *place_list__doubt_lost_calls(struct place_list *list)
 
 		if (!place__depends_on_calls(place))
 			continue;
-		key = hash_bytes(function->decl_file, strlen(function->decl_file)) + function->decl_line;
+		key = hash_bytes(function->decl_file, strlen(function->decl_file)) +
+		      function->decl_line;
 		doubt = hashmap__get(&verdicts, key);
 		if (!doubt) {
-			SCOPED(hunt) struct hunt hunt = { .image = place->body->image, .function = function };
+			SCOPED(hunt)
+			struct hunt hunt = { .image = place->body->image, .function = function };
 
 			TRY(hunt__run(&hunt, list, place));
-			TRY_ALLOC(doubt = arena__copy(&hunt.image->arena, &hunt.doubt, 1, sizeof(*doubt)));
+			TRY_ALLOC(doubt = arena__copy(&hunt.image->arena, &hunt.doubt, 1,
+						      sizeof(*doubt)));
 			TRY(hashmap__set(&verdicts, key, doubt));
 		}
 		doubt__add(&place->doubt, *doubt);

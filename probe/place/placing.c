@@ -35,7 +35,8 @@ void place__include_views(struct place *place)
 	}
 }
 
-/* Only a call, a store or a branch is a sign, but values are best read before the line's first instruction. */
+/* Only a call, a store or a branch is a sign, but values are best read before the line's first
+ * instruction. */
 static uint32_t event__first_code(const struct event *event, uint32_t sign)
 {
 	const struct station *stations = event->survey->stations;
@@ -52,28 +53,36 @@ static uint32_t event__first_code(const struct event *event, uint32_t sign)
 	return first;
 }
 
-static void place__move_to_station(struct place *place, const struct station *station, enum clarity clarity)
+static void place__move_to_station(struct place *place, const struct station *station,
+				   enum clarity clarity)
 {
-	uint32_t view = clarity == CLARITY_ROWS || station->kind == STATION_ENTRY ? MIN(station->view, LAST_VIEW - 1) : LAST_VIEW - 1;
+	uint32_t view = clarity == CLARITY_ROWS || station->kind == STATION_ENTRY ?
+				MIN(station->view, LAST_VIEW - 1) :
+				LAST_VIEW - 1;
 
 	place->insn = station->insn;
 	place->instant = (struct instant){ station->insn->addr, view, view };
 }
 
 /* On the branch or jump that the edge leaves, or else after the instruction from which it falls. */
-static void place__move_to_lone_edge(struct place *place, const struct station *station, enum clarity clarity)
+static void place__move_to_lone_edge(struct place *place, const struct station *station,
+				     enum clarity clarity)
 {
 	const struct code *code = place->body->code;
-	const struct insn *last = station->edge ? block__last(code, &code->blocks[station->edge->block]) : station->insn;
+	const struct insn *last = station->edge ?
+					  block__last(code, &code->blocks[station->edge->block]) :
+					  station->insn;
 
 	if (last->flow == FLOW_NEXT) {
 		place__move_to_station(place, station, clarity);
 		place->edge = last;
 		return;
 	}
-	place__move_to_station(place, &(struct station){ .insn = last, .view = LAST_VIEW }, clarity);
+	place__move_to_station(place, &(struct station){ .insn = last, .view = LAST_VIEW },
+			       clarity);
 	if (last->flow == FLOW_BRANCH)
-		place->guard = !station->edge || station->edge->kind == EDGE_JUMP ? GUARD_TAKEN : GUARD_NOT_TAKEN;
+		place->guard = !station->edge || station->edge->kind == EDGE_JUMP ? GUARD_TAKEN :
+										    GUARD_NOT_TAKEN;
 }
 
 static struct error *place__stand_in(struct place *place, struct event *event)
@@ -89,16 +98,22 @@ static struct error *place__stand_in(struct place *place, struct event *event)
 	return NULL;
 }
 
-static struct error *event__place_choice(struct event *event, struct choice choice, struct place *place)
+static struct error *event__place_choice(struct event *event, struct choice choice,
+					 struct place *place)
 {
 	const struct survey *survey = event->survey;
-	const struct station *chosen = &survey->stations[choice.node], *sign = &survey->stations[choice.sign];
+	const struct station *chosen = &survey->stations[choice.node],
+			     *sign = &survey->stations[choice.sign];
 
-	if (event__includes(event, choice.sign) && chosen->insn->block == sign->insn->block && (chosen == sign || chosen->edge)) {
+	if (event__includes(event, choice.sign) && chosen->insn->block == sign->insn->block &&
+	    (chosen == sign || chosen->edge)) {
 		struct place own = *place;
 
-		own.instance = place->instance && place->role == ROLE_LINE ? sign->owner : place->instance;
-		place__move_to_station(&own, &survey->stations[event__first_code(event, choice.sign)], survey->clarity);
+		own.instance =
+			place->instance && place->role == ROLE_LINE ? sign->owner : place->instance;
+		place__move_to_station(&own,
+				       &survey->stations[event__first_code(event, choice.sign)],
+				       survey->clarity);
 		if (sign->kind == STATION_ENTRY)
 			place__include_views(&own);
 		if (chosen == sign || place__move_to_edge(&own, chosen->edge)) {
@@ -113,7 +128,8 @@ static struct error *event__place_choice(struct event *event, struct choice choi
 	return place__stand_in(place, event);
 }
 
-static struct error *event__propose(struct event *event, const struct place *model, struct proposal *proposal)
+static struct error *event__propose(struct event *event, const struct place *model,
+				    struct proposal *proposal)
 {
 	SCOPED(vec) struct choice_list choices = {};
 
@@ -122,28 +138,34 @@ static struct error *event__propose(struct event *event, const struct place *mod
 		struct place place = *model;
 
 		TRY(event__place_choice(event, *choice, &place));
-		TRY(vec__push(&proposal->places, place) ?: vec__push(&proposal->signs, choice->sign));
+		TRY(vec__push(&proposal->places, place) ?:
+							  vec__push(&proposal->signs, choice->sign));
 	}
 	return NULL;
 }
 
-static struct error *survey__find_place(const struct survey *survey, const struct place *place, struct node_list *nodes)
+static struct error *survey__find_place(const struct survey *survey, const struct place *place,
+					struct node_list *nodes)
 {
 	const struct insn *from = place->edge ?: place->insn;
 
 	if (!place->edge && !place->guard)
 		return survey__find_instruction(survey, place->insn, place->instant.view, nodes);
-	return survey__find_edge(survey, from, place->guard ? place->guard == GUARD_TAKEN : from->flow == FLOW_JUMP, nodes);
+	return survey__find_edge(
+		survey, from, place->guard ? place->guard == GUARD_TAKEN : from->flow == FLOW_JUMP,
+		nodes);
 }
 
-static struct error *event__write_witness(const struct event *event, const struct node_list *nodes, struct doubt *doubt)
+static struct error *event__write_witness(const struct event *event, const struct node_list *nodes,
+					  struct doubt *doubt)
 {
 	SCOPED(vec) VEC(struct waypoint) path = {};
 
 	vec__for_each(node, nodes) {
 		struct waypoint waypoint = survey__waypoint(event->survey, *node);
 
-		if (event->route.facts(&event->route, *node).is_sign && path.len < MAX_WITNESS_LEN &&
+		if (event->route.facts(&event->route, *node).is_sign &&
+		    path.len < MAX_WITNESS_LEN &&
 		    (!path.len || !waypoint.line || vec__last(&path)->line != waypoint.line))
 			TRY(vec__push(&path, waypoint));
 	}
@@ -153,7 +175,8 @@ static struct error *event__write_witness(const struct event *event, const struc
 }
 
 /* The checker gets the places as the kernel will: by their instructions and edges. */
-static struct error *event__check(struct event *event, const struct place_list *places, struct doubt *doubt)
+static struct error *event__check(struct event *event, const struct place_list *places,
+				  struct doubt *doubt)
 {
 	SCOPED(verdict) struct verdict verdict = {};
 	SCOPED(vec) struct node_list nodes = {};
@@ -162,13 +185,18 @@ static struct error *event__check(struct event *event, const struct place_list *
 	vec__for_each(place, places)
 		TRY(survey__find_place(event->survey, place, &nodes));
 	TRY(route__check(&event->route, &nodes, &verdict));
-	found.grade = (verdict.too_few ? GRADE_AT_LEAST : 0) | (verdict.too_many ? GRADE_AT_MOST : 0);
-	found.reason = verdict.is_guess ? DOUBT_UNCLEAR_PATH : verdict.too_few ? DOUBT_MISSED_PATH : DOUBT_EXTRA_FIRING;
+	found.grade =
+		(verdict.too_few ? GRADE_AT_LEAST : 0) | (verdict.too_many ? GRADE_AT_MOST : 0);
+	found.reason = verdict.is_guess ? DOUBT_UNCLEAR_PATH :
+		       verdict.too_few	? DOUBT_MISSED_PATH :
+					  DOUBT_EXTRA_FIRING;
 	if (found.grade)
 		TRY(event__write_witness(event, &verdict.witness, &found));
 	doubt__add(doubt, found);
 	if (verdict.gave_up)
-		TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_TOO_COMPLEX, survey__waypoint(event->survey, event->route.focus.items[0]), survey__arena(event->survey)));
+		TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_TOO_COMPLEX,
+				  survey__waypoint(event->survey, event->route.focus.items[0]),
+				  survey__arena(event->survey)));
 	return event->last ? event__doubt_source(event, doubt) : NULL;
 }
 
@@ -177,21 +205,25 @@ static struct error *survey__inherit(struct survey *survey, uint32_t statement, 
 {
 	SCOPED(vec) struct place_list entries = {};
 	struct doubt inherited;
+	bool may_vanish;
 
 	if (!survey->copy->caller)
 		return NULL;
 	if (!survey->entry_doubt)
 		TRY(survey__place_entry(survey, &entries));
 	inherited = *survey->entry_doubt;
-	if (inherited.reason != DOUBT_MERGED_CODE)
-		inherited.grade &= survey__has_call_with(survey, statement) || inherited.reason == DOUBT_MOVABLE_CODE ? GRADE_EXACT : GRADE_AT_LEAST;
+	TRY(survey__is_near_entry(survey, statement, &may_vanish));
+	inherited.grade &=
+		(may_vanish && inherited.reason != DOUBT_MOVABLE_CODE ? GRADE_AT_LEAST : 0) |
+		(inherited.reason == DOUBT_MERGED_CODE ? GRADE_AT_MOST : 0);
 	doubt__add(doubt, inherited);
 	return NULL;
 }
 
 static bool survey__starts_with(const struct survey *survey, uint32_t statement)
 {
-	return survey->copy->caller && survey->outline->statements[statement].run == STATEMENT_ENTRY;
+	return survey->copy->caller &&
+	       survey->outline->statements[statement].run == STATEMENT_ENTRY;
 }
 
 /* A macro may make several calls at one position, and gcc may describe one call several times. */
@@ -203,14 +235,16 @@ static bool survey__has_one_call(const struct survey *survey, const struct insta
 	array__for_each(node, nodes, count) {
 		const struct instance *other = survey->stations[*node].callee;
 
-		if (other && other != callee && other->call_column == callee->call_column && instance__same_function(other, callee))
+		if (other && other != callee && other->call_column == callee->call_column &&
+		    instance__same_function(other, callee))
 			return false;
 	}
 	return true;
 }
 
 /* For what happens once in each call: holds @places against the statement that makes the call. */
-static struct error *survey__check_in_caller(struct survey *survey, const struct place_list *places, struct doubt *doubt, bool *is_checked)
+static struct error *survey__check_in_caller(struct survey *survey, const struct place_list *places,
+					     struct doubt *doubt, bool *is_checked)
 {
 	const struct instance *copy = survey->copy;
 	SCOPED(event) struct event event = {};
@@ -224,16 +258,18 @@ static struct error *survey__check_in_caller(struct survey *survey, const struct
 	if (statement == NO_STATEMENT || statement == STATEMENT_ENTRY)
 		return NULL;
 	TRY(event__of_statements(&event, outer, statement, statement, false));
-	if (!outline__runs_once(outer->outline, copy->call_line, copy->call_column) || !survey__has_one_call(outer, copy))
-		return event__doubt_source(&event, doubt) ?: survey__inherit(outer, statement, doubt);
+	if (!outline__runs_once(outer->outline, copy->call_line, copy->call_column) ||
+	    !survey__has_one_call(outer, copy))
+		return event__doubt_source(&event, doubt) ?:
+							    survey__inherit(outer, statement, doubt);
 	if (outer->clarity == CLARITY_BLURRED && survey__starts_with(outer, statement))
 		TRY(survey__check_in_caller(outer, places, doubt, is_checked));
 	if (*is_checked)
 		return NULL;
 	*is_checked = true;
 	TRY(event__check(&event, places, doubt));
-	/* The caller's signs are as loose as the copy's. */
-	if (doubt->grade && outer->clarity == CLARITY_BLURRED)
+	/* Where a call and its statement disagree, either may have the rows of another. */
+	if (doubt->grade && doubt->reason != DOUBT_CHANGED_LOOP)
 		doubt->grade = GRADE_UNKNOWN;
 	return survey__inherit(outer, statement, doubt);
 }
@@ -243,19 +279,24 @@ static struct error *proposal__grade_by_source(struct proposal *proposal, struct
 	struct survey *survey = event->survey;
 	bool is_checked = false;
 
-	if (survey->clarity == CLARITY_BLURRED && !event->is_cut_out && survey__starts_with(survey, event->first))
-		TRY(survey__check_in_caller(survey, &proposal->places, &proposal->doubt, &is_checked));
+	if (survey->clarity == CLARITY_BLURRED && !event->is_cut_out &&
+	    survey__starts_with(survey, event->first))
+		TRY(survey__check_in_caller(survey, &proposal->places, &proposal->doubt,
+					    &is_checked));
 	if (is_checked)
 		return NULL;
-	return event__check(event, &proposal->places, &proposal->doubt) ?: survey__inherit(survey, event->first, &proposal->doubt);
+	return event__check(event, &proposal->places, &proposal->doubt) ?:
+		       survey__inherit(survey, event->first, &proposal->doubt);
 }
 
 static struct error *proposal__grade_by_code(struct proposal *proposal, struct event *event)
 {
-	return event__check(event, &proposal->places, &proposal->doubt) ?: event__doubt_code(event, &proposal->signs, &proposal->doubt);
+	return event__check(event, &proposal->places, &proposal->doubt) ?:
+		       event__doubt_code(event, &proposal->signs, &proposal->doubt);
 }
 
-static struct error *proposal__hand_over(struct proposal *proposal, struct survey *survey, struct place_list *list)
+static struct error *proposal__hand_over(struct proposal *proposal, struct survey *survey,
+					 struct place_list *list)
 {
 	const char *incomplete = survey->body->code->incomplete;
 	struct place_list *places = &proposal->places;
@@ -264,12 +305,18 @@ static struct error *proposal__hand_over(struct proposal *proposal, struct surve
 	if (places->items->is_blurred && !places->items->is_stand_in)
 		TRY(rounds__add(places, &repeats));
 	if (repeats)
-		TRY(doubt__add_at(&proposal->doubt, GRADE_UNKNOWN, DOUBT_CHANGED_LOOP, survey__waypoint(survey, proposal->signs.items[0]), survey__arena(survey)));
+		TRY(doubt__add_at(&proposal->doubt, GRADE_UNKNOWN, DOUBT_CHANGED_LOOP,
+				  survey__waypoint(survey, proposal->signs.items[0]),
+				  survey__arena(survey)));
 	if (incomplete && (places->len > 1 || places->items->edge || places->items->is_stand_in)) {
 		struct doubt doubt = {};
 
-		TRY(doubt__add_at(&doubt, GRADE_UNKNOWN, DOUBT_UNKNOWN_JUMP, survey__waypoint(survey, proposal->signs.items[0]), survey__arena(survey)));
-		TRY_ALLOC(doubt.detail = arena__printf(survey__arena(survey), "the flow graph is incomplete (%s)", incomplete));
+		TRY(doubt__add_at(&doubt, GRADE_UNKNOWN, DOUBT_UNKNOWN_JUMP,
+				  survey__waypoint(survey, proposal->signs.items[0]),
+				  survey__arena(survey)));
+		TRY_ALLOC(doubt.detail =
+				  arena__printf(survey__arena(survey),
+						"the flow graph is incomplete (%s)", incomplete));
 		doubt__add(&proposal->doubt, doubt);
 	}
 	vec__for_each(place, places) {
@@ -281,16 +328,16 @@ static struct error *proposal__hand_over(struct proposal *proposal, struct surve
 
 static bool proposal__is_better(const struct proposal *a, const struct proposal *b)
 {
-	return a->places.len && (!b->places.len || (b->doubt.grade && (!a->doubt.grade || (b->doubt.grade == GRADE_UNKNOWN && a->doubt.grade != GRADE_UNKNOWN))));
+	return a->places.len &&
+	       (!b->places.len ||
+		(b->doubt.grade && (!a->doubt.grade || (b->doubt.grade == GRADE_UNKNOWN &&
+							a->doubt.grade != GRADE_UNKNOWN))));
 }
 
-static bool outline__has_jump(const struct outline *outline, uint32_t first, uint32_t last)
-{
-	return outline->statements[first].kind == STATEMENT_JUMP && first == last;
-}
-
-/* Where the line's own code does not run just as often as the line, the source may show what does. */
-static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first, uint32_t last, struct proposal *best, bool *is_elsewhere)
+/* Where the line's own code does not run just as often as the line, the source may show what does.
+ */
+static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first,
+				  uint32_t last, struct proposal *best, bool *is_elsewhere)
 {
 	SCOPED(proposal) struct proposal mended = {};
 	SCOPED(event) struct event event = {}, whole = {};
@@ -320,7 +367,8 @@ static struct error *survey__mend(struct survey *survey, const struct place *mod
 	return NULL;
 }
 
-static struct error *survey__refuse(const struct survey *survey, struct place *model, const struct event *event, struct place_list *list)
+static struct error *survey__refuse(const struct survey *survey, struct place *model,
+				    const struct event *event, struct place_list *list)
 {
 	const struct station *station = &survey->stations[event->route.focus.items[0]];
 	const struct block *block = code__block_of(survey->body->code, station->insn);
@@ -329,13 +377,15 @@ static struct error *survey__refuse(const struct survey *survey, struct place *m
 	place__move_to_station(model, station, survey->clarity);
 	model->reason = REFUSAL_JOIN;
 	array__for_each(edge, block->preds, block->nr_preds) {
-		if (dominators__dominate(&survey->body->dominators, station->insn->block, edge->block))
+		if (dominators__dominate(&survey->body->dominators, station->insn->block,
+					 edge->block))
 			model->reason = REFUSAL_LOOP_HEAD;
 	}
 	return vec__push(list, *model);
 }
 
-struct error *survey__place_line(struct survey *survey, struct wanted_line wanted, struct place_list *list)
+struct error *survey__place_line(struct survey *survey, struct wanted_line wanted,
+				 struct place_list *list)
 {
 	bool is_outlined = false, is_elsewhere = false, has_code;
 	SCOPED(proposal) struct proposal best = {};
@@ -343,13 +393,15 @@ struct error *survey__place_line(struct survey *survey, struct wanted_line wante
 	uint32_t first, last;
 	struct place model;
 
-	TRY(place__init(&model, survey->body, wanted.whose == WHOSE_OWN ? survey->copy : NULL, ROLE_LINE, survey->copy->entry));
+	TRY(place__init(&model, survey->body, wanted.whose == WHOSE_OWN ? survey->copy : NULL,
+			ROLE_LINE, survey->copy->entry));
 	model.reason = REFUSAL_NONE;
 	model.file = wanted.file;
 	model.line = wanted.line;
 	model.has_own_line = true;
 	model.is_blurred = survey->clarity == CLARITY_BLURRED && model.instance;
-	if (survey->outline && model.instance && same_source_file(wanted.file, survey->copy->decl_file))
+	if (survey->outline && model.instance &&
+	    same_source_file(wanted.file, survey->copy->decl_file))
 		is_outlined = outline__line(survey->outline, wanted.line, &first, &last);
 	if (is_outlined)
 		TRY(survey__is_near_entry(survey, first, &model.may_vanish));
@@ -362,8 +414,14 @@ struct error *survey__place_line(struct survey *survey, struct wanted_line wante
 	} else if (best.places.len) {
 		TRY(proposal__grade_by_code(&best, &by_code));
 	}
-	if (is_outlined && (!best.places.len || best.doubt.grade) && (has_code || wanted.trace || wanted.may_lack_code || outline__has_jump(survey->outline, first, last)))
+	if (is_outlined && (!best.places.len || best.doubt.grade) &&
+	    (has_code || wanted.trace || wanted.may_lack_code ||
+	     (first == last && outline__does_something(survey->outline, first))))
 		TRY(survey__mend(survey, &model, first, last, &best, &is_elsewhere));
+	/* For an assignment without code, only a sure place is better than a refusal. */
+	if (best.doubt.grade && !has_code && !wanted.may_lack_code &&
+	    survey->outline->statements[first].kind != STATEMENT_JUMP)
+		best.places.len = 0;
 	if (best.places.len)
 		return proposal__hand_over(&best, survey, list);
 	if (is_elsewhere || !(has_code || wanted.trace))
@@ -390,9 +448,12 @@ struct error *survey__place_entry(struct survey *survey, struct place_list *list
 	TRY(event__of_entry(&event, survey));
 	TRY(event__propose(&event, &model, &best));
 	if (!best.places.len) {
-		TRY(doubt__add_at(kept, GRADE_AT_LEAST, DOUBT_SKIPPED_SITE, (struct waypoint){ model.instant.addr, model.file, model.line }, survey__arena(survey)));
+		TRY(doubt__add_at(kept, GRADE_AT_LEAST, DOUBT_SKIPPED_SITE,
+				  (struct waypoint){ model.instant.addr, model.file, model.line },
+				  survey__arena(survey)));
 		model.reason = REFUSAL_NO_CODE;
-		return event.route.focus.len ? survey__refuse(survey, &model, &event, list) : vec__push(list, model);
+		return event.route.focus.len ? survey__refuse(survey, &model, &event, list) :
+					       vec__push(list, model);
 	}
 	TRY(survey__check_in_caller(survey, &best.places, &best.doubt, &is_checked));
 	if (!is_checked)

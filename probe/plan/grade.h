@@ -1,4 +1,5 @@
-/* How a probe's hits compare with the times that its event happened. The names are part of the JSON contract. */
+/* How a probe's hits compare with the times that its event happened. The names are part of the JSON
+ * contract. */
 #pragma once
 
 #include "lib/address.h"
@@ -13,18 +14,22 @@ enum grade {
 	GRADE_UNKNOWN,
 };
 
-#define DOUBTS(X) \
-	X(MISSED_PATH, "missed-path", "it can happen on a path that passes no site") \
-	X(EXTRA_FIRING, "extra-firing", "a site can fire without it, or twice for it") \
-	X(UNCLEAR_PATH, "unclear-path", "the code does not show whether it happens on one path") \
-	X(MERGED_CODE, "merged-code", "the compiler merged its code with equal code of other lines") \
-	X(MERGED_FUNCTION, "merged-function", "its code is shared with another function, whose calls fire it too") \
-	X(CHANGED_LOOP, "changed-loop", "the compiler vectorised, unrolled or removed its loop, so one hit may stand for several rounds") \
-	X(LOST_CALL, "lost-call", "a call was inlined, and left no copy to probe") \
-	X(MOVABLE_CODE, "movable-code", "the compiler may have moved its code, and there is no source text to check that by") \
-	X(SKIPPED_SITE, "skipped-site", "a site or a copy is skipped") \
-	X(UNKNOWN_JUMP, "unknown-jump", "an indirect jump has targets that were not found") \
-	X(TOO_COMPLEX, "too-complex", "there are too many paths to check") \
+#define DOUBTS(X)                                                                                           \
+	X(MISSED_PATH, "missed-path", "it can happen on a path that passes no site")                        \
+	X(EXTRA_FIRING, "extra-firing", "a site can fire without it, or twice for it")                      \
+	X(UNCLEAR_PATH, "unclear-path", "the code does not show whether it happens on one path")            \
+	X(MERGED_CODE, "merged-code",                                                                       \
+	  "the compiler merged its code with equal code of other lines")                                    \
+	X(MERGED_FUNCTION, "merged-function",                                                               \
+	  "its code is shared with another function, whose calls fire it too")                              \
+	X(CHANGED_LOOP, "changed-loop",                                                                     \
+	  "the compiler vectorised, unrolled or removed its loop, so one hit may stand for several rounds") \
+	X(LOST_CALL, "lost-call", "a call may have been inlined, and have left no copy to probe")           \
+	X(MOVABLE_CODE, "movable-code",                                                                     \
+	  "the compiler may have moved its code, and there is no source text to check that by")             \
+	X(SKIPPED_SITE, "skipped-site", "a site or a copy is skipped")                                      \
+	X(UNKNOWN_JUMP, "unknown-jump", "an indirect jump has targets that were not found")                 \
+	X(TOO_COMPLEX, "too-complex", "there are too many paths to check")                                  \
 	X(NO_GRADE, "no-grade", "the plan has no grades")
 
 enum doubt_reason {
@@ -58,7 +63,8 @@ const char *doubt__describe(const struct doubt *doubt);
 /* The grades add up, and the first witness stays. */
 void doubt__add(struct doubt *doubt, struct doubt other);
 /* Adds a doubt whose witness is one point. */
-struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_reason reason, struct waypoint where, struct arena *arena);
+struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_reason reason,
+			    struct waypoint where, struct arena *arena);
 /* Moves all that it points at into @arena. */
 struct error *doubt__keep(struct doubt *doubt, struct arena *arena);
 /* "at-least: DESCRIPTION (a.c:3, 7, 9) [missed-path]", or "exact". */

@@ -33,11 +33,13 @@ struct route {
 	/* Each way on which the event may happen starts or ends at one of these signs. */
 	struct node_list focus;
 	struct node_facts (*facts)(const struct route *route, uint32_t node);
-	struct tally (*between)(struct route *route, uint32_t from, uint32_t to);
+	struct tally (*between)(struct route *route, uint32_t from,
+				uint32_t to); /* may start a walk */
 };
 
 /* Appends the signs next to @node in one direction. *@is_cycle: a way without signs leads back. */
-struct error *route__next_signs(struct route *route, uint32_t node, bool backwards, struct node_list *signs, bool *is_cycle);
+struct error *route__next_signs(struct route *route, uint32_t node, bool backwards,
+				struct node_list *signs, bool *is_cycle);
 
 /* A node to probe, for the events that happen on the way to @sign. */
 struct choice {
@@ -58,7 +60,9 @@ struct verdict {
 	struct node_list witness; /* the shortest such way, from sign to sign */
 };
 
-/* Fills a zeroed verdict. A node of @probes fires as control comes to it, once for each time listed. */
-struct error *route__check(struct route *route, const struct node_list *probes, struct verdict *ret);
+/* Fills a zeroed verdict. A node of @probes fires as control comes to it, once for each time
+ * listed. */
+struct error *route__check(struct route *route, const struct node_list *probes,
+			   struct verdict *ret);
 /* Also serves SCOPED(verdict). */
 void verdict__cleanup(struct verdict *verdict);

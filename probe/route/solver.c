@@ -62,12 +62,12 @@ static struct error *solver__go_back(struct solver *solver, struct choice from)
 	return NULL;
 }
 
-/* The last walk was forwards from the node that is taken. */
-static struct error *solver__displace(struct solver *solver)
+static struct error *solver__displace(struct solver *solver, uint32_t taken)
 {
 	const struct graph *graph = solver->route->graph;
 	size_t kept = 0;
 
+	TRY(route__next_signs(solver->route, taken, false, &solver->after, &(bool){ false }));
 	vec__for_each(choice, solver->choices) {
 		if (graph->nodes[choice->node].visit == graph->walk)
 			TRY(solver__go_back(solver, *choice));
@@ -84,7 +84,8 @@ static bool solver__is_covered(const struct solver *solver)
 	struct route *route = solver->route;
 
 	vec__for_each(choice, solver->choices) {
-		if (route->graph->nodes[choice->node].visit == route->graph->walk && !route->facts(route, choice->node).is_sign)
+		if (route->graph->nodes[choice->node].visit == route->graph->walk &&
+		    !route->facts(route, choice->node).is_sign)
 			return true;
 	}
 	return false;
@@ -117,7 +118,7 @@ static struct error *solver__consider(struct solver *solver, struct choice choic
 	if (!all || is_cycle || is_covered || facts.probing == PROBING_NEVER)
 		return solver__go_back(solver, choice);
 	if (!facts.is_sign)
-		TRY(solver__displace(solver));
+		TRY(solver__displace(solver, choice.node));
 	return vec__push(solver->choices, choice);
 }
 
