@@ -160,12 +160,24 @@ static const struct hist_entry *own_entry(const struct annotation *annotation,
 				NULL;
 }
 
+static bool annotation_site__is_on(const struct annotation_site *site,
+				   const struct annotation_line *line)
+{
+	const struct disasm_line *insn = annotation_line__insn(line);
+
+	for (const struct annotation_site *own = insn ? insn->sites : NULL; own; own = own->next) {
+		if (own == site)
+			return true;
+	}
+	return site->source == line;
+}
+
 static struct line_count count_line(const struct annotation *annotation,
 				    const struct annotation_line *line, size_t index)
 {
 	const struct annotation_event *event = &annotation->events.items[index];
 	bool is_exact = event->kind == COUNT_EXECUTIONS;
-	struct line_count count = {};
+	struct line_count count = { .grade = event->grade };
 	struct hist_entry share = {};
 
 	for (size_t i = 0; i < line->nr_insns; i++) {
@@ -186,6 +198,13 @@ static struct line_count count_line(const struct annotation *annotation,
 		count.is_known = own || (count.is_known && !is_exact);
 		/* The weight of a line that ran is that of all its instructions. */
 		share = is_exact ? share : count.sum;
+		count.grade |= is_exact ? line->doubt.grade : GRADE_EXACT;
+	}
+	array__for_each(site, annotation->sites.items,
+			event->kind == COUNT_HITS && count.sum.samples ? annotation->sites.len :
+									 0) {
+		if (annotation_site__is_on(*site, line))
+			count.grade |= (*site)->doubt.grade;
 	}
 	count.percent[PERCENT_LOCAL_PERIOD] = percent(share.period, event->local.period);
 	count.percent[PERCENT_GLOBAL_PERIOD] = percent(share.period, event->global.period);

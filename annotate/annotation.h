@@ -14,7 +14,7 @@
 enum count_kind {
 	COUNT_SAMPLES,	  /* from perf.data */
 	COUNT_HITS,	  /* of probes, on the instructions that carry them */
-	COUNT_EXECUTIONS, /* exact; an instruction without an entry has an unknown count */
+	COUNT_EXECUTIONS, /* an instruction without an entry has an unknown count */
 };
 
 struct hist_entry {
@@ -31,6 +31,7 @@ static inline void hist_entry__add(struct hist_entry *entry, struct hist_entry a
 struct annotation_event {
 	const char *name;
 	enum count_kind kind;
+	enum grade grade;	  /* what holds for all of its counts */
 	unsigned int group;	  /* events that were recorded as one group share a number */
 	struct hist_entry local;  /* the sum over this annotation; annotation__count() keeps it */
 	struct hist_entry global; /* over the whole recording; whoever adds the event sets it */
@@ -48,6 +49,7 @@ enum percent_type {
 struct line_count {
 	struct hist_entry sum;
 	double percent[NR_PERCENT_TYPES];
+	enum grade grade;
 	bool is_known; /* false for a line without code, and for a block that nothing counted */
 };
 
@@ -79,6 +81,7 @@ struct annotation_line {
 	const struct annotation_copy *copy;   /* NULL in the listing of source alone */
 	const char *spec;		      /* that probes this line or instruction, or NULL */
 	enum refusal refusal;		      /* if it has code but no spec, why */
+	struct doubt doubt;		      /* of the hits of that spec, and of its executions */
 
 	bool is_repeat; /* source that is shown again, for instructions that were moved from it */
 
@@ -113,6 +116,7 @@ struct annotation_site {
 	const char *event;    /* "probe:vfs_read" */
 	const char *fetches;  /* "count=%dx:u64 pos=<optimized-out>"; may be "" */
 	enum refusal refusal; /* of a skipped site */
+	struct doubt doubt;   /* of its probe */
 	bool is_installed;
 	const struct annotation_line *source; /* its line in the listing of source alone, or NULL */
 	struct annotation_site *next;	      /* on the same instruction */

@@ -25,7 +25,10 @@ static struct error *annotation__add_site(struct annotation *annotation, struct 
 					  const struct source_frame *asked)
 {
 	struct annotation_site **link = &insn->sites;
+	struct doubt borrowed = model.doubt;
 
+	model.doubt = (struct doubt){};
+	TRY(doubt__add_copy(&model.doubt, borrowed, &annotation->arena));
 	TRY_ALLOC(model.event = arena__strdup(&annotation->arena, model.event));
 	TRY_ALLOC(model.fetches = arena__strdup(&annotation->arena, model.fetches));
 	model.source = annotation__find_source(annotation, insn, asked);
@@ -87,7 +90,8 @@ static struct error *annotation__add_sites(struct annotation *annotation,
 			annotation, insn,
 			(struct annotation_site){ .event = strbuf__text(&event),
 						  .fetches = strbuf__text(&fetches),
-						  .refusal = site->reason },
+						  .refusal = site->reason,
+						  .doubt = probe->doubt },
 			&site->source));
 	}
 	return NULL;

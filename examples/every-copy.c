@@ -134,6 +134,8 @@ static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object
 			warnx("skipped 0x%" PRIx64 ": only some hits count there", info.address);
 			continue;
 		}
+		if (info.grade && !i)
+			warnx("the count is %s", info.grade_description);
 		if (info.caveat)
 			warnx("at 0x%" PRIx64 ": %s", info.address, info.caveat);
 		if (bpf_map_update_elem(recipes_fd, &i, &recipes, BPF_ANY) ||

@@ -145,6 +145,14 @@ enum dwprobe_role {
 	DWPROBE_ROLE_COMPANION = 4
 };
 
+/* Two bits. */
+enum dwprobe_grade {
+	DWPROBE_GRADE_EXACT = 0,
+	DWPROBE_GRADE_AT_LEAST = 1, /* the event may happen more often than the hits say */
+	DWPROBE_GRADE_AT_MOST = 2,
+	DWPROBE_GRADE_UNKNOWN = 3
+};
+
 struct dwprobe_site_info {
 	/* The binary. The sites of one plan can lie in several. */
 	enum dwprobe_binary_kind binary_kind;
@@ -175,6 +183,16 @@ struct dwprobe_site_info {
 	/* For DWPROBE_EXPR_ENTRY: the companion, and what is equal at both during one call. */
 	uint64_t companion_address;
 	const struct dwprobe_expr *call_key;
+
+	/*
+	 * How the hits of all sites of its probe compare with the times that the event happened.
+	 * Whoever leaves out a site must add DWPROBE_GRADE_AT_LEAST.
+	 */
+	enum dwprobe_grade grade;
+	/* Unless that is exact, why: as a fixed name ("missed-path"), and in words with the path.
+	 */
+	const char *grade_reason;
+	const char *grade_description;
 };
 
 /* NULL past the last. */
@@ -250,7 +268,12 @@ enum dwprobe_expr_kind {
 	DWPROBE_EXPR_PIECES = 8,   /* the operands end to end, from the lowest address up */
 	DWPROBE_EXPR_ENTRY = 9,	   /* operand 0 as it was at the site's companion */
 	DWPROBE_EXPR_COMM = 10,	   /* the task's name; only at the root */
-	DWPROBE_EXPR_TEXT = 11	   /* the literal in text; only at the root */
+	DWPROBE_EXPR_TEXT = 11,	   /* the literal in text; only at the root */
+	/*
+	 * Only as a guard. A companion that has the site's companion_address leaves a note under
+	 * its call_key. This is 1 if there is none; otherwise it takes the note, and is 0.
+	 */
+	DWPROBE_EXPR_FIRST_ROUND = 12
 };
 
 /* Division by zero gives 0, and its remainder the dividend. Shift counts are taken modulo 64. */

@@ -1,6 +1,7 @@
 #include "lib/graph.h"
 
-struct error *graph__init(struct graph *graph, size_t nr_nodes, const struct arc_list *arcs, struct arena *arena)
+struct error *graph__init(struct graph *graph, size_t nr_nodes, const struct arc_list *arcs,
+			  struct arena *arena)
 {
 	uint32_t *ends = arena__array(arena, uint32_t, 2 * arcs->len);
 
@@ -32,4 +33,34 @@ bool node_list__has(const struct node_list *list, uint32_t node)
 			return true;
 	}
 	return false;
+}
+
+static struct error *graph__cycles_around(struct graph *graph, uint32_t start, uint32_t avoided,
+					  bool *ret)
+{
+	SCOPED(vec) struct node_list pending = {};
+
+	graph__start_walk(graph);
+	graph__visit(graph, avoided);
+	TRY(vec__push(&pending, start));
+	while (pending.len && !*ret) {
+		const struct graph_node *node = &graph->nodes[pending.items[--pending.len]];
+
+		array__for_each(next, node->succs, node->nr_succs) {
+			*ret |= *next == start;
+			if (graph__visit(graph, *next))
+				TRY(vec__push(&pending, *next));
+		}
+	}
+	return NULL;
+}
+
+struct error *graph__alternate(struct graph *graph, uint32_t a, uint32_t b, bool *ret)
+{
+	bool strays = false;
+
+	TRY(graph__cycles_around(graph, a, b, &strays) ?:
+							 graph__cycles_around(graph, b, a, &strays));
+	*ret = !strays;
+	return NULL;
 }

@@ -28,7 +28,8 @@ struct graph {
 	uint32_t walk;
 };
 
-struct error *graph__init(struct graph *graph, size_t nr_nodes, const struct arc_list *arcs, struct arena *arena);
+struct error *graph__init(struct graph *graph, size_t nr_nodes, const struct arc_list *arcs,
+			  struct arena *arena);
 
 /* Forgets all visits, at no cost. One walk at a time can be under way. */
 static inline void graph__start_walk(struct graph *graph)
@@ -46,3 +47,7 @@ static inline bool graph__visit(struct graph *graph, uint32_t node)
 }
 
 bool node_list__has(const struct node_list *list, uint32_t node);
+
+/* Whether every cycle through either node passes the other, so that a closed walk visits both
+ * equally often. */
+struct error *graph__alternate(struct graph *graph, uint32_t a, uint32_t b, bool *ret);

@@ -49,6 +49,8 @@ static struct dwprobe_expr_info expr__describe(const struct expr *expr, const st
 		return NODE(PIECES, .nr_operands = expr->pieces.len);
 	case EXPR_ENTRY:
 		return NODE(ENTRY, .nr_operands = 1);
+	case EXPR_FIRST_ROUND:
+		return NODE(FIRST_ROUND, .nr_operands = 0);
 	case EXPR_COMM:
 		return NODE(COMM, .nr_operands = 0);
 	case EXPR_TEXT:

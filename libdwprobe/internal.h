@@ -10,6 +10,8 @@ struct dwprobe_site {
 	const struct plan_binary *binary;
 	const struct plan_site *site;
 	const char *kprobe_symbol;
+	const struct doubt *doubt; /* of its probe */
+	const char *doubt_text;
 };
 
 struct dwprobe_plan {

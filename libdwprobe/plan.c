@@ -14,11 +14,12 @@ struct error *dwprobe_plan__add_note(struct dwprobe_plan *plan, const char *note
 }
 
 static struct error *dwprobe_plan__add_site(struct dwprobe_plan *plan, enum dwprobe_site_list list,
-					    const struct plan_binary *binary,
-					    const struct plan_site *site)
+					    struct dwprobe_site added, const struct plan_site *site)
 {
-	struct dwprobe_site added = { binary, site, site->anchor.symbol };
+	const struct plan_binary *binary = added.binary;
 
+	added.site = site;
+	added.kprobe_symbol = site->anchor.symbol;
 	if (binary->kind == DSO_MODULE && site->anchor.symbol)
 		TRY_ALLOC(added.kprobe_symbol = arena__printf(&plan->plan->arena, "%s:%s",
 							      binary->name, site->anchor.symbol));
@@ -28,16 +29,21 @@ static struct error *dwprobe_plan__add_site(struct dwprobe_plan *plan, enum dwpr
 struct error *dwprobe_plan__index(struct dwprobe_plan *plan)
 {
 	vec__for_each(probe, &plan->plan->probes) {
+		struct dwprobe_site model = { .binary = probe->binary, .doubt = &probe->doubt };
+		SCOPED(strbuf) struct strbuf text = {};
+
+		doubt__format(&probe->doubt, &text);
+		if (probe->doubt.grade)
+			TRY_ALLOC(model.doubt_text = strbuf__save(&text, &plan->plan->arena));
 		vec__for_each(site, &probe->sites) {
 			enum dwprobe_site_list list = site->role == ROLE_COMPANION ?
 							      DWPROBE_COMPANION_SITES :
 							      DWPROBE_SITES;
 
-			TRY(dwprobe_plan__add_site(plan, list, probe->binary, site));
+			TRY(dwprobe_plan__add_site(plan, list, model, site));
 		}
 		vec__for_each(site, &probe->skipped)
-			TRY(dwprobe_plan__add_site(plan, DWPROBE_SKIPPED_SITES, probe->binary,
-						   site));
+			TRY(dwprobe_plan__add_site(plan, DWPROBE_SKIPPED_SITES, model, site));
 		vec__for_each(note, &probe->notes)
 			TRY(dwprobe_plan__add_note(plan, *note));
 	}
@@ -116,6 +122,10 @@ static struct dwprobe_site_info dwprobe_site__describe(const struct dwprobe_site
 		.skip_description = site->reason ? refusal__describe(site->reason) : NULL,
 		.companion_address = site->body_entry.v,
 		.call_key = expr__export(site->frame),
+		.grade = (enum dwprobe_grade)handle->doubt->grade,
+		.grade_reason =
+			handle->doubt->grade ? doubt_reason__name(handle->doubt->reason) : NULL,
+		.grade_description = handle->doubt_text,
 	};
 }
 

@@ -39,7 +39,7 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 					   bool (*can_guard)(const void *data,
 							     const struct plan_probe *probe,
 							     const struct plan_site *site),
-					   const void *data)
+					   const void *data, struct arena *arena)
 {
 	size_t kept = 0;
 
@@ -49,7 +49,7 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 			continue;
 		}
 		site->reason = REFUSAL_NEEDS_BPF;
-		TRY(vec__push(&probe->skipped, *site));
+		TRY(plan_probe__add_site(probe, site, arena));
 	}
 	probe->sites.len = kept;
 	return NULL;

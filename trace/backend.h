@@ -61,7 +61,7 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 					   bool (*can_guard)(const void *data,
 							     const struct plan_probe *probe,
 							     const struct plan_site *site),
-					   const void *data);
+					   const void *data, struct arena *arena);
 
 /* Whether the hook is to be patched in some processes only. */
 static inline bool trace_job__confines(const struct trace_job *job, const struct hook *hook)

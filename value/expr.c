@@ -213,6 +213,11 @@ const struct expr *expr__entry(struct arena *arena, const struct expr *operand)
 	return expr__new(arena, (struct expr){ .kind = EXPR_ENTRY, .entry = operand });
 }
 
+const struct expr *expr__first_round(struct arena *arena)
+{
+	return expr__new(arena, (struct expr){ .kind = EXPR_FIRST_ROUND });
+}
+
 const struct expr *expr__comm(struct arena *arena)
 {
 	return expr__new(arena, (struct expr){ .kind = EXPR_COMM });
@@ -272,6 +277,7 @@ static bool copy_parts(struct arena *arena, struct expr *copy)
 	case EXPR_REG:
 	case EXPR_CONST:
 	case EXPR_TLS:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 		break;
 	}
@@ -310,6 +316,7 @@ const struct expr *expr__operand(const struct expr *expr, size_t index)
 	case EXPR_CONST:
 	case EXPR_ADDR:
 	case EXPR_TLS:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;
@@ -366,6 +373,7 @@ static bool expr__same_node(const struct expr *a, const struct expr *b)
 		return strcmp(a->text, b->text) == 0;
 	case EXPR_COND:
 	case EXPR_ENTRY:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 		break;
 	}
@@ -548,6 +556,9 @@ void expr__format(const struct expr *expr, const struct arch *arch, struct strbu
 		strbuf__puts(out, "entry(");
 		expr__format(expr->entry, arch, out);
 		strbuf__putc(out, ')');
+		break;
+	case EXPR_FIRST_ROUND:
+		strbuf__puts(out, "first_round()");
 		break;
 	case EXPR_COMM:
 		strbuf__puts(out, "$comm");

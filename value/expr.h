@@ -21,6 +21,11 @@ enum expr_kind {
 	EXPR_ENTRY, /* the operand as it was at the entry of the function body around the site */
 	EXPR_COMM,  /* the task's name; only at the root */
 	EXPR_TEXT,  /* a literal string; only at the root */
+	/*
+	 * A guard at an entry that is also the head of a loop: 0 if this call has just passed a
+	 * companion with the same plan_site.body_entry, as those on the jumps back to it have.
+	 */
+	EXPR_FIRST_ROUND,
 };
 
 /* Division by zero gives 0 and its remainder the dividend. Shift counts are taken modulo 64. */
@@ -104,6 +109,7 @@ const struct expr *expr__cond(struct arena *arena, const struct expr *test, cons
 			      const struct expr *otherwise);
 const struct expr *expr__pieces(struct arena *arena, const struct expr_piece *items, size_t len);
 const struct expr *expr__entry(struct arena *arena, const struct expr *operand);
+const struct expr *expr__first_round(struct arena *arena);
 const struct expr *expr__comm(struct arena *arena);
 const struct expr *expr__text(struct arena *arena, const char *text);
 

@@ -40,6 +40,7 @@ static void interleaver__set_spec(const struct interleaver *in, const struct ins
 	own = own ?: &in->insn->line;
 	line->spec = own->spec;
 	line->refusal = own->refusal;
+	line->doubt = own->doubt;
 	line->is_repeat = own != &in->insn->line && own->spec;
 }
 

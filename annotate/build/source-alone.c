@@ -6,6 +6,7 @@
 #include "flow/callee.h"
 #include "probe/body/source.h"
 #include "probe/place/draft.h"
+#include "probe/points/points.h"
 #include "probe/site/site.h"
 
 #define MAX_KEY 4200
@@ -36,15 +37,6 @@ static void lister__cleanup(struct lister *lister)
 	hashmap__cleanup(&lister->ranks);
 }
 
-/* Without @file, those in the function's own file. */
-static struct error *lister__find_places(struct lister *lister, struct body *body,
-					 struct instance *copy, const char *file)
-{
-	struct line_filter all = { .file = file, .first = 1, .last = UINT32_MAX };
-
-	return statements__find(body, copy, &all, &lister->builder->places);
-}
-
 static struct error *lister__add_copy(struct lister *lister, const struct copy *copy)
 {
 	size_t rank = 0;
@@ -58,8 +50,7 @@ static struct error *lister__add_copy(struct lister *lister, const struct copy *
 	if (rank == lister->functions.len)
 		TRY(vec__push(&lister->functions, copy->instance));
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	TRY(hashmap__set(&lister->ranks, (uintptr_t)copy->instance, (void *)(rank + 1)));
-	return lister__find_places(lister, copy->body, copy->instance, NULL);
+	return hashmap__set(&lister->ranks, (uintptr_t)copy->instance, (void *)(rank + 1));
 }
 
 /* @item's line is in @instance, which is a copy of the function or was inlined into one. */
@@ -127,8 +118,9 @@ static struct error *lister__search_other_files(struct lister *lister)
 		if (hashmap__get_string(&searched, key))
 			continue;
 		TRY(hashmap__set_string(&searched, key, item->copy));
-		TRY(lister__find_places(lister, item->insn->line.copy->body, item->copy,
-					item->file));
+		TRY(statements__find(item->insn->line.copy->body, item->copy,
+				     &(struct line_filter){ item->file, 1, UINT32_MAX, NULL },
+				     &lister->builder->places));
 	}
 	return NULL;
 }
@@ -145,12 +137,20 @@ static int compare_places(const void *left, const void *right)
 
 static struct error *lister__collect(struct lister *lister)
 {
+	const struct annotation_options *options = lister->builder->options;
 	struct place_list *places = &lister->builder->places;
 
 	vec__for_each(copy, &lister->builder->found)
 		TRY(lister__add_copy(lister, copy));
+	vec__for_each(function, &lister->functions)
+		TRY(statements__find_in_copies(
+			&lister->builder->found, *function,
+			&(struct line_filter){ .first = 1, .last = UINT32_MAX }, places));
 	TRY(lister__add_insns(lister));
 	TRY(lister__search_other_files(lister));
+	TRY(place_list__add_doubts(places,
+				   &(struct finder_options){ .in_caller = options->in_caller,
+							     .no_inlines = options->no_inlines }));
 	vec__sort(places, compare_places);
 	vec__for_each(place, places) {
 		struct item item = { .file = place->file, .line = place->line, .place = place };
@@ -216,13 +216,15 @@ static struct error *lister__judge(struct lister *lister, const struct instance 
 				   struct annotation_line *line)
 {
 	enum refusal worst = REFUSAL_NONE, refusal;
+	bool has_site = false;
 
 	array__for_each(place, line->entries, line->nr_entries) {
-		TRY(place__find_refusal(place, &refusal));
-		if (!refusal)
-			return lister__set_spec(lister, function, line);
+		TRY(place__judge(place, &refusal, &line->doubt, lister->builder->arena));
+		has_site |= !refusal;
 		worst = MAX(worst, refusal);
 	}
+	if (has_site)
+		return lister__set_spec(lister, function, line);
 	line->refusal = worst;
 	if (!line->refusal && line->nr_insns)
 		line->refusal = REFUSAL_NO_STATEMENT;

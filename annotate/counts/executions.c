@@ -97,9 +97,12 @@ static void executions__choose_nodes(struct executions *executions)
 	}
 	vec__for_each(line, &annotation->source) {
 		array__for_each(place, (*line)->entries, (*line)->nr_entries) {
-			executions__want(executions, place->body, place->instant.addr, place->edge);
-			if (place->edge)
-				executions__want(executions, place->body, place->edge->addr, true);
+			struct crossing crossing = place__crossing(place);
+
+			executions__want(executions, place->body, crossing.to, crossing.from);
+			if (crossing.from)
+				executions__want(executions, place->body, crossing.from->addr,
+						 true);
 		}
 	}
 }
@@ -179,6 +182,8 @@ struct error *executions__bind(struct executions *executions, const struct plan 
 			refusal__name(probe->skipped.items->reason)));
 	vec__for_each(copy, &executions->blocks->copies)
 		nr_incomplete += copy->graph.is_incomplete;
+	executions->annotation->events.items[executions->event].grade =
+		nr_incomplete ? GRADE_AT_LEAST : GRADE_EXACT;
 	if (nr_incomplete)
 		TRY(annotation__note(
 			executions->annotation,
@@ -211,39 +216,19 @@ static uint64_t executions__of_line(const struct executions *executions,
 	uint64_t sum = COUNT_UNKNOWN;
 
 	array__for_each(place, line->entries, line->nr_entries) {
+		struct crossing crossing = place__crossing(place);
 		uint64_t count = COUNT_UNKNOWN;
 
-		/* Such a copy of the line has only stray instructions. */
-		if (place->reason == REFUSAL_NO_STATEMENT)
+		/* The line's grade says that this copy is not counted. */
+		if (place->reason == REFUSAL_NO_STATEMENT || place->reason == REFUSAL_NO_CODE)
 			continue;
 		if (!place->reason)
-			count = executions__at(executions, place->body, place->edge,
-					       place->instant.addr);
+			count = executions__at(executions, place->body, crossing.from, crossing.to);
 		if (count == COUNT_UNKNOWN)
 			return COUNT_UNKNOWN;
 		sum = count + (sum == COUNT_UNKNOWN ? 0 : sum);
 	}
 	return sum;
-}
-
-/*
- * gcc may mark the start of a line on only some paths, so a line whose call ran is not said to have
- * never run. Other instructions prove nothing: they are often hoisted out of their line.
- */
-static bool executions__ran_call(const struct executions *executions,
-				 const struct annotation_line *line)
-{
-	array__for_each(each, line->insns, line->nr_insns) {
-		const struct disasm_line *insn = *each;
-		bool is_call =
-			insn__is_call(&insn->insn) || insn->instance != insn->line.copy->instance;
-		uint64_t count =
-			executions__at(executions, insn->line.copy->body, NULL, insn->insn.addr);
-
-		if (is_call && count && count != COUNT_UNKNOWN)
-			return true;
-	}
-	return false;
 }
 
 struct error *executions__update(struct executions *executions, site_counter *counter,
@@ -277,7 +262,7 @@ struct error *executions__update(struct executions *executions, site_counter *co
 	vec__for_each(line, &annotation->source) {
 		uint64_t count = executions__of_line(executions, *line);
 
-		if (count != COUNT_UNKNOWN && (count || !executions__ran_call(executions, *line)))
+		if (count != COUNT_UNKNOWN)
 			TRY(annotation__count_line(annotation, executions->event, *line, count));
 	}
 	return NULL;

@@ -214,9 +214,16 @@ static void display__draw_count(const struct display *display, const struct anno
 			   percent >= WARM_PERCENT ? STYLE_WARM :
 						     STYLE_PLAIN;
 	int width = display__column_width(display, event);
+	char graded[sizeof(">=18446744073709551615")];
 
-	if (event->kind == COUNT_EXECUTIONS && annotation_line__has_code(line) &&
-	    !count->sum.samples)
+	snprintf(graded, sizeof(graded), "%s%" PRIu64, grade__sign(count->grade),
+		 count->sum.samples);
+	if (count->is_known && count->grade && column != COLUMN_PERCENT &&
+	    (count->sum.samples ||
+	     (event->kind == COUNT_EXECUTIONS && count->grade & GRADE_AT_LEAST)))
+		styled__printf(out, style, "%*s ", width, graded);
+	else if (event->kind == COUNT_EXECUTIONS && annotation_line__has_code(line) &&
+		 !count->sum.samples)
 		styled__printf(out, count->is_known ? STYLE_REFUSED : STYLE_FAINT, "%*s ", width,
 			       count->is_known ? "never" : "?");
 	else if (!count->sum.samples)
@@ -424,6 +431,13 @@ static void pen__remark_refusal(struct pen *pen, enum refusal refusal)
 	styled__printf(pen->out, STYLE_REFUSED, "[%s]", refusal__name(refusal));
 }
 
+static void pen__draw_grade(struct pen *pen, const struct doubt *doubt)
+{
+	if (doubt->grade)
+		styled__printf(pen->out, STYLE_WARM, " [%s: %s]", grade__name(doubt->grade),
+			       doubt_reason__name(doubt->reason));
+}
+
 static bool pen__shows_offset(const struct pen *pen, const struct disasm_line *insn)
 {
 	return pen->options->offsets == OFFSETS_ALL || insn->nr_jumps_here ||
@@ -487,6 +501,8 @@ static void pen__draw_site(struct pen *pen)
 		styled__puts(pen->out, style, " (installed)");
 	if (site->refusal)
 		styled__printf(pen->out, style, " (skipped: %s)", refusal__name(site->refusal));
+	else
+		pen__draw_grade(pen, &site->doubt);
 }
 
 /* The arguments of C++ and Rust generics would push the source off the screen. */
@@ -526,6 +542,7 @@ static void pen__draw_source(struct pen *pen)
 	} else if (is_own && line->spec && !line->is_repeat) {
 		pen__start_remark(pen);
 		styled__puts(pen->out, STYLE_PROBE, line->spec);
+		pen__draw_grade(pen, &line->doubt);
 	}
 }
 

@@ -34,18 +34,22 @@ static void add_callers(struct json object, const struct annotation_frame *frame
 static void add_counts(struct json object, const struct annotation *annotation,
 		       const struct annotation_line *line)
 {
-	struct json counts = json__array(object, "counts"), periods;
-	bool has_periods = false;
+	struct json counts = json__array(object, "counts"), periods, grades = {};
+	bool has_periods = false, has_grades = false;
 
 	for (size_t i = 0; i < annotation->nr_counts; i++) {
 		enum count_kind kind = annotation->events.items[i].kind;
 
 		has_periods |= kind == COUNT_SAMPLES;
+		has_grades |= line->counts[i].grade != GRADE_EXACT;
 		if (line->counts[i].is_known || kind != COUNT_EXECUTIONS)
 			json__uint(counts, NULL, line->counts[i].sum.samples);
 		else
 			json__null(counts, NULL);
 	}
+	grades = has_grades ? json__array(object, "count_grades") : grades;
+	array__for_each(count, line->counts, has_grades ? annotation->nr_counts : 0)
+		json__string(grades, NULL, grade__name(count->grade));
 	if (!has_periods)
 		return;
 	periods = json__array(object, "periods");
@@ -62,6 +66,8 @@ static void add_line(struct json object, const struct annotation *annotation,
 	json__optional_string(object, "spec", line->spec);
 	json__optional_string(object, "reason",
 			      line->refusal ? refusal__name(line->refusal) : NULL);
+	if (line->spec)
+		doubt__write_json(&line->doubt, object);
 	add_counts(object, annotation, line);
 }
 
@@ -97,6 +103,8 @@ static void add_sites(struct json sites, const struct disasm_line *insn)
 		json__bool(object, "installed", site->is_installed);
 		json__optional_string(object, "reason",
 				      site->refusal ? refusal__name(site->refusal) : NULL);
+		if (!site->is_installed)
+			doubt__write_json(&site->doubt, object);
 	}
 }
 

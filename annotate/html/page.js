@@ -162,7 +162,7 @@ const twinOf = (row) => row.matches("#code .source[data-spec]") ?
 	all("#source [data-spec]").find((line) => line.dataset.spec === row.dataset.spec) : null;
 
 function showDetails(row) {
-	const { spec, refusal, place, cycles, history } = row.dataset, pane = byId("probe");
+	const { spec, refusal, grade, place, cycles, history } = row.dataset, pane = byId("probe");
 
 	pane.replaceChildren(element("p", {}, place ?? row.querySelector("i").title));
 	if (spec)
@@ -170,6 +170,8 @@ function showDetails(row) {
 	else
 		pane.append(element("p", { className: refusal ? "refused" : "faint" },
 			refusal ? `Cannot be probed: ${refusal}.` : "There is nothing to probe here."));
+	if (spec)
+		pane.append(element("p", { className: grade ? "refused" : "faint" }, `Its count is ${grade ?? "exact"}.`));
 	if (cycles)
 		pane.append(element("p", {}, cycles, historyBars(history)));
 	showVariables((twinOf(row) ?? row).dataset.variables, Boolean(spec));

@@ -36,7 +36,10 @@ static void listing__print_count(struct listing *listing, const struct annotatio
 	FILE *out = listing->page->out;
 
 	if (event->kind == COUNT_EXECUTIONS && could_run && !count->sum.samples) {
-		fputs(count->is_known ? "<b class=\"never\">never</b>" : "<b>?</b>", out);
+		fputs(!count->is_known		    ? "<b>?</b>" :
+		      count->grade & GRADE_AT_LEAST ? "<b>&gt;=0</b>" :
+						      "<b class=\"never\">never</b>",
+		      out);
 	} else if (!count->sum.samples) {
 		fputs("<b></b>", out);
 	} else {
@@ -47,7 +50,9 @@ static void listing__print_count(struct listing *listing, const struct annotatio
 				count->sum.samples, plural(count->sum.samples), count->sum.period,
 				share);
 		else
-			fprintf(out, ">%" PRIu64 "</b>", count->sum.samples);
+			fprintf(out, ">%s%" PRIu64 "</b>",
+				page__text(listing->page, grade__sign(count->grade)),
+				count->sum.samples);
 	}
 }
 
@@ -144,6 +149,7 @@ static void listing__start_row(struct listing *listing, const struct annotation_
 {
 	struct page *page = listing->page;
 	double heat = page__heat(page, line);
+	SCOPED(strbuf) struct strbuf grade = {};
 
 	fprintf(page->out, "<div class=\"row %s%s\"", class, line->spec ? " probeable" : "");
 	if (is_colored && heat > 0)
@@ -151,6 +157,9 @@ static void listing__start_row(struct listing *listing, const struct annotation_
 	page__print_attribute(page, "spec", line->spec);
 	page__print_attribute(page, "refusal",
 			      line->refusal ? refusal__describe(line->refusal) : NULL);
+	doubt__format(&line->doubt, &grade);
+	page__print_attribute(page, "grade",
+			      line->spec && line->doubt.grade ? strbuf__text(&grade) : NULL);
 	page__print_place(page, line);
 }
 
@@ -178,6 +187,9 @@ static struct error *listing__print_source(struct listing *listing,
 			   line->text + (listing->is_source ? 0 : strspn(line->text, " \t"))));
 	if (!*line->text && annotation_line__has_code(line))
 		fprintf(page->out, "<small>%s</small>", page__text(page, line->file));
+	if (line->spec && line->doubt.grade && listing->is_source)
+		fprintf(page->out, "<small class=\"refused\">%s</small>",
+			grade__name(line->doubt.grade));
 	fputs("</div>\n", page->out);
 	return NULL;
 }
@@ -214,8 +226,11 @@ static void page__print_remarks(struct page *page, const struct disasm_line *ins
 			page__text(page, site->fetches),
 			site->refusal	   ? " skipped: " :
 			site->is_installed ? " (installed)" :
+			site->doubt.grade  ? " counts: " :
 					     "",
-			site->refusal ? refusal__name(site->refusal) : "");
+			site->refusal	  ? refusal__name(site->refusal) :
+			site->doubt.grade ? grade__name(site->doubt.grade) :
+					    "");
 }
 
 static struct error *listing__print_insn(struct listing *listing, const struct disasm_line *insn)

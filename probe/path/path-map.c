@@ -286,19 +286,22 @@ static struct error *mapper__line_at(const struct mapper *mapper, const struct i
 static struct error *mapper__add_step(struct mapper *mapper, const struct place *place)
 {
 	const struct block_graph *graph = mapper->graph;
-	struct placed_step placed = { block_graph__node_at(graph, place->insn->addr),
-				      place->instant,
+	struct crossing crossing = place__crossing(place);
+	const struct insn *first = code__insn_at(mapper->code, crossing.to);
+	struct placed_step placed = { block_graph__node_at(graph, crossing.to),
+				      first == place->insn ?
+					      place->instant :
+					      (struct instant){ .addr = crossing.to },
 				      { .only_from = ANY_NODE } };
 	const struct block_node *node = &graph->nodes[placed.node];
 
 	/* Statements without code can lie at the address where the caller goes on. */
 	if (placed.node == graph->nr_nodes ||
-	    (node->is_after && place->insn->addr.v != node->range.start.v))
+	    (node->is_after && crossing.to.v != node->range.start.v))
 		return NULL;
-	if (place->edge)
-		placed.step.only_from = block_graph__node_at(graph, place->edge->addr);
-	for (const struct insn *insn = &mapper->code->insns[node->first_insn]; insn < place->insn;
-	     insn++)
+	if (crossing.from)
+		placed.step.only_from = block_graph__node_at(graph, crossing.from->addr);
+	for (const struct insn *insn = &mapper->code->insns[node->first_insn]; insn < first; insn++)
 		placed.step.follows_call |= insn__is_call(insn);
 	TRY(mapper__keep(mapper, place->file, place->line, &placed.step.source));
 	return vec__push(&mapper->steps, placed);

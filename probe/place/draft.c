@@ -139,3 +139,14 @@ struct error *place__find_refusal(const struct place *place, enum refusal *ret)
 	*ret = draft.site.reason;
 	return NULL;
 }
+
+struct error *place__judge(const struct place *place, enum refusal *ret, struct doubt *doubt,
+			   struct arena *arena)
+{
+	TRY(place__find_refusal(place, ret));
+	if (!*ret)
+		doubt__add(doubt, place->doubt);
+	return doubt__add_skipped(
+		doubt, *ret, (struct waypoint){ place->instant.addr, place->file, place->line },
+		arena);
+}

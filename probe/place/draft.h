@@ -17,3 +17,6 @@ struct draft draft__start(struct arena *arena, const struct place *place);
 struct error *draft__settle(struct draft *draft);
 /* Why the site of @place would be skipped even if it had no values, or REFUSAL_NONE. */
 struct error *place__find_refusal(const struct place *place, enum refusal *ret);
+/* The same, and adds to @doubt what the place does to the count of its event. */
+struct error *place__judge(const struct place *place, enum refusal *ret, struct doubt *doubt,
+			   struct arena *arena);

@@ -211,6 +211,8 @@ static struct error *exits__of_inlined(struct body *body, struct instance *insta
 		TRY(extent__add_exits(&extent, list));
 	if (list->len > first)
 		TRY(places__find_refusal(list->items + first, list->len - first, &of_exit));
+	vec__for_each_from(exit, list, first)
+		exit->doubt = extent.entries.items->doubt;
 	if (!of_entry && !of_exit && !extent.is_uncertain && list->len > first)
 		return NULL;
 	refused = extent.entries.items[0];

@@ -1,5 +1,6 @@
 #include "probe/place/lost-calls.h"
 
+#include "dwarf/function.h"
 #include "dwarf/index/index.h"
 #include "probe/body/own-lines.h"
 #include "probe/body/source.h"
@@ -205,10 +206,26 @@ static bool place__depends_on_calls(const struct place *place)
 	       body__is_optimised(place->body) && (place->role != ROLE_LINE || place->may_vanish);
 }
 
+/* Only a function that was inlined or cloned has an abstract description. Without the source, that
+ * is all to go by. */
+static struct error *hunt__has_unexplained_origin(struct hunt *hunt, const struct place *place,
+						  bool is_only_copy, bool *ret)
+{
+	const struct source_text *text;
+
+	*ret = is_only_copy && place->role != ROLE_LINE && !place->instance->caller &&
+	       instance__has(place->instance, TRAIT_ABSTRACT_ORIGIN) &&
+	       die_was_inlined(&place->instance->origin) && code__is_tiny(place->body->code);
+	if (*ret)
+		TRY(source_file__text(hunt->files.items, hunt->image, &text));
+	*ret = *ret && !text;
+	return NULL;
+}
+
 static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
 			       const struct place *first)
 {
-	bool may_be_inlined = false, is_tiny = false;
+	bool may_be_inlined = false, is_tiny = false, is_only_copy = true, is_unexplained;
 
 	TRY_ALLOC(hunt->name = plain_name(&hunt->image->arena, hunt->function->name));
 	TRY(hunt__add_file(hunt, hunt->function->decl_file, hunt->function->unit));
@@ -218,11 +235,13 @@ static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
 		if (!place__depends_on_calls(place) || !instance__same_source(copy, hunt->function))
 			continue;
 		may_be_inlined |= copy->caller || instance__has(copy, TRAIT_ABSTRACT_ORIGIN);
+		is_only_copy &= copy == first->instance;
 		is_tiny |= !copy->caller && code__is_tiny(place->body->code);
 		TRY(hunt__add_file(hunt, copy->call_file, copy->unit));
 	}
+	TRY(hunt__has_unexplained_origin(hunt, first, is_only_copy, &is_unexplained));
 	/* No name shows where an operator is called. */
-	if (is_tiny && strstr(hunt->function->name, "operator"))
+	if (is_unexplained || (is_tiny && strstr(hunt->function->name, "operator")))
 		return doubt__add_at(&hunt->doubt, GRADE_AT_LEAST, DOUBT_LOST_CALL,
 				     (struct waypoint){ .file = hunt->function->decl_file,
 							.line = hunt->function->decl_line },

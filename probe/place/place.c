@@ -94,3 +94,14 @@ struct error *place__split_over_edges(const struct place *place, const bool *cou
 	refused.reason = reason;
 	return list->len > before ? NULL : vec__push(list, refused);
 }
+
+struct crossing place__crossing(const struct place *place)
+{
+	const struct insn *insn = place->insn;
+
+	if (place->edge || !place->guard)
+		return (struct crossing){ place->edge, place->instant.addr };
+	return (struct crossing){ insn, place->guard == GUARD_TAKEN ?
+						insn->target :
+						(struct elf_addr){ insn->addr.v + insn->size } };
+}

@@ -24,7 +24,8 @@ struct place {
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
-	/* It stands for an event that has no code on this path. These names may not have their value of that moment. */
+	/* It stands for an event that has no code on this path. These names may not have their
+	 * value of that moment. */
 	bool is_stand_in;
 	const char *const *unsettled;
 	size_t nr_unsettled;
@@ -63,6 +64,14 @@ struct error *place__init(struct place *place, struct body *body, struct instanc
 struct error *place__init_at_insn(struct place *place, struct body *body, struct instance *instance,
 				  enum site_role role, const struct insn *insn,
 				  const struct insn *source);
+
+/* The step of control on which a place fires. */
+struct crossing {
+	const struct insn *from; /* NULL if any way there counts */
+	struct elf_addr to;
+};
+
+struct crossing place__crossing(const struct place *place);
 
 /* Makes @place, at the start of its block, stand for @edge into it. False if no probe can. */
 bool place__move_to_edge(struct place *place, const struct edge *edge);

@@ -32,6 +32,13 @@ bool grade__from_name(const char *name, enum grade *ret)
 	return !strcmp(name, grade_names[*ret]);
 }
 
+const char *grade__sign(enum grade grade)
+{
+	static const char *const signs[] = { "", ">=", "<=", "~" };
+
+	return signs[grade];
+}
+
 const char *doubt_reason__name(enum doubt_reason reason)
 {
 	return reasons[reason].name;
@@ -39,7 +46,8 @@ const char *doubt_reason__name(enum doubt_reason reason)
 
 bool doubt_reason__from_name(const char *name, enum doubt_reason *ret)
 {
-	for (*ret = DOUBT_NONE + 1; *ret < ARRAY_SIZE(reasons) - 1 && strcmp(name, reasons[*ret].name) != 0;)
+	for (*ret = DOUBT_NONE + 1;
+	     *ret < ARRAY_SIZE(reasons) - 1 && strcmp(name, reasons[*ret].name) != 0;)
 		++*ret;
 	return !strcmp(name, reasons[*ret].name);
 }
@@ -58,7 +66,8 @@ void doubt__add(struct doubt *doubt, struct doubt other)
 		*doubt = other;
 }
 
-struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_reason reason, struct waypoint where, struct arena *arena)
+struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_reason reason,
+			    struct waypoint where, struct arena *arena)
 {
 	struct doubt added = { grade, reason, .path_len = 1 };
 
@@ -68,7 +77,7 @@ struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_re
 	return NULL;
 }
 
-struct error *doubt__keep(struct doubt *doubt, struct arena *arena)
+static struct error *doubt__keep(struct doubt *doubt, struct arena *arena)
 {
 	struct waypoint *path = arena__copy(arena, doubt->path, doubt->path_len, sizeof(*path));
 
@@ -79,6 +88,14 @@ struct error *doubt__keep(struct doubt *doubt, struct arena *arena)
 		if (waypoint->file)
 			TRY_ALLOC(waypoint->file = arena__strdup(arena, waypoint->file));
 	}
+	return NULL;
+}
+
+struct error *doubt__add_copy(struct doubt *doubt, struct doubt other, struct arena *arena)
+{
+	if (other.grade && !doubt->grade)
+		TRY(doubt__keep(&other, arena));
+	doubt__add(doubt, other);
 	return NULL;
 }
 
@@ -103,4 +120,26 @@ void doubt__format(const struct doubt *doubt, struct strbuf *out)
 	if (doubt->path_len)
 		strbuf__puts(out, doubt->path_len > MAX_SHOWN_WAYPOINTS ? " ...)" : ")");
 	strbuf__printf(out, " [%s]", doubt_reason__name(doubt->reason));
+}
+
+void doubt__write_json(const struct doubt *doubt, struct json out)
+{
+	struct json witness, path;
+
+	json__string(out, "grade", grade__name(doubt->grade));
+	if (!doubt->grade)
+		return;
+	witness = json__object(out, "witness");
+	json__string(witness, "reason", doubt_reason__name(doubt->reason));
+	json__string(witness, "description", doubt__describe(doubt));
+	path = json__array(witness, "path");
+	array__for_each(waypoint, doubt->path, doubt->path_len) {
+		struct json item = json__object(path, NULL);
+
+		if (waypoint->addr.v)
+			json__hex(item, "address", waypoint->addr.v);
+		json__optional_string(item, "file", waypoint->file);
+		if (waypoint->file)
+			json__uint(item, "line", waypoint->line);
+	}
 }

@@ -4,6 +4,7 @@
 
 #include "lib/address.h"
 #include "lib/arena.h"
+#include "lib/json.h"
 #include "lib/strbuf.h"
 
 /* Two bits: whether hits may be missing, and whether some may be too many. */
@@ -30,6 +31,9 @@ enum grade {
 	X(SKIPPED_SITE, "skipped-site", "a site or a copy is skipped")                                      \
 	X(UNKNOWN_JUMP, "unknown-jump", "an indirect jump has targets that were not found")                 \
 	X(TOO_COMPLEX, "too-complex", "there are too many paths to check")                                  \
+	X(LOST_HITS, "lost-hits", "the kernel missed or lost some hits")                                    \
+	X(NO_SEMAPHORE, "no-semaphore",                                                                     \
+	  "its semaphore is not in the file, so the program may skip the marker")                           \
 	X(NO_GRADE, "no-grade", "the plan has no grades")
 
 enum doubt_reason {
@@ -56,6 +60,8 @@ struct doubt {
 
 const char *grade__name(enum grade grade);
 bool grade__from_name(const char *name, enum grade *ret);
+/* What goes before a number of hits: ">=", "<=", "~" or nothing. */
+const char *grade__sign(enum grade grade);
 const char *doubt_reason__name(enum doubt_reason reason);
 bool doubt_reason__from_name(const char *name, enum doubt_reason *ret);
 
@@ -65,7 +71,9 @@ void doubt__add(struct doubt *doubt, struct doubt other);
 /* Adds a doubt whose witness is one point. */
 struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_reason reason,
 			    struct waypoint where, struct arena *arena);
-/* Moves all that it points at into @arena. */
-struct error *doubt__keep(struct doubt *doubt, struct arena *arena);
+/* The same for a witness that does not live long enough, and is copied to @arena. */
+struct error *doubt__add_copy(struct doubt *doubt, struct doubt other, struct arena *arena);
 /* "at-least: DESCRIPTION (a.c:3, 7, 9) [missed-path]", or "exact". */
 void doubt__format(const struct doubt *doubt, struct strbuf *out);
+/* Adds "grade" and, unless that is exact, "witness". */
+void doubt__write_json(const struct doubt *doubt, struct json out);

@@ -9,16 +9,19 @@ void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason)
 	arg->unavailable = reason;
 }
 
-struct error *doubt__add_skipped(struct doubt *doubt, const struct plan_site *site, struct arena *arena)
+struct error *doubt__add_skipped(struct doubt *doubt, enum refusal reason, struct waypoint where,
+				 struct arena *arena)
 {
-	if (site->reason == REFUSAL_DISCARDED || site->reason == REFUSAL_NEVER_RETURNS)
+	if (!reason || reason == REFUSAL_DISCARDED || reason == REFUSAL_NEVER_RETURNS)
 		return NULL;
-	return doubt__add_at(doubt, GRADE_AT_LEAST, DOUBT_SKIPPED_SITE, (struct waypoint){ site->addr, site->source.file, site->source.line }, arena);
+	return doubt__add_at(doubt, GRADE_AT_LEAST, DOUBT_SKIPPED_SITE, where, arena);
 }
 
-struct error *plan_probe__skip(struct plan_probe *probe, const struct plan_site *site, struct arena *arena)
+struct error *plan_probe__add_site(struct plan_probe *probe, const struct plan_site *site,
+				   struct arena *arena)
 {
-	return vec__push(&probe->skipped, *site) ?: doubt__add_skipped(&probe->doubt, site, arena);
+	TRY(vec__push(site->reason ? &probe->skipped : &probe->sites, *site));
+	return doubt__add_skipped(&probe->doubt, site->reason, plan_site__waypoint(site), arena);
 }
 
 struct plan *plan__new(void)

@@ -122,10 +122,17 @@ struct plan {
 
 void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
 
-/* Lists the site as skipped for its reason, which lowers the grade if it could have fired. */
-struct error *plan_probe__skip(struct plan_probe *probe, const struct plan_site *site, struct arena *arena);
-/* What that does to a grade. */
-struct error *doubt__add_skipped(struct doubt *doubt, const struct plan_site *site, struct arena *arena);
+static inline struct waypoint plan_site__waypoint(const struct plan_site *site)
+{
+	return (struct waypoint){ site->addr, site->source.file, site->source.line };
+}
+
+/* Lowers the grade for a site that is left out for @reason, if it could have fired. */
+struct error *doubt__add_skipped(struct doubt *doubt, enum refusal reason, struct waypoint where,
+				 struct arena *arena);
+/* A site with a reason goes among the skipped ones. */
+struct error *plan_probe__add_site(struct plan_probe *probe, const struct plan_site *site,
+				   struct arena *arena);
 
 /* NULL when memory runs out. */
 struct plan *plan__new(void);

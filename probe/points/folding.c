@@ -1,6 +1,7 @@
 #include "probe/points/folding.h"
 
 #include "dso/symbols/symtab.h"
+#include "dwarf/function.h"
 #include "dwarf/index/index.h"
 #include "dwarf/variable.h"
 
@@ -106,20 +107,6 @@ static bool place__repeats(const struct place *place, const struct place *earlie
 	return false;
 }
 
-static struct error *place__note_sharing(struct place *place, const struct body *meant,
-					 const struct body_list *twins)
-{
-	const struct body *other = meant == place->body ? twins->items[0] : place->body;
-	struct arena *arena = &place->body->image->arena;
-	struct doubt doubt = {};
-
-	TRY(doubt__add_at(&doubt, GRADE_AT_MOST, DOUBT_MERGED_FUNCTION, (struct waypoint){ place->instant.addr, other->instance->decl_file, other->instance->decl_line }, arena));
-	TRY_ALLOC(doubt.detail = arena__printf(arena, "this code is shared with %s, whose calls fire it too", meant ? other->instance->name : "another function"));
-	doubt__add(&doubt, place->doubt);
-	place->doubt = doubt;
-	return NULL;
-}
-
 /* Removes the places of descriptions that lost their code, where another function's stands in. */
 static void place_list__drop_replaced(struct place_list *list, const struct hashmap *replaced)
 {
@@ -156,7 +143,6 @@ struct error *point_search__sort_out_folding(struct point_search *search)
 			if ((meant && meant != body && body__is_live(meant)) ||
 			    place__repeats(place, places->items, kept))
 				continue;
-			TRY(place__note_sharing(place, meant, &twins));
 			if (meant && meant != body)
 				TRY(place__borrow_variables(place, meant) ?:
 					    hashmap__set(&replaced, (uintptr_t)meant, meant));
@@ -165,5 +151,72 @@ struct error *point_search__sort_out_folding(struct point_search *search)
 	}
 	places->len = kept;
 	place_list__drop_replaced(places, &replaced);
+	return NULL;
+}
+
+/* gcc merges equal functions too, and leaves all but one of them a description without code. */
+static struct error *body__list_merged(const struct body *body, struct string_list *names)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+
+	TRY(dso__symbols_starting_at(body->image->dso, body->entry, &symbols));
+	array__for_each(symbol, symbols.items, symbols.len > 1 ? symbols.len : 0) {
+		Dwarf_Die function;
+		bool found;
+
+		TRY(die_find_function(&body->instance->unit->die, symbol->name, &function, &found));
+		if (found && die_name(&function) &&
+		    strcmp(die_name(&function), die_name(&body->instance->scope.die) ?: "") != 0)
+			TRY(vec__push(names, die_name(&function)));
+	}
+	return NULL;
+}
+
+/* The functions that have @body's code, its own last. */
+static struct error *body__list_sharers(const struct body *body, struct string_list *names)
+{
+	SCOPED(vec) struct body_list twins = {};
+
+	if (dso__kind(body->image->dso) == DSO_USER)
+		TRY(body__find_twins(body, &twins));
+	vec__for_each(twin, &twins)
+		TRY(vec__push(names, (*twin)->instance->name));
+	if (!twins.len)
+		TRY(body__list_merged(body, names));
+	return names->len ? vec__push(names, body->instance->name) : NULL;
+}
+
+static struct error *place__doubt_sharing(struct place *place, const struct string_list *sharers)
+{
+	const char *other =
+		sharers->items[place->function && !strcmp(place->function, sharers->items[0])];
+	struct arena *arena = &place->body->image->arena;
+	struct doubt doubt = {};
+
+	TRY(doubt__add_at(&doubt, GRADE_AT_MOST, DOUBT_MERGED_FUNCTION,
+			  (struct waypoint){ place->instant.addr, place->file, place->line },
+			  arena));
+	TRY_ALLOC(doubt.detail = arena__printf(
+			  arena, "this code is shared with %s, whose calls fire it too", other));
+	doubt__add(&doubt, place->doubt);
+	place->doubt = doubt;
+	return NULL;
+}
+
+struct error *place_list__doubt_shared_code(struct place_list *list)
+{
+	SCOPED(vec) struct string_list sharers = {};
+	const struct body *studied = NULL;
+
+	vec__for_each(place, list) {
+		if (!place->body || !place->body->instance || !body__is_live(place->body))
+			continue;
+		if (place->body != studied) {
+			sharers.len = 0;
+			TRY(body__list_sharers(studied = place->body, &sharers));
+		}
+		if (sharers.len)
+			TRY(place__doubt_sharing(place, &sharers));
+	}
 	return NULL;
 }

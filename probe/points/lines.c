@@ -3,12 +3,19 @@
 
 #include "dwarf/label.h"
 #include "lib/suggest.h"
+#include "probe/body/own-lines.h"
 #include "probe/body/source.h"
+#include "probe/evidence/evidence.h"
+#include "probe/place/draft.h"
 #include "probe/points/points.h"
 
 /* How far to look for lines that work, at first and at most. */
 #define NEAR_LINES 8
 #define FAR_LINES 512
+/* The same for a line that can stand for another. Each try places it in every copy. */
+#define TWIN_LINES 64
+#define MAX_TWINS_TRIED 4
+#define TWIN_ADVICE "%s:%" PRId64 " runs just when this line does, and its count is exact"
 
 /* Lines @first to @last, counted as the spec counts them. */
 static struct error *point_search__lines(struct point_search *search, uint32_t first, uint32_t last,
@@ -26,7 +33,8 @@ static struct error *point_search__lines(struct point_search *search, uint32_t f
 					      MIN(base + last, UINT32_MAX), NULL };
 
 		if (found_copies__is_first_of_source(&search->copies, copy))
-			TRY(statements__find_in_copies(&search->copies, copy->instance, &filter, list));
+			TRY(statements__find_in_copies(&search->copies, copy->instance, &filter,
+						       list));
 	}
 	return NULL;
 }
@@ -94,6 +102,92 @@ static struct error *point_search__hint_nearest(struct point_search *search, str
 			   near.owner_before->name);
 }
 
+static struct error *point_search__counts_exactly(const struct point_search *search,
+						  const struct place_list *places, bool *ret)
+{
+	struct doubt doubt = {};
+	enum refusal refusal;
+
+	*ret = false;
+	vec__for_each(place, places) {
+		if (!place__is_chosen(place, search->options))
+			continue;
+		TRY(place__judge(place, &refusal, &doubt, &search->image->arena));
+		*ret |= !refusal;
+	}
+	*ret &= !doubt.grade;
+	return NULL;
+}
+
+/* Whether @other is a line of the outline that runs just when @statement does. */
+static struct error *outline__runs_with(struct outline *outline, uint32_t statement, uint32_t other,
+					bool *ret)
+{
+	uint32_t first, last;
+
+	*ret = false;
+	if (!outline__line(outline, other, &first, &last) || first != last ||
+	    outline->statements[first].may_repeat)
+		return NULL;
+	return graph__alternate(&outline->graph, statement, first, ret);
+}
+
+/* The nearest line that runs just when that of @place does, and counts exactly; -1 if there is
+ * none. */
+static struct error *point_search__find_exact_twin(struct point_search *search,
+						   const struct place *place, int64_t *ret)
+{
+	uint32_t typed = search->spec->point.line, first, last, nr_tried = 0;
+	struct survey *survey;
+
+	*ret = -1;
+	if (!place->instance || !place->body || !body__is_live(place->body) ||
+	    !same_source_file(place->file, place->instance->decl_file))
+		return NULL;
+	TRY(survey__of(place->body, copy__whole(place->instance), &survey));
+	if (!survey->outline || !outline__line(survey->outline, place->line, &first, &last) ||
+	    first != last)
+		return NULL;
+	for (int64_t step = 2; step < 2 * TWIN_LINES && nr_tried < MAX_TWINS_TRIED; step++) {
+		int64_t distance = step % 2 ? -(step / 2) : step / 2;
+		SCOPED(vec) struct place_list places = {};
+		bool fits = false;
+
+		if (typed + distance > 0)
+			TRY(outline__runs_with(survey->outline, first, place->line + distance,
+					       &fits));
+		if (!fits)
+			continue;
+		nr_tried++;
+		TRY(point_search__lines(search, typed + distance, typed + distance, &places));
+		TRY(place_list__add_doubts(&places, search->options));
+		TRY(point_search__counts_exactly(search, &places, &fits));
+		if (fits) {
+			*ret = typed + distance;
+			break;
+		}
+	}
+	return NULL;
+}
+
+struct error *point_search__suggest_exact_line(struct point_search *search)
+{
+	const struct probe_point *point = &search->spec->point;
+	const char *note;
+	bool is_exact;
+	int64_t twin;
+
+	TRY(point_search__counts_exactly(search, &search->places, &is_exact));
+	if (is_exact)
+		return NULL;
+	TRY(point_search__find_exact_twin(search, search->places.items, &twin));
+	if (twin < 0)
+		return NULL;
+	TRY_ALLOC(note = arena__printf(&search->image->arena, TWIN_ADVICE,
+				       point->function ?: point->file, twin));
+	return vec__push(&search->notes, note);
+}
+
 static struct error *point_search__explain_line(struct point_search *search)
 {
 	SCOPED(vec) struct source_file_list files = {};
@@ -103,7 +197,10 @@ static struct error *point_search__explain_line(struct point_search *search)
 			refusal__describe(search->places.items->reason) :
 			"it holds no statement, or the compiler removed it or merged it with another";
 	struct error *err;
+	int64_t twin = -1;
 
+	if (search->places.len)
+		TRY(point_search__find_exact_twin(search, search->places.items, &twin));
 	if (!point->function) {
 		err = source_files__find(search->image->debuginfo, point->file, &files);
 		if (err)
@@ -112,6 +209,8 @@ static struct error *point_search__explain_line(struct point_search *search)
 	err = error__new(search->places.len ? ERR_REFUSED : ERR_NOT_FOUND,
 			 "line %" PRIu32 " of %s has no code of its own: %s", point->line,
 			 point->function ?: point->file, cause);
+	if (twin >= 0)
+		err = error__hint(err, TWIN_ADVICE, point->function ?: point->file, twin);
 	return point_search__hint_nearest(search, err);
 }
 
@@ -298,7 +397,8 @@ static struct error *point_search__pattern_in_function(struct point_search *sear
 
 	TRY(matches__find(&matches, search));
 	if (matches.count)
-		TRY(statements__find_in_copies(&search->copies, function, &matches.filter, &search->places));
+		TRY(statements__find_in_copies(&search->copies, function, &matches.filter,
+					       &search->places));
 	return matches__add_codeless(&matches, first, &search->places);
 }
 

@@ -26,8 +26,8 @@ static struct error *place__at_marker(struct place *place, struct image *image,
 	TRY(image__body_at(image, marker->addr, &body));
 	TRY(place__at_instruction(place, body, marker->addr));
 	if (marker->semaphore.v && !dso__file_off(image->dso, marker->semaphore, &place->semaphore))
-		place->caveat =
-			"its semaphore is not in the file, so the program may skip the marker";
+		place->doubt =
+			(struct doubt){ .grade = GRADE_AT_LEAST, .reason = DOUBT_NO_SEMAPHORE };
 	TRY(marker__arguments(image->dso, marker, &image->arena, &arguments));
 	TRY_ALLOC(place->parameters = arena__copy_vec(&image->arena, &arguments));
 	place->nr_parameters = arguments.len;

@@ -8,8 +8,8 @@
 #include "probe/place/destructors.h"
 #include "probe/place/entries.h"
 #include "probe/place/exits.h"
-#include "probe/points/folding.h"
 #include "probe/place/lost-calls.h"
+#include "probe/points/folding.h"
 
 void point_search__cleanup(struct point_search *search)
 {
@@ -234,6 +234,13 @@ static struct error *point_search__dispatch(struct point_search *search)
 	return point_search__marker(search);
 }
 
+struct error *place_list__add_doubts(struct place_list *list, const struct finder_options *options)
+{
+	TRY(place_list__doubt_shared_code(list));
+	return options->in_caller || options->no_inlines ? NULL :
+							   place_list__doubt_lost_calls(list);
+}
+
 struct error *point_search__run(struct point_search *search)
 {
 	const struct probe_point *point = &search->spec->point;
@@ -251,7 +258,8 @@ struct error *point_search__run(struct point_search *search)
 				 point->detail_span.len ? point->detail_span : point->span);
 	TRY(point_search__sort_out_folding(search));
 	TRY(point_search__narrow(search));
-	if (!search->options->in_caller && !search->options->no_inlines && point->kind != POINT_OFFSET && point->kind != POINT_ADDRESS)
-		TRY(place_list__doubt_lost_calls(&search->places));
+	TRY(place_list__add_doubts(&search->places, search->options));
+	if (point->kind == POINT_FUNCTION_LINE || point->kind == POINT_FILE_LINE)
+		TRY(point_search__suggest_exact_line(search));
 	return point_search__add_btf(search);
 }

@@ -20,6 +20,8 @@ void point_search__cleanup(struct point_search *search);
 
 /* The parts for lines, labels and patterns. With a function, they expect its copies. */
 struct error *point_search__line(struct point_search *search);
+/* Where the places of a line do not count it exactly, notes a line that can stand for it. */
+struct error *point_search__suggest_exact_line(struct point_search *search);
 struct error *point_search__label(struct point_search *search);
 struct error *point_search__pattern(struct point_search *search);
 
@@ -31,5 +33,7 @@ struct error *point_search__add_btf(struct point_search *search);
 
 /* Whether --in and --no-inlines leave the place in. */
 bool place__is_chosen(const struct place *place, const struct finder_options *options);
+/* Adds what no single copy shows: calls that vanished, and functions that share their code. */
+struct error *place_list__add_doubts(struct place_list *list, const struct finder_options *options);
 /* The place of one instruction, in the innermost copy that holds it. */
 struct error *place__at_instruction(struct place *place, struct body *body, struct elf_addr addr);

@@ -18,11 +18,13 @@ struct inspector {
 	struct inlining *inlining;
 	struct arena *arena;
 	struct site_builder builder;
+	struct place_list entries;  /* of the copies in one binary */
 	struct hashmap line_counts; /* of source files, by their paths; 0 if one is not found */
 };
 
 static void inspector__cleanup(struct inspector *inspector)
 {
+	vec__cleanup(&inspector->entries);
 	hashmap__cleanup(&inspector->line_counts);
 }
 
@@ -188,19 +190,23 @@ static struct error *inspector__add_copy(struct inspector *inspector, const stru
 {
 	struct plan_probe *probe = vec__last(&inspector->inlining->plan->probes);
 	struct checked_copy checked = { .is_part = copy->continues_call };
-	SCOPED(vec) struct place_list entries = {};
-	size_t nr_skipped = probe->skipped.len;
+	struct place_list *entries = &inspector->entries;
+	size_t nr_skipped = probe->skipped.len, first = entries->len;
+	struct doubt of_others = probe->doubt;
 
 	TRY(finder__describe_copy(inspector->finder, copy, inspector->arena, &checked.site));
 	TRY(inspector__check(inspector, copy, &checked));
 	checked.has_own_name =
 		!copy__is_inlined(copy) && checked.site.symbol && !strchr(checked.site.symbol, '.');
 	checked.caller_line = copy__is_inlined(copy) ? copy->instance->caller->decl_line : 0;
-	TRY(entries__find(copy->body, copy->instance, &entries));
-	vec__for_each(entry, &entries) {
+	TRY(entries__find(copy->body, copy->instance, entries));
+	probe->doubt = (struct doubt){};
+	vec__for_each_from(entry, entries, first) {
 		entry->function = copy->name;
 		TRY(site_builder__add(&inspector->builder, entry, probe));
 	}
+	checked.doubt = probe->doubt;
+	doubt__add(&probe->doubt, of_others);
 	checked.site.reason =
 		probe->skipped.len > nr_skipped ? vec__last(&probe->skipped)->reason : REFUSAL_NONE;
 	return vec__push(&inspector->inlining->copies, checked);
@@ -267,6 +273,10 @@ static struct error *inspector__visit(struct image *image, const struct found_co
 		    !(copy->continues_call && copy__is_inlined(copy)))
 			TRY(inspector__add_copy(inspector, copy));
 	}
+	TRY(place_list__add_doubts(&inspector->entries, inspector->options));
+	vec__for_each(entry, &inspector->entries)
+		TRY(doubt__add_copy(&vec__last(&plan->probes)->doubt, entry->doubt, &plan->arena));
+	inspector->entries.len = 0;
 	plan_probe__sort(vec__last(&plan->probes));
 	TRY(direct_calls__find(image->dso, copies, &calls));
 	vec__for_each(call, &calls)

@@ -29,6 +29,7 @@ struct checked_copy {
 	bool is_part;	       /* split off, and only continues calls */
 	bool has_own_name;     /* its symbol is the function's name, with no suffix of a clone */
 	uint32_t caller_line;  /* where the function that calls an inlined copy is declared */
+	struct doubt doubt;    /* of the count of its calls */
 	struct check_result checks[NR_COPY_CHECKS];
 };
 

@@ -2,7 +2,7 @@
 
 #include "probe/body/source.h"
 #include "probe/finder-internal.h"
-#include "probe/site/site.h"
+#include "probe/place/draft.h"
 
 struct lister {
 	const struct line_range *range;
@@ -12,7 +12,7 @@ struct lister {
 };
 
 /* What one listing is made from. */
-struct draft {
+struct sheet {
 	struct line_listing listing;
 	struct source_file file;
 	struct line_filter filter;
@@ -21,51 +21,44 @@ struct draft {
 	VEC(struct listed_line) lines;
 };
 
-static void draft__cleanup(struct draft *draft)
+static void sheet__cleanup(struct sheet *sheet)
 {
-	vec__cleanup(&draft->places);
-	vec__cleanup(&draft->text);
-	vec__cleanup(&draft->lines);
+	vec__cleanup(&sheet->places);
+	vec__cleanup(&sheet->text);
+	vec__cleanup(&sheet->lines);
 }
 
-static struct error *draft__judge_places(struct draft *draft, const struct finder_options *options)
+static struct error *sheet__judge_places(struct sheet *sheet, const struct finder_options *options,
+					 struct arena *arena)
 {
-	SCOPED(hashmap) struct hashmap numbers = {};
-	SCOPED(plan) struct plan *scratch = plan__new();
-	struct plan_probe *probe;
+	TRY(place_list__add_doubts(&sheet->places, options));
+	vec__for_each(place, &sheet->places) {
+		struct listed_line line = { .line = place->line };
+		struct doubt doubt = {};
 
-	TRY_ALLOC(scratch);
-	TRY(vec__push(&scratch->probes, (struct plan_probe){}));
-	probe = scratch->probes.items;
-	vec__for_each(place, &draft->places) {
-		if (place__is_chosen(place, options))
-			TRY(site_builder__add(
-				&(struct site_builder){ &scratch->arena, NULL,
-							.instance_numbers = &numbers },
-				place, probe));
+		if (!place__is_chosen(place, options))
+			continue;
+		TRY(place__judge(place, &line.reason, &doubt, arena));
+		TRY(doubt__add_copy(&line.doubt, doubt, arena));
+		line.nr_sites = !line.reason;
+		TRY(vec__push(&sheet->lines, line));
 	}
-	vec__for_each(site, &probe->sites)
-		TRY(vec__push(&draft->lines,
-			      (struct listed_line){ .line = site->source.line, .nr_sites = 1 }));
-	vec__for_each(site, &probe->skipped)
-		TRY(vec__push(&draft->lines, (struct listed_line){ .line = site->source.line,
-								   .reason = site->reason }));
 	return NULL;
 }
 
-static struct error *draft__add_text(struct draft *draft, struct arena *arena)
+static struct error *sheet__add_text(struct sheet *sheet, struct arena *arena)
 {
-	SCOPED(error) struct error *err = source_file__read(&draft->file, arena, &draft->text);
-	uint32_t last = MIN(draft->filter.last, draft->text.len);
+	SCOPED(error) struct error *err = source_file__read(&sheet->file, arena, &sheet->text);
+	uint32_t last = MIN(sheet->filter.last, sheet->text.len);
 
 	if (err)
-		TRY_ALLOC(draft->listing.no_source = arena__strdup(arena, err->message));
-	if (!draft->text.len)
+		TRY_ALLOC(sheet->listing.no_source = arena__strdup(arena, err->message));
+	if (!sheet->text.len)
 		return NULL;
-	if (draft->listing.function)
-		last = MIN(last, source__function_end(&draft->text, MAX(draft->listing.base, 1)));
-	for (uint32_t line = MAX(draft->filter.first, 1); line <= last; line++)
-		TRY(vec__push(&draft->lines, (struct listed_line){ .line = line }));
+	if (sheet->listing.function)
+		last = MIN(last, source__function_end(&sheet->text, MAX(sheet->listing.base, 1)));
+	for (uint32_t line = MAX(sheet->filter.first, 1); line <= last; line++)
+		TRY(vec__push(&sheet->lines, (struct listed_line){ .line = line }));
 	return NULL;
 }
 
@@ -76,53 +69,54 @@ static int compare_listed_lines(const void *left, const void *right)
 	return COMPARE(a->line, b->line) ?: COMPARE(a->reason, b->reason);
 }
 
-static void draft__merge_lines(struct draft *draft)
+static void sheet__merge_lines(struct sheet *sheet)
 {
 	struct listed_line *kept = NULL;
 
-	vec__sort(&draft->lines, compare_listed_lines);
-	vec__for_each(line, &draft->lines) {
+	vec__sort(&sheet->lines, compare_listed_lines);
+	vec__for_each(line, &sheet->lines) {
 		if (kept && kept->line == line->line) {
 			kept->nr_sites += line->nr_sites;
+			doubt__add(&kept->doubt, line->doubt);
 			kept->reason = kept->nr_sites ? REFUSAL_NONE : line->reason;
 			continue;
 		}
-		kept = kept ? kept + 1 : draft->lines.items;
+		kept = kept ? kept + 1 : sheet->lines.items;
 		*kept = *line;
-		if (kept->line && kept->line <= draft->text.len)
-			kept->text = draft->text.items[kept->line - 1];
+		if (kept->line && kept->line <= sheet->text.len)
+			kept->text = sheet->text.items[kept->line - 1];
 	}
-	draft->lines.len = kept ? kept + 1 - draft->lines.items : 0;
+	sheet->lines.len = kept ? kept + 1 - sheet->lines.items : 0;
 }
 
-static struct error *lister__finish(struct lister *lister, struct draft *draft)
+static struct error *lister__finish(struct lister *lister, struct sheet *sheet)
 {
-	TRY(draft__judge_places(draft, lister->options));
-	TRY(draft__add_text(draft, lister->arena));
-	draft__merge_lines(draft);
-	if (draft->listing.function)
-		TRY_ALLOC(draft->listing.function =
-				  arena__strdup(lister->arena, draft->listing.function));
-	TRY_ALLOC(draft->listing.file = arena__strdup(lister->arena, draft->file.path));
-	TRY_ALLOC(draft->listing.lines = arena__copy_vec(lister->arena, &draft->lines));
-	draft->listing.nr_lines = draft->lines.len;
-	return draft->lines.len ? vec__push(lister->list, draft->listing) : NULL;
+	TRY(sheet__judge_places(sheet, lister->options, lister->arena));
+	TRY(sheet__add_text(sheet, lister->arena));
+	sheet__merge_lines(sheet);
+	if (sheet->listing.function)
+		TRY_ALLOC(sheet->listing.function =
+				  arena__strdup(lister->arena, sheet->listing.function));
+	TRY_ALLOC(sheet->listing.file = arena__strdup(lister->arena, sheet->file.path));
+	TRY_ALLOC(sheet->listing.lines = arena__copy_vec(lister->arena, &sheet->lines));
+	sheet->listing.nr_lines = sheet->lines.len;
+	return sheet->lines.len ? vec__push(lister->list, sheet->listing) : NULL;
 }
 
 static struct error *lister__add_function(struct lister *lister, const struct found_copies *copies,
 					  const struct instance *function)
 {
 	uint64_t base = function->decl_line;
-	SCOPED(draft)
-	struct draft draft = {
+	SCOPED(sheet)
+	struct sheet sheet = {
 		.listing = { .function = function->name, .base = base },
 		.file = { function->decl_file, function->unit },
 		.filter = { NULL, MIN(base + lister->range->first, UINT32_MAX),
 			    MIN(base + lister->range->last, UINT32_MAX), NULL },
 	};
 
-	TRY(statements__find_in_copies(copies, function, &draft.filter, &draft.places));
-	return lister__finish(lister, &draft);
+	TRY(statements__find_in_copies(copies, function, &sheet.filter, &sheet.places));
+	return lister__finish(lister, &sheet);
 }
 
 static struct error *lister__add_functions(struct lister *lister, struct image *image)
@@ -152,12 +146,12 @@ static struct error *lister__add_files(struct lister *lister, struct image *imag
 	if (err)
 		return error__at(err, range->text, range->file_span);
 	vec__for_each(file, &files) {
-		SCOPED(draft)
-		struct draft draft = { .file = *file,
+		SCOPED(sheet)
+		struct sheet sheet = { .file = *file,
 				       .filter = { file->path, range->first, range->last, NULL } };
 
-		TRY(statements__find_in_file(image, &draft.filter, &draft.places));
-		TRY(lister__finish(lister, &draft));
+		TRY(statements__find_in_file(image, &sheet.filter, &sheet.places));
+		TRY(lister__finish(lister, &sheet));
 	}
 	return NULL;
 }

@@ -8,6 +8,7 @@ struct listed_line {
 	const char *text;    /* NULL without the source */
 	size_t nr_sites;     /* that can be probed */
 	enum refusal reason; /* if it has code but no such site, why */
+	struct doubt doubt;  /* if it has such a site */
 };
 
 struct line_listing {

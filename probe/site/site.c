@@ -179,6 +179,57 @@ static struct error *site_builder__provide_entry_values(struct site_builder *bui
 	return NULL;
 }
 
+/* Drafts a companion on each jump back to @entry, unless one of them cannot have any. */
+static struct error *site_builder__draft_rounds(struct site_builder *builder,
+						const struct draft *entry,
+						struct site_list *companions)
+{
+	const struct block *head = code__block_of(entry->code, entry->place.insn);
+	struct body *body = entry->place.body;
+
+	array__for_each(edge, head->preds, head->nr_preds) {
+		struct draft companion;
+		struct place place;
+		bool is_usable;
+
+		TRY(place__init(&place, body, body->instance, ROLE_COMPANION, body->entry));
+		is_usable = place__move_to_edge(&place, edge);
+		companion = draft__start(builder->arena, &place);
+		if (is_usable)
+			TRY(draft__settle(&companion) ?: draft__find_frame(&companion));
+		if (!is_usable || companion.site.reason || !companion.site.frame ||
+		    companion.insn == entry->insn) {
+			companions->len = 0;
+			break;
+		}
+		companion.site.body_entry = body->entry;
+		TRY(draft__describe(&companion, builder->instance_numbers));
+		TRY(vec__push(companions, companion.site));
+	}
+	return NULL;
+}
+
+/* A loop comes back to the first instruction, so a hit there is a call unless a jump has just led
+ * to it. */
+static struct error *site_builder__guard_loop_head(struct site_builder *builder,
+						   struct draft *draft, struct plan_probe *probe)
+{
+	SCOPED(vec) struct site_list companions = {};
+
+	TRY(draft__find_frame(draft));
+	if (draft->site.frame && !draft->code->incomplete)
+		TRY(site_builder__draft_rounds(builder, draft, &companions));
+	if (!companions.len) {
+		draft->site.reason = REFUSAL_LOOP_HEAD;
+		return NULL;
+	}
+	vec__for_each(companion, &companions)
+		TRY(vec__push(&probe->sites, *companion));
+	draft->site.body_entry = draft->place.body->entry;
+	TRY_ALLOC(draft->site.guard = expr__first_round(builder->arena));
+	return NULL;
+}
+
 /* Only the low bytes of a number count, so an extension above them says nothing. */
 static const struct expr *without_extension(const struct expr *value, struct value_format format)
 {
@@ -191,10 +242,18 @@ static const struct expr *without_extension(const struct expr *value, struct val
 struct error *site_builder__add(struct site_builder *builder, const struct place *place,
 				struct plan_probe *probe)
 {
-	struct draft draft = draft__start(builder->arena, place);
+	bool heads_loop = place->reason == REFUSAL_LOOP_HEAD && place->role == ROLE_ENTRY &&
+			  place->instant.addr.v == place->body->entry.v &&
+			  place->instance == place->body->instance;
+	struct place usable = *place;
+	struct draft draft;
 
+	usable.reason = heads_loop ? REFUSAL_NONE : place->reason;
+	draft = draft__start(builder->arena, &usable);
 	TRY(draft__find_values(&draft, builder->arguments));
 	TRY(draft__settle(&draft));
+	if (!draft.site.reason && heads_loop)
+		TRY(site_builder__guard_loop_head(builder, &draft, probe));
 	if (!draft.site.reason)
 		TRY(site_builder__provide_entry_values(builder, &draft, probe));
 	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
@@ -204,12 +263,9 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 		arg->after_callee = without_extension(arg->after_callee, arg->format);
 	}
 	TRY(draft__describe(&draft, builder->instance_numbers));
-	if (draft.site.reason)
-		return plan_probe__skip(probe, &draft.site, builder->arena);
-	if (place->doubt.grade && !probe->doubt.grade)
-		TRY(doubt__keep(&draft.place.doubt, builder->arena));
-	doubt__add(&probe->doubt, draft.place.doubt);
-	return vec__push(&probe->sites, draft.site);
+	if (!draft.site.reason)
+		TRY(doubt__add_copy(&probe->doubt, place->doubt, builder->arena));
+	return plan_probe__add_site(probe, &draft.site, builder->arena);
 }
 
 struct error *site_builder__draft(struct site_builder *builder, const struct place *place,

@@ -65,7 +65,7 @@ static struct error *plan_probe__add_exits(struct plan_probe *probe, struct body
 						  sizeof(*exit.args)));
 		array__for_each(arg, exit.args, exit.nr_args)
 			TRY(plan_arg__to_exit(arg, &exit, probe->binary->arch, arena));
-		TRY(vec__push(exit.reason ? &probe->skipped : &probe->sites, exit));
+		TRY(plan_probe__add_site(probe, &exit, arena));
 	}
 	return NULL;
 }
@@ -86,7 +86,7 @@ static struct error *plan_probe__add_adapted(struct plan_probe *probe, struct im
 			&(struct place){ .body = body, .is_return_probe = site.is_return_probe },
 			body__insn(body, site.addr), arena, &site.frame));
 	TRY(plan_site__make_safe(&site, body, arena));
-	return vec__push(site.reason ? &probe->skipped : &probe->sites, site);
+	return plan_probe__add_site(probe, &site, arena);
 }
 
 /* Most kernels add the offset of "@+OFFSET" twice. It counts from where the file would start. */

@@ -44,6 +44,11 @@ class Trace:
         return [args[name] for args in self.args]
 
     @property
+    def grade(self) -> str:
+        found = re.search(r"the count is ([a-z-]+)", self.stderr)
+        return found[1] if found else "exact"
+
+    @property
     def lost(self) -> int:
         (number,) = re.findall(r"(\d+) lost", self.stderr)
         return int(number)
@@ -66,8 +71,15 @@ def trace(
     return Trace([json.loads(line) for line in result.stdout.split("\n") if line], result.stderr)
 
 
+def grade_allows(grade: str, hits: int, events: int) -> bool:
+    return hits == events or grade in ("unknown", "at-least" if hits < events else "at-most")
+
+
 def assert_withheld(result: Trace, expected: list[dict[str, Any]]) -> None:
-    """Each value is right or has a reason. Where no site has it, the run is refused with that."""
+    """Each value is right or has a reason, and so is the count. Or the run is refused with one."""
+    if len(result.hits) != len(expected) and result.grade != "exact":
+        assert grade_allows(result.grade, len(result.hits), len(expected))
+        return
     if not result.hits:
         assert re.search(r"error: cannot read .* here: .* \([a-z-]+\)\n", result.stderr)
         return

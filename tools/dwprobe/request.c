@@ -21,7 +21,7 @@ const struct cli_option request_options[] = {
 	OPT_COUNT(struct request, max_probes, 0, "max-probes", "N",
 		  "fail if there are more than N sites"),
 	OPT_FLAG(struct request, strict, 0, "strict",
-		 "fail if any site is skipped or any value is missing"),
+		 "fail if a site is skipped, a value is missing or a count may not be exact"),
 	{},
 };
 

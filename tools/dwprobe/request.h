@@ -33,9 +33,9 @@ struct error *request__plan(const struct request *request, struct cli *cli, stru
 struct error *request__check_size(const struct request *request, const struct plan *plan);
 
 /*
- * Tells the user of skipped sites, missing values, caveats and notes. With @tracefs, what tracefs
- * cannot do counts as well. Fails if a probe is left with no site, or a requested value with no
- * site that has it; under --strict, if anything is missing.
+ * Tells the user of skipped sites, missing values, grades, caveats and notes. With @tracefs, what
+ * tracefs cannot do counts as well. Fails if a probe is left with no site, or a requested value
+ * with no site that has it; under --strict, if anything is missing.
  */
 struct error *request__review(const struct request *request, struct cli *cli,
 			      const struct plan *plan, const struct tracefs_plan *tracefs);

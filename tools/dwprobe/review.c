@@ -28,6 +28,8 @@ struct review {
 	const struct tracefs_plan *tracefs; /* or NULL */
 	const char *spec;
 	size_t nr_placed, nr_skipped;
+	struct doubt doubt;
+	struct arena arena;
 	VEC(struct finding) findings;
 	struct hashmap read_somewhere; /* the texts of values */
 	struct hashmap notes;
@@ -36,6 +38,7 @@ struct review {
 static void review__cleanup(struct review *review)
 {
 	vec__cleanup(&review->findings);
+	arena__cleanup(&review->arena);
 	hashmap__cleanup(&review->read_somewhere);
 	hashmap__cleanup(&review->notes);
 }
@@ -76,9 +79,11 @@ static struct error *review__site(struct review *review, const struct plan_site 
 		review->tracefs ? tracefs_plan__find(review->tracefs, site) : NULL;
 
 	if (line && line->left_out)
-		return review__skipped(review, site, line->left_out);
+		return doubt__add_skipped(&review->doubt, line->left_out, plan_site__waypoint(site), &review->arena) ?:
+			       review__skipped(review, site, line->left_out);
 	review->nr_placed++;
-	if (site->caveat)
+	if (site->caveat &&
+	    (!review->doubt.grade || strcmp(site->caveat, doubt__describe(&review->doubt)) != 0))
 		TRY(review__add(review, site,
 				(struct finding){ .kind = FINDING_CAVEAT, .why = site->caveat }));
 	if (site->is_tail_call && !site->tail_chain)
@@ -105,6 +110,7 @@ static struct error *review__site(struct review *review, const struct plan_site 
 
 static struct error *review__probe(struct review *review, const struct plan_probe *probe)
 {
+	doubt__add(&review->doubt, probe->doubt);
 	vec__for_each(site, &probe->sites) {
 		if (site->role != ROLE_COMPANION)
 			TRY(review__site(review, site));
@@ -192,6 +198,7 @@ static struct error *review__check_values(const struct review *review)
 
 static struct error *review__conclude(const struct review *review, bool strict)
 {
+	SCOPED(strbuf) struct strbuf grade = {};
 	size_t nr_missing = 0;
 
 	vec__for_each(finding, &review->findings) {
@@ -202,8 +209,18 @@ static struct error *review__conclude(const struct review *review, bool strict)
 		return error__new(ERR_REFUSED, "no site of '%s' can be probed%s", review->spec,
 				  review->tracefs ? " through tracefs" : "");
 	TRY(review__check_values(review));
-	if (!strict || !(review->nr_skipped + nr_missing))
+	if (review->doubt.grade) {
+		doubt__format(&review->doubt, &grade);
+		cli__warn(review->cli, "'%s': the count is %s", review->spec, strbuf__text(&grade));
+	}
+	if (!strict)
 		return NULL;
+	if (!review->nr_skipped && !nr_missing)
+		return review->doubt.grade ?
+			       error__new(ERR_REFUSED,
+					  "--strict: the count of '%s' may not be exact",
+					  review->spec) :
+			       NULL;
 	return error__new(review->nr_skipped ? ERR_REFUSED : ERR_UNAVAILABLE,
 			  "--strict: '%s' has %zu skipped site%s and %zu missing value%s",
 			  review->spec, review->nr_skipped, plural(review->nr_skipped), nr_missing,

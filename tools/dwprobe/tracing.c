@@ -251,6 +251,15 @@ struct error *tracing__finish_command(struct cli *cli)
 	return NULL;
 }
 
+struct doubt tracing__doubt(const struct tracer *tracer)
+{
+	struct tracer_losses losses = tracer__losses(tracer);
+
+	return losses.lost || losses.missed ?
+		       (struct doubt){ .grade = GRADE_AT_LEAST, .reason = DOUBT_LOST_HITS } :
+		       (struct doubt){};
+}
+
 struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root)
 {
 	struct tracer_losses losses = tracer__losses(tracer);

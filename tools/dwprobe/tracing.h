@@ -53,3 +53,5 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 struct error *tracing__finish_command(struct cli *cli);
 /* Adds the losses to a JSON summary, and prints it. */
 struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root);
+/* What the losses so far do to every count. */
+struct doubt tracing__doubt(const struct tracer *tracer);

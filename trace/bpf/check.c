@@ -31,6 +31,9 @@ static enum unavailable check__node(const struct check *check, const struct expr
 				       !expr__contains(expr->entry, EXPR_ENTRY) ?
 			       UNAVAIL_NONE :
 			       UNAVAIL_CALLER_ONLY;
+	case EXPR_FIRST_ROUND:
+		return expr == check->site->guard && check->site->frame ? UNAVAIL_NONE :
+									  UNAVAIL_UNSUPPORTED;
 	case EXPR_CONST:
 	case EXPR_LOAD:
 	case EXPR_ARITH:
@@ -50,7 +53,7 @@ static enum unavailable check__tree(const struct check *check, const struct expr
 		depth > MAX_DEPTH ? UNAVAIL_UNSUPPORTED : check__node(check, expr);
 	const struct expr *operand;
 
-	if (!missing && expr->kind == EXPR_ENTRY)
+	if (!missing && (expr->kind == EXPR_ENTRY || expr->kind == EXPR_FIRST_ROUND))
 		missing = check__tree(check, check->site->frame, depth);
 	for (size_t i = 0; !missing && (operand = expr__operand(expr, i)); i++)
 		missing = check__tree(

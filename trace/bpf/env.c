@@ -78,7 +78,8 @@ static struct error *survey__expr(struct survey *survey, const struct expr *expr
 		return NULL;
 	if (expr->kind == EXPR_ENTRY)
 		TRY(survey__save(survey, expr->entry));
-	if (expr->kind == EXPR_ADDR && site__is_uretprobe(survey->probe, survey->site))
+	if (expr->kind == EXPR_FIRST_ROUND ||
+	    (expr->kind == EXPR_ADDR && site__is_uretprobe(survey->probe, survey->site)))
 		TRY(survey__save(survey, expr));
 	if (expr->kind == EXPR_ADDR && survey->probe->binary->kind == DSO_MODULE)
 		TRY(survey__module_address(survey, expr));
@@ -162,7 +163,7 @@ static struct error *survey__plan(struct survey *survey, struct plan *plan)
 		TRY(add_address_companions(plan, probe));
 		vec__for_each(site, &probe->sites)
 			TRY(survey__site(survey, site));
-		TRY(plan_probe__skip_unguardable(probe, can_guard, env));
+		TRY(plan_probe__skip_unguardable(probe, can_guard, env, &plan->arena));
 	}
 	return NULL;
 }

@@ -208,6 +208,19 @@ static void compile__entry(struct compiler *compiler, const struct expr *operand
 	asm__load(compiler->as, BPF_DW, R0, R0, 0);
 }
 
+/* Takes the note that a jump back has left. */
+static void compile__first_round(struct compiler *compiler, const struct expr *expr,
+				 struct failure *failure)
+{
+	compile__call_key(
+		compiler, compiler->site->frame,
+		bpf_env__saved_index(compiler->env, compiler->probe, compiler->site, expr),
+		failure);
+	call_on_saved(compiler, BPF_FUNC_map_delete_elem);
+	asm__set(compiler->as, R1, 0);
+	asm__arith(compiler->as, OP_NE);
+}
+
 static void compile__save(struct compiler *compiler, const struct saved_value *saved)
 {
 	struct assembler *as = compiler->as;
@@ -215,7 +228,10 @@ static void compile__save(struct compiler *compiler, const struct saved_value *s
 
 	compile__call_key(compiler, compiler->site->frame, saved - compiler->env->saved.items,
 			  &no_key);
-	compile__number(compiler, saved->operand, &no_value);
+	if (saved->operand->kind == EXPR_FIRST_ROUND)
+		asm__set(as, R0, 0);
+	else
+		compile__number(compiler, saved->operand, &no_value);
 	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
 	asm__address(as, R3, FP, SLOT_WORD);
 	asm__set(as, R4, BPF_ANY);
@@ -235,11 +251,16 @@ void compile__companion(struct compiler *compiler)
 	if (!site->frame || expr__contains(site->frame, EXPR_ENTRY) ||
 	    bpf_expr__check(env, compiler->probe, site, site->frame))
 		return;
-	vec__for_each(saved, &env->saved)
-		if (saved->probe == compiler->probe && saved->body_entry.v == site->addr.v &&
-		    !expr__contains(saved->operand, EXPR_ENTRY) &&
-		    !bpf_expr__check(env, compiler->probe, site, saved->operand))
+	vec__for_each(saved, &env->saved) {
+		bool is_round = saved->operand->kind == EXPR_FIRST_ROUND;
+
+		if (saved->probe != compiler->probe ||
+		    saved->body_entry.v != (is_round ? site->body_entry : site->addr).v)
+			continue;
+		if (is_round || (!expr__contains(saved->operand, EXPR_ENTRY) &&
+				 !bpf_expr__check(env, compiler->probe, site, saved->operand)))
 			compile__save(compiler, saved);
+	}
 }
 
 void compile__load_bias(struct compiler *compiler)
@@ -365,6 +386,9 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 		break;
 	case EXPR_ENTRY:
 		compile__entry(compiler, expr->entry, failure);
+		break;
+	case EXPR_FIRST_ROUND:
+		compile__first_round(compiler, expr, failure);
 		break;
 	case EXPR_COMM: /* these are no numbers */
 	case EXPR_TEXT:

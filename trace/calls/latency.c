@@ -51,7 +51,8 @@ static struct error *latency__add_site(struct latency *latency, const struct pla
 		TRY(filter__bind(filter, probe, site, &latency->arena, &timed.condition));
 	if (site->role == ROLE_ENTRY &&
 	    (!latency->histograms.len || vec__last(&latency->histograms)->probe != probe))
-		TRY(vec__push(&latency->histograms, (struct histogram){ .probe = probe }));
+		TRY(vec__push(&latency->histograms,
+			      (struct histogram){ .probe = probe, .doubt = probe->doubt }));
 	timed.is_used = true;
 	timed.histogram = latency->histograms.len - 1;
 	return vec__push(&latency->sites, timed);
@@ -62,6 +63,22 @@ static bool has_both_ends(const struct hashmap *owners)
 	hashmap__for_each(entry, owners)
 		if (hashmap__get(owners, entry->key ^ 1))
 			return true;
+	return false;
+}
+
+/* Whether @exits has an exit, if only a skipped one, of a copy that @entries enters. */
+static bool probe__ends(const struct plan_probe *exits, const struct plan_probe *entries,
+			const struct hashmap *owners)
+{
+	const struct site_list *lists[] = { &exits->sites, &exits->skipped };
+
+	array__for_each(list, lists, ARRAY_SIZE(lists)) {
+		vec__for_each(site, *list) {
+			if (site->role == ROLE_EXIT &&
+			    hashmap__get(owners, (uint64_t)site->instance << 1) == entries)
+				return true;
+		}
+	}
 	return false;
 }
 
@@ -82,6 +99,13 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 			error__new(ERR_REFUSED,
 				   "no copy has probes on both its entry and its exits"),
 			"a plan or a file of specs must hold both FUNC and FUNC%%return");
+	vec__for_each(probe, &plan->probes) {
+		array__for_each(histogram, latency->histograms.items,
+				probe->doubt.grade ? latency->histograms.len : 0) {
+			if (probe__ends(probe, histogram->probe, &owners))
+				doubt__add(&histogram->doubt, probe->doubt);
+		}
+	}
 	*ret = TAKE(latency);
 	return NULL;
 }

@@ -7,6 +7,7 @@
 
 struct histogram {
 	const struct plan_probe *probe; /* of the entries */
+	struct doubt doubt;		/* of those and of their exits */
 	/* Number N counts the calls from 2^N ns up to twice that; the first also those of 0 ns. */
 	uint64_t buckets[LATENCY_BUCKETS];
 	uint64_t count, total_ns, min_ns, max_ns;

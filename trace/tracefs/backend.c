@@ -72,11 +72,11 @@ static bool can_guard(UNUSED const void *data, const struct plan_probe *probe,
 	return tracefs_can_guard(probe->binary, site);
 }
 
-static struct error *keep_usable_sites(struct plan_probe *probe)
+static struct error *keep_usable_sites(struct plan_probe *probe, struct arena *arena)
 {
 	size_t kept = 0;
 
-	TRY(plan_probe__skip_unguardable(probe, can_guard, NULL));
+	TRY(plan_probe__skip_unguardable(probe, can_guard, NULL, arena));
 	vec__for_each(site, &probe->sites)
 		if (site->role != ROLE_COMPANION || companion__is_needed(probe, site))
 			probe->sites.items[kept++] = *site;
@@ -127,7 +127,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	tracer->backend = (struct backend){ &tracefs_backend, -1 };
 	tracer->job = job;
 	vec__for_each(probe, &job->plan->probes)
-		TRY(keep_usable_sites(probe));
+		TRY(keep_usable_sites(probe, &job->plan->arena));
 	avoid_userfaults(job);
 	TRY(layout__init(&job->layout, job->plan, &options));
 	array__for_each(site, job->layout.sites, job->layout.nr_sites) {

@@ -128,6 +128,7 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 			return planner__number(planner, planner->frame);
 		break;
 	case EXPR_TLS:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;

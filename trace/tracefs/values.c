@@ -131,6 +131,7 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 	case EXPR_ENTRY:
 		return evaluate_entry(evaluation, expr->entry);
 	case EXPR_TLS:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;

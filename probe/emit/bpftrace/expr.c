@@ -95,6 +95,7 @@ static bool node_is_supported(const struct bpftrace_writer *writer, const struct
 	case EXPR_COND:
 		return true;
 	case EXPR_PIECES:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;
@@ -345,6 +346,7 @@ unsigned int bpftrace__compute(struct bpftrace_writer *writer, const struct expr
 	case EXPR_ENTRY:
 		return compute_entry(writer, expr);
 	case EXPR_PIECES: /* bpftrace__can_compute() rules these out */
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;

@@ -133,6 +133,7 @@ static enum unavailable write_value(struct fetch_writer *writer, const struct ex
 	case EXPR_COND:
 	case EXPR_PIECES:
 	case EXPR_ENTRY:
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
 		break;

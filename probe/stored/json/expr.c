@@ -5,10 +5,19 @@
 #include "probe/stored/json/internal.h"
 
 static const char *const kind_names[] = {
-	[EXPR_REG] = "register", [EXPR_CONST] = "constant", [EXPR_ADDR] = "address",
-	[EXPR_TLS] = "tls",	 [EXPR_LOAD] = "load",	    [EXPR_ARITH] = "arith",
-	[EXPR_BITS] = "bits",	 [EXPR_COND] = "cond",	    [EXPR_PIECES] = "pieces",
-	[EXPR_ENTRY] = "entry",	 [EXPR_COMM] = "comm",	    [EXPR_TEXT] = "text",
+	[EXPR_REG] = "register",
+	[EXPR_CONST] = "constant",
+	[EXPR_ADDR] = "address",
+	[EXPR_TLS] = "tls",
+	[EXPR_LOAD] = "load",
+	[EXPR_ARITH] = "arith",
+	[EXPR_BITS] = "bits",
+	[EXPR_COND] = "cond",
+	[EXPR_PIECES] = "pieces",
+	[EXPR_ENTRY] = "entry",
+	[EXPR_COMM] = "comm",
+	[EXPR_TEXT] = "text",
+	[EXPR_FIRST_ROUND] = "first_round",
 };
 
 static const char *const op_names[] = {
@@ -101,6 +110,7 @@ static void expr__write_members(const struct expr *expr, const struct arch *arch
 	case EXPR_TEXT:
 		json__string(out, "text", expr->text);
 		break;
+	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 		break;
 	}
@@ -241,6 +251,8 @@ static const struct expr *read_kind(const struct json_in *in, const struct arch 
 		return read_pieces(in, arch);
 	case EXPR_ENTRY:
 		return read_entry(in, arch);
+	case EXPR_FIRST_ROUND:
+		return expr__first_round(arena);
 	case EXPR_COMM:
 		return expr__comm(arena);
 	case EXPR_TEXT:

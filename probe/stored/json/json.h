@@ -10,8 +10,6 @@
 #define PLAN_MAX_FILE_SIZE (64 << 20)
 
 struct error *plan__write_json(const struct plan *plan, FILE *out);
-/* The keys "grade" and, unless that is exact, "witness". */
-void doubt__write_json(const struct doubt *doubt, struct json out);
 /* The keys of a site that say which copy it is in: "kind" to "inlined_at". */
 void site__write_source_json(const struct plan_site *site, struct json out);
 

@@ -11,6 +11,7 @@
 
 #define MAX_ARGS 4096
 #define MAX_INLINE_DEPTH 4096
+#define MAX_WAYPOINTS 65536
 /* An expression's nodes can form one chain. */
 #define MAX_JSON_DEPTH (EXPR_MAX_NODES + 16)
 
@@ -267,6 +268,34 @@ static void plan_probe__recall_request(struct plan_probe *probe)
 	}
 }
 
+static struct doubt read_doubt(const struct json_in *probe)
+{
+	struct json_in witness = json_in__member(probe, "witness"), path;
+	struct doubt doubt = { .grade = GRADE_UNKNOWN, .reason = DOUBT_NO_GRADE };
+	struct waypoint *waypoints;
+
+	if (!json_in__has(probe, "grade"))
+		return doubt;
+	/* A later version may know more grades and reasons; its description still holds. */
+	grade__from_name(json_in__string(probe, "grade"), &doubt.grade);
+	if (!doubt.grade)
+		return (struct doubt){};
+	doubt_reason__from_name(json_in__string(&witness, "reason"), &doubt.reason);
+	doubt.detail = json_in__string(&witness, "description");
+	path = json_in__member(&witness, "path");
+	doubt.path_len = json_in__len(&path, MAX_WAYPOINTS);
+	doubt.path = waypoints = json_in__alloc(probe, doubt.path_len, sizeof(*waypoints));
+	array__for_each(waypoint, waypoints, doubt.path_len) {
+		struct json_in item = json_in__item(&path, waypoint - waypoints);
+		struct source_frame frame = read_frame(&item);
+
+		*waypoint = (struct waypoint){ { optional_hex(&item, "address") },
+					       frame.file,
+					       frame.line };
+	}
+	return doubt;
+}
+
 static struct error *plan_reader__probe(struct plan_reader *reader, const struct json_in *in,
 					struct plan_probe *probe)
 {
@@ -281,6 +310,7 @@ static struct error *plan_reader__probe(struct plan_reader *reader, const struct
 	probe->spec = json_in__string(in, "spec");
 	probe->group = read_name(in, "group", tracefs__check_group_name);
 	probe->event = read_name(in, "event", tracefs__check_event_name);
+	probe->doubt = read_doubt(in);
 	TRY(plan_reader__sites(reader, in, "sites", &sites));
 	TRY(plan_reader__sites(reader, in, "companions", &companions));
 	TRY(merge_sites(&sites, &companions, &probe->sites));

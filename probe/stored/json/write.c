@@ -138,28 +138,6 @@ static struct error *plan_writer__site(struct plan_writer *writer, const struct 
 	return strbuf__check(&definition);
 }
 
-void doubt__write_json(const struct doubt *doubt, struct json out)
-{
-	struct json witness, path;
-
-	json__string(out, "grade", grade__name(doubt->grade));
-	if (!doubt->grade)
-		return;
-	witness = json__object(out, "witness");
-	json__string(witness, "reason", doubt_reason__name(doubt->reason));
-	json__string(witness, "description", doubt__describe(doubt));
-	path = json__array(witness, "path");
-	array__for_each(waypoint, doubt->path, doubt->path_len) {
-		struct json item = json__object(path, NULL);
-
-		if (waypoint->addr.v)
-			json__hex(item, "address", waypoint->addr.v);
-		json__optional_string(item, "file", waypoint->file);
-		if (waypoint->file)
-			json__uint(item, "line", waypoint->line);
-	}
-}
-
 static struct error *plan_writer__probe(struct plan_writer *writer, const struct plan *plan,
 					const struct plan_probe *probe, struct json out)
 {

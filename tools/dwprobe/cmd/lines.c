@@ -31,6 +31,11 @@ static void listed_line__print(const struct listed_line *line, const struct line
 	else if (line->nr_sites > 1 || (line->nr_sites && !line->text))
 		fprintf(cli->out, "%s[%zu site%s]", line->text ? "  " : "", line->nr_sites,
 			plural(line->nr_sites));
+	if (line->nr_sites && line->doubt.grade) {
+		cli__set_color(cli, COLOR_YELLOW);
+		fprintf(cli->out, "  [%s: %s]", grade__name(line->doubt.grade),
+			doubt_reason__name(line->doubt.reason));
+	}
 	cli__set_color(cli, COLOR_RESET);
 	fputc('\n', cli->out);
 }
@@ -78,6 +83,8 @@ static struct error *listings__print_json(const struct line_listing_list *listin
 			json__uint(item, "sites", line->nr_sites);
 			json__optional_string(item, "reason",
 					      line->reason ? refusal__name(line->reason) : NULL);
+			if (line->nr_sites)
+				doubt__write_json(&line->doubt, item);
 			json__optional_string(item, "text", line->text);
 		}
 	}
@@ -111,7 +118,8 @@ const struct command lines_command = {
 	.description =
 		"RANGE is FUNC[@FILE][:N[+COUNT|-M]] or FILE[:N[+COUNT|-M]]. A * marks a line that\n"
 		"can be probed, by its number in the file or as FUNC:N. A ! marks one that has\n"
-		"code but no safe site, with the reason. Without the source, only such lines are shown.\n",
+		"code but no safe site, with the reason. Without the source, only such lines are shown.\n"
+		"A line's count is exact unless another grade follows it.\n",
 	.examples = "dwprobe lines -k vmlinux -s linux-source tcp_v4_rcv\n"
 		    "dwprobe lines -k vmlinux --in 'tcp_*' pskb_may_pull_reason\n"
 		    "dwprobe lines -x ./prog main.c:10-40\n",

@@ -107,13 +107,15 @@ static void path_run__sum_up(const struct path_run *run, struct cli *cli)
 			  run->nr_calls, plural(run->nr_calls));
 }
 
-/* The frame and the result are recorded unasked, so what they lack is no news. */
+/* The frame and the result are recorded unasked, so what they lack is no news. Nothing is counted.
+ */
 static struct error *review(const struct path_run *run, struct cli *cli, const struct plan *plan)
 {
 	SCOPED(plan) struct plan *asked = NULL;
 
 	TRY(plan__derive(plan, &asked));
 	vec__for_each(probe, &asked->probes) {
+		probe->doubt = (struct doubt){};
 		vec__for_each(site, &probe->sites) {
 			site->nr_args -= site->role != ROLE_COMPANION;
 			site->nr_args -= site->nr_args &&

@@ -144,7 +144,7 @@ static struct error *check_expectation(const struct verification *found, const c
 }
 
 static struct error *tally_runs(const struct inlining *inlining, const struct tracer *tracer,
-				struct copy_runs *runs)
+				struct copy_runs *runs, struct doubt *total)
 {
 	SCOPED(hashmap) struct hashmap by_instance = {};
 	size_t number = 0;
@@ -155,24 +155,31 @@ static struct error *tally_runs(const struct inlining *inlining, const struct tr
 		vec__for_each(site, &probe->sites) {
 			struct copy_runs *copy = hashmap__get(&by_instance, site->instance);
 
-			copy->is_probed = true;
+			copy->is_probed |= site->role != ROLE_COMPANION;
+			copy->doubt = tracing__doubt(tracer);
 			copy->count += tracer__count(tracer, number++);
 		}
-		vec__for_each(site, &probe->skipped)
-			((struct copy_runs *)hashmap__get(&by_instance, site->instance))->missing =
-				site->reason;
+		vec__for_each(site, &probe->skipped) {
+			struct copy_runs *copy = hashmap__get(&by_instance, site->instance);
+
+			copy->missing = site->reason;
+			TRY(doubt__add_skipped(&copy->doubt, site->reason,
+					       plan_site__waypoint(site), &inlining->plan->arena));
+		}
 	}
+	for (size_t i = 0; i < inlining->copies.len; i++)
+		doubt__add(total, runs[i].doubt);
 	return NULL;
 }
 
 static struct error *count_runs(const struct verify_options *options, struct cli *cli,
-				struct inlining *inlining, const struct copy_runs **ret)
+				struct inlining *inlining, struct verification *found)
 {
 	struct plan *plan = inlining->plan;
 	struct copy_runs *runs = arena__array(&plan->arena, struct copy_runs, inlining->copies.len);
 	SCOPED(tracer) struct tracer *tracer = NULL;
 
-	TRY_ALLOC(*ret = runs);
+	TRY_ALLOC(found->runs = runs);
 	if (!inlining->copies.len)
 		return error__new(ERR_NOT_FOUND,
 				  "no copy is inlined in '%s', so there is none to count",
@@ -181,7 +188,7 @@ static struct error *count_runs(const struct verify_options *options, struct cli
 				(struct tracer_options){ .count_only = true }, &tracer));
 	TRY(request__review(&(struct request){}, cli, tracer__plan(tracer), NULL));
 	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
-	return tally_runs(inlining, tracer, runs);
+	return tally_runs(inlining, tracer, runs, &found->doubt);
 }
 
 static struct error *verify__run(struct cli *cli, void *data)
@@ -197,6 +204,8 @@ static struct error *verify__run(struct cli *cli, void *data)
 	TRY(check_usage(options, cli));
 	TRY(probe_spec__parse(cli->operands.items[0], &spec));
 	TRY(inspect(&where, spec, &options->finder, &inlining));
+	vec__for_each(probe, &inlining->plan->probes)
+		doubt__add(&found.doubt, probe->doubt);
 	found.function = spec->point.function;
 	found.inlining = inlining;
 	found.totals = inlining__count(inlining);
@@ -206,7 +215,7 @@ static struct error *verify__run(struct cli *cli, void *data)
 		found.changes = &changes;
 	}
 	if (options->live)
-		TRY(count_runs(options, cli, inlining, &found.runs));
+		TRY(count_runs(options, cli, inlining, &found));
 	if (options->expected)
 		unexpected = check_expectation(&found, options->finder.in_caller);
 	found.is_as_expected = !unexpected;

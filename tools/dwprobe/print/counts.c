@@ -10,6 +10,7 @@ struct count_row {
 	const struct plan_site *site;
 	size_t number;
 	uint64_t count;
+	struct doubt doubt; /* of its probe */
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -32,6 +33,7 @@ static struct error *print_rows_json(struct cli *cli, const struct count_row *ro
 
 		json__string(item, "event", row->probe->event);
 		json__uint(item, "count", row->count);
+		doubt__write_json(&row->doubt, item);
 		site__write_brief_json(row->site, json__object(item, "site"));
 	}
 	return tracing__end_json(cli, tracer, root);
@@ -41,6 +43,7 @@ static struct error *print_rows(struct cli *cli, const struct count_row *rows, s
 {
 	SCOPED(strbuf) struct strbuf place = {}, source = {};
 	size_t event_width = strlen("EVENT"), place_width = strlen("SITE"), nr_hit = 0;
+	enum grade of_unhit = GRADE_EXACT;
 
 	for (; nr_hit < nr_rows && rows[nr_hit].count; nr_hit++) {
 		strbuf__truncate(&place, 0);
@@ -48,20 +51,24 @@ static struct error *print_rows(struct cli *cli, const struct count_row *rows, s
 		event_width = MAX(event_width, strlen(rows[nr_hit].probe->event));
 		place_width = MAX(place_width, place.len);
 	}
-	fprintf(cli->out, "%10s  %-*s  %-*s  SOURCE\n", "COUNT", (int)event_width, "EVENT",
-		(int)place_width, "SITE");
+	fprintf(cli->out, "%10s  %-8s  %-*s  %-*s  SOURCE\n", "COUNT", "GRADE", (int)event_width,
+		"EVENT", (int)place_width, "SITE");
 	array__for_each(row, rows, nr_hit) {
 		strbuf__truncate(&place, 0);
 		strbuf__truncate(&source, 0);
 		site__format_address(row->site, &place);
 		site__format_source(row->site, &source);
-		text__printf(cli->out, "%10" PRIu64 "  %-*s  %-*s  %s\n", row->count,
-			     (int)event_width, row->probe->event, (int)place_width,
-			     strbuf__text(&place), strbuf__text(&source));
+		text__printf(cli->out, "%10" PRIu64 "  %-8s  %-*s  %-*s  %s\n", row->count,
+			     grade__name(row->doubt.grade), (int)event_width, row->probe->event,
+			     (int)place_width, strbuf__text(&place), strbuf__text(&source));
 	}
+	array__for_each(row, rows + nr_hit, nr_rows - nr_hit)
+		of_unhit |= row->doubt.grade;
 	if (nr_hit < nr_rows)
-		fprintf(cli->out, "%zu of %zu site%s had no hits\n", nr_rows - nr_hit, nr_rows,
-			plural(nr_rows));
+		fprintf(cli->out, "%zu of %zu site%s had no hits%s\n", nr_rows - nr_hit, nr_rows,
+			plural(nr_rows),
+			of_unhit & GRADE_AT_LEAST ? ", which does not prove that nothing happened" :
+						    "");
 	return strbuf__check(&place) ?: strbuf__check(&source);
 }
 
@@ -71,11 +78,15 @@ struct error *print_counts(struct cli *cli, const struct plan *plan, const struc
 	size_t number = 0;
 
 	vec__for_each(probe, &plan->probes) {
+		struct doubt doubt = probe->doubt;
+
+		doubt__add(&doubt, tracing__doubt(tracer));
 		vec__for_each(site, &probe->sites) {
 			if (site->role != ROLE_COMPANION)
 				TRY(vec__push(&rows,
 					      (struct count_row){ probe, site, number,
-								  tracer__count(tracer, number) }));
+								  tracer__count(tracer, number),
+								  doubt }));
 			number++;
 		}
 	}

@@ -22,7 +22,7 @@ static void used_buckets(const struct histogram *histogram, size_t *first, size_
 		++*first;
 }
 
-static void write_histogram(struct json out, const struct histogram *histogram)
+static void write_histogram(struct json out, const struct histogram *histogram, struct doubt doubt)
 {
 	struct json buckets;
 	size_t first, end;
@@ -30,6 +30,7 @@ static void write_histogram(struct json out, const struct histogram *histogram)
 	used_buckets(histogram, &first, &end);
 	json__string(out, "event", histogram->probe->event);
 	json__uint(out, "count", histogram->count);
+	doubt__write_json(&doubt, out);
 	json__uint(out, "unpaired", histogram->nr_entries - histogram->nr_paired);
 	json__uint(out, "total_ns", histogram->total_ns);
 	if (histogram->count) {
@@ -64,14 +65,14 @@ static struct duration_text duration(uint64_t ns)
 	return shown;
 }
 
-static void print_histogram(FILE *out, const struct histogram *histogram)
+static void print_histogram(FILE *out, const struct histogram *histogram, enum grade grade)
 {
 	uint64_t unpaired = histogram->nr_entries - histogram->nr_paired, fullest = 1;
 	size_t first, end;
 
 	used_buckets(histogram, &first, &end);
-	text__printf(out, "%s: %" PRIu64 " call%s", histogram->probe->event, histogram->count,
-		     plural(histogram->count));
+	text__printf(out, "%s: %" PRIu64 " call%s (%s)", histogram->probe->event, histogram->count,
+		     plural(histogram->count), grade__name(grade));
 	if (histogram->count)
 		fprintf(out, ", min %s, mean %s, max %s", duration(histogram->min_ns).text,
 			duration(histogram->total_ns / histogram->count).text,
@@ -101,14 +102,16 @@ struct error *print_latency(struct cli *cli, const struct latency *latency,
 	size_t count;
 	const struct histogram *histograms = latency__histograms(latency, &count);
 
-	if (cli->format != OUTPUT_JSON) {
-		array__for_each(histogram, histograms, count)
-			print_histogram(cli->out, histogram);
-		return NULL;
-	}
 	json__uint(root, "version", 1);
 	list = json__array(root, "latency");
-	array__for_each(histogram, histograms, count)
-		write_histogram(json__object(list, NULL), histogram);
-	return tracing__end_json(cli, tracer, root);
+	array__for_each(histogram, histograms, count) {
+		struct doubt doubt = histogram->doubt;
+
+		doubt__add(&doubt, tracing__doubt(tracer));
+		if (cli->format == OUTPUT_JSON)
+			write_histogram(json__object(list, NULL), histogram, doubt);
+		else
+			print_histogram(cli->out, histogram, doubt.grade);
+	}
+	return cli->format == OUTPUT_JSON ? tracing__end_json(cli, tracer, root) : NULL;
 }

@@ -267,9 +267,12 @@ static struct error *print_spec(const struct cli *cli, const struct plan_probe *
 				size_t nr_probes)
 {
 	SCOPED(vec) struct row_list rows = {};
+	SCOPED(strbuf) struct strbuf grade = {};
+	struct doubt doubt = {};
 	size_t nr_bodies;
 
 	array__for_each(probe, probes, nr_probes) {
+		doubt__add(&doubt, probe->doubt);
 		vec__for_each(site, &probe->sites) {
 			if (site->role != ROLE_COMPANION)
 				TRY(vec__push(&rows, (struct row){ probe, site }));
@@ -283,6 +286,9 @@ static struct error *print_spec(const struct cli *cli, const struct plan_probe *
 		vec__for_each(note, &probe->notes)
 			print_line(cli, COLOR_YELLOW, "  note: %s", *note);
 	}
+	doubt__format(&doubt, &grade);
+	print_line(cli, doubt.grade ? COLOR_YELLOW : COLOR_GREEN, "  grade: %s",
+		   strbuf__text(&grade));
 	return print_totals(cli, &rows, nr_bodies);
 }
 

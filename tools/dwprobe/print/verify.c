@@ -30,15 +30,26 @@ static void add_checks_json(struct json object, const struct checked_copy *copy)
 	}
 }
 
+static struct doubt copy__doubt(const struct checked_copy *copy, const struct copy_runs *runs)
+{
+	struct doubt doubt = copy->doubt;
+
+	if (runs)
+		doubt__add(&doubt, runs->doubt);
+	return doubt;
+}
+
 static void add_copy_json(struct json object, const struct checked_copy *copy,
 			  const struct copy_runs *runs)
 {
 	enum refusal reason = runs ? runs->missing : copy->site.reason;
+	struct doubt doubt = copy__doubt(copy, runs);
 
 	site__write_address_json(&copy->site, object);
 	json__flag(object, "part", copy->is_part);
 	add_checks_json(object, copy);
 	json__optional_string(object, "reason", reason ? refusal__name(reason) : NULL);
+	doubt__write_json(&doubt, object);
 	if (runs && runs->is_probed)
 		json__uint(object, "runs", runs->count);
 	else if (runs)
@@ -73,6 +84,7 @@ static struct error *print_json(const struct verification *found, const struct c
 		json__string(root, "expected", found->expected);
 		json__bool(root, "as_expected", found->is_as_expected);
 	}
+	doubt__write_json(&found->doubt, root);
 	list = json__array(root, "copies");
 	for (size_t i = 0; i < inlining->copies.len; i++)
 		add_copy_json(json__object(list, NULL), &inlining->copies.items[i],
@@ -159,10 +171,11 @@ static void table__print_copy(struct table *table, const struct checked_copy *co
 			   copy->has_own_name || !site->symbol ? "body" :
 								 "clone";
 	enum refusal reason = runs ? runs->missing : site->reason;
+	struct doubt doubt = copy__doubt(copy, runs);
 	char count[sizeof(">=18446744073709551615")] = "?";
 
 	if (runs && runs->is_probed)
-		snprintf(count, sizeof(count), "%s%" PRIu64, reason ? ">=" : "", runs->count);
+		snprintf(count, sizeof(count), "%s%" PRIu64, grade__sign(doubt.grade), runs->count);
 	table__start_row(table, count, site->is_inlined ? "inlined" : kind,
 			 checked_copy__has_failed(copy) ? "FAILED" : "ok",
 			 table__place(table, site));
@@ -179,6 +192,11 @@ static void table__print_copy(struct table *table, const struct checked_copy *co
 	if (reason)
 		fprintf(table->cli->out, "    cannot be probed: %s [%s]\n",
 			refusal__describe(reason), refusal__name(reason));
+	if (doubt.grade && !reason) {
+		strbuf__truncate(&table->text, 0);
+		doubt__format(&doubt, &table->text);
+		text__printf(table->cli->out, "    %s\n", strbuf__text(&table->text));
+	}
 }
 
 static struct error *print_table(const struct verification *found, const struct cli *cli)
@@ -224,8 +242,11 @@ static void print_totals(const struct verification *found, FILE *out)
 {
 	const struct inlining_totals *totals = &found->totals;
 	size_t nr_calls = found->inlining->calls.len, nr_run = 0;
+	SCOPED(strbuf) struct strbuf grade = {};
 
 	print_unchecked(found, out);
+	doubt__format(&found->doubt, &grade);
+	text__printf(out, "the count of its calls is %s\n", strbuf__text(&grade));
 	text__printf(out, "%s: %zu inlined %s, %zu out of line, %zu direct call%s; ",
 		     found->function, totals->nr_inlined,
 		     totals->nr_inlined == 1 ? "copy" : "copies", totals->nr_bodies, nr_calls,

@@ -8,6 +8,7 @@ struct copy_runs {
 	uint64_t count;
 	bool is_probed;
 	enum refusal missing; /* why some of its entries, or all, were not counted */
+	struct doubt doubt;   /* what the tracer adds to the copy's own */
 };
 
 struct inlining_totals {
@@ -18,6 +19,7 @@ struct verification {
 	const char *function;
 	const struct inlining *inlining;
 	struct inlining_totals totals;
+	struct doubt doubt;   /* of the sum over the copies */
 	const char *expected; /* or NULL */
 	bool is_as_expected;
 	const struct copy_runs *runs;		/* with --live, for each copy */

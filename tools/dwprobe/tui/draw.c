@@ -172,7 +172,9 @@ static void browser__draw_status(struct browser *browser)
 {
 	const struct annotation_line *line = browser__line(browser);
 	struct styled *row = &browser->row;
+	SCOPED(strbuf) struct strbuf grade = {};
 
+	doubt__format(&line->doubt, &grade);
 	if (browser->mode == MODE_SEARCH)
 		styled__printf(row, STYLE_PLAIN, "%c%s", browser->searches_backwards ? '?' : '/',
 			       strbuf__text(&browser->typed));
@@ -183,6 +185,9 @@ static void browser__draw_status(struct browser *browser)
 	else if (line->refusal)
 		styled__printf(row, STYLE_REFUSED, "Cannot be probed: %s",
 			       refusal__describe(line->refusal));
+	else if (line->spec && line->doubt.grade)
+		styled__printf(row, STYLE_WARM, "The count of %s is %s", line->spec,
+			       strbuf__text(&grade));
 	else if (line->spec)
 		styled__printf(row, STYLE_PLAIN, "h help | q quit | y yields %s", line->spec);
 	else
