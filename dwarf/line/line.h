@@ -11,6 +11,8 @@ struct line_row {
 	uint16_t column;
 	bool is_stmt : 1;
 	bool prologue_end : 1;
+	bool is_hidden : 1;    /* it has code, but so has a later row here, of a function that was
+				  folded */
 	bool end_sequence : 1; /* marks the end of the row before it, and is no row itself */
 };
 

@@ -193,6 +193,8 @@ static size_t merge_rows(struct line_row *rows, size_t nr_rows, const struct lin
 {
 	size_t total;
 
+	for (size_t i = nr_rows - 1; i > 0 && rows[i - 1].addr.v >= added->addr.v; i--)
+		rows[i - 1].is_hidden |= rows[i - 1].addr.v != rows[i].addr.v;
 	/* Of the two end rows only the later one stays. */
 	if (rows[nr_rows - 1].addr.v <= added[nr_added - 1].addr.v)
 		nr_rows--;

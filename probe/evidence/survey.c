@@ -191,19 +191,18 @@ static struct error *survey__calls_part(struct survey *survey, const struct insn
 	return NULL;
 }
 
-static struct error *surveyor__add_instruction(struct surveyor *surveyor, const struct insn *insn)
+static struct error *surveyor__add_code(struct surveyor *surveyor, const struct insn *insn,
+					const struct line_row *row)
 {
 	const struct survey *survey = surveyor->survey;
 	const struct station *last = vec__last(&surveyor->stations);
 	struct station station = { .insn = insn, .view = LAST_VIEW - 1, .probing = PROBING_CHEAP };
-	const struct line_row *row;
 	struct instance *owner;
 
 	TRY(surveyor__classify(surveyor, insn, &station.kind));
 	if (survey->clarity == CLARITY_ROWS ? station.kind != STATION_CALL :
 					      insn->is_nop && survey->clarity == CLARITY_BLURRED)
 		return NULL;
-	row = body__row_at(survey->body, insn->addr);
 	TRY(instance__at(survey->body->instance, insn->addr, &owner));
 	TRY(survey__attribute(survey, &station, owner, row));
 	if (station.kind == STATION_CALL && station.whose == WHOSE_OWN)
@@ -222,6 +221,20 @@ static struct error *surveyor__add_instruction(struct surveyor *surveyor, const 
 		return NULL;
 	return station.is_firm || station__is_ours(&station) ? surveyor__add(surveyor, station) :
 							       NULL;
+}
+
+/* In code that the linker has folded, an instruction is on a line of each function. */
+static struct error *surveyor__add_instruction(struct surveyor *surveyor, const struct insn *insn)
+{
+	const struct body *body = surveyor->survey->body;
+	const struct line_row *last = body__row_at(body, insn->addr);
+
+	for (const struct line_row *row = last;
+	     row && row > body->lines->rows && row[-1].addr.v == last->addr.v;) {
+		if ((--row)->is_hidden)
+			TRY(surveyor__add_code(surveyor, insn, row));
+	}
+	return surveyor__add_code(surveyor, insn, last);
 }
 
 /* The compiler mixes the stores of a caller with the code of its callee. */

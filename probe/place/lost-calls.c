@@ -61,6 +61,17 @@ static bool hunt__is_call(const struct hunt *hunt, const struct source_text *tex
 	       source_text__mentions(text, token, hunt->name);
 }
 
+/* An alias, or a function that was folded into another, is one of several symbols at @target. */
+static struct error *hunt__is_at(const struct hunt *hunt, struct elf_addr target, bool *ret)
+{
+	SCOPED(vec) struct symbol_list symbols = {};
+
+	TRY(dso__symbols_starting_at(hunt->image->dso, target, &symbols));
+	vec__for_each(symbol, &symbols)
+		*ret |= strstr(symbol->name, hunt->name) && !strstr(symbol->name, ".part.");
+	return NULL;
+}
+
 /* Whether the statement has a copy of the function, or a call that may be of it. */
 static struct error *hunt__finds_call(const struct hunt *hunt, const struct survey *survey,
 				      uint32_t number, bool *ret)
@@ -83,6 +94,8 @@ static struct error *hunt__finds_call(const struct hunt *hunt, const struct surv
 			*ret |= strstr(station->callee->name, hunt->name) != NULL;
 		else if (station->kind == STATION_CALL)
 			*ret |= !symbol.name || strstr(symbol.name, hunt->name);
+		if (symbol.name)
+			TRY(hunt__is_at(hunt, station->insn->target, ret));
 	}
 	return NULL;
 }
@@ -94,12 +107,8 @@ static struct error *hunt__is_called_in(const struct hunt *hunt, const struct su
 	const struct code *code = survey->body->code;
 
 	array__for_each(insn, code->insns, code->nr_insns) {
-		struct symbol symbol = {};
-
 		if (insn->target.v && insn->flow != FLOW_NEXT && !code__insn_at(code, insn->target))
-			TRY(dso__symbol_at(hunt->image->dso, insn->target, &symbol));
-		*ret |= symbol.name && strstr(symbol.name, hunt->name) &&
-			!strstr(symbol.name, ".part.");
+			TRY(hunt__is_at(hunt, insn->target, ret));
 	}
 	return NULL;
 }

@@ -57,7 +57,9 @@ void verdict__cleanup(struct verdict *verdict)
 
 static struct error *checker__add(struct checker *checker, struct state state)
 {
-	uint64_t key = (state.node * (uint64_t)checker->route->graph->nr_nodes + state.sign) * (2 * MAX_BALANCE + 1) + (state.balance + MAX_BALANCE);
+	uint64_t key = (state.node * (uint64_t)checker->route->graph->nr_nodes + state.sign) *
+			       (2 * MAX_BALANCE + 1) +
+		       (state.balance + MAX_BALANCE);
 
 	if (hashmap__get(&checker->seen, key))
 		return NULL;
@@ -78,7 +80,8 @@ static struct error *checker__report(struct checker *checker, struct state state
 		if (state.parent == NO_PARENT)
 			break;
 	}
-	for (uint32_t *first = witness->items, *last = vec__last(witness); first < last; first++, last--) {
+	for (uint32_t *first = witness->items, *last = vec__last(witness); first < last;
+	     first++, last--) {
 		uint32_t node = *first;
 
 		*first = *last;
@@ -109,7 +112,9 @@ static struct error *checker__step(struct checker *checker, uint32_t from, uint3
 		next.has_guessed |= tally.least != tally.most;
 		if (abs(next.balance) > slack)
 			TRY(checker__report(checker, next));
-		else if (slack)
+		/* The rest of the way may be off in the other direction. */
+		next.balance = MAX(-slack, MIN(next.balance, slack));
+		if (slack)
 			TRY(checker__add(checker, next));
 	}
 	return NULL;
@@ -131,8 +136,10 @@ static struct error *checker__start_before(struct checker *checker, const struct
 		bool is_start = facts.is_sign && (!facts.is_open || !node->nr_preds);
 
 		if (is_start)
-			TRY(checker__add(checker, (struct state){ number, number, .parent = NO_PARENT }));
-		array__for_each(pred, node->preds, is_start && i >= nodes->len ? 0 : node->nr_preds) {
+			TRY(checker__add(checker,
+					 (struct state){ number, number, .parent = NO_PARENT }));
+		array__for_each(pred, node->preds,
+				is_start && i >= nodes->len ? 0 : node->nr_preds) {
 			if (graph__visit(route->graph, *pred))
 				TRY(vec__push(&pending, *pred));
 		}

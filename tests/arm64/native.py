@@ -9,7 +9,7 @@ import pytest
 
 from harness import arm64
 from harness.command import quote
-from harness.generated import find_sites, readable, spec_of
+from harness.generated import find_probes, readable, spec_of
 from harness.generated import trace as trace_points
 from harness.generator import generate
 from harness.programs import line_of
@@ -79,8 +79,8 @@ def test_case(guest, programs, case, backend):
 def test_generated_program(dwprobe, programs, guest, tmp_path, name, cc, flags, seed):
     program = generate(seed)
     prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
-    sites = find_sites(dwprobe, prog, program.points)
-    probed = [point for point in program.points if sites[point.number]]
+    sites = {n: p["sites"] for n, p in find_probes(dwprobe, prog, program.points).items()}
+    probed = [point for point in program.points if sites.get(point.number)]
     specs = [spec_of(point, readable(sites[point.number], name)) for point in probed]
     output, hits = trace_points(guest, prog, name, specs)
     assert output == guest.run(quote(prog)).stdout

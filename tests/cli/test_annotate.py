@@ -277,7 +277,7 @@ def test_given_probes_are_marked_with_what_they_fetch(dwprobe, listing, text, pr
     marks = [n for n, row in enumerate(rows) if "● probe_prog:sum amount=%" in row]
     assert [int(rows[n + 1].split()[0], 16) for n in marks] == list(map(address, defined))
     rows = text("tally", "--source-only", "--probe", "tally:4").lines
-    assert "sink ^= 1" in rows[rows.index(next(row for row in rows if "●" in row)) + 1]
+    assert "sink ^= 1" in rows[max(n for n, row in enumerate(rows) if "●" in row) + 1]
 
 
 def test_without_dwarf_there_are_still_instructions(listing, text, prog, classify, tmp_path):

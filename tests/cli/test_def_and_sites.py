@@ -137,9 +137,11 @@ def test_gccs_miscounted_bitfield_shifts_are_never_taken_for_a_value(dwprobe, pr
 def test_a_call_that_is_cut_short_gets_a_site_and_a_warning(dwprobe, programs):
     """can_close() runs its last test on two paths, and gcc 12 marks its start on one."""
     prog = programs.compile("threaded.c", flags="-O2 -shared -fPIC")
-    for point in ("can_close", f"threaded.c:{line_of('threaded.c', 'if (can_close(')}"):
-        result = dwprobe("def", "-x", prog, point)
-        assert len(result.lines) == 2 and "cut this call short" in result.stderr
+    result = dwprobe("def", "-x", prog, "can_close")
+    assert len(result.lines) == 2 and "[missed-path]" in result.stderr
+    # The caller's line also runs on the path where nothing is left of the call.
+    result = dwprobe("def", "-x", prog, f"threaded.c:{line_of('threaded.c', 'if (can_close(')}")
+    assert len(result.lines) == 3 and not result.stderr
     assert not dwprobe("def", "-x", prog, "can_open").stderr
 
 

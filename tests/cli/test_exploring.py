@@ -1,5 +1,6 @@
 """`lines` and `vars`, their agreement with `def`, and errors that say what to try."""
 
+import re
 import shutil
 
 import pytest
@@ -56,7 +57,12 @@ def test_lines_works_without_the_source(dwprobe, prog, tmp_path):
         lines = listed(dwprobe, program, "labelled")
         return {number: entry["sites"] for number, entry in lines.items() if entry["sites"]}
 
-    assert sites(tmp_path / "prog") == sites(prog)
+    # Only the text shows where a jump that has no code is taken.
+    with_source = sites(prog)
+    text = (FIXTURES / "points.c").read_text().split("\n")
+    lost = with_source.items() - sites(tmp_path / "prog").items()
+    assert all(re.match(r"\s*(goto|return|break|continue)\b", text[n - 1]) for n, _ in lost)
+    assert sites(tmp_path / "prog").items() <= with_source.items()
     assert "-s DIR" in dwprobe("lines", "-x", tmp_path / "prog", "labelled").stderr
 
 

@@ -63,7 +63,9 @@ def as_json(node):
     return {"kind": kind} | {key: value for key, value in keys.items() if value is not None}
 
 
-def check_site(site, stored, binary):
+def check_site(site, stored, probe, binary):
+    assert enum("GRADE")[site["grade"]].replace("_", "-") == probe["grade"]
+    assert site["grade_reason"] == probe.get("witness", {}).get("reason")
     assert enum("BINARY")[site["binary_kind"]] == binary["kind"]
     assert all(site[key] == binary[key] for key in ("path", "build_id", "arch"))
     for key, stored_key in [("address", "address"), ("file_offset", "file_offset"),
@@ -93,10 +95,10 @@ def check_walks(plans):
         assert "error" not in plan
         stored = json.loads(plan["json"]["whole"])
         for kind in ("sites", "skipped", "companions"):
-            sites = [(site, probe.get("binary", stored["target"]))
+            sites = [(site, probe, probe.get("binary", stored["target"]))
                      for probe in stored["probes"] for site in probe.get(kind, [])]
-            for site, (stored_site, binary) in zip(plan[kind], sites, strict=True):
-                check_site(site, stored_site, binary)
+            for site, stored_site in zip(plan[kind], sites, strict=True):
+                check_site(site, *stored_site)
     return "".join(plan["json"]["whole"] for plan in plans)
 
 
@@ -107,6 +109,7 @@ def test_walking_programs(walk, programs, parcels):
               'ship parcel->delay shipped clerk *parcel $comm t=\\"a"'),
         *walk("-x", parcels, "ship%return $retval", flags=URETPROBE),
         *walk("-x", split, "place s"),
+        *walk("-x", programs.case("entry-is-loop-head") / "prog", "drain n"),
         *walk("-x", programs.compile("markers.c"), "%sdt_shop:*"),
     ])
     kinds = set(enum("EXPR").values()) - {"cond"}

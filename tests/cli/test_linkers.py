@@ -21,8 +21,10 @@ def build(programs, linker):
 
 
 def only_site(dwprobe, prog, spec):
-    (probe,) = dwprobe("def", "--format=json", "--strict", "-x", prog, spec).json()["probes"]
+    (probe,) = dwprobe("def", "--format=json", "-x", prog, spec).json()["probes"]
     (site,) = probe["sites"]
+    assert not probe["skipped"] and all("value" in arg for arg in site["args"])
+    assert probe["grade"] in (("at-most", "unknown") if "caveat" in site else ("exact",))
     return site
 
 

@@ -14,6 +14,10 @@ STORED = (FIXTURES / "plans/version-1.json").read_text()
 VERSION_1 = json.loads(STORED)
 # The tracefs text is made anew, and now finds the global from the probe's own address.
 REWRITTEN = json.loads(STORED.replace("@+0x4000", f"+{0x404000 - 0x401005}(%ip)"))
+# It has no grades.
+for each in REWRITTEN["probes"]:
+    each["grade"] = "unknown"
+    each["witness"] = {"reason": "no-grade", "description": "the plan has no grades", "path": []}
 FIXED = "-nostdlib -static -Wl,-Ttext=0x401000,--build-id=0x0123456789abcdef"
 SITE = ("probes", 0, "sites", 0)
 ARG = (*SITE, "args", 0)

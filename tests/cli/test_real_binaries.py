@@ -44,15 +44,16 @@ def lines_of(sites):
 
 
 def test_each_line_that_a_pattern_matches_is_probed_or_explained(ask, probe, function_lines):
-    spec = "tcp_v4_rcv;goto discard* drop_reason"
+    spec = "do_mmap;return -E*"
     found = probe(spec)
-    gotos = matching(function_lines("net/ipv4/tcp_ipv4.c", "int tcp_v4_rcv("), "goto discard")
-    assert lines_of(found["sites"]) | lines_of(found["skipped"]) == gotos
+    returns = matching(function_lines("mm/mmap.c", "unsigned long do_mmap("), "return -E")
+    assert lines_of(found["sites"]) | lines_of(found["skipped"]) == returns
     assert found["sites"] and found["skipped"]
-    assert re.search(r"skipped \d+ of \d+ sites \(net/ipv4/tcp_ipv4.c:\d+", ask("def", spec).stderr)
+    assert re.search(r"skipped \d+ of \d+ sites \(mm/mmap.c:\d+",
+                     ask("def", "--format=json", spec).stderr)
 
     codeless = min(lines_of(found["skipped"]) - lines_of(found["sites"]))
-    refusal = ask("def", f"net/ipv4/tcp_ipv4.c:{codeless}", status=1).stderr
+    refusal = ask("def", f"mm/mmap.c:{codeless}", status=1).stderr
     assert "has no code of its own" in refusal and "the nearest lines" in refusal
 
 

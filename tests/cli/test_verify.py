@@ -45,7 +45,8 @@ def test_copies_and_calls(dwprobe, programs, more):
 
 def test_text(dwprobe, prog):
     rows = [row.split() for row in dwprobe("verify", "-x", prog, "either").lines]
-    assert [row[0] for row in rows] == ["KIND", "body", "inlined", "call", "call", "either:"]
+    assert [row[0] for row in rows] == ["KIND", "body", "inlined", "call", "call", "the", "either:"]
+    assert " ".join(rows[-2]) == "the count of its calls is exact"
     totals = " ".join(rows[-1][1:])
     assert totals == "1 inlined copy, 1 out of line, 2 direct calls; no check failed"
 

@@ -17,17 +17,18 @@ def spec_of(point: Point, indices: Iterable[int]) -> str:
     return " ".join([f"p{point.number}={point.place}", *values])
 
 
-def find_sites(
+def find_probes(
     dwprobe: Callable[..., Result], prog: Path, points: list[Point]
-) -> dict[int, list[Json]]:
-    """For each point's number, its sites. A line that the compiler removed has none."""
-    sites = {}
+) -> dict[int, Json]:
+    """The probe of each point, by its number. A line that the compiler removed has none."""
+    probes = {}
     for point in points:
         spec = spec_of(point, range(len(point.values)))
         result = dwprobe("sites", "--format=json", "-x", prog, spec, status=None)
         assert result.status == 0 or re.search("no code of its own|no function", result.stderr)
-        sites[point.number] = result.json()["probes"][0]["sites"] if result.status == 0 else []
-    return sites
+        if result.status == 0:
+            (probes[point.number],) = result.json()["probes"]
+    return probes
 
 
 def readable(sites: list[Json], backend: str) -> list[int]:

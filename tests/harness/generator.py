@@ -5,14 +5,16 @@ have no undefined behaviour, so every build of one prints the same log.
 """
 
 import random
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 TYPES = "unsigned char,signed char,unsigned short,short,int,unsigned,long,u64".split(",")
 VALUES_PER_POINT = 4
 NR_ITEMS = 8
-# Points log this plus their number, which makes their code easy to find in the binary.
+# Points log this plus their number.
 FIRST_TAG = 0x7A6000
 
 PRELUDE = """\
@@ -40,6 +42,11 @@ __attribute__((noinline)) void flush(void)
 {
 	record(slots[0], slots[1], slots[2], slots[3], slots[4]);
 }"""
+
+# A line that is one statement, or the test of one, and logs nothing.
+PLAIN_LINE = re.compile(r"\t+(if \(|switch \(|return |break;|sum \+= |[\w .*]+ = )")
+TICKER = """\
+void tick(const char *place) { fprintf(stderr, "%s\\n", place); }"""
 
 MEMBERS = {
     "struct pair": {".lo": "int", ".hi": "long"},
@@ -87,6 +94,26 @@ class Program:
         for name, lines in self.files.items():
             (folder / name).write_text("\n".join(lines) + "\n")
         return [folder / name for name in self.files if name.endswith(".c")]
+
+    def with_ticks(self) -> "Program":
+        """The same program, in which each plain line prints FILE:LINE to stderr as it starts."""
+        ticking = Program({name: list(lines) for name, lines in self.files.items()})
+        for name, line in self.plain_lines():
+            lines = ticking.files[name]
+            lines[line - 1] = f'tick("{name}:{line}");{lines[line - 1]}'
+        ticking.files["common.h"].insert(0, "void tick(const char *place);")
+        ticking.files["log.c"].append(TICKER)
+        return ticking
+
+    def plain_lines(self) -> list[tuple[str, int]]:
+        """Those outside main(), which has statements without braces."""
+        return [
+            (name, number)
+            for name, lines in self.files.items() if name != "log.c"
+            for number, text in enumerate(
+                takewhile(lambda text: not text.startswith("int main"), lines), 1)
+            if PLAIN_LINE.match(text)
+        ]
 
     def parse_log(self, log: str) -> dict[int, list[list[int]]]:
         """For each point's number, the values of each of its hits."""

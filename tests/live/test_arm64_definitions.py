@@ -10,7 +10,7 @@ from harness.definitions import (
     SCALE, check_inlined_sample, check_predictions, parse_fields, record, record_events,
 )
 from harness.flow import graphs, symbols
-from harness.generated import find_sites, readable, spec_of
+from harness.generated import find_probes, readable, spec_of
 from harness.generator import generate
 from harness.tracing import Trace, assert_withheld
 
@@ -83,12 +83,11 @@ def test_the_calling_convention(dwprobe, programs, guest, cc, flags):
 def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp_path, cc, flags):
     program = generate(2)
     prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
-    sites = find_sites(dwprobe, prog, program.points)
+    probes = find_probes(dwprobe, prog, program.points)
+    sites = {n: probe["sites"] for n, probe in probes.items() if probe["grade"] == "exact"}
     # tracefs cannot test a guard.
-    points = [
-        point for point in program.points
-        if sites[point.number] and not any("guard" in site for site in sites[point.number])
-    ]
+    points = [program.points[n] for n in sites if not any("guard" in site for site in sites[n])]
+    assert len(points) > len(program.points) / 2
     specs = [f"arm:{spec_of(p, readable(sites[p.number], 'tracefs'))}" for p in points]
     lines = dwprobe("def", "-x", prog, *specs).lines
     hits = collections.defaultdict(list)

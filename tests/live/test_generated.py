@@ -1,22 +1,19 @@
 """Generated programs are traced at every point, and each hit is held against their own log.
 
-No value may be wrong. A wrong count passes only with evidence that the compiler moved the code, in
-one of the ways that Documentation/limits.md describes, and only for a small share of the points.
+No value may be wrong, and no count on the wrong side of its grade.
 
 DWPROBE_SEEDS="1 2 3" tries those programs in place of the usual one for each build.
 """
 
 import collections
 import os
-import re
 
 import pytest
 
-from harness.command import run
-from harness.flow import graphs
-from harness.generator import FIRST_TAG, generate
-from harness.generated import find_sites, readable, spec_of, trace
-from harness.tracing import runs
+from harness.command import quote, run
+from harness.generator import generate
+from harness.generated import find_probes, readable, spec_of, trace
+from harness.tracing import grade_allows, runs
 
 BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "").split()]
@@ -26,44 +23,15 @@ RUNS = [
 # Of the points that run, those that must be exact; and of their values, those that must be read.
 LEAST_EXACT = 0.85
 LEAST_READ = 0.2
+# The same for lines that nothing keeps the compiler from moving or removing.
+LEAST_EXACT_LINES = 0.4
 
 
-class Binary:
-    """Where the points really are: each run of one loads its tag once."""
-
-    def __init__(self, prog, cc, flags):
-        self.prog, self.cc, self.flags = prog, cc, flags
-        self.blocks = [block for function in graphs(prog, "*") for block in function["blocks"]]
-        self.tags = collections.defaultdict(list)
-        listing = run("objdump", "-d", "--no-show-raw-insn", prog).stdout
-        for address, number in re.findall(r"(?m)^ *(\w+):\tmov\w* +\$(0x\w+),", listing):
-            self.tags[int(number, 16) - FIRST_TAG].append(int(address, 16))
-
-    def count_by_block(self, addresses):
-        return collections.Counter(
-            next(b["start"] for b in self.blocks if b["start"] <= address <= b["last"])
-            for address in addresses
-        )
-
-    def lacks_markers(self, site):
-        """Whether the line table there says only which instruction came from which line."""
-        if self.cc == "clang":
-            return self.flags != "-O0"
-        return "-flto" in self.flags and "." in site["symbol"]
-
-    def explains_count(self, point, sites, surplus):
-        """Code of the point was moved to another block, or repeated without a new row or copy."""
-        sites = [site for site in sites if self.lacks_markers(site)]
-        probed = self.count_by_block(int(site["address"], 16) for site in sites)
-        real = self.count_by_block(self.tags[point.number])
-        return bool(sites and (probed - real if surplus > 0 else real - probed or not real))
-
-
-def compare(binary, point, sites, logged, hits):
-    """Gives (whether the DWARF is at fault, what differs) for each difference."""
+def compare(point, grade, logged, hits):
+    """Gives (whether the grade allows it, what differs) for each difference."""
     if len(hits) != len(logged):
-        excused = binary.explains_count(point, sites, len(hits) - len(logged))
-        yield excused, f"{point.place}: {len(hits)} hits, not {len(logged)}"
+        yield (grade_allows(grade, len(hits), len(logged)),
+               f"{point.place}: {len(hits)} hits, not {len(logged)}, and {grade}")
         return
     pairs = collections.defaultdict(list)
     for hit, values in zip(hits, logged):
@@ -83,20 +51,25 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("version, tracer", runs(metafunc.config.getoption("kernel")))
 
 
+def build(programs, program, folder, cc, flags):
+    folder.mkdir(exist_ok=True)
+    linker = " -fuse-ld=lld" if cc == "clang" else ""
+    return programs.compile(*program.write(folder), cc=cc, flags=f"{flags} -w{linker}")
+
+
 @pytest.mark.parametrize("cc, flags, seed", RUNS)
 def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed, version, tracer):
     program = generate(seed)
-    linker = " -fuse-ld=lld" if cc == "clang" else ""
-    prog = programs.compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w{linker}")
-    binary, sites = Binary(prog, cc, flags), find_sites(dwprobe, prog, program.points)
-    probed = [point for point in program.points if sites[point.number]]
-    specs = [spec_of(point, readable(sites[point.number], tracer)) for point in probed]
+    prog = build(programs, program, tmp_path, cc, flags)
+    probes = {n: p for n, p in find_probes(dwprobe, prog, program.points).items() if p["sites"]}
+    probed = [point for point in program.points if point.number in probes]
+    specs = [spec_of(point, readable(probes[point.number]["sites"], tracer)) for point in probed]
 
     output, hits = trace(guests(version), prog, tracer, specs)
     assert output == run(prog).stdout
     log = program.parse_log(output)
     found = {
-        p.number: set(compare(binary, p, sites[p.number], log[p.number], hits[p.number]))
+        p.number: set(compare(p, probes[p.number]["grade"], log[p.number], hits[p.number]))
         for p in probed
     }
     faults = sorted(text for each in found.values() for excused, text in each if not excused)
@@ -112,3 +85,37 @@ def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed
     print(f"{cc} {flags} {tracer}: {share_exact:.0%} exact, {share_read:.0%} read")
     assert share_exact >= (1 if flags == "-O0" else LEAST_EXACT)
     assert share_read >= (1 if flags == "-O0" else LEAST_READ)
+
+
+@pytest.mark.parametrize("cc, flags, seed", RUNS)
+def test_lines_that_log_nothing_are_counted_as_graded(
+    dwprobe, programs, guest, tmp_path, cc, flags, seed
+):
+    program = generate(seed)
+    prog = build(programs, program, tmp_path, cc, flags)
+    ticking = build(programs, program.with_ticks(), tmp_path / "ticking", "gcc", "-O0")
+    truth = collections.Counter(run(ticking).stderr.split())
+    grades = {
+        (name, line["line"]): line["grade"]
+        for name in ("common.h", "unit.c", "main.c")
+        for listing in dwprobe("lines", "--format=json", "-x", prog, name).json()["listings"]
+        for line in listing["lines"] if line["sites"]
+    }
+    places = {f"{name}:{line}": grades.get((name, line)) for name, line in program.plain_lines()}
+    events = {f"p{index}": place for index, place in enumerate(places) if places[place]}
+
+    counts = guest.run(quote(
+        "dwprobe", "trace", "--count", "--backend=bpf", "--format=json", "-o", "/dev/fd/9", "-x",
+        prog, *(f"{event}={place}" for event, place in events.items()), "--", prog,
+    ) + " 9>&1 >/dev/null").json()["counts"]
+    hits = collections.Counter()
+    for row in counts:
+        assert row["grade"] == places[events[row["event"]]], events[row["event"]]
+        hits[events[row["event"]]] += row["count"]
+    faults = [f"{place}: {hits[place]} hits, not {truth[place]}, and {places[place]}"
+              for place in events.values()
+              if not grade_allows(places[place], hits[place], truth[place])]
+    assert not faults, f"{prog}: {faults}"
+    share = sum(places[place] == "exact" for place in truth) / len(truth)
+    print(f"{cc} {flags}: {share:.0%} of {len(truth)} lines are exact")
+    assert share >= (1 if flags == "-O0" else LEAST_EXACT_LINES)

@@ -40,3 +40,32 @@ def test_return_value_of_a_clone(guest, kernel, backend):
         "--", "sh", "-c", "/no/such/program; true",
     )
     assert result.values("error")[-1] == -2
+
+
+def test_each_failing_mmap_fires_its_own_line(guest, programs, kernel, kernel_source):
+    """A line is named by its own text and that of the line above."""
+    result = trace(guest, "-k", kernel.vmlinux, "-s", kernel_source, "do_mmap;return -E*",
+                   "--", programs.compile("failing-mmaps.c"))
+    text = (kernel_source / "mm/mmap.c").read_text().split("\n")
+    lines = [hit["site"]["line"] for hit in result.hits]
+    grows = "if (vm_flags & (VM_GROWSDOWN|VM_GROWSUP)) return -EINVAL;"
+    assert [" ".join(" ".join(text[line - 2:line]).split()) for line in lines] == [
+        "if (!len) return -EINVAL;",
+        "if (!len) return -ENOMEM;",
+        "if (find_vma_intersection(mm, addr, addr + len)) return -EEXIST;",
+        "if (!file_mmap_ok(file, inode, pgoff, len)) return -EOVERFLOW;",
+        "if (flags & ~flags_mask) return -EOPNOTSUPP;",
+        "if (!(file->f_mode & FMODE_WRITE)) return -EACCES;",
+        "if (!(file->f_mode & FMODE_READ)) return -EACCES;",
+        "if (vm_flags & VM_EXEC) return -EPERM;",
+        "if (!file->f_op->mmap) return -ENODEV;",
+        grows,
+        "default: return -EINVAL;",
+        grows,
+        "if (flags & (MAP_LOCKED | MAP_HUGETLB)) return -EINVAL;",
+        grows.replace("|", " | "),
+        "default: return -EINVAL;",
+        "if (!mlock_future_ok(mm, vm_flags, len)) return -EAGAIN;",
+        "if (!can_do_mlock()) return -EPERM;",
+    ]
+    assert len(set(lines)) == len(lines)

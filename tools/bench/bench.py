@@ -196,8 +196,9 @@ class Bench:
         measure_annotate(self.work)
 
     def census(self) -> None:
-        print("\n### Inlined parameters of the kernel\n")
-        print(run(BUILD / "tools/bench/census", self.vmlinux, timeout=3600).stdout, end="")
+        print("\n### Inlined parameters and grades of the kernel\n")
+        print(run(BUILD / "tools/bench/census", self.vmlinux, debian.kernel_source(),
+                  timeout=3600).stdout, end="")
 
 
 SECTIONS = [

@@ -1,6 +1,7 @@
 /*
- * census VMLINUX: asks for `NAME $params` of every inlined function, and counts how many of the
- * parameters of its copies get a value, how many a tracefs fetch, and why the rest do not.
+ * census VMLINUX [SOURCE]: asks for `NAME $params` of every inlined function, and counts how many
+ * of the parameters of its copies get a value, how many a tracefs fetch, and why the rest do not.
+ * Then counts the grades of those functions, and of the lines of every hundredth function.
  */
 #include <stdio.h>
 
@@ -9,6 +10,10 @@
 #include "lib/hashmap.h"
 #include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
+#include "probe/report/listing.h"
+
+#define NR_GRADES (GRADE_UNKNOWN + 1)
+#define FUNCTIONS_PER_SAMPLE 100
 
 struct cause {
 	const char *name;
@@ -26,6 +31,8 @@ struct census {
 	size_t nr_parameters; /* as DWARF lists them, so that what a plan leaves out still counts */
 	size_t nr_planned, nr_values, nr_fetches, nr_placeable;
 	struct causes no_value, no_fetch, no_site;
+	/* By grade; the last are those without a site. */
+	size_t entries[NR_GRADES + 1], lines[NR_GRADES + 1];
 };
 
 static void census__cleanup(struct census *census)
@@ -125,9 +132,44 @@ static struct error *census__count_function(struct census *census, const char *n
 	err = finder__resolve(census->finder, spec, &options, plan);
 	if (err)
 		fprintf(stderr, "%s: %s\n", name, err->message);
-	vec__for_each(probe, &plan->probes)
+	vec__for_each(probe, &plan->probes) {
+		census->entries[probe->sites.len ? probe->doubt.grade : NR_GRADES]++;
 		TRY(census__count_probe(census, probe));
+	}
 	return NULL;
+}
+
+static struct error *census__count_lines(struct census *census, const char *name)
+{
+	SCOPED(vec) struct line_listing_list listings = {};
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(error) struct error *err = NULL;
+	struct line_range range;
+
+	err = line_range__parse(&arena, name, &range) ?:
+		      finder__list_lines(census->finder, &range, &(struct finder_options){}, &arena,
+					 &listings);
+	if (err)
+		fprintf(stderr, "%s: %s\n", name, err->message);
+	vec__for_each(listing, &listings) {
+		array__for_each(line, listing->lines, listing->nr_lines) {
+			if (line->nr_sites || line->reason)
+				census->lines[line->nr_sites ? line->doubt.grade : NR_GRADES]++;
+		}
+	}
+	return NULL;
+}
+
+static void print_grades(const char *what, const size_t counts[NR_GRADES + 1])
+{
+	size_t total = 0;
+
+	array__for_each(count, counts, NR_GRADES + 1)
+		total += *count;
+	printf("| %s | %zu |", what, total);
+	array__for_each(count, counts, NR_GRADES + 1)
+		printf(" %.1f%% |", 100.0 * (double)*count / (double)MAX(total, 1));
+	putchar('\n');
 }
 
 static void census__print_row(const struct census *census, const char *what, const char *cause,
@@ -166,11 +208,20 @@ static void census__print(struct census *census)
 			  census->nr_parameters - MIN(census->nr_planned, census->nr_parameters));
 	census__print_causes(census, "A value, but no fetch: ", &census->no_fetch);
 	census__print_causes(census, "A value, but the site is skipped: ", &census->no_site);
+	printf("\n| Points | Count | exact | at-least | at-most | unknown | No site |\n|---|---|---|---|---|---|---|\n");
+	print_grades("Entries of functions that were inlined", census->entries);
+	print_grades("Lines", census->lines);
 }
 
-static struct error *take_census(const char *vmlinux)
+static int compare_summaries(const void *a, const void *b)
 {
-	const struct target_options options = { .vmlinux = vmlinux };
+	return strcmp(((const struct function_summary *)a)->name,
+		      ((const struct function_summary *)b)->name);
+}
+
+static struct error *take_census(const char *vmlinux, const char *source)
+{
+	const struct target_options options = { .vmlinux = vmlinux, .source_dir = source };
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(census) struct census census = {};
 	SCOPED(vec) struct summary_list functions = {};
@@ -189,6 +240,9 @@ static struct error *take_census(const char *vmlinux)
 	vec__sort_unique(&names, compare_strings);
 	vec__for_each(name, &names)
 		TRY(census__count_function(&census, *name));
+	vec__sort(&functions, compare_summaries);
+	for (size_t i = 0; i < functions.len; i += FUNCTIONS_PER_SAMPLE)
+		TRY(census__count_lines(&census, functions.items[i].name));
 	census__print(&census);
 	return NULL;
 }
@@ -196,8 +250,9 @@ static struct error *take_census(const char *vmlinux)
 int main(int argc, char **argv)
 {
 	SCOPED(error)
-	struct error *err =
-		argc == 2 ? take_census(argv[1]) : error__new(ERR_USAGE, "usage: census VMLINUX");
+	struct error *err = argc == 2 || argc == 3 ?
+				    take_census(argv[1], argv[2]) :
+				    error__new(ERR_USAGE, "usage: census VMLINUX [SOURCE]");
 
 	if (err)
 		fprintf(stderr, "census: %s\n", err->message);

@@ -31,6 +31,8 @@ static void released_layouts_do_not_move(void **state UNUSED)
 	AT(site_info, is_inlined, 108); AT(site_info, instance, 112); AT(site_info, caveat, 120);
 	AT(site_info, skip_reason, 128); AT(site_info, skip_description, 136);
 	AT(site_info, companion_address, 144); AT(site_info, call_key, 152);
+	AT(site_info, grade, 160); AT(site_info, grade_reason, 168);
+	AT(site_info, grade_description, 176);
 	AT(frame_info, file, 8); AT(frame_info, line, 16);
 	AT(register, number, 8); AT(register, pt_regs_offset, 12);
 	AT(value_info, text, 8); AT(value_info, type, 16); AT(value_info, encoding, 24);
