@@ -57,14 +57,30 @@ static struct error *die_dimensions(Dwarf_Die *array, struct dimensions *ret)
 	return NULL;
 }
 
-/* The type of @owner without typedefs and qualifiers; false for void. */
-static bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *ret)
+/* Takes off the typedefs and qualifiers; false for void. */
+static bool die_peel(Dwarf_Die type, Dwarf_Die *ret)
 {
-	if (!die_reference(owner, DW_AT_type, ret) || dwarf_peel_type(ret, ret) != 0)
+	if (!type.addr || dwarf_peel_type(&type, ret) != 0)
 		return false;
 	die_reference(ret, DW_AT_signature, ret);
 	return true;
 }
+
+/* Its address is NULL for void. */
+static Dwarf_Die die_type(Dwarf_Die *owner)
+{
+	Dwarf_Die type;
+
+	return die_reference(owner, DW_AT_type, &type) ? type : (Dwarf_Die){};
+}
+
+static bool die_plain_type(Dwarf_Die *owner, Dwarf_Die *ret)
+{
+	return die_peel(die_type(owner), ret);
+}
+
+static void spell_type(Dwarf_Die type, const char *declarator, unsigned int depth,
+		       struct strbuf *out);
 
 static void type__set_encoding(struct type *type, uint64_t encoding)
 {
@@ -181,17 +197,19 @@ static struct error *dwarf_type__classify(struct dwarf_type *own)
 
 struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret)
 {
-	SCOPED(strbuf) struct strbuf name = {};
-	Dwarf_Die spelt = {};
-	struct dwarf_type *own;
+	return type_table__get_die(table, die_type(die), ret);
+}
 
-	die_reference(die, DW_AT_type, &spelt);
-	own = hashmap__get(&table->by_die, (uintptr_t)spelt.addr);
+struct error *type_table__get_die(struct type_table *table, Dwarf_Die spelt, struct type **ret)
+{
+	struct dwarf_type *own = hashmap__get(&table->by_die, (uintptr_t)spelt.addr);
+	SCOPED(strbuf) struct strbuf name = {};
+
 	if (!own) {
 		TRY_ALLOC(own = arena__new(&table->arena, struct dwarf_type));
-		die_type_name(die, &name);
+		spell_type(spelt, "", 0, &name);
 		TRY_ALLOC(own->type.name = strbuf__save(&name, &table->arena));
-		if (die_plain_type(die, &own->die)) {
+		if (die_peel(spelt, &own->die)) {
 			table->source.fill = type_table__fill;
 			own->type.source = &table->source;
 			TRY(dwarf_type__classify(own));
@@ -447,9 +465,6 @@ static const char *pointer_sign(int tag)
 	return tag == DW_TAG_pointer_type || tag == DW_TAG_ptr_to_member_type ? "*" : NULL;
 }
 
-static void spell_type_of(Dwarf_Die *owner, const char *declarator, unsigned int depth,
-			  struct strbuf *out);
-
 /* @declarator is what stands around the variable's name so far, such as "*" or "(*)[4]". */
 static void spell_derived(Dwarf_Die *type, const char *declarator, unsigned int depth,
 			  struct strbuf *out)
@@ -477,15 +492,13 @@ static void spell_derived(Dwarf_Die *type, const char *declarator, unsigned int 
 			strbuf__puts(out, tag_keyword(tag));
 		strbuf__puts(&longer, declarator);
 	}
-	spell_type_of(type, strbuf__text(&longer), depth + 1, out);
+	spell_type(die_type(type), strbuf__text(&longer), depth + 1, out);
 }
 
-static void spell_type_of(Dwarf_Die *owner, const char *declarator, unsigned int depth,
-			  struct strbuf *out)
+static void spell_type(Dwarf_Die type, const char *declarator, unsigned int depth,
+		       struct strbuf *out)
 {
-	Dwarf_Die type;
-
-	if (depth > MAX_DERIVATIONS || !die_reference(owner, DW_AT_type, &type)) {
+	if (depth > MAX_DERIVATIONS || !type.addr) {
 		strbuf__puts(out, "void");
 	} else {
 		const char *name;
@@ -508,5 +521,5 @@ static void spell_type_of(Dwarf_Die *owner, const char *declarator, unsigned int
 
 void die_type_name(Dwarf_Die *die, struct strbuf *out)
 {
-	spell_type_of(die, "", 0, out);
+	spell_type(die_type(die), "", 0, out);
 }

@@ -231,7 +231,9 @@ enum dwprobe_encoding {
 	DWPROBE_ENCODING_FLOAT = 2,	  /* the bit pattern */
 	DWPROBE_ENCODING_STRING = 3,	  /* the address of the first character */
 	DWPROBE_ENCODING_USER_STRING = 4, /* the same, in user memory */
-	DWPROBE_ENCODING_BYTES = 5	  /* a whole structure or array */
+	DWPROBE_ENCODING_BYTES = 5,	  /* a whole structure or array */
+	DWPROBE_ENCODING_COUNTED = 6, /* two pieces: the address of some bytes, and their number */
+	DWPROBE_ENCODING_PATH = 7     /* the pieces of a path, as in a plan */
 };
 
 struct dwprobe_value_info {
@@ -273,7 +275,9 @@ enum dwprobe_expr_kind {
 	 * Only as a guard. A companion that has the site's companion_address leaves a note under
 	 * its call_key. This is 1 if there is none; otherwise it takes the note, and is 0.
 	 */
-	DWPROBE_EXPR_FIRST_ROUND = 12
+	DWPROBE_EXPR_FIRST_ROUND = 12,
+	DWPROBE_EXPR_FAIL = 13, /* the value is unavailable, for the reason in text */
+	DWPROBE_EXPR_TASK = 14	/* by text: "current", the task_struct's address; or "cpu" */
 };
 
 /* Division by zero gives 0, and its remainder the dividend. Shift counts are taken modulo 64. */

@@ -51,6 +51,10 @@ static struct dwprobe_expr_info expr__describe(const struct expr *expr, const st
 		return NODE(ENTRY, .nr_operands = 1);
 	case EXPR_FIRST_ROUND:
 		return NODE(FIRST_ROUND, .nr_operands = 0);
+	case EXPR_FAIL:
+		return NODE(FAIL, .text = unavailable__name(expr->constant));
+	case EXPR_TASK:
+		return NODE(TASK, .text = task_fact_names[expr->constant]);
 	case EXPR_COMM:
 		return NODE(COMM, .nr_operands = 0);
 	case EXPR_TEXT:

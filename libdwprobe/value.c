@@ -7,6 +7,7 @@ static enum dwprobe_encoding value_format__encoding(struct value_format format)
 		return DWPROBE_ENCODING_BYTES;
 	switch (format.kind) {
 	case FORMAT_SIGNED:
+	case FORMAT_ERRNO:
 		return DWPROBE_ENCODING_SIGNED;
 	case FORMAT_STRING:
 		return DWPROBE_ENCODING_STRING;
@@ -14,7 +15,14 @@ static enum dwprobe_encoding value_format__encoding(struct value_format format)
 		return DWPROBE_ENCODING_USER_STRING;
 	case FORMAT_FLOAT:
 		return DWPROBE_ENCODING_FLOAT;
+	case FORMAT_TEXT:
+	case FORMAT_BYTES:
+		return format.size ? DWPROBE_ENCODING_BYTES : DWPROBE_ENCODING_COUNTED;
+	case FORMAT_PATH:
+		return DWPROBE_ENCODING_PATH;
 	case FORMAT_RECORD:
+	case FORMAT_IP:
+	case FORMAT_MAC:
 		return DWPROBE_ENCODING_BYTES;
 	case FORMAT_UNSIGNED:
 	case FORMAT_HEX:
@@ -30,7 +38,7 @@ static uint64_t value_format__total_size(struct value_format format)
 {
 	uint64_t element = value_format__is_string(format) ? sizeof(uint64_t) : format.size;
 
-	return element * (format.count ?: 1);
+	return element * (format.count ?: 1) + value_format__nr_parts(format) * sizeof(uint64_t);
 }
 
 /* Taking a number's low bits changes nothing if no others count. */

@@ -56,12 +56,12 @@ static struct error *point_search__hint_lines(const struct point_search *search,
 		error__delete(
 			readable__find(place, search->spec, arg, BY_ANY_BACKEND, &all, &readable));
 	}
-	if (function && function->caller && arg->kind == ARG_RETVAL)
+	if (function && function->caller && spec_arg__uses_retval(arg))
 		return error__hint(
 			err,
 			"an inlined call has no result of its own; read the variable that takes it in %s",
 			function->caller->name);
-	if (!function || arg->kind != ARG_VARIABLE)
+	if (!function || arg->kind != ARG_EXPRESSION || spec_arg__uses_retval(arg))
 		return err;
 	if (!readable.len)
 		return error__hint(err, "no line of %s has it", function->name);

@@ -5,6 +5,13 @@
 #include "probe/plan/plan.h"
 #include "probe/spec/spec.h"
 
+/* What a filter tests, and no spec captures. The finder fills in how that went. */
+struct tested_value {
+	struct spec_arg arg;
+	bool is_understood;
+	struct error *why_not;
+};
+
 struct finder_options {
 	const char *in_caller; /* a glob on any frame of the inline chain */
 	bool no_inlines;
@@ -16,6 +23,9 @@ struct finder_options {
 	bool with_offsets;  /* fill in plan_arg.offsets; they and the lines are tracefs's */
 	bool with_members;  /* fill in plan_arg.members: what "." or "->" can be followed by */
 	bool for_report;    /* keep going where no site can be probed, or has a requested value */
+	/* Each site gets these as hidden values, wherever they mean something. */
+	struct tested_value *tested;
+	size_t nr_tested;
 };
 
 static inline bool finder_options__take_return_probe(const struct finder_options *options,

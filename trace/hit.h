@@ -7,8 +7,6 @@
 #include "value/print.h"
 
 #define COMM_SIZE 16
-/* The kernel returns errors as the numbers from -MAX_ERRNO to -1. */
-#define MAX_ERRNO 4095
 
 /* A user thread as the probe found it: what unwinding starts from. */
 struct thread_snapshot {
@@ -43,4 +41,10 @@ static inline uint64_t hit__thread(const struct hit *hit)
 static inline uint64_t hit__frame_owner(const struct hit *hit)
 {
 	return hit->probe->binary->kind == DSO_USER ? (uint64_t)hit->pid : hit__thread(hit);
+}
+
+/* A hit does not have TASK_CURRENT. */
+static inline uint64_t hit__task_fact(const struct hit *hit, enum task_fact fact)
+{
+	return fact == TASK_CPU ? hit->cpu : (uint32_t)(fact == TASK_PID ? hit->pid : hit->tid);
 }

@@ -63,8 +63,6 @@ struct error *tracer__new(const struct plan *plan, const struct tracer_options *
 	TRY_ALLOC(tracer);
 	TRY(plan__derive(plan, &tracer->job.plan));
 	tracer->job.options = *options;
-	if (options->filter)
-		TRY(filter__check(options->filter, plan));
 	TRY(running_files__open(&tracer->job.files, plan, &options->reporter));
 	TRY(choose_backend(&tracer->job));
 	ops = tracer__backend(tracer) == BACKEND_BPF ? &bpf_backend : &tracefs_backend;

@@ -3,10 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *const task_fact_names[] = { "current", "cpu", "pid", "tid" };
+
 static const struct expr *expr__new(struct arena *arena, struct expr node)
 {
 	const struct expr *operand;
 
+	for (size_t i = 0; i < (node.kind == EXPR_COND ? 1 : 2) && node.kind != EXPR_PIECES &&
+			   (operand = expr__operand(&node, i));
+	     i++) {
+		if (operand->kind == EXPR_FAIL)
+			return operand;
+	}
 	node.nr_nodes = 1;
 	for (size_t i = 0; node.nr_nodes <= EXPR_MAX_NODES && (operand = expr__operand(&node, i));
 	     i++)
@@ -128,9 +136,9 @@ static const struct expr *expr__with_const(struct arena *arena, enum arith_op op
 		return expr__add(arena, left, (int64_t)(op == OP_ADD ? right : -right));
 	if (op == OP_SHR || op == OP_SAR)
 		return expr__bits(arena, left, right & 63, 64 - (right & 63), op == OP_SAR);
-	if (right == 0 && (op == OP_AND || op == OP_MUL))
+	if (right == 0 && (op == OP_AND || op == OP_MUL) && !expr__contains(left, EXPR_FAIL))
 		return expr__const(arena, 0);
-	if (op == OP_AND && (right & (right + 1)) == 0)
+	if (op == OP_AND && right && (right & (right + 1)) == 0)
 		return expr__bits(arena, left, 0, __builtin_popcountll(right), false);
 	if ((right == 0 && (op == OP_OR || op == OP_XOR || op == OP_SHL)) ||
 	    (right == 1 && (op == OP_MUL || op == OP_SDIV || op == OP_UDIV)))
@@ -194,6 +202,8 @@ const struct expr *expr__cond(struct arena *arena, const struct expr *test, cons
 		return NULL;
 	if (test->kind == EXPR_CONST)
 		return test->constant ? then : otherwise;
+	if (then->kind == EXPR_FAIL && otherwise->kind == EXPR_FAIL)
+		return then;
 	return expr__new(arena,
 			 (struct expr){ .kind = EXPR_COND, .cond = { test, then, otherwise } });
 }
@@ -216,6 +226,16 @@ const struct expr *expr__entry(struct arena *arena, const struct expr *operand)
 const struct expr *expr__first_round(struct arena *arena)
 {
 	return expr__new(arena, (struct expr){ .kind = EXPR_FIRST_ROUND });
+}
+
+const struct expr *expr__fail(struct arena *arena, enum unavailable reason)
+{
+	return expr__new(arena, (struct expr){ .kind = EXPR_FAIL, .constant = reason });
+}
+
+const struct expr *expr__task(struct arena *arena, enum task_fact fact)
+{
+	return expr__new(arena, (struct expr){ .kind = EXPR_TASK, .constant = fact });
 }
 
 const struct expr *expr__comm(struct arena *arena)
@@ -277,6 +297,8 @@ static bool copy_parts(struct arena *arena, struct expr *copy)
 	case EXPR_REG:
 	case EXPR_CONST:
 	case EXPR_TLS:
+	case EXPR_FAIL:
+	case EXPR_TASK:
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 		break;
@@ -316,6 +338,8 @@ const struct expr *expr__operand(const struct expr *expr, size_t index)
 	case EXPR_CONST:
 	case EXPR_ADDR:
 	case EXPR_TLS:
+	case EXPR_FAIL:
+	case EXPR_TASK:
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
@@ -333,6 +357,14 @@ bool expr__contains(const struct expr *expr, enum expr_kind kind)
 			return true;
 	}
 	return expr->kind == kind;
+}
+
+bool expr__has_term(const struct expr *expr, const struct expr *term)
+{
+	if (expr->kind == EXPR_ARITH && expr->arith.op == OP_ADD &&
+	    (expr__has_term(expr->arith.left, term) || expr__has_term(expr->arith.right, term)))
+		return true;
+	return expr__equal(expr, term);
 }
 
 static bool pieces__same_layout(const struct expr *a, const struct expr *b)
@@ -356,6 +388,8 @@ static bool expr__same_node(const struct expr *a, const struct expr *b)
 		return a->reg == b->reg;
 	case EXPR_CONST:
 	case EXPR_TLS:
+	case EXPR_FAIL:
+	case EXPR_TASK:
 		return a->constant == b->constant;
 	case EXPR_ADDR:
 		return a->addr.addr.v == b->addr.addr.v;
@@ -556,6 +590,12 @@ void expr__format(const struct expr *expr, const struct arch *arch, struct strbu
 		strbuf__puts(out, "entry(");
 		expr__format(expr->entry, arch, out);
 		strbuf__putc(out, ')');
+		break;
+	case EXPR_FAIL:
+		strbuf__printf(out, "<%s>", unavailable__name(expr->constant));
+		break;
+	case EXPR_TASK:
+		strbuf__printf(out, "$%s", task_fact_names[expr->constant]);
 		break;
 	case EXPR_FIRST_ROUND:
 		strbuf__puts(out, "first_round()");

@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 #include "dso/kernel/anchor.h"
 #include "lib/strbuf.h"
+#include "value/unavailable.h"
 
 enum expr_kind {
 	EXPR_REG,
@@ -26,7 +27,19 @@ enum expr_kind {
 	 * companion with the same plan_site.body_entry, as those on the jumps back to it have.
 	 */
 	EXPR_FIRST_ROUND,
+	EXPR_FAIL, /* the value is unavailable, and @constant is the reason; only as a choice of
+		      EXPR_COND */
+	EXPR_TASK, /* @constant is an enum task_fact */
 };
+
+enum task_fact {
+	TASK_CURRENT, /* the address of the kernel's task_struct */
+	TASK_CPU,
+	TASK_PID,
+	TASK_TID,
+};
+
+extern const char *const task_fact_names[TASK_TID + 1];
 
 /* Division by zero gives 0 and its remainder the dividend. Shift counts are taken modulo 64. */
 /* clang-format off */
@@ -58,7 +71,7 @@ struct expr {
 	uint32_t nr_nodes; /* in the whole tree, shared ones counted each time; saturates */
 	union {
 		unsigned int reg;
-		uint64_t constant; /* EXPR_CONST, EXPR_TLS */
+		uint64_t constant;
 		struct {
 			struct elf_addr addr;
 			struct anchor anchor; /* in a plan for the kernel or a module */
@@ -92,7 +105,7 @@ struct expr {
 
 /*
  * Constructors fold what they can. They give NULL when memory runs out or an operand is NULL, so
- * one check of the finished tree is enough.
+ * one check of the finished tree is enough. What needs an EXPR_FAIL is that EXPR_FAIL.
  */
 const struct expr *expr__reg(struct arena *arena, unsigned int reg);
 const struct expr *expr__const(struct arena *arena, uint64_t constant);
@@ -110,6 +123,8 @@ const struct expr *expr__cond(struct arena *arena, const struct expr *test, cons
 const struct expr *expr__pieces(struct arena *arena, const struct expr_piece *items, size_t len);
 const struct expr *expr__entry(struct arena *arena, const struct expr *operand);
 const struct expr *expr__first_round(struct arena *arena);
+const struct expr *expr__fail(struct arena *arena, enum unavailable reason);
+const struct expr *expr__task(struct arena *arena, enum task_fact fact);
 const struct expr *expr__comm(struct arena *arena);
 const struct expr *expr__text(struct arena *arena, const char *text);
 
@@ -128,6 +143,8 @@ const struct expr *expr__split_offset(const struct expr *expr, int64_t *offset);
 /* The operands, by number; NULL past the last. Pieces without a value are not counted. */
 const struct expr *expr__operand(const struct expr *expr, size_t index);
 bool expr__contains(const struct expr *expr, enum expr_kind kind);
+/* Whether @expr is @term, or a sum with it. */
+bool expr__has_term(const struct expr *expr, const struct expr *term);
 bool expr__equal(const struct expr *a, const struct expr *b);
 /* For people: "%di", "[%sp+8]", "(entry(%si)+16)". */
 void expr__format(const struct expr *expr, const struct arch *arch, struct strbuf *out);

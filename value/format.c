@@ -12,6 +12,9 @@ static const struct {
 	[FORMAT_SYMBOL] = { "symbol", 8, 0 }, [FORMAT_SYMSTR] = { "symstr", 8, 0 },
 	[FORMAT_STRING] = { "string", 0, 0 }, [FORMAT_USTRING] = { "ustring", 0, 0 },
 	[FORMAT_FLOAT] = { "f", 0, 8 },	      [FORMAT_RECORD] = { "record", 0, 1 },
+	[FORMAT_IP] = { "ip", 0, 8 },	      [FORMAT_MAC] = { "mac", 6, 0 },
+	[FORMAT_ERRNO] = { "errno", 0, 8 },   [FORMAT_TEXT] = { "text", 0, 1 },
+	[FORMAT_BYTES] = { "bytes", 0, 1 },   [FORMAT_PATH] = { "path", 0, 0 },
 };
 
 void value_format__print(struct value_format format, struct strbuf *out)
@@ -70,4 +73,19 @@ bool value_format__parse(const char *text, struct value_format *ret)
 			return true;
 	}
 	return false;
+}
+
+bool value_format__parse_typed(const char *text, bool has_length, struct value_format *ret)
+{
+	if (has_length) {
+		*ret = (struct value_format){ strcmp(text, "hex") ? FORMAT_TEXT : FORMAT_BYTES, 0,
+					      0 };
+		return !strcmp(text, "hex") || !strcmp(text, "string") || !strcmp(text, "ustring");
+	}
+	if (!value_format__parse(text, ret))
+		return false;
+	if (ret->kind > FORMAT_RECORD)
+		return ret->kind != FORMAT_TEXT && ret->kind != FORMAT_BYTES &&
+		       !strcmp(text, spellings[ret->kind].name);
+	return ret->kind < FORMAT_FLOAT && (!ret->size || is_integer_size(ret->size));
 }

@@ -1,10 +1,12 @@
 #include "value/print.h"
 
+#include <arpa/inet.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "lib/errno-name.h"
 #include "lib/text.h"
 
 /* Unions and damaged types can describe far more members than an object has bytes. */
@@ -307,6 +309,41 @@ static void put_number(const struct formatter *formatter, const struct type *typ
 			    style.as_cast ? NULL : type);
 }
 
+/* The bytes in hex, with @separator between them. */
+static void put_bytes(const struct formatter *formatter, struct bytes bytes, const char *separator)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+
+	array__for_each(byte, bytes.data, bytes.size)
+		strbuf__printf(&text, "%s%02x", text.len ? separator : "", *byte);
+	put_name(formatter, strbuf__text(&text));
+}
+
+static void put_ip(const struct formatter *formatter, struct bytes bytes)
+{
+	char text[INET6_ADDRSTRLEN];
+	struct in6_addr address = {};
+
+	memcpy(&address, bytes.data, MIN(bytes.size, sizeof(address)));
+	put_name(formatter, inet_ntop(bytes.size == sizeof(address) ? AF_INET6 : AF_INET, &address,
+				      text, sizeof(text)));
+}
+
+static void put_errno(const struct formatter *formatter, const struct type *type,
+		      struct bit_range at)
+{
+	int64_t number = sign_extend(formatter__read(formatter, at), at.bits);
+	const char *name = errno_name(number < 0 ? -(uint64_t)number : (uint64_t)number);
+	char text[32];
+
+	if (name)
+		snprintf(text, sizeof(text), "%s%s", number < 0 ? "-" : "", name);
+	else
+		snprintf(text, sizeof(text),
+			 type && type->kind == TYPE_POINTER ? "%#" PRIx64 : "%" PRId64, number);
+	put_name(formatter, text);
+}
+
 /* One element, as the argument's format says. */
 static void put_formatted(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
@@ -320,6 +357,12 @@ static void put_formatted(struct formatter *formatter, const struct type *type, 
 		put_float(formatter, at, type);
 	else if (kind == FORMAT_CHAR)
 		put_string(formatter, (const char *)formatter->object.data + at.start / 8, 1, '\'');
+	else if (kind == FORMAT_IP)
+		put_ip(formatter, formatter->object);
+	else if (kind == FORMAT_MAC)
+		put_bytes(formatter, formatter->object, ":");
+	else if (kind == FORMAT_ERRNO)
+		put_errno(formatter, type, at);
 	else if (formatter->style.symbol)
 		put_name(formatter, formatter->style.symbol);
 	else if (kind == FORMAT_SYMBOL || kind == FORMAT_SYMSTR)
@@ -332,6 +375,8 @@ static void put_string_value(struct formatter *formatter, const struct hit_value
 {
 	if (value->unavailable)
 		put_missing(formatter, value->unavailable);
+	else if (formatter->style.format.kind == FORMAT_BYTES)
+		put_bytes(formatter, value->data, "");
 	else
 		put_string(formatter, (const char *)value->data.data, value->data.size, '"');
 	if (value->truncated && formatter->out)
@@ -347,7 +392,8 @@ static enum unavailable put_value(struct formatter formatter, const struct hit_v
 
 	if (value->unavailable) {
 		put_missing(&formatter, value->unavailable);
-	} else if (!format.count && value_format__is_string(format)) {
+	} else if (!format.count &&
+		   (value_format__is_text(format) || format.kind == FORMAT_BYTES)) {
 		put_string_value(&formatter, value);
 	} else if (!format.count) {
 		put_formatted(&formatter, type, (struct bit_range){ 0, bits });
@@ -386,7 +432,7 @@ enum unavailable hit_value__write_json(const struct hit_value *value, struct val
 
 bool value_style__is_signed(struct value_style style)
 {
-	return style.format.kind == FORMAT_SIGNED ||
+	return style.format.kind == FORMAT_SIGNED || style.format.kind == FORMAT_ERRNO ||
 	       (style.format.kind == FORMAT_HEX && style.type && style.type->kind == TYPE_ENUM &&
 		style.type->is_signed);
 }

@@ -110,6 +110,8 @@ static uint64_t replay__try(const struct replay *replay, size_t step, int trial,
 				       64 - expr->bits.width);
 	case EXPR_COND:
 		return operands[0] ? operands[1] : operands[2];
+	case EXPR_TASK:
+		return scramble(trial, expr->constant << 8 | EXPR_TASK);
 	default:
 		break;
 	}

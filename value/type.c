@@ -7,6 +7,7 @@
 /* How many anonymous records and bases one search may enter; damaged types can form cycles. */
 #define MAX_NESTED_RECORDS 4096
 #define MAX_RECORD_DEPTH 64
+#define MAX_BASE_DEPTH 16
 
 struct error *type__fill(struct type *type)
 {
@@ -220,5 +221,54 @@ struct error *type__passing(struct type *type, enum passing *ret)
 
 	TRY(part_walk__visit(&walk, type, (struct scalar){}, 0));
 	*ret = walk.passing;
+	return NULL;
+}
+
+/* Typedefs, qualifiers and units give one class several types. */
+static bool type__same_record(const struct type *a, const struct type *b)
+{
+	if (a->size != b->size || a->nr_members != b->nr_members)
+		return false;
+	for (size_t i = 0; i < a->nr_members; i++) {
+		const struct type_member *x = &a->members[i], *y = &b->members[i];
+
+		if (strcmp(x->name ?: x->type->name, y->name ?: y->type->name) != 0)
+			return false;
+	}
+	return true;
+}
+
+static struct error *type__find_base(struct type *record, const struct type *base,
+				     unsigned int depth, int64_t *offset, bool *found)
+{
+	array__for_each(member, record->members, depth < MAX_BASE_DEPTH ? record->nr_members : 0) {
+		if (!member->is_base || *found)
+			continue;
+		TRY(type__fill(member->type));
+		*found = base->nr_members && type__same_record(member->type, base);
+		if (!*found)
+			TRY(type__find_base(member->type, base, depth + 1, offset, found));
+		if (*found && member->is_virtual)
+			return error__new(
+				ERR_NO_MEMBER,
+				"'%s' is a virtual base of '%s', which a probe cannot cast along",
+				member->type->name, record->name);
+		*offset += *found ? (int64_t)(member->bit_offset / 8) : 0;
+	}
+	return NULL;
+}
+
+struct error *type__distance_to_kin(struct type *from, struct type *to, int64_t *ret)
+{
+	bool found = false;
+
+	*ret = 0;
+	if (from->kind != TYPE_RECORD || to->kind != TYPE_RECORD)
+		return NULL;
+	TRY(type__fill(from) ?: type__fill(to) ?: type__find_base(from, to, 0, ret, &found));
+	if (found)
+		return NULL;
+	TRY(type__find_base(to, from, 0, ret, &found));
+	*ret = -*ret;
 	return NULL;
 }

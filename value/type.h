@@ -91,6 +91,11 @@ struct error *type__fill(struct type *type);
  * If a virtual base holds it, gives that base, with the offset of the vtable pointer that finds it.
  */
 struct error *type__find_member(struct type *record, const char *name, struct type_member *ret);
+/*
+ * What a pointer moves by as C++ casts it from @from to a base of that, or to a class derived from
+ * it. 0 for types that are no kin.
+ */
+struct error *type__distance_to_kin(struct type *from, struct type *to, int64_t *ret);
 /* Appends the names that type__find_member() knows. Any other type than a record has none. */
 struct error *type__list_members(struct type *type, struct string_list *names);
 /* NULL if the value has no name. */

@@ -28,6 +28,9 @@
 	X(NOT_LOADED, "module-not-loaded", "its address is known only while its module is loaded") \
 	X(TOO_LARGE, "too-large", "it is too large to record")                                     \
 	X(ENTRY_NOT_SEEN, "entry-not-seen", "the start of this call was not seen")                 \
+	X(DIVISION_BY_ZERO, "division-by-zero", "it divides by zero")                              \
+	X(OUT_OF_RANGE, "out-of-range", "an index, a length or a shift is out of range")           \
+	X(NO_PATH, "no-path", "it is a pipe, a socket or another file that no mount leads to")     \
 	X(FAULT, "fault", "the memory could not be read")
 
 enum unavailable {

@@ -8,7 +8,7 @@
 /* What the dynamic segment says. */
 struct dynamic {
 	bool is_library;
-	struct bytes relocations, symbols;
+	struct bytes relocations, symbols, strings;
 };
 
 static struct bytes dso__stored_at(const struct dso *dso, uint64_t addr, size_t most)
@@ -24,9 +24,10 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 {
 	const Elf64_Phdr *segment = dso__segment(dso, PT_DYNAMIC);
 	uint64_t values[DT_NUM] = {}, tag;
+	bool is_program = dso__has_fixed_addresses(dso);
 	struct reader entries;
 
-	if (!segment || dso->kind != DSO_USER || dso__has_fixed_addresses(dso))
+	if (!segment || dso->kind != DSO_USER)
 		return (struct dynamic){};
 	entries = reader__at(dso__stored_at(dso, segment->p_vaddr, segment->p_filesz), 0);
 	while ((tag = reader__uint(&entries, sizeof(tag))) != DT_NULL) {
@@ -34,16 +35,36 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 
 		/* Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one.
 		 */
-		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
-			return (struct dynamic){};
+		is_program |= tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE);
 		if (tag < DT_NUM)
 			values[tag] = value;
 	}
 	return (struct dynamic){
-		.is_library = !entries.failed,
+		.is_library = !entries.failed && !is_program,
 		.relocations = dso__stored_at(dso, values[DT_RELA], values[DT_RELASZ]),
 		.symbols = dso__stored_at(dso, values[DT_SYMTAB], SIZE_MAX),
+		.strings = dso__stored_at(dso, values[DT_STRTAB], values[DT_STRSZ]),
 	};
+}
+
+/* Moves *@at past the next relocation of @type; false if there is none. */
+static bool dynamic__next(const struct dynamic *dynamic, uint32_t type, size_t *at,
+			  Elf64_Rela *rela, Elf64_Sym *symbol)
+{
+	while (*at + sizeof(*rela) <= dynamic->relocations.size) {
+		size_t index;
+
+		memcpy(rela, dynamic->relocations.data + *at, sizeof(*rela));
+		*at += sizeof(*rela);
+		index = ELF64_R_SYM(rela->r_info);
+		if (ELF64_R_TYPE(rela->r_info) == type &&
+		    index < dynamic->symbols.size / sizeof(*symbol)) {
+			memcpy(symbol, dynamic->symbols.data + index * sizeof(*symbol),
+			       sizeof(*symbol));
+			return true;
+		}
+	}
+	return false;
 }
 
 /* The first relocation of @type to something in this file: to *@target, or to anything if NULL. */
@@ -53,16 +74,9 @@ static bool dynamic__find(const struct dynamic *dynamic, uint32_t type,
 	Elf64_Rela rela;
 	Elf64_Sym symbol;
 
-	for (size_t at = 0; at + sizeof(rela) <= dynamic->relocations.size; at += sizeof(rela)) {
-		size_t index;
-
-		memcpy(&rela, dynamic->relocations.data + at, sizeof(rela));
-		index = ELF64_R_SYM(rela.r_info);
-		if (ELF64_R_TYPE(rela.r_info) != type ||
-		    index >= dynamic->symbols.size / sizeof(symbol))
-			continue;
-		memcpy(&symbol, dynamic->symbols.data + index * sizeof(symbol), sizeof(symbol));
-		if (index && symbol.st_shndx == SHN_UNDEF)
+	for (size_t at = 0;
+	     dynamic->is_library && dynamic__next(dynamic, type, &at, &rela, &symbol);) {
+		if (ELF64_R_SYM(rela.r_info) && symbol.st_shndx == SHN_UNDEF)
 			continue;
 		*value = symbol.st_value + rela.r_addend;
 		slot->v = rela.r_offset;
@@ -107,4 +121,21 @@ bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)
 
 	return dynamic__find(&dynamic, is_x86 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT, &addr, ret,
 			     &value);
+}
+
+bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret)
+{
+	uint32_t type =
+		dso->arch->elf_machine == EM_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
+	struct dynamic dynamic = dso__dynamic(dso);
+	Elf64_Rela rela;
+	Elf64_Sym symbol;
+
+	for (size_t at = 0; dynamic__next(&dynamic, type, &at, &rela, &symbol);) {
+		ret->v = rela.r_offset;
+		if (symbol.st_name + strlen(name) < dynamic.strings.size &&
+		    !memcmp(dynamic.strings.data + symbol.st_name, name, strlen(name) + 1))
+			return true;
+	}
+	return false;
 }

@@ -19,3 +19,6 @@ bool dso__tls_block(struct dso *dso, struct tls_block *ret);
  * program may hold a copy of such a variable, and the library's own then never changes.
  */
 bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret);
+/* The word that has the address of @name from the moment that the binary is loaded, if there is
+ * one. */
+bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret);

@@ -233,3 +233,44 @@ struct error *btf_info__function(struct btf_info *info, const struct symbol *sym
 		return error__new(ERR_CORRUPT, "the BTF of %s is damaged", symbol->name);
 	return read_prototype(info, prototype, ret);
 }
+
+struct error *btf_info__type(struct btf_info *info, const char *name, bool is_tag,
+			     struct type **ret)
+{
+	*ret = NULL;
+	/* A module's own come last, and count first. */
+	for (uint32_t id = btf__type_cnt(info->btf); --id;) {
+		const struct btf_type *entry = btf__type_by_id(info->btf, id);
+		struct type *type;
+
+		if (!(is_tag ? btf_is_composite(entry) || btf_is_any_enum(entry) :
+			       btf_is_typedef(entry)) ||
+		    strcmp(btf__name_by_offset(info->btf, entry->name_off) ?: "", name) != 0)
+			continue;
+		TRY(btf_types__get(&info->types, id, &type));
+		if (*ret && (*ret)->size != type->size)
+			return error__new(ERR_NO_MEMBER, "'%s' names several types in %s", name,
+					  dso__name(info->dso));
+		*ret = *ret ?: type;
+		if (info->base && id >= btf__type_cnt(info->base))
+			break;
+	}
+	return NULL;
+}
+
+struct error *btf_info__enum_with(struct btf_info *info, const char *enumerator, struct type **ret)
+{
+	*ret = NULL;
+	for (uint32_t id = btf__type_cnt(info->btf); --id;) {
+		const struct btf_type *entry = btf__type_by_id(info->btf, id);
+
+		for (unsigned int i = 0; btf_is_any_enum(entry) && i < btf_vlen(entry); i++) {
+			uint32_t name = btf_is_enum64(entry) ? btf_enum64(entry)[i].name_off :
+							       btf_enum(entry)[i].name_off;
+
+			if (!strcmp(btf__name_by_offset(info->btf, name) ?: "", enumerator))
+				return btf_types__get(&info->types, id, ret);
+		}
+	}
+	return NULL;
+}

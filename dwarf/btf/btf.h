@@ -24,3 +24,9 @@ struct btf_function {
  */
 struct error *btf_info__function(struct btf_info *info, const struct symbol *symbol,
 				 struct btf_function *ret);
+
+/* A struct, union or enum, or else a typedef. *ret is NULL if there is none. */
+struct error *btf_info__type(struct btf_info *info, const char *name, bool is_tag,
+			     struct type **ret);
+/* The enum that has this constant, or NULL. */
+struct error *btf_info__enum_with(struct btf_info *info, const char *enumerator, struct type **ret);

@@ -3,8 +3,8 @@
 #include "dwarf/index/load.h"
 #include "dwarf/index/scan/scan.h"
 
-struct error *index__find_variables(struct debuginfo *debuginfo, const char *name,
-				    struct die_list *list)
+static struct error *index__find_globals(struct debuginfo *debuginfo, const char *name,
+					 bool wants_types, struct die_list *list)
 {
 	SCOPED(vec) struct entry_list entries = {};
 	const struct index_table *table;
@@ -12,10 +12,21 @@ struct error *index__find_variables(struct debuginfo *debuginfo, const char *nam
 	TRY(index__table(debuginfo, INDEX_GLOBALS, &table));
 	TRY(index_table__find(table, name, false, &entries));
 	vec__for_each(entry, &entries) {
-		if (table->dies[*entry].body == ENTRY_VARIABLE)
+		if (table->dies[*entry].body == (wants_types ? ENTRY_TYPE : ENTRY_VARIABLE))
 			TRY(index__append_die(debuginfo, table, *entry, list));
 	}
 	return NULL;
+}
+
+struct error *index__find_variables(struct debuginfo *debuginfo, const char *name,
+				    struct die_list *list)
+{
+	return index__find_globals(debuginfo, name, false, list);
+}
+
+struct error *index__find_tags(struct debuginfo *debuginfo, const char *name, struct die_list *list)
+{
+	return index__find_globals(debuginfo, name, true, list);
 }
 
 /* Appends the parts of a type's qualified name as the scanner spells them, the last first. */

@@ -74,6 +74,9 @@ struct error *index__suggest_files(struct debuginfo *debuginfo, struct suggestio
 /* Definitions of variables outside functions, by bare or qualified name. */
 struct error *index__find_variables(struct debuginfo *debuginfo, const char *name,
 				    struct die_list *list);
+/* The same for structs, classes, unions and enums. */
+struct error *index__find_tags(struct debuginfo *debuginfo, const char *name,
+			       struct die_list *list);
 /* Full definitions for a struct, class, union or enum that one unit only declares. */
 struct error *index__find_definitions(struct debuginfo *debuginfo, Dwarf_Die *declaration,
 				      struct die_list *list);

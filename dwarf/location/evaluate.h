@@ -21,3 +21,5 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 struct error *moment__cfa(const struct moment *moment, struct value *ret);
 /* Where the link-time address @addr is at run time. */
 struct error *moment__address(const struct moment *moment, struct elf_addr addr, struct value *ret);
+/* Where the thread-local at @offset of the binary's block is. */
+struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret);

@@ -73,8 +73,6 @@ static inline struct instant moment__described_instant(const struct moment *mome
 					       moment->instant;
 }
 
-/* Where the thread-local at @offset of the binary's block is. */
-struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret);
 /* @program has no piece operation. A failure that is not the DWARF's goes to evaluation->err. */
 struct location evaluation__run(struct evaluation *evaluation, struct bytes program);
 

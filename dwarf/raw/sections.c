@@ -25,6 +25,8 @@ void debug_sections__list(struct debug_sections *sections,
 		{ "aranges", &sections->aranges },
 		{ "frame", &sections->frame },
 		{ "sup", &sections->sup },
+		{ "macro", &sections->macro },
+		{ "macinfo", &sections->macinfo },
 	};
 
 	memcpy(ret, all, sizeof(all));

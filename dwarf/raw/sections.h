@@ -15,11 +15,11 @@ struct debug_sections {
 	struct bytes info, types, abbrev, line;
 	struct bytes str, line_str, str_offsets, addr;
 	struct bytes ranges, rnglists, loc, loclists;
-	struct bytes aranges, frame, sup;
+	struct bytes aranges, frame, sup, macro, macinfo;
 	const struct debug_sections *alt; /* the dwz file's, or NULL */
 };
 
-#define NR_DEBUG_SECTIONS 15
+#define NR_DEBUG_SECTIONS 17
 
 struct named_section {
 	const char *name; /* without ".debug_" */

@@ -170,7 +170,7 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 	if (arguments->options->with_lines && lookup->place->instance)
 		TRY(arguments__find_lines(arguments, lookup->place, wanted, &arg.lines));
 	arg.span = wanted == &arguments->spec->args[index] ? wanted->span : (struct span){};
-	arg.has_cast = wanted->has_cast;
+	arg.has_cast = wanted->showing.has_format;
 	TRY_ALLOC(arg.text = arena__strdup(arguments->arena, wanted->text));
 	do
 		TRY_ALLOC(arg.name = tracefs__field_name(arguments->arena, wanted->name, number++));
@@ -184,7 +184,7 @@ static bool arguments__has_plain(const struct arguments *arguments, const struct
 				 const char *name, const char *field)
 {
 	array__for_each(arg, arguments->spec->args, arguments->spec->nr_args) {
-		if (arg->kind == ARG_VARIABLE && strcmp(arg->text, name) == 0 &&
+		if (arg->kind == ARG_EXPRESSION && strcmp(arg->text, name) == 0 &&
 		    strcmp(arg->name, name) == 0)
 			return true;
 	}
@@ -208,11 +208,10 @@ static struct error *arguments__add_set(struct arguments *arguments, struct look
 				      set->kind == ARG_PARAMS ? "$params" : "$vars"));
 	TRY(lookup__names(lookup, set->kind == ARG_PARAMS ? SET_PARAMETERS : locals, &names));
 	vec__for_each(name, &names) {
-		struct spec_arg wanted = { .kind = ARG_VARIABLE,
-					   .name = *name,
-					   .text = *name,
-					   .variable = *name,
-					   .span = set->span };
+		struct syntax syntax = syntax__of_name(*name);
+		struct spec_arg wanted = {
+			.name = *name, .text = *name, .syntax = &syntax, .span = set->span
+		};
 		const char *field = tracefs__field_name(&scratch, *name, 1);
 
 		TRY_ALLOC(field);
@@ -227,14 +226,38 @@ static struct error *arguments__add_marker(struct arguments *arguments, struct l
 					   struct arg_list *list)
 {
 	array__for_each(parameter, lookup->place->parameters, lookup->place->nr_parameters) {
-		struct spec_arg wanted = { .kind = ARG_VARIABLE,
-					   .name = parameter->name,
+		struct syntax syntax = syntax__of_name(parameter->name);
+		struct spec_arg wanted = { .name = parameter->name,
 					   .text = parameter->name,
-					   .variable = parameter->name };
+					   .syntax = &syntax };
 
 		TRY(arguments__add(arguments, lookup, 0, &wanted, list));
 	}
 	return NULL;
+}
+
+static struct error *arguments__add_tested(struct arguments *arguments, struct lookup *lookup,
+					   struct tested_value *tested, struct arg_list *list)
+{
+	struct plan_arg arg = { .is_hidden = true, .has_cast = true };
+	SCOPED(error)
+	struct error *err = value__resolve(lookup, arguments->spec, &tested->arg, &arg);
+	struct type *type;
+
+	if (err && err->kind != ERR_NO_VARIABLE && err->kind != ERR_NO_MEMBER)
+		return TAKE(err);
+	if (err && (!tested->why_not || err->kind > tested->why_not->kind)) {
+		error__delete(tested->why_not);
+		tested->why_not = TAKE(err);
+		return NULL;
+	}
+	if (err)
+		return NULL;
+	tested->is_understood = true;
+	TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
+	arg.type = type;
+	TRY_ALLOC(arg.name = arg.text = arena__strdup(arguments->arena, tested->arg.text));
+	return vec__push(list, arg);
 }
 
 struct error *arguments__resolve(struct arguments *arguments, const struct place *place,
@@ -253,6 +276,8 @@ struct error *arguments__resolve(struct arguments *arguments, const struct place
 	}
 	if (place->marker && !arguments->spec->nr_args)
 		TRY(arguments__add_marker(arguments, &lookup, &list));
+	array__for_each(tested, arguments->options->tested, arguments->options->nr_tested)
+		TRY(arguments__add_tested(arguments, &lookup, tested, &list));
 	TRY_ALLOC(site->args = arena__copy_vec(arguments->arena, &list));
 	site->nr_args = list.len;
 	return NULL;

@@ -22,6 +22,8 @@ struct lookup lookup__at(const struct place *place, struct arena *arena)
 void lookup__cleanup(struct lookup *lookup)
 {
 	vec__cleanup(&lookup->visible);
+	vec__cleanup(&lookup->scopes);
+	hashmap__cleanup(&lookup->settled);
 	vicinity__cleanup(&lookup->vicinity);
 }
 
@@ -232,10 +234,9 @@ static struct error *lookup__locate(struct lookup *lookup, struct variable *vari
 	return NULL;
 }
 
-static struct error *lookup__not_found(struct lookup *lookup, const char *name,
-				       const struct variable_list *declared)
+struct error *lookup__explain(struct lookup *lookup, const char *name)
 {
-	SCOPED(vec) struct variable_list globals = {};
+	SCOPED(vec) struct variable_list globals = {}, declared = {};
 	struct suggestions suggestions = { .wanted = name };
 	SCOPED(strbuf) struct strbuf known = {};
 	const struct place *place = lookup->place;
@@ -255,7 +256,9 @@ static struct error *lookup__not_found(struct lookup *lookup, const char *name,
 		suggestions__offer(&suggestions, parameter->name);
 		strbuf__printf(&known, "%s%s", known.len ? ", " : "", parameter->name);
 	}
-	vec__for_each(variable, declared) {
+	if (place->instance)
+		TRY(variables__declared(place->instance, &declared));
+	vec__for_each(variable, &declared) {
 		suggestions__offer(&suggestions, variable->name);
 		if (known.len < 200 && variable_list__find(&lookup->visible, variable->name))
 			strbuf__printf(&known, "%s%s", known.len ? ", " : "", variable->name);
@@ -276,7 +279,7 @@ static struct error *lookup__not_found(struct lookup *lookup, const char *name,
 
 /* A name that the function declares elsewhere is more likely meant than a global of that name. */
 static struct error *lookup__find_outside(struct lookup *lookup, const char *name,
-					  struct parameter *ret)
+					  struct parameter *ret, Dwarf_Die *die)
 {
 	SCOPED(vec) struct variable_list declared = {};
 	const struct place *place = lookup->place;
@@ -292,10 +295,13 @@ static struct error *lookup__find_outside(struct lookup *lookup, const char *nam
 	/* Without the function's own description, a local of that name cannot be ruled out. */
 	if (found && !place->instance && place->body->instance)
 		global.is_ambiguous = true;
-	if (found)
+	if (found) {
+		*die = global.die;
 		return lookup__locate(lookup, &global, ret);
+	}
+	*ret = (struct parameter){};
 	if (!elsewhere)
-		return lookup__not_found(lookup, name, &declared);
+		return NULL;
 	*ret = (struct parameter){ .name = name,
 				   .location = location__missing(UNAVAIL_NOT_IN_SCOPE) };
 	return type_table__of(&lookup->image->types, &elsewhere->die, &ret->type);
@@ -338,6 +344,8 @@ struct error *lookup__is_local(struct lookup *lookup, const char *name, bool *re
 {
 	TRY(lookup__list(lookup));
 	*ret = variable_list__find(&lookup->visible, name) || lookup__find_on_heap(lookup, name);
+	array__for_each(parameter, lookup->place->parameters, lookup->place->nr_parameters)
+		*ret |= !strcmp(parameter->name, name);
 	return NULL;
 }
 
@@ -355,7 +363,16 @@ static struct error *location__keep(struct location *location, struct arena *are
 	return NULL;
 }
 
-struct error *lookup__find(struct lookup *lookup, const char *name, struct parameter *ret)
+struct error *lookup__scopes(struct lookup *lookup, const struct die_list **ret)
+{
+	*ret = &lookup->scopes;
+	return lookup->scopes.len || !lookup->place->instance ?
+		       NULL :
+		       instance__enclosing(lookup->place->instance, &lookup->scopes);
+}
+
+struct error *lookup__find(struct lookup *lookup, const char *name, struct parameter *ret,
+			   Dwarf_Die *global)
 {
 	const struct place *place = lookup->place;
 	struct variable *variable;
@@ -372,8 +389,10 @@ struct error *lookup__find(struct lookup *lookup, const char *name, struct param
 	if (variable)
 		return lookup__locate_on_heap(lookup, variable, ret);
 	variable = variable_list__find(&lookup->visible, name);
-	return variable ? lookup__locate(lookup, variable, ret) :
-			  lookup__find_outside(lookup, name, ret);
+	if (!variable)
+		return lookup__find_outside(lookup, name, ret, global);
+	*global = variable->die;
+	return lookup__locate(lookup, variable, ret);
 }
 
 struct error *lookup__check_reads(struct lookup *lookup, const char *name, struct value *value)
@@ -401,5 +420,6 @@ struct error *lookup__check_reads(struct lookup *lookup, const char *name, struc
 	    !(place->has_own_line || place->role == ROLE_ENTRY))
 		return NULL;
 	TRY(lookup__vicinity(lookup));
-	return vicinity__settle_loads(&lookup->vicinity, &lookup->moment, variable, value);
+	return vicinity__settle_loads(&lookup->vicinity, &lookup->moment, variable,
+				      &lookup->settled, value);
 }

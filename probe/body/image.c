@@ -1,5 +1,6 @@
 #include "probe/body/image.h"
 
+#include "dso/target.h"
 #include "dwarf/index/index.h"
 #include "probe/body/body.h"
 #include "probe/outline/outline.h"
@@ -45,10 +46,32 @@ void image__delete(struct image *image)
 	type_table__cleanup(&image->types);
 	frames__cleanup(&image->frames);
 	btf_info__delete(image->btf);
+	image__delete(image->kernel);
+	hashmap__cleanup(&image->far_names);
 	debuginfo__delete(image->debuginfo);
 	error__delete(image->no_dwarf);
 	arena__cleanup(&image->arena);
 	free(image);
+}
+
+struct error *image__btf(struct image *image, struct btf_info **ret)
+{
+	if (!image->has_tried_btf && dso__kind(image->dso) != DSO_USER)
+		TRY(btf_info__new(image->dso, &image->btf));
+	image->has_tried_btf = true;
+	*ret = image->btf;
+	return NULL;
+}
+
+struct error *image__kernel(struct image *image, struct image **ret)
+{
+	struct dso *kernel;
+
+	if (dso__kind(image->dso) == DSO_MODULE && !image->kernel)
+		TRY(target__kernel(dso__target(image->dso), &kernel) ?:
+			    image__new(kernel, &image->kernel));
+	*ret = image->kernel ?: image;
+	return NULL;
 }
 
 struct error *image__need_dwarf(const struct image *image, const char *what)

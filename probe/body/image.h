@@ -11,7 +11,10 @@ struct image {
 	struct dso *dso;
 	struct debuginfo *debuginfo; /* NULL if there are only symbols */
 	struct error *no_dwarf;	     /* then, why */
-	struct btf_info *btf;	     /* then, once parameters were asked for, if there is any */
+	struct btf_info *btf;	     /* see image__btf() */
+	struct image *kernel;	     /* see image__kernel() */
+	bool has_tried_btf;
+	struct hashmap far_names; /* what a search of all units gave; see probe/args/globals.c */
 	struct frames frames;
 	struct type_table types;
 	struct hashmap described_bodies; /* by DIE */
@@ -33,6 +36,11 @@ DEFINE_SCOPED(image)
 
 /* If there is no DWARF, an error that says that @what needs it, and how to get it. */
 struct error *image__need_dwarf(const struct image *image, const char *what);
+
+/* *ret is NULL if there is none. */
+struct error *image__btf(struct image *image, struct btf_info **ret);
+/* That of a module's kernel. Any other is its own. */
+struct error *image__kernel(struct image *image, struct image **ret);
 
 /* Whether there are only kallsyms' names, and no code. A body is then just its entry. */
 bool image__is_unread(const struct image *image);

@@ -125,6 +125,17 @@ static bool outline__loop_repeats(const struct outline *outline, uint32_t loop)
 	return outline->statements[loop].test != NO_STATEMENT;
 }
 
+/* Vector code runs both sides of a test. */
+static bool outline__is_after_test(const struct outline *outline, uint32_t statement, uint32_t loop)
+{
+	for (uint32_t i = loop + 1; i < statement; i++) {
+		if (outline->statements[i].kind == STATEMENT_TEST &&
+		    i != outline->statements[loop].test)
+			return true;
+	}
+	return false;
+}
+
 struct error *event__doubt_source_loops(struct event *event, struct doubt *doubt)
 {
 	struct survey *survey = event->survey;
@@ -143,7 +154,12 @@ struct error *event__doubt_source_loops(struct event *event, struct doubt *doubt
 		    loop_facts__are_doubtful(&facts, survey->clarity))
 			return doubt__add_at(
 				doubt,
-				survey->clarity == CLARITY_ROWS ? GRADE_AT_LEAST : GRADE_UNKNOWN,
+				survey->clarity == CLARITY_ROWS &&
+						!(facts.has_packed &&
+						  outline__is_after_test(outline, event->last,
+									 loop)) ?
+					GRADE_AT_LEAST :
+					GRADE_UNKNOWN,
 				DOUBT_CHANGED_LOOP, where, &survey->body->image->arena);
 	}
 	return NULL;

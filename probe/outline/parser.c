@@ -350,6 +350,8 @@ static struct error *parser__do(struct parser *parser, size_t first)
 	uint32_t top = loop.keyword + 1;
 
 	TRY(parser__add(parser, STATEMENT_LOOP, first));
+	/* gcc may mark it in every round, so a row there tells nothing. */
+	parser->outline->owners[first] = NO_STATEMENT;
 	parser__enter_loop(parser, &loop);
 	TRY(parser__join(parser, NULL, 0));
 	TRY(parser__statement(parser));

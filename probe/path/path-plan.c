@@ -126,7 +126,8 @@ static struct error *path_planner__add_node(struct path_planner *planner, struct
 
 	TRY(block_copy__place(planner->blocks, node, &place));
 	planner->builder->arguments = NULL;
-	if (!node->is_after && !planner->copy->is_part && planner->at_start.spec->nr_args)
+	if (!node->is_after && !planner->copy->is_part &&
+	    planner->at_start.spec->nr_args + planner->options->nr_tested)
 		TRY(path_planner__choose_start(planner, node, &place));
 	TRY(block_copy__probe(planner->blocks, node, &place, planner->builder, planner->probe));
 	if (!node->is_probed)
@@ -327,7 +328,11 @@ static struct error *path_planner__explain_result(struct path_planner *planner)
 static const struct probe_spec result_spec = {
 	.text = "$retval",
 	.point.at_return = true,
-	.args = &(const struct spec_arg){ .kind = ARG_RETVAL, .name = "arg1", .text = "$retval" },
+	.args = &(const struct spec_arg){ .name = "arg1",
+					  .text = "$retval",
+					  .syntax = &(const struct syntax){ SYNTAX_NAME,
+									    .name = "$retval",
+									    .text = "$retval" } },
 	.nr_args = 1,
 };
 
@@ -344,7 +349,8 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 	paths->is_narrowed = options->in_caller || options->no_inlines;
 	planner.arena = &paths->blocks->plan->arena;
 	TRY(arguments__init(&planner.at_start, spec, options, planner.arena));
-	TRY(arguments__init(&planner.at_end, &result_spec, options, planner.arena));
+	TRY(arguments__init(&planner.at_end, &result_spec, &(struct finder_options){},
+			    planner.arena));
 	TRY(finder__place_blocks(finder, spec, options, &placer, paths->blocks));
 	if (paths->copies.len)
 		TRY(arguments__check(&planner.at_start));

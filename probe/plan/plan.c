@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+void plan_arg__take(struct plan_arg *arg, const struct recording *recording)
+{
+	arg->type = recording->type;
+	arg->format = recording->format;
+	arg->is_pointer = recording->is_pointer;
+	arg->value = recording->value.expr;
+	arg->unavailable = recording->value.reason;
+}
+
 void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason)
 {
 	arg->value = arg->after_callee = NULL;

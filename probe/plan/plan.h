@@ -6,6 +6,7 @@
 
 #include "dwarf/source-frame.h"
 #include "probe/plan/grade.h"
+#include "value/c/evaluate.h"
 #include "value/print.h"
 
 struct plan_binary {
@@ -33,6 +34,7 @@ struct plan_arg {
 	/* These are not stored either. */
 	struct span span; /* where the spec asks for it; empty if it came with $params or $vars */
 	bool has_cast;
+	bool is_hidden;	      /* only a filter reads it; its name is its text */
 	const char *raw_type; /* a type for @raw that no format spells: "b4@2/32" */
 	const char *offsets;  /* see finder_options.with_offsets */
 	const char **members; /* see finder_options.with_members; ends with NULL */
@@ -120,7 +122,18 @@ struct plan {
 	struct arena arena;
 };
 
+void plan_arg__take(struct plan_arg *arg, const struct recording *recording);
 void plan_arg__mark_unavailable(struct plan_arg *arg, enum unavailable reason);
+
+/* The hidden values come last. */
+static inline size_t plan_site__nr_shown(const struct plan_site *site)
+{
+	size_t count = site->nr_args;
+
+	while (count && site->args[count - 1].is_hidden)
+		count--;
+	return count;
+}
 
 static inline struct waypoint plan_site__waypoint(const struct plan_site *site)
 {

@@ -86,23 +86,39 @@ static struct error *point_search__note_undescribed(struct point_search *search,
 	return vec__push(&search->notes, note);
 }
 
+static bool syntax__needs_names(const struct syntax *syntax)
+{
+	array__for_each(operand, syntax->operands, ARRAY_SIZE(syntax->operands)) {
+		if (*operand && syntax__needs_names(*operand))
+			return true;
+	}
+	return syntax->kind == SYNTAX_NAME && !strchr("$%@", *syntax->name) &&
+	       strcmp(syntax->name, "current") != 0;
+}
+
+static bool spec__needs_names(const struct probe_spec *spec)
+{
+	array__for_each(arg, spec->args, spec->nr_args) {
+		if (arg->syntax && syntax__needs_names(arg->syntax))
+			return true;
+	}
+	return spec__has(spec, ARG_PARAMS) || spec__has(spec, ARG_VARS);
+}
+
 struct error *point_search__add_btf(struct point_search *search)
 {
 	const struct probe_spec *spec = search->spec;
-	bool needs_names = spec__has(spec, ARG_VARIABLE) || spec__has(spec, ARG_PARAMS) ||
-			   spec__has(spec, ARG_VARS);
+	bool needs_names = spec__needs_names(spec) || search->options->nr_tested;
 	SCOPED(error) struct error *example = NULL;
 	struct image *image = search->image;
+	struct btf_info *btf = NULL;
 
-	if (image->debuginfo || dso__kind(image->dso) == DSO_USER ||
-	    !(needs_names || spec__has(spec, ARG_RETVAL)))
-		return NULL;
-	if (!image->btf)
-		TRY(btf_info__new(image->dso, &image->btf));
-	if (!image->btf)
+	if (!image->debuginfo && (needs_names || spec__has(spec, ARG_EXPRESSION)))
+		TRY(image__btf(image, &btf));
+	if (!btf)
 		return NULL;
 	vec__for_each(place, &search->places) {
-		SCOPED(error) struct error *err = place__read_btf(place, image->btf);
+		SCOPED(error) struct error *err = place__read_btf(place, btf);
 
 		if (err && err->kind != ERR_NO_DEBUGINFO)
 			return TAKE(err);

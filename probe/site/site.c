@@ -5,12 +5,25 @@
 #include "probe/safety/displace.h"
 #include "probe/safety/safety.h"
 
+static size_t expr__count_failures(const struct expr *expr, enum unavailable reason)
+{
+	size_t count = expr->kind == EXPR_FAIL && expr->constant == reason;
+	const struct expr *operand;
+
+	for (size_t i = 0; (operand = expr__operand(expr, i)); i++)
+		count += expr__count_failures(operand, reason);
+	return count;
+}
+
 static size_t site__count_missing(const struct plan_site *site, enum unavailable reason)
 {
 	size_t count = 0;
 
 	array__for_each(arg, site->args, site->nr_args) {
-		count += arg->unavailable == reason;
+		/* A value that is missing may turn into one that is missing on some of its ways. */
+		count += arg->value		    ? expr__count_failures(arg->value, reason) :
+			 arg->unavailable == reason ? EXPR_MAX_NODES :
+						      0;
 		if (arg->value && arg->value->kind == EXPR_PIECES)
 			count += !expr__operand(arg->value, arg->value->pieces.len - 1);
 	}

@@ -2,17 +2,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "lib/path.h"
 #include "lib/suggest.h"
-#include "lib/vec.h"
 #include "probe/plan/names.h"
 #include "probe/spec/parser.h"
 
 #define MAX_NESTING 64
-
-struct access_list {
-	VEC_FIELDS(struct access);
-};
 
 static struct error *parser__raw(struct parser *parser, unsigned int depth,
 				 const struct raw_fetch **ret);
@@ -170,103 +164,46 @@ static struct error *parser__raw(struct parser *parser, unsigned int depth,
 	return parser__expected(parser, "a register, @SYMBOL, $SPECIAL, \\NUMBER or +OFFSET(...)");
 }
 
-/* A name may be qualified with "::", and hold escaped characters, as Go's "main\.count" does. */
-static struct error *parser__variable(struct parser *parser, struct spec_arg *arg)
+static struct syntax_source parser__source(const struct parser *parser)
 {
-	size_t start = parser->pos;
-
-	if (parser__take_name(parser, "$retval"))
-		arg->kind = ARG_RETVAL;
-	else if (parser__peek(parser) == '$')
-		return parser__unknown_special(parser);
-	else if (isdigit((unsigned char)parser__peek(parser)))
-		return error__hint(parser__expected(parser, "a variable"),
-				   "a constant starts with a backslash, as in \\42");
-	while (arg->kind == ARG_VARIABLE) {
-		const char *rest = parser__rest(parser);
-
-		if (is_name_char(*rest))
-			parser->pos++;
-		else if ((*rest == '\\' && rest[1] && parser->pos > start) ||
-			 (starts_with(rest, "::") && is_name_char(rest[2])))
-			parser->pos += 2;
-		else
-			break;
-	}
-	if (parser->pos == start)
-		return parser__expected(parser, "a variable");
-	arg->variable_span = parser__since(parser, start);
-	return parser__unescape(parser, arg->variable_span, &arg->variable);
+	return (struct syntax_source){ parser->text, parser->pos, DIALECT_SPEC,
+				       .arena = parser->arena };
 }
 
-static struct error *parser__suffixes(struct parser *parser, struct access_list *accesses)
+/* "%di" and "-8(%sp)" are the kernel's fetches, but "%di+1" and "-8*x" are expressions. */
+static bool parser__at_raw(const struct parser *parser)
 {
-	for (;;) {
-		struct access access = { .kind = ACCESS_INDEX };
-		size_t start = parser->pos;
+	const char *rest = parser__rest(parser);
+	struct parser ahead = *parser;
+	SCOPED(error) struct error *err = NULL;
+	const struct raw_fetch *raw;
 
-		if (parser__take(parser, "[")) {
-			TRY(parser__signed(parser, "a constant index", &access.index));
-			if (!parser__take(parser, "]"))
-				return parser__expected(parser, "']'");
-		} else if (parser__take(parser, "->") || parser__take(parser, ".")) {
-			access.kind = parser->text[start] == '.' ? ACCESS_DOT : ACCESS_ARROW;
-			start = parser->pos;
-			TRY(parser__identifier(parser, "a member's name", &access.member));
-		} else {
-			return NULL;
-		}
-		access.span = parser__since(parser, start);
-		TRY(vec__push(accesses, access));
-	}
-}
-
-/* As in C, suffixes bind more tightly than '*' and '&'. */
-static struct error *parser__expression(struct parser *parser, unsigned int depth,
-					struct spec_arg *arg, struct access_list *accesses)
-{
-	struct access prefix = { .span = { parser->pos, 1 } };
-
-	if (depth > MAX_NESTING)
-		return parser__too_deep(parser);
-	if (parser__take(parser, "*") || parser__take(parser, "&")) {
-		prefix.kind =
-			parser->text[prefix.span.start] == '*' ? ACCESS_DEREF : ACCESS_ADDRESS;
-		TRY(parser__expression(parser, depth + 1, arg, accesses));
-		return vec__push(accesses, prefix);
-	}
-	if (parser__take(parser, "(")) {
-		TRY(parser__expression(parser, depth + 1, arg, accesses));
-		if (!parser__take(parser, ")"))
-			return parser__expected(parser, "')'");
-	} else {
-		TRY(parser__variable(parser, arg));
-	}
-	return parser__suffixes(parser, accesses);
+	if (*rest == '+' || *rest == '-')
+		return isdigit((unsigned char)rest[1 + (rest[1] == 'u')]) &&
+		       (*rest == '+' || rest[1 + name_len(rest + 1)] == '(');
+	if (!*rest || !strchr("%@\\$", *rest) || parser__take_name(&ahead, "$retval"))
+		return false;
+	err = parser__raw(&ahead, 0, &raw);
+	return err || *rest == '\\' || parser__at_word_end(&ahead) ||
+	       strchr(":@", parser__peek(&ahead));
 }
 
 static struct error *parser__value(struct parser *parser, struct spec_arg *arg)
 {
-	SCOPED(vec) struct access_list accesses = {};
-	struct parser ahead = *parser;
+	struct syntax_source source = parser__source(parser);
 	size_t start = parser->pos;
 
 	if (parser__take_name(parser, "$params") || parser__take(parser, "$arg*")) {
 		arg->kind = ARG_PARAMS;
 	} else if (parser__take_name(parser, "$vars")) {
 		arg->kind = ARG_VARS;
-	} else if (parser__peek(parser) && strchr("%@\\$+-", parser__peek(parser)) &&
-		   !parser__take_name(&ahead, "$retval")) {
+	} else if (parser__at_raw(parser)) {
 		arg->kind = ARG_RAW;
 		TRY(parser__raw(parser, 0, &arg->raw));
 	} else {
-		TRY(parser__expression(parser, 0, arg, &accesses));
-		arg->accesses = arena__copy_vec(parser->arena, &accesses);
-		arg->nr_accesses = accesses.len;
-		TRY_ALLOC(arg->accesses);
+		TRY(syntax__parse(&source, &arg->syntax));
+		parser->pos = source.pos;
 	}
-	if (!arg->variable)
-		arg->variable_span = parser__since(parser, start);
 	return parser__copy(parser, parser__since(parser, start), &arg->text);
 }
 
@@ -286,7 +223,8 @@ static struct error *parser__bitfield(struct parser *parser, struct spec_arg *ar
 	if (!width || size % 8 || !is_integer_size(size / 8) || offset + width > size)
 		return parser__error(parser, parser__since(parser, start),
 				     "a bitfield must lie within 8, 16, 32 or 64 bits");
-	arg->cast = (struct value_format){ FORMAT_UNSIGNED, size / 8, 0 };
+	arg->showing.format = (struct value_format){ FORMAT_UNSIGNED, size / 8, 0 };
+	arg->showing.bits_used = offset + width;
 	arg->bitfield.width = width;
 	arg->bitfield.offset = offset;
 	return NULL;
@@ -294,35 +232,38 @@ static struct error *parser__bitfield(struct parser *parser, struct spec_arg *ar
 
 static struct error *parser__type(struct parser *parser, struct spec_arg *arg)
 {
-	const char *rest = parser__rest(parser), *name;
-	struct span span = { parser->pos, strcspn(rest, "@ \t\r\n\v\f") };
-	struct value_format *cast = &arg->cast;
+	struct syntax_source source = parser__source(parser);
+	const char *rest = parser__rest(parser);
 
 	if (rest[0] == 'b' && isdigit((unsigned char)rest[1])) {
 		parser->pos++;
 		return parser__bitfield(parser, arg);
 	}
-	TRY(parser__copy(parser, span, &name));
-	if (!value_format__parse(name, cast) || cast->kind == FORMAT_FLOAT ||
-	    cast->kind == FORMAT_RECORD || (cast->size && !is_integer_size(cast->size)))
-		return error__hint(
-			*name ? parser__error(parser, span, "unknown type '%s'", name) :
-				parser__expected(parser, "a type"),
-			"types are u8 to u64, s8 to s64, x8 to x64, u, s, x, char, string, ustring,\n"
-			"symbol, symstr, bWIDTH@OFFSET/SIZE and TYPE[COUNT]");
-	if (cast->count > TRACEFS_MAX_ARRAY)
-		return parser__error(parser, span, "an array has at most %d elements",
-				     TRACEFS_MAX_ARRAY);
-	parser->pos += span.len;
+	TRY(syntax__parse_format(&source, &arg->showing.format, &arg->showing.length));
+	parser->pos = source.pos;
+	return NULL;
+}
+
+/* The kernel has no type for it, so a raw fetch is taken as a name in an expression. */
+static struct error *parser__retype_raw(struct parser *parser, struct spec_arg *arg, size_t start)
+{
+	struct syntax node = syntax__of_name(arg->text);
+
+	node.text = parser->text;
+	node.span.start = node.focus.start = start;
+	arg->kind = ARG_EXPRESSION;
+	arg->raw = NULL;
+	TRY_ALLOC(arg->syntax = arena__copy(parser->arena, &node, 1, sizeof(node)));
 	return NULL;
 }
 
 static struct error *parser__field_name(struct parser *parser, struct spec_arg *arg)
 {
 	const char *rest = parser__rest(parser), *problem;
-	struct span span = { parser->pos, strcspn(rest, "=\\ \t\r\n\v\f") };
+	struct span span = { parser->pos, strcspn(rest, "=\\ \t\r\n\v\f(['\"") };
 
-	if (rest[span.len] != '=')
+	if (rest[span.len] != '=' || rest[span.len + 1] == '=' ||
+	    (span.len && strchr("<>!", rest[span.len - 1])))
 		return NULL;
 	TRY(parser__copy(parser, span, &arg->name));
 	problem = tracefs__check_field_name(arg->name);
@@ -338,45 +279,46 @@ static struct error *parser__field_name(struct parser *parser, struct spec_arg *
 static const char *parser__default_name(const struct parser *parser, const struct spec_arg *arg,
 					size_t position)
 {
-	const char *type = parser->text + arg->cast_span.start, *name;
+	const struct syntax *namesake = arg->syntax ? syntax__namesake(arg->syntax) : NULL;
+	const char *type = parser->text + arg->showing.span.start, *name;
 
-	for (size_t i = arg->nr_accesses; i--;) {
-		if (arg->accesses[i].member)
-			return arg->accesses[i].member;
-	}
-	if (arg->kind != ARG_VARIABLE)
+	if (!namesake || (namesake->kind == SYNTAX_NAME &&
+			  (*namesake->name == '$' || !is_name_char(*namesake->name))))
 		return arena__printf(parser->arena, "arg%zu", position);
-	name = arg->variable + strlen(arg->variable);
-	while (name > arg->variable && name[-1] != ':' && name[-1] != '.')
+	name = namesake->name + strlen(namesake->name);
+	while (name > namesake->name && name[-1] != ':' && name[-1] != '.')
 		name--;
-	if (!arg->has_cast || arg->nr_accesses)
+	if (!arg->showing.has_format || arg->syntax->kind != SYNTAX_NAME)
 		return name;
 	return arena__printf(parser->arena, "%s_%.*s", name, (int)name_len(type), type);
 }
 
 struct error *parser__arg(struct parser *parser, size_t position, struct spec_arg *arg)
 {
-	size_t start = parser->pos;
+	struct showing *showing = &arg->showing;
+	size_t start = parser->pos, value;
 
 	*arg = (struct spec_arg){};
 	TRY(parser__field_name(parser, arg));
+	value = parser->pos;
 	TRY(parser__value(parser, arg));
-	arg->user = parser__take(parser, "@user");
-	arg->has_cast = parser__take(parser, ":");
-	if (arg->has_cast) {
+	showing->user = parser__take(parser, "@user");
+	showing->has_format = parser__take(parser, ":");
+	if (showing->has_format) {
 		size_t type = parser->pos;
 
 		TRY(parser__type(parser, arg));
-		arg->cast_span = parser__since(parser, type);
+		showing->span = parser__since(parser, type);
 	}
-	arg->user = arg->user || parser__take(parser, "@user");
+	showing->user = showing->user || parser__take(parser, "@user");
 	if (!parser__at_word_end(parser))
-		return error__hint(
-			parser__expected(parser, "the end of the argument"),
-			"an argument is [NAME=]VARIABLE[->MEMBER|.MEMBER|[INDEX]]...[:TYPE]");
+		return error__hint(parser__expected(parser, "the end of the argument"),
+				   "an argument is [NAME=]EXPRESSION[:TYPE]");
+	if (arg->raw && showing->format.kind > FORMAT_RECORD)
+		TRY(parser__retype_raw(parser, arg, value));
 	arg->span = parser__since(parser, start);
 	if (arg->kind == ARG_PARAMS || arg->kind == ARG_VARS) {
-		if (arg->name_given || arg->has_cast || arg->user)
+		if (arg->name_given || showing->has_format || showing->user)
 			return parser__error(
 				parser, arg->span,
 				"%s stands for several values, so it takes no name or type",
@@ -388,12 +330,19 @@ struct error *parser__arg(struct parser *parser, size_t position, struct spec_ar
 	return NULL;
 }
 
+struct error *raw_fetch__parse(struct arena *arena, const char *text, const struct raw_fetch **ret)
+{
+	struct parser parser = { text, 0, arena };
+
+	TRY(parser__raw(&parser, 0, ret));
+	return parser__peek(&parser) ? parser__expected(&parser, "the end of the fetch") : NULL;
+}
+
 bool raw_fetch__is_valid(const char *text)
 {
 	SCOPED(arena) struct arena arena = {};
-	struct parser parser = { text, 0, &arena };
 	const struct raw_fetch *raw;
-	SCOPED(error) struct error *err = parser__raw(&parser, 0, &raw);
+	SCOPED(error) struct error *err = raw_fetch__parse(&arena, text, &raw);
 
-	return !err && !parser__peek(&parser);
+	return !err;
 }

@@ -46,7 +46,7 @@ static void parser__skip_operator(struct parser *parser, bool qualified)
 }
 
 /* Whether a C++ signature goes on at @word, as in "f() const" or "operator unsigned int". */
-static bool continues_signature(const char *word)
+bool continues_signature(const char *word)
 {
 	size_t marks = strspn(word, "*&");
 

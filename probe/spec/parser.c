@@ -11,20 +11,6 @@ bool is_blank(char c)
 	return isspace((unsigned char)c);
 }
 
-bool is_name_char(char c)
-{
-	return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
-}
-
-size_t name_len(const char *text)
-{
-	size_t len = 0;
-
-	while (is_name_char(text[len]))
-		len++;
-	return len;
-}
-
 bool parser__take(struct parser *parser, const char *expected)
 {
 	if (!starts_with(parser__rest(parser), expected))

@@ -26,7 +26,6 @@ static inline struct span parser__since(const struct parser *parser, size_t star
 }
 
 bool is_blank(char c);
-size_t name_len(const char *text);
 
 bool parser__take(struct parser *parser, const char *expected);
 void parser__skip_blanks(struct parser *parser);
@@ -49,6 +48,7 @@ struct error *parser__unescape(const struct parser *parser, struct span span, co
 struct error *parser__skip_quoted(struct parser *parser);
 
 /* name.c */
+bool continues_signature(const char *word);
 struct error *parser__skip_function(struct parser *parser);
 /* SRC, or FUNC[@VERSION]. Sets the function or the file of @point. */
 struct error *parser__subject(struct parser *parser, struct probe_point *point);

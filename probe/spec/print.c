@@ -136,51 +136,10 @@ static void print_raw(const struct raw_fetch *raw, struct strbuf *out)
 	}
 }
 
-static bool access__is_prefix(const struct access *access)
-{
-	return access->kind == ACCESS_DEREF || access->kind == ACCESS_ADDRESS;
-}
-
-static void print_variable(const char *name, struct strbuf *out)
-{
-	for (const char *scope; (scope = strstr(name, "::")) && is_name_char(scope[2]);) {
-		SCOPED(heap) char *part = strndup(name, scope - name);
-
-		out->failed |= !part;
-		put_escaped(part ?: "", "", out);
-		strbuf__puts(out, "::");
-		name = scope + 2;
-	}
-	put_escaped(name, "", out);
-}
-
-/* Suffixes bind more tightly than prefixes, so one that follows a prefix needs parentheses. */
-static void print_accesses(const struct spec_arg *arg, struct strbuf *out)
-{
-	const struct access *accesses = arg->accesses;
-
-	for (size_t i = arg->nr_accesses; i--;) {
-		if (access__is_prefix(&accesses[i]))
-			strbuf__putc(out, accesses[i].kind == ACCESS_DEREF ? '*' : '&');
-		else if (i && access__is_prefix(&accesses[i - 1]))
-			strbuf__putc(out, '(');
-	}
-	print_variable(arg->variable, out);
-	for (size_t i = 0; i < arg->nr_accesses; i++) {
-		if (access__is_prefix(&accesses[i]))
-			continue;
-		if (i && access__is_prefix(&accesses[i - 1]))
-			strbuf__putc(out, ')');
-		if (accesses[i].kind == ACCESS_INDEX)
-			strbuf__printf(out, "[%" PRId64 "]", accesses[i].index);
-		else
-			strbuf__printf(out, "%s%s", accesses[i].kind == ACCESS_DOT ? "." : "->",
-				       accesses[i].member);
-	}
-}
-
 static void print_arg(const struct spec_arg *arg, struct strbuf *out)
 {
+	const struct syntax *length = arg->showing.length;
+
 	if (arg->name_given)
 		strbuf__printf(out, "%s=", arg->name);
 	if (arg->kind == ARG_PARAMS || arg->kind == ARG_VARS)
@@ -188,15 +147,19 @@ static void print_arg(const struct spec_arg *arg, struct strbuf *out)
 	else if (arg->kind == ARG_RAW)
 		print_raw(arg->raw, out);
 	else
-		print_accesses(arg, out);
+		strbuf__puts(out, arg->text);
 	if (arg->bitfield.width) {
 		strbuf__printf(out, ":b%u@%u/%u", arg->bitfield.width, arg->bitfield.offset,
-			       arg->cast.size * 8);
-	} else if (arg->has_cast) {
+			       arg->showing.format.size * 8);
+	} else if (length) {
+		strbuf__printf(out, ":%s(%.*s)",
+			       arg->showing.format.kind == FORMAT_TEXT ? "string" : "hex",
+			       (int)length->span.len, length->text + length->span.start);
+	} else if (arg->showing.has_format) {
 		strbuf__putc(out, ':');
-		value_format__print(arg->cast, out);
+		value_format__print(arg->showing.format, out);
 	}
-	if (arg->user)
+	if (arg->showing.user)
 		strbuf__puts(out, "@user");
 }
 
@@ -206,7 +169,11 @@ void probe_spec__print(const struct probe_spec *spec, struct strbuf *out)
 
 	print_detail(&spec->point, &rest);
 	array__for_each(arg, spec->args, spec->nr_args) {
-		strbuf__putc(&rest, ' ');
+		/* After one blank, it could be taken for a part of an operator's name. */
+		strbuf__puts(&rest,
+			     !rest.len && !arg->name_given && continues_signature(arg->text) ?
+				     "  " :
+				     " ");
 		print_arg(arg, &rest);
 	}
 	if (spec->group)

@@ -43,13 +43,21 @@ static struct error *parser__event(struct parser *parser, struct probe_spec *spe
 	return NULL;
 }
 
-static bool spec_arg__uses_retval(const struct spec_arg *arg)
+bool spec_arg__uses_retval(const struct spec_arg *arg)
 {
 	const struct raw_fetch *raw = arg->raw;
 
 	while (raw && raw->inner)
 		raw = raw->inner;
-	return raw ? raw->kind == RAW_RETVAL : arg->kind == ARG_RETVAL;
+	if (arg->showing.length && syntax__has_name(arg->showing.length, "$retval"))
+		return true;
+	return raw ? raw->kind == RAW_RETVAL :
+		     arg->syntax && syntax__has_name(arg->syntax, "$retval");
+}
+
+bool spec_arg__is(const struct spec_arg *arg, const char *name)
+{
+	return arg->syntax && arg->syntax->kind == SYNTAX_NAME && !strcmp(arg->syntax->name, name);
 }
 
 /* Checks the last of @args against the point, and against those before it. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/strbuf.h"
-#include "value/format.h"
+#include "value/c/evaluate.h"
 
 enum point_kind {
 	POINT_FUNCTION,	     /* FUNC[@SRC] */
@@ -31,21 +31,6 @@ struct probe_point {
 	struct span detail_span; /* the line, label, pattern or offset */
 };
 
-enum access_kind {
-	ACCESS_ARROW,	/* ->member */
-	ACCESS_DOT,	/* .member */
-	ACCESS_INDEX,	/* [index] */
-	ACCESS_DEREF,	/* a leading *, listed where it applies */
-	ACCESS_ADDRESS, /* a leading &, likewise */
-};
-
-struct access {
-	enum access_kind kind;
-	const char *member;
-	int64_t index;
-	struct span span;
-};
-
 /* A fetch in the kernel's own syntax. */
 struct raw_fetch {
 	enum raw_kind {
@@ -68,12 +53,12 @@ struct raw_fetch {
 	const struct raw_fetch *inner;
 };
 
-/* Whether @text is one such fetch, with no name or type. */
+/* Fails unless @text is one such fetch, with no name or type. */
+struct error *raw_fetch__parse(struct arena *arena, const char *text, const struct raw_fetch **ret);
 bool raw_fetch__is_valid(const char *text);
 
 enum arg_kind {
-	ARG_VARIABLE,
-	ARG_RETVAL, /* $retval, which may be followed by accesses */
+	ARG_EXPRESSION,
 	ARG_PARAMS,
 	ARG_VARS,
 	ARG_RAW,
@@ -83,19 +68,20 @@ struct spec_arg {
 	enum arg_kind kind;
 	const char *name; /* as given, or perf's default; NULL for $params and $vars */
 	bool name_given;
+	bool is_tested;	  /* it comes from a filter, and not from the spec */
 	const char *text; /* between the name and the type, as typed */
-	const char *variable;
-	const struct access *accesses; /* in the order in which they apply */
-	size_t nr_accesses;
+	const struct syntax *syntax;
 	const struct raw_fetch *raw;
-	bool has_cast;
-	struct value_format cast; /* size 0 takes the size from the variable */
+	struct showing showing;
 	struct {
-		uint8_t width, offset; /* bW@O/SIZE; width 0 for any other cast */
+		uint8_t width, offset; /* bW@O/SIZE; width 0 for any other type */
 	} bitfield;
-	bool user; /* @user */
-	struct span span, variable_span, cast_span;
+	struct span span;
 };
+
+bool spec_arg__uses_retval(const struct spec_arg *arg);
+/* Whether it is only this name, such as "$retval". */
+bool spec_arg__is(const struct spec_arg *arg, const char *name);
 
 struct probe_spec {
 	const char *text;
@@ -133,6 +119,3 @@ struct error *line_range__parse(struct arena *arena, const char *text, struct li
 /* Whether a source line matches a lazy pattern. Blanks count in neither. */
 bool lazy_pattern__matches(const char *pattern, const char *line);
 bool lazy_pattern__is_empty(const char *pattern);
-
-/* Of an identifier, in any language. */
-bool is_name_char(char c);

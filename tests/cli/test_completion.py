@@ -150,6 +150,7 @@ def test_variables_are_those_of_the_point(offers):
     assert offers("def -x parcels 'ship ") == ["dock", "parcel"]
     assert offers("def -x parcels 'ship n=shipp") == ["shipped"]
     assert offers("def -x shelves 'stock:2 this->w") == ["weight", "width"]
+    assert offers("def -x shelves 'stock:2 n=(1 + ((Shelf *)this)->w") == ["weight", "width"]
     assert "$retval" in offers("def -x parcels 'ship%return $")
     assert "$retval" not in offers("def -x parcels 'ship $")
 

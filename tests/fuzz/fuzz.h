@@ -33,6 +33,7 @@ void fuzz__write_file(const char *path, struct bytes contents);
 /* typed.c */
 struct error *fuzz_spec(struct bytes input);
 struct error *fuzz_filter(struct bytes input);
+struct error *fuzz_expression(struct bytes input);
 
 /* binaries.c */
 struct error *fuzz_scan(struct bytes input);

@@ -25,6 +25,11 @@ SPECS = [
     "walk+0x1c/0x80 @+0x10:symbol", "./a.c:12:7:", "walk:out", "0x1139", "%sdt_shop:sale arg1",
     "memcpy@GLIBC_2.2.5 $params", "net/http.(*Server).Serve",
 ]
+EXPRESSIONS = [
+    "p->next->row[i % 16] + (unsigned char)p->bits << 2", "a ? b / c : -sizeof(T) & ~0x1fUL",
+    "container_of(p->next, struct T, next)->row:string(n - 1)", "(T *)q - p", "(u8)-x:hex(4)",
+    "ntohl(*(int (*)[2])p->row[offsetof(T, row[1])]):ip", "p:path", "&p[1] >= NULL || ENOENT",
+]
 FILTERS = [
     "skb->len > 0x10 && !(delta == -3 || state != IDLE)", 'name == "a\\"b" || comm != "x"',
     "len & 4 && pid <= tid && cpu >= 1", "gone < 1 || len & 0xff == delta",
@@ -167,6 +172,7 @@ def texts(*items: str) -> Callable[[Seeds], list[bytes]]:
 TARGETS: dict[str, Callable[[Seeds], list[bytes]]] = {
     "spec": texts(*SPECS),
     "filter": texts(*FILTERS),
+    "expression": texts(*EXPRESSIONS),
     "scan": Seeds.dwarf,
     "lines": Seeds.dwarf,
     "values": Seeds.dwarf,

@@ -2,6 +2,7 @@
 #include "probe/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 #include "trace/filter/filter.h"
+#include "value/basic-type.h"
 
 struct error *fuzz_spec(struct bytes input)
 {
@@ -41,14 +42,81 @@ struct error *fuzz_filter(struct bytes input)
 	struct plan plan = { .probes = { &probe, 1, 1 } };
 	struct hit_value values[ARRAY_SIZE(args)] = {};
 	SCOPED(arena) struct arena arena = {};
+	SCOPED(tested_list) struct tested_list lacking = {};
 	const struct condition *condition;
+	struct error *err;
 	const struct filter *filter;
 
 	array__for_each(value, values, ARRAY_SIZE(values))
 		value->data = input;
 	TRY(filter__parse(&arena, (const char *)input.data, &filter));
-	TRY(filter__check(filter, &plan));
+	TRY(filter__list_lacking(filter, &plan, &arena, &lacking));
+	err = tested_list__derive(&lacking, &plan) ?: tested_list__check(&lacking);
+	arena__cleanup(&plan.arena);
+	if (err || lacking.len)
+		return err;
 	TRY(filter__bind(filter, &probe, &site, &arena, &condition));
 	condition__holds(condition, &(struct hit){ .comm = "x", .values = values });
+	return NULL;
+}
+
+/* Every name is a pointer to a record that has a little of everything, and every type is that
+ * record. */
+static struct type *record_type(struct arena *arena)
+{
+	struct type *record = arena__new(arena, struct type);
+	struct type_member members[] = {
+		{ "n", .type = integer_type(4, true) },
+		{ "bits", integer_type(4, false), 32, .bit_size = 3 },
+		{ "ratio", keyword_type("double"), .bit_offset = 64 },
+		{ "row", array_type(arena, keyword_type("char"), 16), .bit_offset = 128 },
+		{ "next", .bit_offset = 256 },
+	};
+
+	REQUIRE(record);
+	*record =
+		(struct type){ TYPE_RECORD, "struct file", 40, .nr_members = ARRAY_SIZE(members) };
+	members[4].type = pointer_type(arena, record);
+	record->members = arena__copy(arena, members, ARRAY_SIZE(members), sizeof(*members));
+	return record;
+}
+
+static struct error *find_name(struct environment *env, const char *name, struct object *ret)
+{
+	if (*name == 'T')
+		return NULL;
+	return object__init(ret,
+			    *name == 'p' ? pointer_type(env->arena, record_type(env->arena)) :
+					   integer_type(1u << strlen(name) % 4, *name & 1),
+			    expr__reg(env->arena, 0));
+}
+
+static struct error *explain_name(UNUSED struct environment *env, const char *name)
+{
+	return error__new(ERR_NO_VARIABLE, "no variable '%s'", name);
+}
+
+static struct error *find_type(struct environment *env, UNUSED const char *name, struct type **ret)
+{
+	*ret = record_type(env->arena);
+	return NULL;
+}
+
+struct error *fuzz_expression(struct bytes input)
+{
+	SCOPED(arena) struct arena arena = {};
+	struct environment env = { &arena, .find_name = find_name, .explain_name = explain_name,
+				   .find_type = find_type };
+	struct syntax_source source = { (const char *)input.data, .arena = &arena };
+	struct showing showing = {};
+	struct recording recording;
+	const struct syntax *syntax;
+
+	TRY(syntax__parse(&source, &syntax));
+	showing.has_format = source.text[source.pos++] == ':';
+	if (showing.has_format)
+		TRY(syntax__parse_format(&source, &showing.format, &showing.length));
+	TRY(syntax__record(syntax, showing, &env, &recording));
+	REQUIRE(!recording.value.expr != !recording.value.reason);
 	return NULL;
 }

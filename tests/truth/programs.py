@@ -97,5 +97,8 @@ PROGRAMS = {program.package: program for program in [
             "openbsd-reallocarray.c driver.c", "pic/treescap.gif pic/treescap-interlaced.gif",
             is_held_out=True),
     Program("libdeflate", "lib/deflate_*.c lib/utils.c", "lib/x86/cpu_features.c driver.c",
-            "COPYING", "-I.", is_held_out=True),
+            "COPYING", "-I."),
+    Program("cjson", "cJSON.c cJSON_Utils.c", "driver.c",
+            "tests/inputs/test1 tests/inputs/test4 tests/inputs/test7 tests/inputs/test9",
+            is_held_out=True),
 ]}

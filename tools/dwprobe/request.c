@@ -124,6 +124,19 @@ static struct error *hint_at_quoting(const struct spec_list *specs, const struct
 			   given[-1].spec->text, given->spec->text);
 }
 
+static struct error *spec_list__resolve(const struct spec_list *specs, struct finder *finder,
+					const struct finder_options *options, struct plan *plan)
+{
+	plan__truncate(plan, 0);
+	vec__for_each(given, specs) {
+		struct error *err = finder__resolve(finder, given->spec, options, plan);
+
+		if (err)
+			return given_spec__blame(given, hint_at_quoting(specs, given, err));
+	}
+	return NULL;
+}
+
 static struct error *request__resolve(const struct request *request, struct cli *cli,
 				      struct plan **ret)
 {
@@ -131,17 +144,21 @@ static struct error *request__resolve(const struct request *request, struct cli 
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(finder) struct finder *finder = NULL;
 	SCOPED(plan) struct plan *plan = plan__new();
+	SCOPED(tested_list) struct tested_list lacking = {};
+	struct finder_options options = request->finder;
 
 	TRY_ALLOC(plan);
 	TRY(request__read_specs(request, cli, &specs));
 	TRY(target__new(&cli->target, &target));
 	TRY(finder__new(target, &finder));
-	vec__for_each(given, &specs) {
-		struct error *err = finder__resolve(finder, given->spec, &request->finder, plan);
-
-		if (err)
-			return given_spec__blame(given, hint_at_quoting(&specs, given, err));
-	}
+	TRY(spec_list__resolve(&specs, finder, &options, plan));
+	/* Only now is it known which names $params and $vars have captured. */
+	TRY(filter__list_lacking(request->filter, plan, &plan->arena, &lacking));
+	options.tested = lacking.items;
+	options.nr_tested = lacking.len;
+	if (lacking.len)
+		TRY(spec_list__resolve(&specs, finder, &options, plan) ?:
+			    tested_list__check(&lacking));
 	*ret = TAKE(plan);
 	return NULL;
 }
@@ -151,6 +168,7 @@ static struct error *request__load(const struct request *request, struct cli *cl
 {
 	SCOPED(strbuf) struct strbuf text = {};
 	SCOPED(plan) struct plan *plan = NULL;
+	SCOPED(tested_list) struct tested_list lacking = {};
 	struct error *err;
 
 	if (cli->operands.len || request->spec_files.len || request->finder.in_caller ||
@@ -166,6 +184,8 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	err = plan__check(plan, &cli->target, &request->finder);
 	if (err)
 		return error__wrap(err, "cannot use the plan %s", request->plan_file);
+	TRY(filter__list_lacking(request->filter, plan, &plan->arena, &lacking));
+	TRY(tested_list__derive(&lacking, plan) ?: tested_list__check(&lacking));
 	*ret = TAKE(plan);
 	return NULL;
 }

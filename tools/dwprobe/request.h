@@ -4,14 +4,17 @@
 #include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 #include "tools/dwprobe/cli.h"
+#include "trace/filter/filter.h"
 
 /* For a command's description. */
-#define SPEC_HELP                                                                             \
-	"A SPEC is one argument: '[[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]...'\n"          \
-	"  POINT  FUNC[@FILE], FUNC:LINE, FUNC:LABEL, FUNC+OFFSET, FUNC%return, FILE:LINE,\n" \
-	"         FUNC;PATTERN, FILE;PATTERN, 0xADDRESS or %sdt_PROVIDER:MARKER\n"            \
-	"  VALUE  var, var->member.member[3], *p, &x, $params, $vars, $retval or %register\n" \
-	"  TYPE   u8 to u64, s8 to s64, x8 to x64, string, ustring or TYPE[COUNT]\n"
+#define SPEC_HELP                                                                               \
+	"A SPEC is one argument: '[[GROUP:]EVENT=]POINT [[NAME=]VALUE[:TYPE]]...'\n"            \
+	"  POINT  FUNC[@FILE], FUNC:LINE, FUNC:LABEL, FUNC+OFFSET, FUNC%return, FILE:LINE,\n"   \
+	"         FUNC;PATTERN, FILE;PATTERN, 0xADDRESS or %sdt_PROVIDER:MARKER\n"              \
+	"  VALUE  a C expression, with blanks only in brackets: p->m[i], ((struct s *)p)->m,\n" \
+	"         (end - begin); or $params, $vars, $retval or %register\n"                     \
+	"  TYPE   u8 to u64, s8 to s64, x8 to x64, string, string(LEN), hex(LEN), ip, mac,\n"   \
+	"         errno, path, symbol or TYPE[COUNT]\n"
 
 #define URETPROBE_HELP "probe a program's returns with uretprobes, which can crash it"
 
@@ -19,7 +22,8 @@ struct request {
 	struct string_list spec_files;
 	const char *plan_file;
 	struct finder_options finder;
-	uint64_t max_probes; /* 0: no limit */
+	const struct filter *filter; /* the plan gets the values that it tests; may be NULL */
+	uint64_t max_probes;	     /* 0: no limit */
 	bool strict;
 };
 

@@ -17,6 +17,7 @@ struct finding {
 	} kind;
 	const char *value; /* the one that is missing */
 	struct span span;  /* where the spec asks for it by name */
+	bool is_tested;	   /* or else a filter does */
 	const char *tag;
 	const char *why;
 	const struct plan_site *examples[MAX_EXAMPLES];
@@ -102,6 +103,7 @@ static struct error *review__site(struct review *review, const struct plan_site 
 					(struct finding){ .kind = FINDING_MISSING,
 							  .value = arg->text,
 							  .span = arg->span,
+							  .is_tested = arg->is_hidden,
 							  .tag = unavailable__name(missing),
 							  .why = unavailable__describe(missing) }));
 	}
@@ -180,7 +182,7 @@ static struct error *review__check_values(const struct review *review)
 	struct error *err;
 
 	vec__for_each(finding, &review->findings) {
-		if (finding->span.len &&
+		if ((finding->span.len || finding->is_tested) &&
 		    !hashmap__get_string(&review->read_somewhere, finding->value) &&
 		    (!first || finding->span.start < first->span.start))
 			first = finding;
@@ -193,7 +195,8 @@ static struct error *review__check_values(const struct review *review)
 		err = error__hint(
 			err,
 			"'dwprobe trace' reads more through BPF, and 'dwprobe sites' shows what");
-	return error__at(err, review->spec, first->span);
+	return first->is_tested ? error__wrap(err, "--if") :
+				  error__at(err, review->spec, first->span);
 }
 
 static struct error *review__conclude(const struct review *review, bool strict)

@@ -9,6 +9,7 @@
 #include "trace/bpf/load.h"
 #include "trace/bpf/record.h"
 #include "trace/bpf/scope.h"
+#include "trace/bpf/text.h"
 #include "trace/kernel/advice.h"
 
 #define DEFAULT_RING_SIZE (16u << 20)
@@ -57,6 +58,7 @@ static void bpf_tracer__delete(struct bpf_tracer *tracer)
 	fd__cleanup(&env->saved_fd);
 	fd__cleanup(&env->waiting_fd);
 	fd__cleanup(&env->tasks_fd);
+	fd__cleanup(&env->paths_fd);
 	tail_calls__cleanup(&env->tail_calls);
 	vec__cleanup(&env->saved);
 	hashmap__cleanup(&env->module_addresses);
@@ -119,6 +121,16 @@ static struct error *bpf_tracer__create_ring(struct bpf_tracer *tracer)
 	return tracer->ring ? NULL : error__system(errno, "cannot map the BPF ring buffer");
 }
 
+static bool trace_job__tests_again(const struct trace_job *job)
+{
+	return job->options.filter && job->options.filter->has_glob;
+}
+
+static bool trace_job__counts_in_kernel(const struct trace_job *job)
+{
+	return job->options.count_only && !trace_job__tests_again(job);
+}
+
 static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 {
 	struct bpf_env *env = &tracer->env;
@@ -140,7 +152,10 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 	if (env->job->options.scope == SCOPE_FAMILY)
 		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(uint64_t), MAX_TASKS,
 			       &env->tasks_fd));
-	if (!env->job->options.count_only)
+	if (env->walks_paths)
+		TRY(create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+			       sizeof(struct path_buffer), 1, &env->paths_fd));
+	if (!trace_job__counts_in_kernel(env->job))
 		return bpf_tracer__create_ring(tracer);
 	return create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), sizeof(uint64_t),
 			  MAX(env->job->layout.nr_sites, 1), &env->counts_fd);
@@ -149,9 +164,11 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(bpf_tracer) struct bpf_tracer *tracer = calloc(1, sizeof(*tracer));
-	struct layout_options options = { job->options.filter, !job->options.count_only,
+	struct layout_options options = { job->options.filter, !trace_job__counts_in_kernel(job),
 					  job->options.stack ? STACK_CHUNKS : 0,
-					  .frames = job->options.frames };
+					  .frames = job->options.frames,
+					  .skips_hidden = job->options.filter &&
+							  !trace_job__tests_again(job) };
 	struct bpf_env *env;
 
 	TRY_ALLOC(tracer);
@@ -159,7 +176,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	env = &tracer->env;
 	env->job = job;
 	env->control_fd = env->ring_fd = env->counts_fd = -1;
-	env->saved_fd = env->waiting_fd = env->tasks_fd = -1;
+	env->saved_fd = env->waiting_fd = env->tasks_fd = env->paths_fd = -1;
 	options.tail_calls = &env->tail_calls;
 	TRY(pid_namespace__of(0, &env->pids));
 	TRY(bpf_env__prepare(env));
@@ -247,7 +264,12 @@ static struct hit_value decode_capture(const struct capture *capture, uint8_t st
 
 	if (status) {
 		value.data.size = 0;
-	} else if (capture->kind == CAPTURE_STRING) {
+	} else if (capture->kind == CAPTURE_COUNTED) {
+		uint64_t len = hit_value__number(&value), room = slot.size - sizeof(len);
+
+		value.data = (struct bytes){ slot.data + sizeof(len), MIN(len, room) };
+		value.truncated = len > room;
+	} else if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_PATH) {
 		value.data.size = strnlen((const char *)slot.data, slot.size);
 		value.truncated = value.data.size + 1 >= slot.size;
 	}
@@ -279,7 +301,8 @@ static struct error *decode(struct backend *backend, const struct record *record
 	if (reader__left(&slots))
 		hit.kernel_stack = reader__bytes(&slots, reader__uint(&slots, sizeof(uint64_t)));
 	hit.kernel_stack_is_full = hit.kernel_stack.size == MAX_KERNEL_FRAMES * sizeof(uint64_t);
-	return trace_job__deliver(job, site, results, NULL, &hit, sink);
+	return trace_job__deliver(job, site, results,
+				  trace_job__tests_again(job) ? site->condition : NULL, &hit, sink);
 }
 
 static struct error *count_overflows(struct backend *backend, uint64_t *ret)

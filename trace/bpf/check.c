@@ -1,8 +1,8 @@
 /* Tells, before anything is compiled, which expressions a program can compute. */
 #include "trace/bpf/expr.h"
 
-/* A filter keeps one value on the stack while it computes the other. */
-#define MAX_DEPTH (NR_SPILLS - 2)
+/* A filter keeps one value on the stack while it computes the other, and a path its parts. */
+#define MAX_DEPTH (NR_SPILLS - 2 - PATH_PARENT_AT)
 
 struct check {
 	const struct bpf_env *env;
@@ -34,6 +34,11 @@ static enum unavailable check__node(const struct check *check, const struct expr
 	case EXPR_FIRST_ROUND:
 		return expr == check->site->guard && check->site->frame ? UNAVAIL_NONE :
 									  UNAVAIL_UNSUPPORTED;
+	case EXPR_TASK:
+		return expr->constant == TASK_CURRENT && binary->kind == DSO_USER ?
+			       UNAVAIL_UNSUPPORTED :
+			       UNAVAIL_NONE;
+	case EXPR_FAIL:
 	case EXPR_CONST:
 	case EXPR_LOAD:
 	case EXPR_ARITH:

@@ -98,8 +98,11 @@ static struct error *survey__site(struct survey *survey, const struct plan_site 
 		TRY(survey__expr(survey, arg->value));
 		if (arg->value)
 			missing = bpf_expr__check(survey->env, survey->probe, site, arg->value);
+		if (arg->format.kind == FORMAT_PATH && survey->probe->binary->kind == DSO_USER)
+			missing = UNAVAIL_UNSUPPORTED;
 		if (missing)
 			plan_arg__mark_unavailable(arg, missing);
+		survey->env->walks_paths |= arg->value && arg->format.kind == FORMAT_PATH;
 	}
 	return NULL;
 }

@@ -37,12 +37,12 @@ struct call_key {
 /* Descriptors are -1 where the run needs no such map. */
 struct bpf_env {
 	struct trace_job *job;
-	int control_fd, ring_fd, counts_fd, saved_fd, waiting_fd, tasks_fd;
+	int control_fd, ring_fd, counts_fd, saved_fd, waiting_fd, tasks_fd, paths_fd;
 	struct pid_namespace pids;
 	VEC(struct saved_value) saved;
 	struct tail_calls tail_calls;
 	const struct expr *outer_frame; /* if there are any */
-	bool can_fault_in;
+	bool can_fault_in, walks_paths;
 	struct task_layout task;	 /* read only if the plan needs it */
 	struct hashmap module_addresses; /* from an EXPR_ADDR node to its struct run_addr */
 	struct arena arena;

@@ -3,11 +3,33 @@
 #include "trace/bpf/arith.h"
 
 #define SMALLEST_PAGE 4096
+#define SIZE_IN_R9 (-1)
 
 void failure__place(struct failure *failure, struct assembler *as)
 {
 	asm__place(as, &failure->fault);
-	asm__place(as, &failure->entry_not_seen);
+	asm__place(as, &failure->stated);
+}
+
+void compile__fail(struct assembler *as, enum unavailable reason, struct failure *failure)
+{
+	asm__store_imm(as, BPF_DW, FP, SLOT_REASON, reason);
+	asm__jump(as, &failure->stated);
+}
+
+void compile__task_fact(struct compiler *compiler, enum task_fact fact)
+{
+	struct assembler *as = compiler->as;
+
+	if (fact == TASK_CURRENT || fact == TASK_CPU) {
+		asm__call(as, fact == TASK_CPU ? BPF_FUNC_get_smp_processor_id :
+						 BPF_FUNC_get_current_task);
+		return;
+	}
+	asm__load(as, BPF_DW, R0, FP, SLOT_IDS);
+	if (fact == TASK_PID)
+		asm__op_imm(as, BPF_RSH, R0, 32);
+	compile__extend(compiler, 32, false);
 }
 
 void compile__push(struct compiler *compiler)
@@ -50,7 +72,10 @@ static void emit_read(struct assembler *as, enum bpf_func_id helper, enum bpf_re
 {
 	asm__op(as, BPF_MOV, R3, R0);
 	asm__address(as, R1, base, offset);
-	asm__set(as, R2, size);
+	if (size == SIZE_IN_R9)
+		asm__op(as, BPF_MOV, R2, R9);
+	else
+		asm__set(as, R2, size);
 	asm__call(as, helper);
 }
 
@@ -73,20 +98,18 @@ static bool may_fault_in(const struct compiler *compiler)
 	return in_user_binary(compiler) && compiler->env->can_fault_in;
 }
 
-/* In the kernel, an address not marked as a user one is judged by its range, as tracefs does. */
-static void compile__read(struct compiler *compiler, const struct expr *load,
-			  enum bpf_register base, int offset, int size, struct failure *failure)
+/* From the address in R8. In the kernel, one that is not marked as a user one is judged by its
+ * range, as tracefs does. */
+static void compile__copy(struct compiler *compiler, bool user, enum bpf_register base, int offset,
+			  int size, struct failure *failure)
 {
-	bool is_user = load->load.user || in_user_binary(compiler);
 	struct assembler *as = compiler->as;
 	struct label done = {};
 
-	compile__number(compiler, load->load.base, failure);
-	add_constant(as, load->load.offset);
-	asm__op(as, BPF_MOV, R8, R0);
-	if (size < 8)
-		asm__store_imm(as, BPF_DW, base, offset, 0);
-	emit_read(as, is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read, base, offset, size);
+	asm__op(as, BPF_MOV, R0, R8);
+	emit_read(as,
+		  user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read,
+		  base, offset, size);
 	if (may_fault_in(compiler)) {
 		asm__jump_if_imm(as, BPF_JEQ, R0, 0, &done);
 		compile__fault_in(as, base, offset, size, 0);
@@ -95,14 +118,37 @@ static void compile__read(struct compiler *compiler, const struct expr *load,
 	asm__place(as, &done);
 }
 
+static void compile__read(struct compiler *compiler, const struct expr *load,
+			  enum bpf_register base, int offset, int size, struct failure *failure)
+{
+	struct assembler *as = compiler->as;
+
+	compile__number(compiler, load->load.base, failure);
+	add_constant(as, load->load.offset);
+	asm__op(as, BPF_MOV, R8, R0);
+	if (size < 8)
+		asm__store_imm(as, BPF_DW, base, offset, 0);
+	compile__copy(compiler, load->load.user, base, offset, size, failure);
+}
+
+void compile__counted(struct compiler *compiler, enum bpf_register base, int offset,
+		      struct failure *failure)
+{
+	struct label done = {};
+
+	asm__jump_if_imm(compiler->as, BPF_JEQ, R9, 0, &done);
+	compile__copy(compiler, false, base, offset, SIZE_IN_R9, failure);
+	asm__place(compiler->as, &done);
+}
+
 void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
 		     int offset, struct failure *failure)
 {
 	compile__read(compiler, load, base, offset, (int)load->load.size, failure);
 }
 
-void compile__string(struct compiler *compiler, const struct expr *address, bool user,
-		     enum bpf_register base, int offset, int size, struct failure *failure)
+void compile__string(struct compiler *compiler, bool user, enum bpf_register base, int offset,
+		     int size, struct failure *failure)
 {
 	enum bpf_func_id helper = user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user_str :
 								     BPF_FUNC_probe_read_str;
@@ -110,7 +156,6 @@ void compile__string(struct compiler *compiler, const struct expr *address, bool
 	struct assembler *as = compiler->as;
 	struct label done = {};
 
-	compile__number(compiler, address, failure);
 	asm__op(as, BPF_MOV, R8, R0);
 	/* No string helper can wait for a page, so touch one more of them before each retry. */
 	for (int page = 0; page <= nr_pages; page++) {
@@ -204,7 +249,8 @@ static void compile__entry(struct compiler *compiler, const struct expr *operand
 		bpf_env__saved_index(compiler->env, compiler->probe, compiler->site, operand),
 		failure);
 	call_on_saved(compiler, BPF_FUNC_map_lookup_elem);
-	asm__jump_if_imm(compiler->as, BPF_JEQ, R0, 0, &failure->entry_not_seen);
+	asm__store_imm(compiler->as, BPF_DW, FP, SLOT_REASON, UNAVAIL_ENTRY_NOT_SEEN);
+	asm__jump_if_imm(compiler->as, BPF_JEQ, R0, 0, &failure->stated);
 	asm__load(compiler->as, BPF_DW, R0, R0, 0);
 }
 
@@ -389,6 +435,12 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 		break;
 	case EXPR_FIRST_ROUND:
 		compile__first_round(compiler, expr, failure);
+		break;
+	case EXPR_FAIL:
+		compile__fail(as, expr->constant, failure);
+		break;
+	case EXPR_TASK:
+		compile__task_fact(compiler, expr->constant);
 		break;
 	case EXPR_COMM: /* these are no numbers */
 	case EXPR_TEXT:

@@ -16,7 +16,8 @@ enum {
 	SLOT_DEPTH = SLOT_BIAS - 8,
 	SLOT_SITE = SLOT_DEPTH - 8,
 	SLOT_RETURNED = SLOT_SITE - 8,
-	SLOT_TEXT = SLOT_RETURNED - (FILTER_MAX_TEXT + 9),
+	SLOT_REASON = SLOT_RETURNED - 8, /* see failure.stated */
+	SLOT_TEXT = SLOT_REASON - (FILTER_MAX_TEXT + 9),
 	SLOT_SPILLS = SLOT_TEXT - 8, /* and downward */
 	NR_SPILLS = (512 + SLOT_TEXT) / 8,
 };
@@ -24,7 +25,7 @@ enum {
 /* Where the code goes on when a value cannot be had. */
 struct failure {
 	struct label fault;
-	struct label entry_not_seen;
+	struct label stated; /* with an enum unavailable in SLOT_REASON */
 };
 
 struct compiler {
@@ -45,9 +46,14 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 /* Copies what a load reads to @base + @offset. */
 void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
 		     int offset, struct failure *failure);
-/* The same for the string at @address. R0 is then @size if it took all the room. */
-void compile__string(struct compiler *compiler, const struct expr *address, bool user,
-		     enum bpf_register base, int offset, int size, struct failure *failure);
+/* The same for the string at the address in R0. R0 is then @size if it took all the room. */
+void compile__string(struct compiler *compiler, bool user, enum bpf_register base, int offset,
+		     int size, struct failure *failure);
+/* Copies as many bytes as R9 says, which the verifier must know to fit, from the address in R8. */
+void compile__counted(struct compiler *compiler, enum bpf_register base, int offset,
+		      struct failure *failure);
+void compile__fail(struct assembler *as, enum unavailable reason, struct failure *failure);
+void compile__task_fact(struct compiler *compiler, enum task_fact fact);
 /* Keeps R0 while something else is compiled, and then brings it to @dst. */
 void compile__push(struct compiler *compiler);
 void compile__pop(struct compiler *compiler, enum bpf_register dst);

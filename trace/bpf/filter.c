@@ -1,5 +1,6 @@
 /* Compiles --if. It must agree with condition__holds(). */
 #include "trace/bpf/site.h"
+#include "trace/bpf/text.h"
 
 static void compile__term(struct compiler *compiler, const struct term *term,
 			  struct failure *failure)
@@ -18,15 +19,8 @@ static void compile__term(struct compiler *compiler, const struct term *term,
 		compile__number(compiler, value, failure);
 		compile__extend(compiler, term->size * 8, term->is_signed);
 		break;
-	case TERM_PID:
-	case TERM_TID:
-		asm__load(as, BPF_DW, R0, FP, SLOT_IDS);
-		if (term->kind == TERM_PID)
-			asm__op_imm(as, BPF_RSH, R0, 32);
-		compile__extend(compiler, 32, false);
-		break;
-	case TERM_CPU:
-		asm__call(as, BPF_FUNC_get_smp_processor_id);
+	case TERM_TASK:
+		compile__task_fact(compiler, term->constant);
 		break;
 	case TERM_CONSTANT:
 	case TERM_TEXT:
@@ -65,37 +59,63 @@ static void compare_text(struct assembler *as, const char *text, size_t size, st
 	}
 }
 
+/* Brings to SLOT_TEXT enough of the value to compare, and gives how many bytes of @text to compare.
+ */
+static size_t compile__fetch_text(struct compiler *compiler, const struct plan_arg *arg, size_t len,
+				  bool is_whole, struct label *differs, struct failure *failure)
+{
+	struct capture capture = capture__of_text((struct plan_arg *)arg);
+	struct assembler *as = compiler->as;
+	/* A byte more than the text and its NUL: the helpers always end what they copy. */
+	size_t size = MIN(len + 1, plan_arg__text_limit(arg)) + 1;
+
+	compile__await(compiler, arg, &failure->fault);
+	if (capture.kind == CAPTURE_COUNTED) {
+		compile__counted_parts(compiler, capture.value, failure);
+		asm__jump_if_imm(as, is_whole ? BPF_JNE : BPF_JLT, R9, (int32_t)len, differs);
+		asm__set(as, R9, len);
+		if (len)
+			compile__counted(compiler, FP, SLOT_TEXT, failure);
+		return len;
+	}
+	compile__text_address(compiler, &capture, failure);
+	compile__string(compiler, capture.user, FP, SLOT_TEXT, (int)size, failure);
+	/* No more was read than the array holds, and the verifier lets no other byte be tested. */
+	return MIN(len + is_whole, size);
+}
+
+/* Of a glob, only what comes before its first sign is tested here. The reader tests the rest. */
 static void compile__strings(struct compiler *compiler, const struct condition *test,
 			     struct label *holds, struct failure *failure)
 {
 	const struct plan_arg *arg =
 		test->left.kind == TERM_ARG ? &compiler->site->args[test->left.arg] : NULL;
-	bool wants_equal = test->comparison == COMPARE_EQ;
+	bool wants_equal = test->comparison == COMPARE_EQ, is_whole = test->match == MATCH_WHOLE;
+	struct label *differs = wants_equal ? &failure->fault : holds;
 	const char *text = test->right.text;
-	/* A byte more than the text and its NUL: the helpers always end what they copy. */
-	int size = (int)strlen(text) + 2;
+	size_t len = test->match == MATCH_GLOB ? strcspn(text, GLOB_SIGNS) : strlen(text);
 	struct assembler *as = compiler->as;
 
 	if (arg && !arg->value)
 		return;
+	if (test->match == MATCH_GLOB && (!wants_equal || !len)) {
+		asm__jump(as, holds);
+		return;
+	}
 	if (arg && arg->value->kind == EXPR_TEXT) {
-		if (!strcmp(arg->value->text, text) == wants_equal)
+		if (!strncmp(arg->value->text, text, len + is_whole) == wants_equal)
 			asm__jump(as, holds);
 		return;
 	}
 	if (arg) {
-		size = (int)MIN((size_t)size - 1, plan_arg__text_limit(arg)) + 1;
-		compile__await(compiler, arg, &failure->fault);
-		compile__string(compiler, arg->value, arg->format.kind == FORMAT_USTRING, FP,
-				SLOT_TEXT, size, failure);
+		len = compile__fetch_text(compiler, arg, len, is_whole, differs, failure);
 	} else {
 		asm__address(as, R1, FP, SLOT_TEXT);
-		asm__set(as, R2, size);
+		asm__set(as, R2, len + 2);
 		asm__call(as, BPF_FUNC_get_current_comm);
+		len += is_whole;
 	}
-	/* No more was read than the array holds, and the verifier lets no other byte be tested. */
-	compare_text(as, text, MIN(strlen(text) + 1, (size_t)size),
-		     wants_equal ? &failure->fault : holds);
+	compare_text(as, text, len, differs);
 	if (wants_equal)
 		asm__jump(as, holds);
 }

@@ -1,6 +1,7 @@
 /*
  * What a BPF program writes for one hit: the header, a status byte for each capture, a slot for
  * each capture, and for --stack the kernel's stack. Each part starts at a multiple of 8.
+ * Counted bytes follow their whole number.
  */
 #pragma once
 
@@ -33,7 +34,8 @@ static inline size_t bpf_record__first_slot(const struct traced_site *site)
 
 static inline size_t bpf_record__slot_size(const struct capture *capture, size_t string_size)
 {
-	if (capture->kind == CAPTURE_STRING)
+	if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_COUNTED ||
+	    capture->kind == CAPTURE_PATH)
 		return string_size;
 	return capture->kind == CAPTURE_OBJECT ?
 		       roundup(capture->value->load.size, sizeof(uint64_t)) :

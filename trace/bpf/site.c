@@ -3,6 +3,7 @@
 #include "probe/safety/displace.h"
 #include "trace/bpf/record.h"
 #include "trace/bpf/tail.h"
+#include "trace/bpf/text.h"
 
 #define RECORD R7
 #define FIELD(name) ((int)offsetof(struct bpf_record, name))
@@ -42,6 +43,24 @@ static void compile__header(const struct compiler *compiler, const struct traced
 	asm__call(as, BPF_FUNC_get_current_comm);
 }
 
+static void compile__counted_capture(struct compiler *compiler, const struct capture *capture,
+				     int slot, int string_size, struct label *too_long,
+				     struct failure *failure)
+{
+	int room = string_size - (int)sizeof(uint64_t);
+	struct assembler *as = compiler->as;
+	struct label fits = {};
+
+	compile__counted_parts(compiler, capture->value, failure);
+	asm__store(as, BPF_DW, RECORD, slot, R9);
+	asm__jump_if_imm(as, BPF_JLE, R9, room, &fits);
+	if (too_long)
+		asm__jump(as, too_long);
+	asm__set(as, R9, room);
+	asm__place(as, &fits);
+	compile__counted(compiler, RECORD, slot + (int)sizeof(uint64_t), failure);
+}
+
 /* Goes to @too_long, if that is not NULL, when a string fills its slot. */
 static void compile__capture(struct compiler *compiler, const struct capture *capture, int status,
 			     int slot, int string_size, struct label *too_long)
@@ -51,9 +70,11 @@ static void compile__capture(struct compiler *compiler, const struct capture *ca
 	struct label early = {}, done = {};
 
 	compile__await(compiler, capture->arg, &early);
-	if (capture->kind == CAPTURE_STRING) {
-		compile__string(compiler, capture->value, capture->user, RECORD, slot, string_size,
-				&failure);
+	if (capture->kind == CAPTURE_COUNTED) {
+		compile__counted_capture(compiler, capture, slot, string_size, too_long, &failure);
+	} else if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_PATH) {
+		compile__text_address(compiler, capture, &failure);
+		compile__string(compiler, capture->user, RECORD, slot, string_size, &failure);
 		if (too_long)
 			asm__jump_if_imm(as, BPF_JEQ, R0, string_size, too_long);
 	} else if (capture->kind == CAPTURE_OBJECT) {
@@ -63,15 +84,16 @@ static void compile__capture(struct compiler *compiler, const struct capture *ca
 		asm__store(as, BPF_DW, RECORD, slot, R0);
 	}
 	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_NONE);
-	if (!failure.fault.last_jump && !failure.entry_not_seen.last_jump && !early.last_jump)
+	if (!failure.fault.last_jump && !failure.stated.last_jump && !early.last_jump)
 		return;
 	asm__jump(as, &done);
 	asm__place(as, &early);
 	asm__store_imm(as, BPF_B, RECORD, status,
 		       expr__why_awaited(capture->value, compiler->probe->binary->arch));
 	asm__jump(as, &done);
-	asm__place(as, &failure.entry_not_seen);
-	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_ENTRY_NOT_SEEN);
+	asm__place(as, &failure.stated);
+	asm__load(as, BPF_DW, R0, FP, SLOT_REASON);
+	asm__store(as, BPF_B, RECORD, status, R0);
 	asm__jump(as, &done);
 	asm__place(as, &failure.fault);
 	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_FAULT);
@@ -164,7 +186,7 @@ void compile__hit(struct compiler *compiler, const struct traced_site *site)
 
 	if (site->condition)
 		compile__condition(compiler, site->condition, &done);
-	if (compiler->env->job->options.count_only) {
+	if (compiler->env->counts_fd >= 0) {
 		compile__count(compiler, site, &done);
 	} else {
 		compile__record(compiler, site, SHORT_STRING_SIZE, &done);

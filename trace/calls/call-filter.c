@@ -7,18 +7,6 @@ void call_filter__cleanup(struct call_filter *bound)
 	arena__cleanup(&bound->arena);
 }
 
-static bool operand__names_result(const struct filter_operand *operand)
-{
-	return operand->kind == WORD_NAME && !strcmp(operand->text, "$retval");
-}
-
-static bool filter__uses_result(const struct filter *filter)
-{
-	if (filter->kind != FILTER_TEST)
-		return filter__uses_result(filter->first) || filter__uses_result(filter->second);
-	return operand__names_result(&filter->left) || operand__names_result(&filter->right);
-}
-
 /* A site that has all that is known when a call of @copy ends. */
 static struct error *call_filter__describe(struct call_filter *bound, const struct path_copy *copy,
 					   struct plan_site *ret)
@@ -32,23 +20,51 @@ static struct error *call_filter__describe(struct call_filter *bound, const stru
 	return NULL;
 }
 
-struct error *call_filter__init(struct call_filter *bound, const struct filter *filter,
-				const struct path_plan *paths)
+static struct error *call_filter__describe_all(struct call_filter *bound,
+					       const struct path_plan *paths,
+					       struct plan_probe *ret)
 {
-	struct plan_probe probe = {};
-	struct plan ends = { .probes = { .items = &probe, .len = 1 } };
+	*ret = (struct plan_probe){};
+	TRY_ALLOC(ret->sites.items =
+			  arena__array(&bound->arena, struct plan_site, paths->copies.len));
+	vec__for_each(copy, &paths->copies)
+		TRY(call_filter__describe(bound, copy, &ret->sites.items[ret->sites.len++]));
+	return NULL;
+}
 
-	if (!filter)
+struct error *call_filter__list_lacking(struct call_filter *bound, const struct filter *filter,
+					const struct path_plan *paths, struct tested_list *list)
+{
+	struct plan_probe probe;
+
+	if (!filter || !paths->copies.len)
 		return NULL;
-	bound->uses_result = filter__uses_result(filter);
+	bound->uses_result = syntax__has_name(filter->syntax, "$retval");
 	if (bound->uses_result && paths->no_result)
 		return error__new(ERR_UNAVAILABLE, "--if cannot test $retval: %s",
 				  paths->no_result);
-	TRY_ALLOC(probe.sites.items =
-			  arena__array(&bound->arena, struct plan_site, paths->copies.len));
-	vec__for_each(copy, &paths->copies)
-		TRY(call_filter__describe(bound, copy, &probe.sites.items[probe.sites.len++]));
-	TRY(filter__check(filter, &ends));
+	TRY(call_filter__describe_all(bound, paths, &probe));
+	TRY(filter__list_lacking(filter, &(struct plan){ .probes = { .items = &probe, .len = 1 } },
+				 &bound->arena, list));
+	vec__for_each(tested, list) {
+		if (spec_arg__uses_retval(&tested->arg))
+			return error__at(
+				error__new(
+					ERR_SPEC,
+					"path can compare or mask $retval, but computes other values as the call starts"),
+				filter->syntax->text, tested->arg.syntax->span);
+	}
+	return NULL;
+}
+
+struct error *call_filter__init(struct call_filter *bound, const struct filter *filter,
+				const struct path_plan *paths)
+{
+	struct plan_probe probe;
+
+	if (!filter)
+		return NULL;
+	TRY(call_filter__describe_all(bound, paths, &probe));
 	vec__for_each(site, &probe.sites) {
 		const struct condition *condition;
 

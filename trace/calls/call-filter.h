@@ -18,3 +18,6 @@ struct error *call_filter__init(struct call_filter *bound, const struct filter *
 struct error *call_filter__test(struct call_filter *bound, const struct call_path *call, bool *ret);
 /* Also serves SCOPED(call_filter). */
 void call_filter__cleanup(struct call_filter *bound);
+/* Call it first. See filter__list_lacking(). */
+struct error *call_filter__list_lacking(struct call_filter *bound, const struct filter *filter,
+					const struct path_plan *paths, struct tested_list *list);

@@ -89,8 +89,6 @@ struct error *latency__new(const struct plan *plan, const struct filter *filter,
 	SCOPED(hashmap) struct hashmap owners = {};
 
 	TRY_ALLOC(latency);
-	if (filter)
-		TRY(filter__check(filter, plan));
 	vec__for_each(probe, &plan->probes)
 		vec__for_each(site, &probe->sites)
 			TRY(latency__add_site(latency, probe, site, filter, &owners));

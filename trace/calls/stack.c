@@ -123,29 +123,50 @@ static struct error *stack_walker__open(struct stack_walker *walker, pid_t pid,
 	return NULL;
 }
 
+/* *dso is NULL unless @inside is in the code of a file that can be had. */
+static struct error *stack_walker__find(struct stack_walker *walker, pid_t pid,
+					struct run_addr inside, struct named_address *place,
+					struct dso **dso, struct elf_addr *addr)
+{
+	const struct code_mapping *mapping;
+
+	*place = (struct named_address){};
+	*dso = NULL;
+	TRY(mappings__find(walker->mappings, pid, inside, &mapping));
+	if (!mapping)
+		return NULL;
+	place->binary = path__base(mapping->path);
+	TRY(stack_walker__open(walker, pid, mapping, dso));
+	if (*dso &&
+	    dso__addr_of(*dso, (struct file_off){ inside.v - mapping->start.v + mapping->offset.v },
+			 addr))
+		return address_book__describe(walker->book, *dso, *addr, place);
+	*dso = NULL;
+	return NULL;
+}
+
+struct error *stack_walker__describe(struct stack_walker *walker, const struct hit *hit,
+				     struct run_addr addr, struct named_address *ret)
+{
+	TRY(mappings__advance(walker->mappings, hit->time_ns));
+	return stack_walker__find(walker, hit->pid, addr, ret, &(struct dso *){ NULL },
+				  &(struct elf_addr){});
+}
+
 /* Adds the frame that @unwinder is in, unless it is the site's, and steps to its caller. */
 static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t pid,
 					      struct unwinder *unwinder, bool is_site,
 					      enum unwind_result *ret)
 {
 	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
-	const struct code_mapping *mapping;
 	Dwarf_CFI *tables[2] = {};
-	struct named_address place = {};
-	struct dso *dso = NULL;
+	struct named_address place;
 	struct elf_addr addr = {};
+	struct dso *dso;
 
-	TRY(mappings__find(walker->mappings, pid, inside, &mapping));
-	if (mapping) {
-		place.binary = path__base(mapping->path);
-		TRY(stack_walker__open(walker, pid, mapping, &dso));
-	}
-	if (dso &&
-	    dso__addr_of(dso, (struct file_off){ inside.v - mapping->start.v + mapping->offset.v },
-			 &addr)) {
-		TRY(address_book__describe(walker->book, dso, addr, &place));
+	TRY(stack_walker__find(walker, pid, inside, &place, &dso, &addr));
+	if (dso)
 		TRY(address_book__unwind_tables(walker->book, dso, tables));
-	}
 	if (!is_site)
 		TRY(stack_walker__add_caller(walker, unwinder->pc, &place));
 	*ret = unwinder__step(unwinder, tables[0], addr);

@@ -29,6 +29,9 @@ struct error *stack_walker__init(struct stack_walker *walker, const struct plan 
 				 struct address_book *book);
 /* Hits must come in time order, from a tracer that records stacks. */
 struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *hit);
+/* Names an address in the code of the process that had the hit. */
+struct error *stack_walker__describe(struct stack_walker *walker, const struct hit *hit,
+				     struct run_addr addr, struct named_address *ret);
 /* Call it between batches of hits. */
 struct error *stack_walker__keep_up(struct stack_walker *walker);
 void stack_walker__cleanup(struct stack_walker *walker);

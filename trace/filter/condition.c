@@ -1,4 +1,6 @@
-/* Whether a hit passes. bpf-filter.c has to agree. */
+/* Whether a hit passes. trace/bpf/filter.c has to agree. */
+#include <fnmatch.h>
+
 #include "trace/filter/filter.h"
 
 static uint64_t term__unmasked(const struct term *term, const struct hit *hit)
@@ -9,12 +11,8 @@ static uint64_t term__unmasked(const struct term *term, const struct hit *hit)
 	case TERM_ARG:
 		number = hit_value__number(&hit->values[term->arg]);
 		return term->is_signed ? (uint64_t)sign_extend(number, term->size * 8) : number;
-	case TERM_PID:
-		return hit->pid;
-	case TERM_TID:
-		return hit->tid;
-	case TERM_CPU:
-		return hit->cpu;
+	case TERM_TASK:
+		return hit__task_fact(hit, term->constant);
 	case TERM_CONSTANT:
 	case TERM_TEXT:
 	case TERM_COMM:
@@ -28,11 +26,24 @@ static bool term__is_missing(const struct term *term, const struct hit *hit)
 	return term->kind == TERM_ARG && hit->values[term->arg].unavailable;
 }
 
+static bool condition__matches(const struct condition *test, const struct hit_value *value)
+{
+	size_t len = strlen(test->right.text);
+	SCOPED(heap) char *text = NULL;
+
+	if (test->match != MATCH_GLOB)
+		return (test->match == MATCH_PREFIX ?
+				value->data.size >= len :
+				value->data.size == len && !value->truncated) &&
+		       (!len || !memcmp(value->data.data, test->right.text, len));
+	text = strndup(value->data.size ? (const char *)value->data.data : "", value->data.size);
+	return text && !fnmatch(test->right.text, text, 0);
+}
+
 /* Below, at or above 0, as the left term is to the right one. */
 static int condition__order(const struct condition *test, const struct hit *hit)
 {
 	uint64_t left, right;
-	struct bytes text;
 
 	if (test->kind == CONDITION_NUMBERS) {
 		left = term__unmasked(&test->left, hit) & test->left.mask;
@@ -41,10 +52,10 @@ static int condition__order(const struct condition *test, const struct hit *hit)
 					 COMPARE(left, right);
 	}
 	if (test->left.kind == TERM_COMM)
-		return strcmp(hit->comm, test->right.text);
-	text = hit->values[test->left.arg].data;
-	return hit->values[test->left.arg].truncated || text.size != strlen(test->right.text) ||
-	       memcmp(text.data, test->right.text, text.size) != 0;
+		return !condition__matches(
+			test, &(struct hit_value){
+				      .data = { (const uint8_t *)hit->comm, strlen(hit->comm) } });
+	return !condition__matches(test, &hit->values[test->left.arg]);
 }
 
 bool comparison__accepts(enum comparison comparison, int order)

@@ -1,103 +1,54 @@
-/* What a filter's names mean at a site. */
+/* What a filter means at a site. */
 #include "trace/filter/filter.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "lib/suggest.h"
+#include "lib/errno-name.h"
+#include "trace/filter/operands.h"
 
-static const struct builtin {
-	const char *name;
-	enum term_kind kind;
-	uint64_t constant;
-} builtins[] = {
-	{ "pid", TERM_PID, 0 },	       { "tid", TERM_TID, 0 },	     { "cpu", TERM_CPU, 0 },
-	{ "comm", TERM_COMM, 0 },      { "$comm", TERM_COMM, 0 },    { "NULL", TERM_CONSTANT, 0 },
-	{ "false", TERM_CONSTANT, 0 }, { "true", TERM_CONSTANT, 1 },
-};
-
-static const struct plan_arg *find_arg(const struct plan_site *site, const char *name)
+static struct error *syntax__fail(const struct syntax *syntax, const char *problem)
 {
-	array__for_each(arg, site->args, site->nr_args)
-		if (!strcmp(arg->name, name))
-			return arg;
-	array__for_each(arg, site->args, site->nr_args)
-		if (arg->text && !strcmp(arg->text, name))
-			return arg;
-	return NULL;
+	return error__at(error__new(ERR_SPEC, "'%.*s' %s", (int)syntax->span.len,
+				    syntax->text + syntax->span.start, problem),
+			 syntax->text, syntax->span);
 }
 
-static bool probe_captures(const struct plan_probe *probe, const char *name)
+/* "abc" and "abc*" need no more than a comparison. */
+static enum text_match glob__match(const char *glob)
 {
-	vec__for_each(site, &probe->sites)
-		if (find_arg(site, name))
-			return true;
-	return false;
+	const char *rest = glob + strcspn(glob, GLOB_SIGNS);
+
+	return !*rest ? MATCH_WHOLE : !strcmp(rest, "*") ? MATCH_PREFIX : MATCH_GLOB;
 }
 
-static const struct builtin *find_builtin(const char *name)
+static struct error *filter__study(struct filter *filter, const struct syntax *syntax)
 {
-	array__for_each(builtin, builtins, ARRAY_SIZE(builtins))
-		if (!strcmp(builtin->name, name))
-			return builtin;
-	return NULL;
-}
-
-/* Of the enums that @site captures. C++ and Rust names may carry their scope. */
-static const struct enumerator *find_enumerator(const struct plan_site *site, const char *name)
-{
-	const char *scope_end = strrchr(name, ':');
-
-	array__for_each(arg, site->args, site->nr_args) {
-		if (!arg->type || arg->type->kind != TYPE_ENUM)
-			continue;
-		array__for_each(entry, arg->type->enumerators, arg->type->nr_enumerators)
-			if (!strcmp(entry->name, scope_end ? scope_end + 1 : name))
-				return entry;
+	array__for_each(operand, syntax->operands, ARRAY_SIZE(syntax->operands)) {
+		if (*operand)
+			TRY(filter__study(filter, *operand));
 	}
+	if (syntax->kind == SYNTAX_TEXT && strlen(syntax->name) > FILTER_MAX_TEXT)
+		return error__at(
+			error__new(ERR_SPEC, "the string is over %d bytes long", FILTER_MAX_TEXT),
+			syntax->text, syntax->span);
+	if ((syntax->kind == SYNTAX_MATCH || syntax->kind == SYNTAX_MISMATCH) &&
+	    syntax->operands[1]->name)
+		filter->has_glob |= glob__match(syntax->operands[1]->name) == MATCH_GLOB;
 	return NULL;
 }
 
-static struct error *operand__fail(const struct filter *test, const struct filter_operand *operand,
-				   const char *problem)
+struct error *filter__parse(struct arena *arena, const char *text, const struct filter **ret)
 {
-	return error__at(error__new(ERR_SPEC, "'%.*s' %s", (int)operand->span.len,
-				    test->text + operand->span.start, problem),
-			 test->text, operand->span);
-}
+	struct syntax_source source = { arena__strdup(arena, text), .dialect = DIALECT_FILTER,
+					.arena = arena };
+	struct filter *filter = arena__new(arena, struct filter);
 
-static struct error *check_name(const struct filter *test, const struct filter_operand *operand,
-				const struct plan *plan)
-{
-	struct suggestions near = { .wanted = operand ? operand->text : NULL };
-	struct error *err;
-
-	if (!operand || operand->kind != WORD_NAME || find_builtin(operand->text))
-		return NULL;
-	vec__for_each(probe, &plan->probes) {
-		vec__for_each(site, &probe->sites) {
-			if (find_arg(site, operand->text) || find_enumerator(site, operand->text))
-				return NULL;
-			array__for_each(arg, site->args, site->nr_args) {
-				suggestions__offer(&near, arg->name);
-				for (size_t i = 0; arg->type && i < arg->type->nr_enumerators; i++)
-					suggestions__offer(&near, arg->type->enumerators[i].name);
-			}
-		}
-	}
-	err = operand__fail(test, operand, "is neither a captured value nor one of its enum names");
-	return error__hint(suggestions__hint(&near, err),
-			   "name a variable in the spec to test it, and put a string in quotes");
-}
-
-struct error *filter__check(const struct filter *filter, const struct plan *plan)
-{
-	if (filter->kind != FILTER_TEST)
-		return filter__check(filter->first, plan) ?: filter__check(filter->second, plan);
-	TRY(check_name(filter, &filter->left, plan));
-	TRY(check_name(filter, filter->left.mask, plan));
-	TRY(check_name(filter, &filter->right, plan));
-	return check_name(filter, filter->right.mask, plan);
+	TRY_ALLOC(source.text && filter);
+	TRY(syntax__parse_all(source, &filter->syntax));
+	*ret = filter;
+	return filter__study(filter, filter->syntax);
 }
 
 struct binding {
@@ -110,85 +61,73 @@ struct binding {
 struct bound_term {
 	struct term term;
 	bool is_missing;
-	bool is_string, is_float, is_pointer;
-	const struct filter_operand *operand;
+	bool is_string, is_float, is_pointer, is_ip;
+	struct side side;
 };
 
-static struct error *bind_arg(const struct binding *binding, const struct filter *test,
-			      const struct plan_arg *arg, struct bound_term *bound)
+static struct error *bind_arg(struct binding *binding, const struct plan_arg *arg,
+			      struct bound_term *bound)
 {
 	struct value_format format = arg->format;
+	const struct expr *value;
 
 	bound->is_missing = !arg->value && !arg->raw;
-	bound->is_string = value_format__is_string(format);
+	bound->is_string = value_format__is_text(format);
 	bound->is_float = format.kind == FORMAT_FLOAT;
+	bound->is_ip = format.kind == FORMAT_IP;
 	bound->is_pointer =
 		arg->is_pointer && format.kind == FORMAT_HEX && format.size == sizeof(uint64_t);
-	if (format.count || format.kind == FORMAT_RECORD ||
-	    (bound->is_float && !is_plain_float(arg->type, format.size)) ||
-	    (!bound->is_string && format.size > sizeof(uint64_t)))
-		return operand__fail(
-			test, bound->operand,
-			"is no integer, float, double, pointer or string, so it cannot be tested");
-	bound->term.kind = arg->value && arg->value->kind == EXPR_COMM ? TERM_COMM : TERM_ARG;
-	bound->term.arg = arg - binding->site->args;
-	bound->term.size = format.size;
-	bound->term.is_signed = value_style__is_signed(plan_arg__style(arg));
-	return NULL;
-}
-
-static struct error *bind_name(struct binding *binding, const struct filter *test,
-			       struct bound_term *bound)
-{
-	const char *name = bound->operand->text;
-	const struct plan_arg *arg = find_arg(binding->site, name);
-	const struct enumerator *enumerator = find_enumerator(binding->site, name);
-	const struct builtin *builtin = find_builtin(name);
-
-	if (arg || probe_captures(binding->probe, name)) {
+	if (format.count || (!bound->is_string && !is_integer_size(format.size)) ||
+	    format.kind == FORMAT_RECORD || format.kind == FORMAT_BYTES ||
+	    (bound->is_float && !is_plain_float(arg->type, format.size)))
+		return syntax__fail(
+			bound->side.syntax,
+			"is no integer, float, double, pointer, string or IPv4 address, so it cannot be tested");
+	bound->term =
+		(struct term){ arg->value && arg->value->kind == EXPR_COMM ? TERM_COMM : TERM_ARG,
+			       .arg = arg - binding->site->args, .size = format.size,
+			       .is_signed = value_style__is_signed(plan_arg__style(arg)),
+			       .mask = UINT64_MAX };
+	if (!arg->is_hidden || !arg->value || arg->value->kind != EXPR_CONST ||
+	    format.kind > FORMAT_HEX) {
 		binding->names_own_value = true;
-		bound->is_missing = !arg;
-		return arg ? bind_arg(binding, test, arg, bound) : NULL;
+		return NULL;
 	}
-	if (enumerator) {
-		bound->term.constant = enumerator->value;
-		bound->term.is_signed = (int64_t)enumerator->value < 0;
-	} else if (builtin) {
-		bound->term.kind = builtin->kind;
-		bound->term.constant = builtin->constant;
-		bound->is_string = builtin->kind == TERM_COMM;
-	} else {
-		binding->names_other_value = bound->is_missing = true;
-	}
+	/* The name of a constant is as good as its number. */
+	TRY_ALLOC(value = expr__bits(binding->arena, arg->value, 0, format.size * 8,
+				     bound->term.is_signed));
+	bound->term =
+		(struct term){ TERM_CONSTANT, value->constant, .size = sizeof(uint64_t),
+			       .is_signed = bound->term.is_signed && (int64_t)value->constant < 0,
+			       .mask = UINT64_MAX };
 	return NULL;
 }
 
-static struct error *bind_operand(struct binding *binding, const struct filter *test,
-				  const struct filter_operand *operand, struct bound_term *bound)
+static struct error *bind_side(struct binding *binding, struct side side, struct bound_term *bound)
 {
+	const struct plan_arg *arg = side__find(side, binding->site);
+	const struct syntax *syntax = side.syntax;
 	struct bound_term mask;
 
-	*bound = (struct bound_term){
-		.term = { .kind = operand->kind == WORD_TEXT ? TERM_TEXT : TERM_CONSTANT,
-			  .constant = operand->number,
-			  .text = operand->text,
-			  .size = sizeof(uint64_t),
-			  .is_signed = operand->is_negative,
-			  .mask = UINT64_MAX },
-		.is_string = operand->kind == WORD_TEXT,
-		.is_float = operand->kind == WORD_REAL,
-		.operand = operand,
-	};
-	if (operand->kind == WORD_NAME)
-		TRY(bind_name(binding, test, bound));
-	if (!operand->mask)
-		return NULL;
-	TRY(bind_operand(binding, test, operand->mask, &mask));
-	if (mask.term.kind != TERM_CONSTANT || mask.is_float || bound->is_string || bound->is_float)
-		return operand__fail(test, operand->mask,
-				     "must be a constant that masks an integer");
-	bound->is_missing |= mask.is_missing;
-	bound->term.mask = mask.term.constant;
+	*bound = (struct bound_term){ .side = side };
+	if (arg)
+		return bind_arg(binding, arg, bound);
+	if (side__is_in(side, binding->probe)) {
+		binding->names_own_value = bound->is_missing = true;
+	} else if (side__term(side, binding->site, &bound->term)) {
+		bound->is_string = bound->term.kind == TERM_TEXT || bound->term.kind == TERM_COMM;
+		bound->is_float = side__real(side);
+	} else if (syntax->kind != SYNTAX_BIT_AND) {
+		binding->names_other_value = bound->is_missing = true;
+	} else {
+		TRY(bind_side(binding, (struct side){ syntax->operands[0], false }, bound));
+		TRY(bind_side(binding, (struct side){ syntax->operands[1], false }, &mask));
+		bound->is_missing |= mask.is_missing || mask.term.kind != TERM_CONSTANT;
+		if (mask.is_float || bound->is_string || bound->is_float)
+			return syntax__fail(syntax->operands[1],
+					    "must be an integer that masks an integer");
+		bound->term.mask &= mask.term.constant;
+	}
 	return NULL;
 }
 
@@ -231,62 +170,83 @@ static void test_for_error_pointer(struct condition *test)
 	test->right.constant = (uint64_t)-MAX_ERRNO;
 }
 
-static struct error *check_strings(const struct filter *filter, const struct condition *test,
-				   const struct bound_term *left, const struct bound_term *right)
+static struct error *bind_strings(const struct binding *binding, const struct bound_term *left,
+				  struct condition *test)
 {
+	const char *text = test->right.text;
+
+	test->kind = CONDITION_STRINGS;
 	if (!left->is_string)
-		return error__hint(operand__fail(filter, left->operand, "is not a string"),
+		return error__hint(syntax__fail(left->side.syntax, "is not a string"),
 				   "capture it with :string to compare its text");
-	if (right->term.kind != TERM_TEXT || left->term.kind == TERM_TEXT ||
+	if (test->right.kind != TERM_TEXT || left->term.kind == TERM_TEXT ||
 	    (test->comparison != COMPARE_EQ && test->comparison != COMPARE_NE))
-		return operand__fail(filter, left->operand,
-				     "is a string: compare it with text in quotes, by == or !=");
+		return syntax__fail(
+			left->side.syntax,
+			"is a string: compare it with text in quotes, by ==, !=, ~ or !~");
+	if (test->match != MATCH_GLOB)
+		return NULL;
+	test->match = glob__match(text);
+	if (test->match == MATCH_PREFIX)
+		TRY_ALLOC(test->right.text =
+				  arena__strndup(binding->arena, text, strlen(text) - 1));
 	return NULL;
 }
 
-static struct error *bind_floats(const struct binding *binding, const struct filter *filter,
-				 const struct bound_term *left, const struct bound_term *right,
-				 struct condition *test)
+static struct error *bind_floats(const struct binding *binding, const struct bound_term *left,
+				 const struct bound_term *right, struct condition *test)
 {
 	char whole[24];
 
 	if (!left->is_float || left->term.kind != TERM_ARG || right->term.kind != TERM_CONSTANT)
-		return operand__fail(
-			filter, (left->is_float ? left : right)->operand,
-			"is no integer: only a captured float and a constant can be compared");
+		return syntax__fail((left->is_float ? left : right)->side.syntax,
+				    "is no integer: only a float and a constant can be compared");
 	snprintf(whole, sizeof(whole), right->term.is_signed ? "%" PRId64 : "%" PRIu64,
 		 right->term.constant);
-	return condition__compare_float(test, right->is_float ? right->operand->text : whole,
-					binding->arena);
+	return condition__compare_float(test, side__real(right->side) ?: whole, binding->arena);
 }
 
-static struct error *bind_test(struct binding *binding, const struct filter *filter,
-			       struct condition *test)
+static struct error *bound_term__take_as_ip(struct bound_term *bound, enum comparison comparison)
+{
+	struct in_addr address;
+
+	if (inet_pton(AF_INET, bound->term.text, &address) != 1 ||
+	    (comparison != COMPARE_EQ && comparison != COMPARE_NE))
+		return syntax__fail(bound->side.syntax,
+				    "must be an IPv4 address, and be compared by == or !=");
+	bound->term.kind = TERM_CONSTANT;
+	bound->term.constant = address.s_addr;
+	bound->is_string = false;
+	return NULL;
+}
+
+static struct error *bind_test(struct binding *binding, struct test typed, struct condition *test)
 {
 	struct bound_term left, right;
 
-	TRY(bind_operand(binding, filter, &filter->left, &left));
-	TRY(bind_operand(binding, filter, &filter->right, &right));
+	TRY(bind_side(binding, typed.left, &left));
+	TRY(bind_side(binding, typed.right, &right));
 	if (left.is_missing || right.is_missing)
 		return NULL;
-	test->comparison = filter->comparison;
-	if (left.term.kind == TERM_CONSTANT || left.term.kind == TERM_TEXT) {
+	test->comparison = typed.comparison;
+	test->match = typed.match;
+	if (!typed.match && (left.term.kind == TERM_CONSTANT || left.term.kind == TERM_TEXT)) {
 		struct bound_term constant = left;
 
 		left = right;
 		right = constant;
 		test->comparison = mirrored(test->comparison);
 	}
-	if (left.is_string && right.operand->kind == WORD_NUMBER && right.term.text)
+	if (left.is_string && right.side.syntax->kind == SYNTAX_NUMBER && right.term.text)
 		right.term.kind = TERM_TEXT; /* one character in single quotes */
+	if (left.is_ip && right.term.kind == TERM_TEXT && !typed.match)
+		TRY(bound_term__take_as_ip(&right, test->comparison));
 	test->left = left.term;
 	test->right = right.term;
-	if (left.is_string || right.is_string) {
-		test->kind = CONDITION_STRINGS;
-		return check_strings(filter, test, &left, &right);
-	}
+	if (left.is_string || right.is_string || typed.match)
+		return bind_strings(binding, &left, test);
 	if (left.is_float || right.is_float)
-		return bind_floats(binding, filter, &left, &right, test);
+		return bind_floats(binding, &left, &right, test);
 	test->kind = CONDITION_NUMBERS;
 	if (left.is_pointer)
 		test_for_error_pointer(test);
@@ -294,27 +254,41 @@ static struct error *bind_test(struct binding *binding, const struct filter *fil
 	return NULL;
 }
 
-struct error *filter__bind(const struct filter *filter, const struct plan_probe *probe,
-			   const struct plan_site *site, struct arena *arena,
-			   const struct condition **ret)
+/* Each ! is moved into the comparisons. */
+static struct error *syntax__bind(const struct syntax *syntax, bool is_negated,
+				  struct binding binding, const struct condition **ret)
 {
-	struct binding binding = { .probe = probe, .site = site, .arena = arena };
 	struct condition condition = {};
 
 	*ret = NULL;
-	if (filter->kind == FILTER_TEST) {
-		TRY(bind_test(&binding, filter, &condition));
-		if (binding.names_other_value && !binding.names_own_value)
-			return NULL;
-	} else {
-		condition.kind = filter->kind == FILTER_AND ? CONDITION_AND : CONDITION_OR;
-		TRY(filter__bind(filter->first, probe, site, arena, &condition.first));
-		TRY(filter__bind(filter->second, probe, site, arena, &condition.second));
+	if (syntax->kind == SYNTAX_NOT)
+		return syntax__bind(syntax->operands[0], !is_negated, binding, ret);
+	if (syntax__is_logic(syntax)) {
+		condition.kind =
+			(syntax->kind == SYNTAX_AND) != is_negated ? CONDITION_AND : CONDITION_OR;
+		TRY(syntax__bind(syntax->operands[0], is_negated, binding, &condition.first));
+		TRY(syntax__bind(syntax->operands[1], is_negated, binding, &condition.second));
 		if (!condition.first || !condition.second) {
 			*ret = condition.first ?: condition.second;
 			return NULL;
 		}
+	} else {
+		struct test test = test__of(syntax);
+
+		/* Opposites are neighbours in the enum. */
+		test.comparison ^= is_negated;
+		TRY(bind_test(&binding, test, &condition));
+		if (binding.names_other_value && !binding.names_own_value)
+			return NULL;
 	}
-	TRY_ALLOC(*ret = arena__copy(arena, &condition, 1, sizeof(condition)));
+	TRY_ALLOC(*ret = arena__copy(binding.arena, &condition, 1, sizeof(condition)));
 	return NULL;
+}
+
+struct error *filter__bind(const struct filter *filter, const struct plan_probe *probe,
+			   const struct plan_site *site, struct arena *arena,
+			   const struct condition **ret)
+{
+	return syntax__bind(filter->syntax, false,
+			    (struct binding){ .probe = probe, .site = site, .arena = arena }, ret);
 }

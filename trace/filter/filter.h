@@ -1,12 +1,14 @@
 /*
- * The language of --if: comparisons of captured values with numbers, strings, enum names and each
- * other, joined by &&, || and !. A comparison with a value that is unavailable is false.
+ * --if: comparisons, joined by &&, || and !. One with a value that is unavailable is false. Each
+ * side is a constant or one of a site's values, and what no spec captures becomes a hidden value.
  */
 #pragma once
 
+#include "probe/finder.h"
 #include "trace/hit.h"
 
 #define FILTER_MAX_TEXT 127
+#define GLOB_SIGNS "*?[\\"
 
 enum comparison {
 	COMPARE_EQ,
@@ -20,44 +22,33 @@ enum comparison {
 /* @order is below, at or above 0, as the left side is to the right one. */
 bool comparison__accepts(enum comparison comparison, int order);
 
-struct filter_operand {
-	enum word_kind {
-		WORD_NAME,
-		WORD_NUMBER,
-		WORD_REAL, /* `text` points at it, and goes on past it */
-		WORD_TEXT,
-	} kind;
-	const char *text;
-	uint64_t number;
-	bool is_negative;
-	const struct filter_operand *mask; /* of "a & mask" */
-	struct span span;
-};
-
-/* As typed, with each ! moved into the comparisons. */
 struct filter {
-	enum filter_kind {
-		FILTER_AND,
-		FILTER_OR,
-		FILTER_TEST,
-	} kind;
-	const char *text; /* of the whole filter */
-	const struct filter *first, *second;
-	enum comparison comparison;
-	struct filter_operand left, right;
+	const struct syntax *syntax;
+	bool has_glob; /* which BPF cannot test in full */
 };
 
 /* ERR_SPEC comes with a caret. */
 struct error *filter__parse(struct arena *arena, const char *text, const struct filter **ret);
+
+struct tested_list {
+	VEC_FIELDS(struct tested_value);
+};
+
+void tested_list__cleanup(struct tested_list *list);
+/* Appends what @filter, which may be NULL, tests and no site of @plan has. */
+struct error *filter__list_lacking(const struct filter *filter, const struct plan *plan,
+				   struct arena *arena, struct tested_list *list);
+/* Computes them from the values that the plan has, which is all there is without debuginfo. */
+struct error *tested_list__derive(struct tested_list *list, struct plan *plan);
+/* The error of the first one that meant nothing anywhere. */
+struct error *tested_list__check(struct tested_list *list);
 
 struct term {
 	enum term_kind {
 		TERM_CONSTANT,
 		TERM_TEXT,
 		TERM_ARG,
-		TERM_PID,
-		TERM_TID,
-		TERM_CPU,
+		TERM_TASK, /* @constant is an enum task_fact */
 		TERM_COMM,
 	} kind;
 	uint64_t constant;
@@ -81,12 +72,15 @@ struct condition {
 	const struct condition *first, *second;
 	enum comparison comparison;
 	bool is_signed;
+	enum text_match {
+		MATCH_WHOLE,
+		MATCH_PREFIX,
+		MATCH_GLOB,
+	} match;
 	struct term left, right;
 };
 
-/* Fails unless every name in @filter means something at some site of @plan. */
-struct error *filter__check(const struct filter *filter, const struct plan *plan);
-/* Tests of values that only other probes capture are left out. *ret is NULL if none is left. */
+/* Tests of values that only other probes have are left out. *ret is NULL if none is left. */
 struct error *filter__bind(const struct filter *filter, const struct plan_probe *probe,
 			   const struct plan_site *site, struct arena *arena,
 			   const struct condition **ret);

@@ -19,8 +19,8 @@ static bool is_wide_load(const struct expr *value)
 /* Otherwise its pieces make one number. */
 static bool is_read_by_piece(const struct plan_arg *arg)
 {
-	return arg->value->kind == EXPR_PIECES &&
-	       (arg->format.kind == FORMAT_RECORD || object_size(arg->format) > sizeof(uint64_t));
+	return arg->value->kind == EXPR_PIECES && (value_format__is_object(arg->format) ||
+						   object_size(arg->format) > sizeof(uint64_t));
 }
 
 static struct error *captures__add(struct capture_list *list, const struct expr *value,
@@ -35,11 +35,19 @@ static struct error *captures__add(struct capture_list *list, const struct expr 
 			 });
 }
 
+struct capture capture__of_text(struct plan_arg *arg)
+{
+	enum capture_kind kind = value_format__is_string(arg->format) ? CAPTURE_STRING :
+				 arg->format.kind == FORMAT_PATH      ? CAPTURE_PATH :
+									CAPTURE_COUNTED;
+
+	return (struct capture){ kind, arg->value, arg->format.kind == FORMAT_USTRING, arg };
+}
+
 static struct error *captures__add_strings(struct capture_list *list, struct plan_arg *arg,
 					   struct arena *arena)
 {
-	struct capture capture = { CAPTURE_STRING, arg->value, arg->format.kind == FORMAT_USTRING,
-				   arg };
+	struct capture capture = capture__of_text(arg);
 	const struct expr *array = arg->value;
 
 	if (!arg->format.count)
@@ -82,7 +90,7 @@ static struct error *captures__add_arg(struct capture_list *list, struct plan_ar
 		plan_arg__mark_unavailable(arg, UNAVAIL_TOO_LARGE);
 		return NULL;
 	}
-	if (value_format__is_string(arg->format))
+	if (value_format__is_indirect(arg->format))
 		return captures__add_strings(list, arg, arena);
 	if (!is_read_by_piece(arg))
 		return captures__add(list, arg->value, arg);
@@ -122,8 +130,10 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 	const struct plan_binary *binary = site->probe->binary;
 	SCOPED(vec) struct capture_list list = {};
 
-	array__for_each(arg, site->site->args, site->site->nr_args)
-		TRY(captures__add_arg(&list, arg, arena));
+	array__for_each(arg, site->site->args, site->site->nr_args) {
+		if (!arg->is_hidden || !options->skips_hidden)
+			TRY(captures__add_arg(&list, arg, arena));
+	}
 	if (options->frames && site->site->frame)
 		TRY(traced_site__add_frame(site, &list, arena));
 	if (options->stack_chunks && binary->kind == DSO_USER)
@@ -179,6 +189,8 @@ static struct error *assemble_arg(const struct plan_arg *arg, const struct hit_v
 		if (ret->data.size >= plan_arg__text_limit(arg))
 			*ret = (struct hit_value){ .data = { ret->data.data,
 							     plan_arg__text_limit(arg) } };
+	} else if (value_format__nr_parts(arg->format)) {
+		*ret = *results;
 	} else if (is_read_by_piece(arg)) {
 		return join_pieces(arg, results, scratch, ret);
 	} else {
@@ -216,7 +228,10 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 	hit->values = values;
 	hit->snapshot = (struct thread_snapshot){};
 	array__for_each(arg, site->site->args, site->site->nr_args) {
-		TRY(assemble_arg(arg, results + next, hit, scratch, values++));
+		if (!arg->is_hidden || !arg->value ||
+		    (next < site->nr_captures && site->captures[next].arg == arg))
+			TRY(assemble_arg(arg, results + next, hit, scratch, values));
+		values++;
 		while (next < site->nr_captures && site->captures[next].arg == arg)
 			next++;
 	}

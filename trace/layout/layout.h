@@ -12,10 +12,12 @@
 #define LOAD_BIAS_MASK (~UINT64_C(0xfff))
 
 enum capture_kind {
-	CAPTURE_NUMBER, /* eight bytes */
-	CAPTURE_OBJECT, /* a load of more than eight bytes */
-	CAPTURE_STRING, /* the value is the address */
-	CAPTURE_RAW,	/* the argument's own tracefs text */
+	CAPTURE_NUMBER,	 /* eight bytes */
+	CAPTURE_OBJECT,	 /* a load of more than eight bytes */
+	CAPTURE_STRING,	 /* the value is the address */
+	CAPTURE_COUNTED, /* the value's pieces are an enum counted_part */
+	CAPTURE_PATH,	 /* or an enum path_part */
+	CAPTURE_RAW,	 /* the argument's own tracefs text */
 };
 
 /* One read. Most arguments take one; those in pieces and arrays of strings take several. */
@@ -60,7 +62,11 @@ struct layout_options {
 	size_t stack_chunks; /* of a user thread's snapshot; 0 for no snapshot */
 	bool frames;
 	const struct tail_calls *tail_calls; /* or NULL */
+	bool skips_hidden;		     /* the filter is settled in the kernel */
 };
+
+/* The read of a value that is one string, or other bytes of no fixed length. */
+struct capture capture__of_text(struct plan_arg *arg);
 
 /* Fills a zeroed layout. */
 struct error *layout__init(struct layout *layout, struct plan *plan,

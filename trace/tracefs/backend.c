@@ -89,7 +89,7 @@ static bool plan_arg__reads_memory(const struct plan_arg *arg)
 	if (!arg->value)
 		return arg->raw && strpbrk(arg->raw, "(@$");
 	return expr__contains(arg->value, EXPR_LOAD) ||
-	       (value_format__is_string(arg->format) && arg->value->kind != EXPR_COMM);
+	       (value_format__is_indirect(arg->format) && arg->value->kind != EXPR_COMM);
 }
 
 /* A uprobe's fetch waits for the page, perhaps in the very thread that is to provide it. */

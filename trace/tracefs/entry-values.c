@@ -32,7 +32,7 @@ bool companion__is_needed(const struct plan_probe *probe, const struct plan_site
 	vec__for_each(site, &probe->sites) {
 		array__for_each(arg, site->args,
 				site->body_entry.v == companion->addr.v ? site->nr_args : 0) {
-			if (arg->value && !value_format__is_string(arg->format) &&
+			if (arg->value && !value_format__is_indirect(arg->format) &&
 			    expr__computes_with_entry(arg->value))
 				return companion->frame;
 		}

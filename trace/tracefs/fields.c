@@ -115,6 +115,9 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 	}
 	case EXPR_ADDR: /* a module's sections move apart from each other */
 		return hook->binary->kind == DSO_MODULE ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
+	case EXPR_TASK:
+		return value->constant == TASK_CURRENT ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
+	case EXPR_FAIL:
 	case EXPR_CONST:
 	case EXPR_ARITH:
 	case EXPR_BITS:
@@ -183,6 +186,9 @@ static enum unavailable planner__capture(struct planner *planner, const struct t
 		break;
 	case CAPTURE_RAW:
 		return planner__raw(planner, site, capture);
+	case CAPTURE_COUNTED:
+	case CAPTURE_PATH:
+		return UNAVAIL_NEEDS_BPF;
 	}
 	return missing;
 }
@@ -205,6 +211,8 @@ static bool may_lie_in_text(const struct plan_arg *arg)
 {
 	if (!arg)
 		return false;
+	if (arg->format.kind == FORMAT_TEXT || arg->format.kind == FORMAT_BYTES)
+		return true;
 	if (arg->format.count)
 		return arg->format.size == 1;
 	return arg->format.size == 1 && arg->text && (*arg->text == '*' || strchr(arg->text, '['));

@@ -22,7 +22,8 @@ static int term_field(struct hook_fields *fields, const struct plan_site *site,
 
 	if (term->kind == TERM_COMM)
 		return FIELD_COMM;
-	if (!value || tracefs_fetch__from_expr(fields->hook->binary, site, value, format, &fetch) ||
+	if (!value || value_format__is_object(format) ||
+	    tracefs_fetch__from_expr(fields->hook->binary, site, value, format, &fetch) ||
 	    fetch.recorded.kind != format.kind || fetch.recorded.size != format.size)
 		return -1;
 	return hook_fields__add(fields, &fetch);
@@ -60,7 +61,8 @@ static bool write_strings(struct hook_fields *fields, const struct plan_site *si
 							     (struct value_format){});
 
 	/* A string that is too long for the twin's record must not pass. */
-	if (field < 0 || (field != FIELD_COMM && test->comparison != COMPARE_EQ) || !*text ||
+	if (field < 0 || test->match != MATCH_WHOLE ||
+	    (field != FIELD_COMM && test->comparison != COMPARE_EQ) || !*text ||
 	    strpbrk(text, "\"\\\n"))
 		return false;
 	/* The kernel reads on past a full array. */

@@ -130,6 +130,11 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 		return evaluate_pieces(evaluation, expr);
 	case EXPR_ENTRY:
 		return evaluate_entry(evaluation, expr->entry);
+	case EXPR_FAIL:
+		evaluation->result.unavailable = evaluation->result.unavailable ?: expr->constant;
+		return 0;
+	case EXPR_TASK:
+		return hit__task_fact(values->hit, expr->constant);
 	case EXPR_TLS:
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:

@@ -11,6 +11,7 @@ enum slot_use {
 
 struct settling {
 	const struct vicinity *vicinity;
+	const struct hashmap *settled;
 	enum slot_use slot;
 	struct arena *arena;
 	struct error *err;
@@ -33,7 +34,8 @@ static const struct expr *settling__load(const struct expr *load, void *data)
 	bool needs_update, is_moving;
 	struct sample addr;
 
-	if (load->kind != EXPR_LOAD || settling->err)
+	if (load->kind != EXPR_LOAD || settling->err ||
+	    hashmap__get(settling->settled, (uintptr_t)load))
 		return load;
 	is_moving = settling->slot != SLOT_FIXED &&
 		    arch__is_frame_base(dso__arch(replay->code->dso), load->load.base);
@@ -87,11 +89,22 @@ static struct error *vicinity__slot_use(const struct vicinity *vicinity, struct 
 	return NULL;
 }
 
+static struct error *expr__list_loads(const struct expr *expr, struct hashmap *loads)
+{
+	const struct expr *operand;
+
+	for (size_t i = 0;
+	     !hashmap__get(loads, (uintptr_t)expr) && (operand = expr__operand(expr, i)); i++)
+		TRY(expr__list_loads(operand, loads));
+	return expr->kind == EXPR_LOAD ? hashmap__set(loads, (uintptr_t)expr, loads) : NULL;
+}
+
 struct error *vicinity__settle_loads(const struct vicinity *vicinity, const struct moment *moment,
-				     struct variable *variable, struct value *value)
+				     struct variable *variable, struct hashmap *settled,
+				     struct value *value)
 {
 	struct arena *arena = moment->arena;
-	struct settling settling = { .vicinity = vicinity, .arena = arena };
+	struct settling settling = { .vicinity = vicinity, .arena = arena, .settled = settled };
 
 	TRY(vicinity__slot_use(vicinity, *moment, variable, &settling.slot));
 	value->expr = expr__rewrite(arena, value->expr, settling__load, &settling);
@@ -99,7 +112,7 @@ struct error *vicinity__settle_loads(const struct vicinity *vicinity, const stru
 	TRY_ALLOC(value->expr);
 	if (settling.is_lost)
 		*value = (struct value){ .reason = UNAVAIL_REORDERED };
-	return NULL;
+	return value->expr ? expr__list_loads(value->expr, settled) : NULL;
 }
 
 struct slot_search {

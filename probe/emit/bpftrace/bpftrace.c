@@ -122,7 +122,8 @@ static struct error *open_site(struct bpftrace_writer *writer, const struct plan
 static void start_value(struct bpftrace_writer *writer, const struct expr *value, bool is_read)
 {
 	writer->may_fail = false;
-	if (is_read || expr__contains(value, EXPR_LOAD) || expr__contains(value, EXPR_ENTRY))
+	if (is_read || expr__contains(value, EXPR_LOAD) || expr__contains(value, EXPR_ENTRY) ||
+	    expr__contains(value, EXPR_FAIL))
 		writer->failed = bpftrace__assign(writer, "0");
 }
 
@@ -140,7 +141,8 @@ static const struct expr *element_of(struct arena *arena, const struct plan_arg 
 			expr__add(arena, value->load.base,
 				  (int64_t)((uint64_t)value->load.offset + (uint64_t)index * size)),
 			size, value->load.user);
-	return expr__bits(arena, value, 0, size * 8, arg->format.kind == FORMAT_SIGNED);
+	return expr__bits(arena, value, 0, size * 8,
+			  arg->format.kind == FORMAT_SIGNED || arg->format.kind == FORMAT_ERRNO);
 }
 
 static void write_element(struct bpftrace_writer *writer, const struct plan_arg *arg,
@@ -167,10 +169,13 @@ static void write_element(struct bpftrace_writer *writer, const struct plan_arg 
 		strbuf__puts(conversion, "%s");
 		strbuf__printf(arguments, ", %csym($v%u)", *bpftrace__address_space(writer, false),
 			       number);
+	} else if (kind == FORMAT_IP) {
+		strbuf__puts(conversion, "%s");
+		strbuf__printf(arguments, ", ntop(2, (uint32)$v%u)", number);
 	} else {
-		strbuf__puts(conversion, kind == FORMAT_SIGNED	 ? "%lld" :
-					 kind == FORMAT_UNSIGNED ? "%llu" :
-								   "0x%llx");
+		strbuf__puts(conversion, kind == FORMAT_SIGNED || kind == FORMAT_ERRNO ? "%lld" :
+					 kind == FORMAT_UNSIGNED		       ? "%llu" :
+											 "0x%llx");
 		strbuf__printf(arguments, ", $v%u", number);
 	}
 }
@@ -216,7 +221,8 @@ static bool can_show(const struct bpftrace_writer *writer, const struct plan_arg
 		return true;
 	if (value->kind == EXPR_TEXT)
 		return is_plain_text(value->text) && strlen(value->text) < 64;
-	if (arg->format.kind == FORMAT_FLOAT || arg->format.kind == FORMAT_RECORD ||
+	if ((arg->format.kind >= FORMAT_FLOAT && arg->format.kind != FORMAT_ERRNO &&
+	     arg->format.kind != FORMAT_IP) ||
 	    (!value_format__is_string(arg->format) && arg->format.size > sizeof(uint64_t)))
 		return false;
 	if (arg->format.count)

@@ -90,6 +90,8 @@ static bool node_is_supported(const struct bpftrace_writer *writer, const struct
 		return writer->site->frame && !expr__contains(writer->site->frame, EXPR_ENTRY) &&
 		       bpftrace__can_compute(writer, writer->site->frame);
 	case EXPR_CONST:
+	case EXPR_FAIL:
+	case EXPR_TASK:
 	case EXPR_ARITH:
 	case EXPR_BITS:
 	case EXPR_COND:
@@ -345,6 +347,15 @@ unsigned int bpftrace__compute(struct bpftrace_writer *writer, const struct expr
 		return compute_cond(writer, expr);
 	case EXPR_ENTRY:
 		return compute_entry(writer, expr);
+	case EXPR_FAIL:
+		bpftrace__line(writer, "$v%u = (uint64)1;", writer->failed);
+		writer->may_fail = true;
+		return bpftrace__assign(writer, "0");
+	case EXPR_TASK:
+		return bpftrace__assign(writer, "%s",
+					expr->constant == TASK_CURRENT ?
+						"curtask" :
+						task_fact_names[expr->constant]);
 	case EXPR_PIECES: /* bpftrace__can_compute() rules these out */
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:

@@ -133,6 +133,8 @@ static enum unavailable write_value(struct fetch_writer *writer, const struct ex
 	case EXPR_COND:
 	case EXPR_PIECES:
 	case EXPR_ENTRY:
+	case EXPR_FAIL:
+	case EXPR_TASK:
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 	case EXPR_TEXT:
@@ -314,7 +316,23 @@ static bool has_type(const struct plan_binary *binary, struct value_format forma
 {
 	if (format.kind == FORMAT_SYMBOL || format.kind == FORMAT_SYMSTR)
 		return binary->kind != DSO_USER;
-	return format.kind != FORMAT_FLOAT && format.kind != FORMAT_RECORD;
+	return format.kind < FORMAT_FLOAT;
+}
+
+/* The nearest that tracefs has: the same bytes, shown plainly. */
+static struct value_format plain_format(struct value_format format, const struct expr *value)
+{
+	if (format.kind == FORMAT_ERRNO)
+		return (struct value_format){ FORMAT_SIGNED, format.size, 0 };
+	if (format.kind == FORMAT_RECORD || !value_format__is_object(format))
+		return format;
+	if (value->kind != EXPR_LOAD)
+		return (struct value_format){ FORMAT_HEX, format.size, 0 };
+	return (struct value_format){ format.kind == FORMAT_TEXT ? FORMAT_CHAR :
+				      format.kind == FORMAT_IP && format.size == sizeof(uint32_t) ?
+								   FORMAT_UNSIGNED :
+								   FORMAT_HEX,
+				      1, format.size };
 }
 
 static enum unavailable fetch_writer__finish(struct fetch_writer *writer, enum unavailable missing,
@@ -339,6 +357,7 @@ enum unavailable tracefs_fetch__from_expr(const struct plan_binary *binary,
 	struct fetch_writer writer = { .binary = binary, .site = site };
 	enum unavailable missing;
 
+	format = plain_format(format, value);
 	if (!has_type(binary, format))
 		missing = UNAVAIL_NEEDS_BPF;
 	else if (format.count)

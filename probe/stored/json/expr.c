@@ -18,6 +18,8 @@ static const char *const kind_names[] = {
 	[EXPR_COMM] = "comm",
 	[EXPR_TEXT] = "text",
 	[EXPR_FIRST_ROUND] = "first_round",
+	[EXPR_FAIL] = "fail",
+	[EXPR_TASK] = "task",
 };
 
 static const char *const op_names[] = {
@@ -110,6 +112,12 @@ static void expr__write_members(const struct expr *expr, const struct arch *arch
 	case EXPR_TEXT:
 		json__string(out, "text", expr->text);
 		break;
+	case EXPR_FAIL:
+		json__string(out, "reason", unavailable__name(expr->constant));
+		break;
+	case EXPR_TASK:
+		json__string(out, "fact", task_fact_names[expr->constant]);
+		break;
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
 		break;
@@ -126,6 +134,15 @@ void expr__write_json(const struct expr *expr, const struct arch *arch, struct j
 	out = json__object(parent, key);
 	json__string(out, "kind", kind_names[expr->kind]);
 	expr__write_members(expr, arch, out);
+}
+
+enum unavailable unavailable__read_json(const struct json_in *parent, const char *key)
+{
+	enum unavailable reason;
+
+	/* A later version may know more reasons. */
+	return unavailable__from_name(json_in__string(parent, key), &reason) ? reason :
+									       UNAVAIL_UNSUPPORTED;
 }
 
 static const struct expr *read_node(const struct json_in *in, const struct arch *arch);
@@ -251,6 +268,11 @@ static const struct expr *read_kind(const struct json_in *in, const struct arch 
 		return read_pieces(in, arch);
 	case EXPR_ENTRY:
 		return read_entry(in, arch);
+	case EXPR_FAIL:
+		return expr__fail(arena, unavailable__read_json(in, "reason"));
+	case EXPR_TASK:
+		return expr__task(arena, json_in__choice(in, "fact", task_fact_names,
+							 ARRAY_SIZE(task_fact_names)));
 	case EXPR_FIRST_ROUND:
 		return expr__first_round(arena);
 	case EXPR_COMM:

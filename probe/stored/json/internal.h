@@ -47,3 +47,4 @@ struct type_table type_table__read_json(const struct json_in *list);
 /* The type whose ID is the member @key; NULL after a failure. */
 struct type *type_table__get(const struct type_table *table, const struct json_in *parent,
 			     const char *key);
+enum unavailable unavailable__read_json(const struct json_in *parent, const char *key);

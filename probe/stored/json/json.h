@@ -6,7 +6,8 @@
 #include "lib/json.h"
 #include "probe/plan/plan.h"
 
-#define PLAN_VERSION 1
+/* The highest. A plan that needs nothing of it has a lower one. */
+#define PLAN_VERSION 2
 #define PLAN_MAX_FILE_SIZE (64 << 20)
 
 struct error *plan__write_json(const struct plan *plan, FILE *out);

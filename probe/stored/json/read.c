@@ -69,6 +69,22 @@ static struct error *plan_reader__binary(struct plan_reader *reader, const struc
 	return hashmap__set_string(&reader->binaries, key, (void *)reader->binary);
 }
 
+static bool expr__has_parts(const struct expr *value, struct value_format format)
+{
+	if (value->kind != EXPR_PIECES || value->pieces.len != value_format__nr_parts(format))
+		return false;
+	array__for_each(piece, value->pieces.items, value->pieces.len) {
+		bool is_offset =
+			format.kind == FORMAT_PATH && piece - value->pieces.items >= PATH_PARENT_AT;
+
+		if (!piece->value || piece->bits != 64 || !expr__is_number(piece->value) ||
+		    (is_offset &&
+		     (piece->value->kind != EXPR_CONST || piece->value->constant > UINT16_MAX)))
+			return false;
+	}
+	return true;
+}
+
 /* Whether a tracer can record @value as @format without reading past either. */
 static bool value_fits_format(const struct expr *value, struct value_format format)
 {
@@ -77,6 +93,10 @@ static bool value_fits_format(const struct expr *value, struct value_format form
 
 	if (value->kind == EXPR_COMM || value->kind == EXPR_TEXT)
 		return is_string && !format.count;
+	if (value_format__nr_parts(format))
+		return !format.count && expr__has_parts(value, format);
+	if (value_format__is_object(format))
+		return !format.count && format.size <= PLAN_MAX_OBJECT_SIZE;
 	if (element * (format.count ?: 1) > PLAN_MAX_OBJECT_SIZE)
 		return false;
 	if (format.kind == FORMAT_RECORD)
@@ -108,10 +128,8 @@ static void plan_reader__arg(const struct plan_reader *reader, const struct json
 	value = arg->value ?: arg->after_callee;
 	if (value && !value_fits_format(value, arg->format))
 		json_in__fail(in, "has a value that cannot be recorded as %s", format);
-	/* A later version may know more reasons. */
-	if (!arg->value &&
-	    !unavailable__from_name(json_in__string(in, "unavailable"), &arg->unavailable))
-		arg->unavailable = UNAVAIL_UNSUPPORTED;
+	if (!arg->value)
+		arg->unavailable = unavailable__read_json(in, "unavailable");
 }
 
 static struct error *plan_reader__args(const struct plan_reader *reader, const struct json_in *in,
@@ -262,7 +280,8 @@ static void plan_probe__recall_request(struct plan_probe *probe)
 			array__for_each(arg, site->args, site->nr_args) {
 				if (!arg->span.len && arg->text && !strcmp(arg->text, given->text))
 					arg->span = given->span;
-				arg->has_cast |= given->has_cast && !strcmp(arg->name, given->name);
+				arg->has_cast |= given->showing.has_format &&
+						 !strcmp(arg->name, given->name);
 			}
 		}
 	}
@@ -334,10 +353,10 @@ static struct error *plan_reader__read(struct plan_reader *reader, const struct 
 	struct plan *plan = reader->plan;
 
 	TRY(json_reader__check(root->reader));
-	if (version != PLAN_VERSION)
+	if (!version || version > PLAN_VERSION)
 		return error__new(ERR_UNSUPPORTED,
 				  "the plan has version %" PRIu64
-				  ", and this dwprobe reads version %d",
+				  ", and this dwprobe reads versions 1 to %d",
 				  version, PLAN_VERSION);
 	TRY(plan_reader__binary(reader, &target));
 	plan->target = reader->binary;

@@ -170,6 +170,37 @@ static struct error *plan_writer__probe(struct plan_writer *writer, const struct
 	return NULL;
 }
 
+static bool expr__needs_version_2(const struct expr *expr)
+{
+	return expr && (expr__contains(expr, EXPR_FIRST_ROUND) || expr__contains(expr, EXPR_FAIL) ||
+			expr__contains(expr, EXPR_TASK));
+}
+
+static bool plan_site__needs_version_2(const struct plan_site *site)
+{
+	array__for_each(arg, site->args, site->nr_args) {
+		if (arg->format.kind > FORMAT_RECORD ||
+		    expr__needs_version_2(arg->value ?: arg->after_callee))
+			return true;
+	}
+	return expr__needs_version_2(site->guard);
+}
+
+static unsigned int plan__version(const struct plan *plan)
+{
+	vec__for_each(probe, &plan->probes) {
+		const struct site_list *lists[] = { &probe->sites, &probe->skipped };
+
+		array__for_each(list, lists, ARRAY_SIZE(lists)) {
+			vec__for_each(site, *list) {
+				if (plan_site__needs_version_2(site))
+					return PLAN_VERSION;
+			}
+		}
+	}
+	return 1;
+}
+
 struct error *plan__write_json(const struct plan *plan, FILE *out)
 {
 	SCOPED(tracefs_plan) struct tracefs_plan *tracefs = NULL;
@@ -179,7 +210,7 @@ struct error *plan__write_json(const struct plan *plan, FILE *out)
 	struct error *err = NULL;
 
 	TRY(tracefs_plan__new(plan, &(struct tracefs_options){ .for_report = true }, &tracefs));
-	json__uint(root, "version", PLAN_VERSION);
+	json__uint(root, "version", plan__version(plan));
 	write_binary(plan->target, json__object(root, "target"));
 	probes = json__array(root, "probes");
 	writer.tracefs = tracefs;

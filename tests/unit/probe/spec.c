@@ -154,20 +154,44 @@ static void fields_get_perfs_names(void **state UNUSED)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		assert_string_equal(spec->args[i].name, names[i]);
 	assert_string_equal(spec->args[1].text, "a->b.name[2]");
-	assert_true(spec->args[7].user);
-	assert_int_equal(spec->args[9].cast.count, 4);
+	assert_true(spec->args[7].showing.user);
+	assert_int_equal(spec->args[9].showing.format.count, 4);
 }
 
 static void prefixes_apply_as_in_c(void **state UNUSED)
 {
-	static const enum access_kind order[] = { ACCESS_ARROW, ACCESS_DEREF, ACCESS_DOT,
-						  ACCESS_INDEX, ACCESS_ADDRESS };
+	static const enum syntax_kind order[] = { SYNTAX_ADDRESS, SYNTAX_INDEX, SYNTAX_DOT,
+						  SYNTAX_DEREF,	  SYNTAX_ARROW, SYNTAX_NAME };
 	SCOPED(probe_spec) struct probe_spec *spec = parsed("f &(*a->b).c[-1]");
+	const struct syntax *syntax = spec->args->syntax;
 
-	assert_int_equal(spec->args->nr_accesses, ARRAY_SIZE(order));
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-		assert_int_equal(spec->args->accesses[i].kind, order[i]);
-	assert_int_equal(spec->args->accesses[3].index, -1);
+	array__for_each(kind, order, ARRAY_SIZE(order)) {
+		assert_int_equal(syntax->kind, *kind);
+		syntax = syntax->operands[0];
+	}
+}
+
+static void blanks_part_values_except_in_brackets(void **state UNUSED)
+{
+	static const char *const texts[] = { "(end - begin)",
+					     "a[i + 1]",
+					     "a?b:c",
+					     "a==b",
+					     "-x",
+					     "-8(%sp)",
+					     "%di+1",
+					     "(struct s *) p",
+					     "container_of(p, struct s, m)->id",
+					     "s" };
+	SCOPED(probe_spec)
+	struct probe_spec *spec = parsed(
+		"f left=(end - begin) a[i + 1] a?b:c:u8 a==b -x -8(%sp) %di+1 (struct s *) p container_of(p, struct s, m)->id s:string(n - 1)");
+
+	assert_int_equal(spec->nr_args, ARRAY_SIZE(texts));
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		assert_string_equal(spec->args[i].text, texts[i]);
+		assert_int_equal(spec->args[i].kind, i == 5 ? ARG_RAW : ARG_EXPRESSION);
+	}
 }
 
 static void errors_point_at_their_cause(void **state UNUSED)
@@ -193,8 +217,12 @@ static void errors_point_at_their_cause(void **state UNUSED)
 		{ "f x:u8[65]", "u8[65]", "at most 64" },
 		{ "f x:b9@0/8", "b9@0/8", "bitfield" },
 		{ "f x->", "", "member" },
-		{ "f x[i]", "i]", "constant index" },
-		{ "f x+1", "+1", "end of the argument" },
+		{ "f x[i", "", "expected ']'" },
+		{ "f x+ 1", "", "expected a value" },
+		{ "f x)", ")", "end of the argument" },
+		{ "f strlen(s)", "strlen", "cannot call" },
+		{ "f s:hex", "hex", "unknown type" },
+		{ "f s:string($retval)", "s:string($retval)", "returns" },
 		{ "f $retval", "$retval", "returns" },
 		{ "f +0($retval)", "+0($retval)", "returns" },
 		{ "f $parms", "$parms", "means nothing" },
@@ -225,16 +253,10 @@ static void assert_same_arg(const struct spec_arg *a, const struct spec_arg *b)
 
 	assert_int_equal(a->kind, b->kind);
 	assert_same_text(a->name, b->name);
-	assert_same_text(a->variable, b->variable);
-	assert_int_equal(a->user, b->user);
-	assert_memory_equal(&a->cast, &b->cast, sizeof(a->cast));
+	assert_same_text(a->syntax ? a->text : NULL, b->syntax ? b->text : NULL);
+	assert_int_equal(a->showing.user, b->showing.user);
+	assert_memory_equal(&a->showing.format, &b->showing.format, sizeof(a->showing.format));
 	assert_memory_equal(&a->bitfield, &b->bitfield, sizeof(a->bitfield));
-	assert_int_equal(a->nr_accesses, b->nr_accesses);
-	for (size_t i = 0; i < a->nr_accesses; i++) {
-		assert_int_equal(a->accesses[i].kind, b->accesses[i].kind);
-		assert_int_equal(a->accesses[i].index, b->accesses[i].index);
-		assert_same_text(a->accesses[i].member, b->accesses[i].member);
-	}
 	for (; raw && other; raw = raw->inner, other = other->inner) {
 		assert_int_equal(raw->kind, other->kind);
 		assert_int_equal(raw->number, other->number);
@@ -355,6 +377,7 @@ int main(void)
 		cmocka_unit_test(names_need_no_escapes),
 		cmocka_unit_test(fields_get_perfs_names),
 		cmocka_unit_test(prefixes_apply_as_in_c),
+		cmocka_unit_test(blanks_part_values_except_in_brackets),
 		cmocka_unit_test(errors_point_at_their_cause),
 		cmocka_unit_test(printing_and_parsing_round_trip),
 		cmocka_unit_test(line_ranges),

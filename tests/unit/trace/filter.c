@@ -56,13 +56,19 @@ static struct error *test(const char *text, bool *holds)
 	struct plan_probe probes[] = { { .sites = { &sites[0], 1, 1 } },
 				       { .sites = { &sites[1], 1, 1 } } };
 	struct plan plan = { .probes = { probes, 2, 2 } };
+	SCOPED(tested_list) struct tested_list lacking = {};
+	struct error *err;
 	struct hit hit = { .pid = 10, .tid = 11, .cpu = 1, .comm = "x", .values = values };
 	SCOPED(arena) struct arena arena = {};
 	const struct condition *condition;
 	const struct filter *filter;
 
 	TRY(filter__parse(&arena, text, &filter));
-	TRY(filter__check(filter, &plan));
+	TRY(filter__list_lacking(filter, &plan, &arena, &lacking));
+	err = tested_list__derive(&lacking, &plan) ?: tested_list__check(&lacking);
+	arena__cleanup(&plan.arena);
+	if (err || lacking.len)
+		return err ?: error__new(ERR_UNSUPPORTED, "a probe has to compute that");
 	TRY(filter__bind(filter, probes, sites, &arena, &condition));
 	*holds = condition__holds(condition, &hit);
 	return NULL;
@@ -122,6 +128,19 @@ static void strings_and_enum_names(void **state UNUSED)
 	FAIL("state == IDLE", "name == \"\"", "comm != \"x\"");
 }
 
+static void strings_match_prefixes_and_globs(void **state UNUSED)
+{
+	HOLD("name ~ 'a*'", "name ~ '*b'", "name ~ '[a-c] ?b'", "name !~ 'b*'",
+	     "starts_with(name, 'a ')", "starts_with(name, \"\")", "!starts_with(name, 'a*')",
+	     "comm ~ '?'");
+	FAIL("name ~ 'a'", "name !~ '*'", "!(name ~ '*b')", "starts_with(comm, 'xy')");
+}
+
+static void masks_and_negations_bind_as_people_mean_them(void **state UNUSED)
+{
+	HOLD("len & 6 == 4", "!len == 1", "!len & 1");
+}
+
 static void and_binds_tighter_than_or(void **state UNUSED)
 {
 	HOLD("len || !len && !len", "!(len && !len)", "!!len", "((len))", "!(!len || delta > 0)");
@@ -151,17 +170,18 @@ static void mistakes_get_a_caret(void **state UNUSED)
 		{ "len == 1x", "expected a number", 7 },
 		{ "len == 99999999999999999999", "64 bits", 7 },
 		{ "(len == 1", "expected ')'", 9 },
-		{ "len 1", "expected a comparison", 4 },
+		{ "len 1", "expected an operator", 4 },
 		{ "name == \"a", "closing quote", 8 },
-		{ "len && lem", "neither a captured value", 7 },
+		{ "len && lem", "neither a value of the plan", 7 },
 		{ "name < \"a\"", "is a string", 0 },
 		{ "len == \"a\"", "not a string", 0 },
-		{ "len & delta", "must be a constant", 6 },
+		{ "len ~ \"a*\"", "not a string", 0 },
+		{ "name * 2", "no integer or pointer", 0 },
 		{ "pair > 1", "cannot be tested", 0 },
 		{ "len > 1.5", "is no integer", 6 },
 		{ "ratio > debt", "is no integer", 0 },
 		{ "ratio & 1", "masks an integer", 8 },
-		{ "len == -EWHAT", "-ENOENT", 8 },
+		{ "len == -EWHAT", "neither a value", 8 },
 	};
 
 	array__for_each(mistake, mistakes, ARRAY_SIZE(mistakes)) {
@@ -190,7 +210,7 @@ static void any_text_gives_a_result_or_an_error(void **state UNUSED)
 		for (uint64_t left = random_below(&seed, 9); left; left--)
 			strbuf__puts(&text, PICK(&seed, words));
 		err = test(strbuf__text(&text), &holds);
-		assert_true(!err || (err->kind == ERR_SPEC && err->span.start <= text.len));
+		assert_true(!err || (err->kind != ERR_NO_MEMORY && err->span.start <= text.len));
 	}
 	strbuf__truncate(&text, 0);
 	for (int i = 0; i < 100000; i++)
@@ -208,6 +228,8 @@ int main(void)
 		cmocka_unit_test(constants_have_their_c_names),
 		cmocka_unit_test(floats_compare_by_value),
 		cmocka_unit_test(strings_and_enum_names),
+		cmocka_unit_test(strings_match_prefixes_and_globs),
+		cmocka_unit_test(masks_and_negations_bind_as_people_mean_them),
 		cmocka_unit_test(and_binds_tighter_than_or),
 		cmocka_unit_test(an_unavailable_value_passes_no_test),
 		cmocka_unit_test(tests_of_another_probe_are_left_out),

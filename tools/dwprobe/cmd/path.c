@@ -83,9 +83,11 @@ static struct error *path_run__finish(void *data)
 	return follower__end_all(((struct path_run *)data)->follower, GAP_NO_END);
 }
 
-static struct error *make_plan(const struct path_options *options, const struct cli *cli,
-			       struct path_plan **ret)
+static struct error *make_plan(struct path_run *run, const struct cli *cli,
+			       const struct filter *filter)
 {
+	struct finder_options options = run->options->request.finder;
+	SCOPED(tested_list) struct tested_list lacking = {};
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(finder) struct finder *finder = NULL;
@@ -94,7 +96,15 @@ static struct error *make_plan(const struct path_options *options, const struct 
 	TRY(probe_spec__parse(cli->operands.items[0], &spec));
 	TRY(target__new(&where, &target));
 	TRY(finder__new(target, &finder));
-	return finder__plan_paths(finder, spec, &options->request.finder, ret);
+	TRY(finder__plan_paths(finder, spec, &options, &run->paths));
+	TRY(call_filter__list_lacking(&run->filter, filter, run->paths, &lacking));
+	if (!lacking.len)
+		return NULL;
+	path_plan__delete(TAKE(run->paths));
+	options.tested = lacking.items;
+	options.nr_tested = lacking.len;
+	return finder__plan_paths(finder, spec, &options, &run->paths) ?:
+									 tested_list__check(&lacking);
 }
 
 static void path_run__sum_up(const struct path_run *run, struct cli *cli)
@@ -143,7 +153,7 @@ static struct error *path__run(struct cli *cli, void *data)
 		return error__new(ERR_USAGE, "--listing is for text, not for --format=json");
 	if (options->filter)
 		TRY(filter__parse(&arena, options->filter, &filter));
-	TRY(make_plan(options, cli, &run.paths));
+	TRY(make_plan(&run, cli, filter));
 	plan = run.paths->blocks->plan;
 	if (run.paths->copies.len)
 		TRY(call_filter__init(&run.filter, filter, run.paths));

@@ -118,6 +118,7 @@ static struct error *trace__run(struct cli *cli, void *data)
 	TRY(check_usage(options));
 	if (options->filter)
 		TRY(filter__parse(&arena, options->filter, &filter));
+	options->request.filter = filter;
 	options->request.finder.with_frames = options->latency;
 	TRY(make_plan(options, cli, &arena, &plan));
 	wanted.filter = options->latency ? NULL : filter;

@@ -208,14 +208,43 @@ static struct error *completion__offer_values(struct completion *completion,
 	return NULL;
 }
 
+/* Where the operand starts that ends at @end: "p->a[i]" or "((struct s *)p)". */
+static const char *operand_start(const char *first, const char *end)
+{
+	for (int depth = 0; end > first; end--) {
+		bool is_arrow = end - first > 1 && starts_with(end - 2, "->");
+
+		if (!depth && !is_arrow && !is_name_char(end[-1]) && !strchr(")].:", end[-1]))
+			break;
+		/* A cast applies to the member, and not to what comes before. */
+		if (!depth && end[-1] == ')' && (is_name_char(*end) || *end == '('))
+			break;
+		depth += !!strchr(")]", end[-1]) - !!strchr("([", end[-1]);
+		end -= is_arrow;
+	}
+	return end;
+}
+
+/* The last one outside brackets, or NULL. */
+static const char *last_blank(const char *text)
+{
+	const char *blank = NULL;
+
+	for (int depth = 0; *text; text++) {
+		depth += !!strchr("([", *text) - !!strchr(")]", *text);
+		blank = *text == ' ' && depth <= 0 ? text : blank;
+	}
+	return blank;
+}
+
 static struct error *completion__value(struct completion *completion, const char *point,
 				       const char *word)
 {
-	static const char *const types[] = { "u8",  "u16", "u32",    "u64",	"s8",
-					     "s16", "s32", "s64",    "x8",	"x16",
-					     "x32", "x64", "string", "ustring", NULL };
-	const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : word;
-	const char *name = value + strlen(value), *object;
+	static const char *const types[] = { "u8",     "u16",	  "u32",  "u64", "s8",	"s16",
+					     "s32",    "s64",	  "x8",	  "x16", "x32", "x64",
+					     "string", "ustring", "hex(", "ip",	 "mac", "errno",
+					     "path",   "symbol",  NULL };
+	const char *value = word, *name = value + strlen(value), *object;
 	SCOPED(subject) struct subject subject = {};
 
 	while (name > value && is_name_char(name[-1]))
@@ -230,17 +259,16 @@ static struct error *completion__value(struct completion *completion, const char
 			(const char *[]){ "$params", "$vars", "$comm",
 					  ends_with(point, "%return") ? "$retval" : NULL, NULL });
 	TRY(subject__open(&subject, completion));
-	value += strspn(value, "*&");
-	if (name > value && strchr(".>", name[-1])) {
-		TRY_ALLOC(object =
-				  arena__strndup(&completion->arena, value,
-						 MAX(name - value - (name[-1] == '>' ? 2 : 1), 0)));
+	if (name > value &&
+	    (name[-1] == '.' || (name - value > 1 && starts_with(name - 2, "->")))) {
+		const char *end = name - (name[-1] == '>' ? 2 : 1);
+
+		value = operand_start(value, end);
+		TRY_ALLOC(object = arena__strndup(&completion->arena, value, end - value));
 		TRY(subject__resolve(&subject, point, object,
 				     (struct finder_options){ .with_members = true }));
 		return completion__offer_values(completion, subject.plan, true);
 	}
-	if (name > value && name[-1] != '(' && name[-1] != '*')
-		return NULL;
 	/* A unit can declare thousands of globals, so they come only if nothing else fits. */
 	for (int globals = 0; globals <= (*name != '\0') && !completion->candidates.len;
 	     globals++) {
@@ -253,7 +281,7 @@ static struct error *completion__value(struct completion *completion, const char
 
 struct error *completion__spec(struct completion *completion)
 {
-	const char *typed = completion->typed, *blank = strrchr(typed, ' '), *before, *point;
+	const char *typed = completion->typed, *blank = last_blank(typed), *before, *point;
 	size_t name_len = strspn(typed, IDENTIFIER_CHARS ":-");
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(error) struct error *unparsed = NULL;

@@ -111,7 +111,7 @@ static struct error *explain_failure(struct perf_run *run, const struct probe_sp
 static void site__show_retval_in_hex(struct plan_site *site, const struct probe_spec *spec)
 {
 	array__for_each(wanted, spec->args, spec->nr_args) {
-		if (wanted->kind != ARG_RETVAL || wanted->has_cast || wanted->nr_accesses)
+		if (!spec_arg__is(wanted, "$retval") || wanted->showing.has_format)
 			continue;
 		array__for_each(arg, site->args, site->nr_args) {
 			if (!strcmp(arg->name, wanted->name) && arg->format.kind == FORMAT_SIGNED)

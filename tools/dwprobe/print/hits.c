@@ -10,13 +10,29 @@ struct site_labels {
 	const char *event, *site;
 };
 
+static bool plan__shows_symbols(const struct plan *plan)
+{
+	vec__for_each(probe, &plan->probes) {
+		vec__for_each(site, &probe->sites) {
+			array__for_each(arg, site->args, site->nr_args) {
+				if (arg->format.kind == FORMAT_SYMBOL ||
+				    arg->format.kind == FORMAT_SYMSTR)
+					return true;
+			}
+		}
+	}
+	return false;
+}
+
 struct error *hit_printer__init(struct hit_printer *printer, const struct cli *cli,
 				const struct plan *plan, bool shows_stack)
 {
 	printer->json = cli->format == OUTPUT_JSON;
 	printer->shows_stack = shows_stack;
 	printer->book.options = cli->target;
-	return shows_stack ? stack_walker__init(&printer->walker, plan, &printer->book) : NULL;
+	return shows_stack || plan__shows_symbols(plan) ?
+		       stack_walker__init(&printer->walker, plan, &printer->book) :
+		       NULL;
 }
 
 void hit_printer__cleanup(struct hit_printer *printer)
@@ -74,7 +90,7 @@ static struct error *hit_printer__label_site(struct hit_printer *printer, const 
 		strbuf__puts(&place, site);
 	} else {
 		put_text(&event, hit->probe->event);
-		strbuf__puts(&event, hit->site->nr_args ? ":" : "");
+		strbuf__puts(&event, plan_site__nr_shown(hit->site) ? ":" : "");
 		site__format_source(hit->site, &source);
 		strbuf__puts(&place, "  (");
 		put_text(&place, strbuf__text(&source));
@@ -93,10 +109,12 @@ static struct error *hit_printer__style(struct hit_printer *printer, const struc
 	struct named_address place;
 
 	*ret = plan_arg__style(&hit->site->args[index]);
-	if ((format.kind != FORMAT_SYMBOL && format.kind != FORMAT_SYMSTR) || format.count ||
-	    hit->probe->binary->kind == DSO_USER)
+	if ((format.kind != FORMAT_SYMBOL && format.kind != FORMAT_SYMSTR) || format.count)
 		return NULL;
-	TRY(address_book__describe_kernel(&printer->book, addr, &place));
+	if (hit->probe->binary->kind == DSO_USER)
+		TRY(stack_walker__describe(&printer->walker, hit, addr, &place));
+	else
+		TRY(address_book__describe_kernel(&printer->book, addr, &place));
 	if (!place.symbol)
 		return NULL;
 	strbuf__truncate(&printer->scratch, 0);
@@ -119,7 +137,7 @@ struct error *hit_printer__add_values(struct hit_printer *printer, const struct 
 {
 	struct strbuf *out = &printer->output;
 
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
+	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
 		struct value_style style;
 
 		TRY(hit_printer__style(printer, hit, i, &style));
@@ -138,7 +156,7 @@ static void write_marked(struct json out, const struct hit *hit, const char *key
 {
 	struct json list = {};
 
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
+	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
 		if (!is_marked(&hit->values[i]))
 			continue;
 		list = list.doc ? list : json__array(out, key);
@@ -152,7 +170,7 @@ struct error *hit_printer__write_values(struct hit_printer *printer, const struc
 	struct json args = json__object(out, "args"), reasons = {};
 
 	printer->missing.len = 0;
-	for (size_t i = 0; i < hit->site->nr_args; i++) {
+	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
 		struct value_style style;
 
 		TRY(hit_printer__style(printer, hit, i, &style));

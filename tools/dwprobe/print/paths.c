@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/errno-name.h"
 #include "tools/dwprobe/print/site-text.h"
 
 #define LINE_WIDTH 100
@@ -39,7 +40,7 @@ struct error *call_path__print_json(const struct call_path *call, struct hit_pri
 	json__string(out, "function", start->site->source.function);
 	hit__write_task_json(start, out);
 	site__write_brief_json(start->site, json__object(out, "site"));
-	if (start->site->nr_args)
+	if (plan_site__nr_shown(start->site))
 		TRY(hit_printer__write_values(printer, start, out));
 	hit_value__write_json(&call->result, plan_arg__style(&call->copy->result), out, "retval");
 	if (call->result.unavailable)

@@ -122,8 +122,10 @@ static void format_canonical_body(const struct probe_spec *spec, struct strbuf *
 	}
 	for (size_t i = 0; i < spec->nr_args; i++) {
 		const struct spec_arg *arg = &spec->args[i];
-		const char *member =
-			arg->nr_accesses ? arg->accesses[arg->nr_accesses - 1].member : NULL;
+		const char *member = arg->syntax && (arg->syntax->kind == SYNTAX_ARROW ||
+						     arg->syntax->kind == SYNTAX_DOT) ?
+					     arg->syntax->name :
+					     NULL;
 
 		args[i] = *arg;
 		args[i].name_given &= !member || strcmp(member, arg->name) != 0;

@@ -77,19 +77,20 @@ static struct error *line_reader__arg(const struct line_reader *reader,
 	bool is_text = given->raw && (given->raw->kind == RAW_COMM || given->raw->kind == RAW_TEXT);
 	struct tracefs_fetch fetch;
 
-	if ((given->kind != ARG_RAW && given->kind != ARG_RETVAL) || given->nr_accesses ||
-	    given->user || !raw_fetch__has_known_register(given->raw, dso__arch(reader->dso)))
+	if ((given->kind != ARG_RAW && !spec_arg__is(given, "$retval")) ||
+	    given->showing.format.kind > FORMAT_RECORD || given->showing.user ||
+	    !raw_fetch__has_known_register(given->raw, dso__arch(reader->dso)))
 		return malformed("it has a value that is no fetch of the kernel's");
 	TRY_ALLOC(arg->name = arena__strdup(arena, given->name));
 	TRY_ALLOC(arg->text = arg->raw = arena__strdup(arena, given->text));
-	arg->format = given->cast;
-	if (!given->has_cast)
+	arg->format = given->showing.format;
+	if (!given->showing.has_format)
 		arg->format = is_text ? (struct value_format){ FORMAT_STRING, 0, 0 } :
 					(struct value_format){ FORMAT_HEX, sizeof(uint64_t), 0 };
 	if (given->bitfield.width)
-		TRY_ALLOC(arg->raw_type =
-				  arena__printf(arena, "b%u@%u/%u", given->bitfield.width,
-						given->bitfield.offset, given->cast.size * 8));
+		TRY_ALLOC(arg->raw_type = arena__printf(arena, "b%u@%u/%u", given->bitfield.width,
+							given->bitfield.offset,
+							given->showing.format.size * 8));
 	if (tracefs_fetch__from_arg(reader->plan->target, site, arg, &fetch))
 		return malformed("it has a fetch that tracefs does not take");
 	return NULL;
