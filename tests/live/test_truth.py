@@ -18,7 +18,7 @@ POINTS = 300
 ])
 def test_few_values_are_silently_wrong(guest, tmp_path, compiler, most_wrong, least_right):
     guest.require_bpf()
-    tracer = Dwprobe(DWPROBE, lambda words, cwd: guest.run(quote(*words), cwd=cwd), (), False)
+    tracer = Dwprobe(DWPROBE, lambda words, cwd: guest.run(quote(*words), cwd=cwd), ())
     verdicts = []
     for name in ("bzip2", "zlib"):
         program = PROGRAMS[name]

@@ -19,7 +19,6 @@ class Dwprobe:
     # Runs the tracer's command line in a folder: on this machine, or in a guest.
     launch: Callable[[list[str], Path], Result] = lambda words, cwd: run(*words, cwd=cwd)
     options: tuple[str, ...] = ("--buffer-size=131072",)
-    takes_guards: bool = True  # such a site may fire far more often than it counts
 
     def _plan(self, binary: Path, point: Point) -> list[dict[str, Any]]:
         """Leaves out the variables that the compiler did not describe."""
@@ -43,8 +42,7 @@ class Dwprobe:
         with ThreadPoolExecutor(2) as pool:
             plans = list(pool.map(lambda point: self._plan(binary, point), points))
         for point, probes in zip(points, plans):
-            sites = [site for probe in probes for site in probe["sites"]]
-            if sites and (self.takes_guards or not any("guard" in site for site in sites)):
+            if sites := [site for probe in probes for site in probe["sites"]]:
                 names = {a["expression"] for site in sites for a in site["args"] if "value" in a}
                 specs.append(" ".join([f"{point.name}={point.where}", *sorted(names)]))
                 is_inlined = any(site["kind"] == "inlined" for site in sites)
