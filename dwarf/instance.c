@@ -137,6 +137,8 @@ bool instance__has(struct instance *instance, enum trait trait)
 		return dwarf_hasattr_integrate(die, DW_AT_virtuality);
 	case TRAIT_THIS:
 		return dwarf_hasattr_integrate(die, DW_AT_object_pointer);
+	case TRAIT_ARTIFICIAL:
+		return dwarf_hasattr_integrate(die, DW_AT_artificial);
 	case TRAIT_ABSTRACT_ORIGIN:
 		return dwarf_hasattr(die, DW_AT_abstract_origin);
 	case TRAIT_OWN_CONVENTION:

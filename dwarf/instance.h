@@ -73,6 +73,7 @@ enum trait {
 	TRAIT_EXTERNAL,
 	TRAIT_VIRTUAL,
 	TRAIT_THIS,
+	TRAIT_ARTIFICIAL,      /* the compiler wrote it */
 	TRAIT_ABSTRACT_ORIGIN, /* its function was also inlined or cloned */
 	TRAIT_OWN_CONVENTION,  /* the compiler has changed how it is called */
 	TRAIT_REGISTER_BASE,   /* its stack slots count from a register, and not from the CFA */

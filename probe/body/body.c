@@ -1,7 +1,7 @@
 #include "probe/body/body.h"
 
-#include "lib/path.h"
 #include "dwarf/call-site.h"
+#include "lib/path.h"
 
 void body__cleanup(struct body *body)
 {
@@ -238,6 +238,15 @@ struct error *body__owner(struct body *body, const struct line_row *row, struct 
 		return NULL;
 	TRY(body__find_owner(body, row, ret));
 	return *ret ? hashmap__set(&body->owners, (uintptr_t)row, *ret) : NULL;
+}
+
+struct error *body__holder(struct body *body, const struct insn *insn, struct instance **ret)
+{
+	*ret = hashmap__get(&body->owners, (uintptr_t)insn);
+	if (*ret)
+		return NULL;
+	TRY(instance__at(body->instance, insn->addr, ret));
+	return hashmap__set(&body->owners, (uintptr_t)insn, *ret);
 }
 
 struct position row__position_in(const struct line_row *row, const struct instance *owner,

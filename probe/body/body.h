@@ -17,7 +17,7 @@ struct body {
 	const struct line_table *lines;
 	bool has_statement_rows; /* each statement has a row of its own, as in optimised gcc code */
 	struct elf_addr prologue_end;
-	struct hashmap owners;
+	struct hashmap owners;	/* by row, and by instruction */
 	struct hashmap surveys; /* by copy; see probe/evidence/ */
 };
 
@@ -55,6 +55,8 @@ struct moment body__moment(const struct body *body, struct instant instant, stru
 
 /* The copy whose source holds the row's line; NULL if the DWARF has lost it. */
 struct error *body__owner(struct body *body, const struct line_row *row, struct instance **ret);
+/* The innermost copy that holds the instruction. */
+struct error *body__holder(struct body *body, const struct insn *insn, struct instance **ret);
 /* Where a row of @owner lies in the source of @outer, which is @owner or one of its callers. */
 struct position row__position_in(const struct line_row *row, const struct instance *owner,
 				 const struct instance *outer);

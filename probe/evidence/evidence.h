@@ -75,6 +75,7 @@ struct survey {
 	uint32_t *by_line; /* the own and inner stations */
 	size_t nr_by_line;
 	struct reading *reading;	 /* what the outline makes of the stations */
+	struct loop_facts *loops;	 /* by statement, once one is studied */
 	const struct doubt *entry_doubt; /* for whoever has placed the copy's entries */
 };
 

@@ -2,7 +2,7 @@
 #include "probe/evidence/internal.h"
 
 struct loop_facts {
-	bool has_call, has_cycle, has_packed;
+	bool is_studied, has_call, has_cycle, has_packed;
 	size_t nr_tests;
 };
 
@@ -85,6 +85,20 @@ static struct error *survey__study_loop(struct survey *survey, uint32_t loop,
 	return NULL;
 }
 
+static struct error *survey__loop_facts(struct survey *survey, uint32_t loop,
+					struct loop_facts *ret)
+{
+	if (!survey->loops)
+		TRY_ALLOC(survey->loops =
+				  arena__array(&survey->body->image->arena, struct loop_facts,
+					       survey->outline->nr_statements));
+	if (!survey->loops[loop].is_studied)
+		TRY(survey__study_loop(survey, loop, &survey->loops[loop]));
+	survey->loops[loop].is_studied = true;
+	*ret = survey->loops[loop];
+	return NULL;
+}
+
 static bool loop_facts__are_doubtful(const struct loop_facts *facts, enum clarity clarity)
 {
 	if (facts->has_packed && !facts->has_call)
@@ -145,9 +159,9 @@ struct error *event__doubt_source_loops(struct event *event, struct doubt *doubt
 	for (; loop != NO_STATEMENT; loop = outline->statements[loop].loop) {
 		struct waypoint where = { .file = survey->copy->decl_file,
 					  .line = outline__line_of(outline, loop) };
-		struct loop_facts facts = {};
+		struct loop_facts facts;
 
-		TRY(survey__study_loop(survey, loop, &facts));
+		TRY(survey__loop_facts(survey, loop, &facts));
 		if (loop == outline->statements[event->last].loop)
 			TRY(event__stays_in_loop(event, loop, &facts.has_cycle));
 		if (outline__loop_repeats(outline, loop) &&

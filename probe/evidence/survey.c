@@ -191,6 +191,17 @@ static struct error *survey__calls_part(struct survey *survey, const struct insn
 	return NULL;
 }
 
+/* clang gives the jump that closes a loop the line of the loop's test, which comes next. */
+static bool body__jumps_back_to_line(const struct body *body, const struct insn *insn,
+				     uint32_t line)
+{
+	const struct line_row *row = insn->flow == FLOW_JUMP && insn->target.v < insn->addr.v ?
+					     body__row_at(body, insn->target) :
+					     NULL;
+
+	return row && row->line == line;
+}
+
 static struct error *surveyor__add_code(struct surveyor *surveyor, const struct insn *insn,
 					const struct line_row *row)
 {
@@ -203,7 +214,10 @@ static struct error *surveyor__add_code(struct surveyor *surveyor, const struct 
 	if (survey->clarity == CLARITY_ROWS ? station.kind != STATION_CALL :
 					      insn->is_nop && survey->clarity == CLARITY_BLURRED)
 		return NULL;
-	TRY(instance__at(survey->body->instance, insn->addr, &owner));
+	if (station.kind == STATION_CODE && row &&
+	    body__jumps_back_to_line(survey->body, insn, row->line))
+		return NULL;
+	TRY(body__holder(survey->body, insn, &owner));
 	TRY(survey__attribute(survey, &station, owner, row));
 	if (station.kind == STATION_CALL && station.whose == WHOSE_OWN)
 		TRY(survey__calls_part(surveyor->survey, insn, &station.is_adrift));
@@ -214,7 +228,8 @@ static struct error *surveyor__add_code(struct surveyor *surveyor, const struct 
 	/* Code that was merged from several lines has line 0, as have constants that clang hoists.
 	 */
 	station.is_firm = (station.kind != STATION_CODE || survey->clarity == CLARITY_PLAIN) &&
-			  (station.position.line || station.whose == WHOSE_OUTER);
+			  (station.position.line ||
+			   (station.whose == WHOSE_OUTER && station.kind != STATION_CODE));
 	if (station.kind == STATION_CODE && last->kind >= STATION_CALL &&
 	    last->whose == station.whose && last->owner == station.owner &&
 	    last->position.line == station.position.line)

@@ -1,8 +1,8 @@
 #include "probe/place/entries.h"
 
 #include "dso/symbols/symtab.h"
-#include "probe/place/placing.h"
 #include "flow/callee.h"
+#include "probe/place/placing.h"
 
 /* gcc gives the call of a split-off part the position of the function's own declaration. */
 static bool instance__is_inlined_part(const struct instance *instance)
@@ -19,6 +19,15 @@ static bool instance__is_inlined_part(const struct instance *instance)
 	       !instance__same_source(caller, instance);
 }
 
+/* gcc moves it into a function of the same name, which the coroutine calls. */
+static bool instance__is_coroutine_body(struct instance *instance)
+{
+	return instance__has(instance, TRAIT_ARTIFICIAL) &&
+	       !instance__has(instance->caller, TRAIT_ARTIFICIAL) &&
+	       instance__same_source(instance, instance->caller) &&
+	       !strcmp(instance->name, instance->caller->name);
+}
+
 struct error *instance__continues_call(struct body *body, struct instance *instance, bool *ret)
 {
 	SCOPED(vec) struct instance_list all = {};
@@ -27,14 +36,15 @@ struct error *instance__continues_call(struct body *body, struct instance *insta
 
 	*ret = false;
 	if (!instance->caller) {
-		if (!body__is_live(body) || !(instance__has(instance, TRAIT_ABSTRACT_ORIGIN) || unit__is_cplusplus(instance->unit)))
+		if (!body__is_live(body) || !(instance__has(instance, TRAIT_ABSTRACT_ORIGIN) ||
+					      unit__is_cplusplus(instance->unit)))
 			return NULL;
 		TRY(dso__symbol_at(body->image->dso, body->entry, &symbol));
 		*ret = symbol.name && symbol_continues_call(symbol.name);
 		return NULL;
 	}
 	name = die_linkage_name(&instance->scope.die);
-	*ret = name && symbol_continues_call(name);
+	*ret = (name && symbol_continues_call(name)) || instance__is_coroutine_body(instance);
 	if (*ret || !instance__is_inlined_part(instance))
 		return NULL;
 	/* Where the head has left no trace, the part is all that tells of the call. */

@@ -127,7 +127,7 @@ static void file_search__cleanup(struct file_search *search)
 	hashmap__cleanup(&search->known);
 }
 
-/* A statement may have no row, so the lines above it lead to its function. */
+/* A statement may have no row, so the lines around it lead to its function. */
 static struct error *file_search__choose_leads(struct file_search *search)
 {
 	const struct line_filter *filter = search->filter;
@@ -144,14 +144,15 @@ static struct error *file_search__choose_leads(struct file_search *search)
 	if (!text)
 		return NULL;
 	leads->first -= MIN(filter->first, ROW_REACH);
-	leads->last = MAX(MIN(filter->last, vec__last(&text->tokens)->line), filter->first);
+	leads->last =
+		MAX(MIN(filter->last, vec__last(&text->tokens)->line), filter->first) + ROW_REACH;
 	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool,
 							leads->last - leads->first + 1));
-	for (uint64_t line = filter->first; line <= leads->last; line++) {
+	for (uint64_t line = filter->first; line + ROW_REACH <= leads->last; line++) {
 		uint32_t reach = MIN(ROW_REACH, line - leads->first);
 
 		if (line_filter__has(filter, line))
-			memset(wanted + (line - reach - leads->first), true, reach + 1);
+			memset(wanted + (line - reach - leads->first), true, reach + 1 + ROW_REACH);
 	}
 	return NULL;
 }

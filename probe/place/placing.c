@@ -3,6 +3,7 @@
 #include "probe/place/rounds.h"
 
 #define MAX_WITNESS_LEN 32
+#define MAX_LONE_SIGNS 8
 
 /* Some places for an event, and how good they are. */
 struct proposal {
@@ -334,6 +335,16 @@ static bool proposal__is_better(const struct proposal *a, const struct proposal 
 							a->doubt.grade != GRADE_UNKNOWN))));
 }
 
+static void proposal__keep_better(struct proposal *best, struct proposal *other)
+{
+	struct proposal worse = *best;
+
+	if (!proposal__is_better(other, best))
+		return;
+	*best = *other;
+	*other = worse;
+}
+
 /* Where the line's own code does not run just as often as the line, the source may show what does.
  */
 static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first,
@@ -358,12 +369,55 @@ static struct error *survey__mend(struct survey *survey, const struct place *mod
 		best->places.len = 0;
 	if (mended.doubt.grade && mended.doubt.reason != DOUBT_CHANGED_LOOP)
 		mended.doubt.grade = GRADE_UNKNOWN;
-	if (proposal__is_better(&mended, best)) {
-		struct proposal worse = *best;
+	proposal__keep_better(best, &mended);
+	return NULL;
+}
 
-		*best = mended;
-		mended = worse;
+/* The test of a loop may follow itself, so that no way leads to it from another line. */
+static struct error *event__try_lone_signs(struct event *event, const struct place *model,
+					   struct proposal *best)
+{
+	array__for_each(node, event->route.focus.items,
+			MIN(event->route.focus.len, MAX_LONE_SIGNS)) {
+		const struct station *station = &event->survey->stations[*node];
+		SCOPED(proposal) struct proposal lone = {};
+		struct place place = *model;
+
+		if (station->probing != PROBING_CHEAP || station->whose != WHOSE_OWN ||
+		    station->position.line != model->line || !event__includes(event, *node) ||
+		    !event->route.facts(&event->route, *node).is_sign)
+			continue;
+		TRY(event__place_choice(event, (struct choice){ *node, *node }, &place));
+		TRY(vec__push(&lone.places, place) ?: vec__push(&lone.signs, *node));
+		TRY(proposal__grade_by_source(&lone, event));
+		if (!lone.doubt.grade)
+			proposal__keep_better(best, &lone);
 	}
+	return NULL;
+}
+
+/* What a call does first happens just as often as the call. */
+static struct error *event__try_entry(struct event *event, const struct place *model,
+				      struct proposal *best)
+{
+	SCOPED(proposal) struct proposal proposal = {};
+	SCOPED(vec) struct place_list entries = {};
+	struct survey *survey = event->survey;
+
+	TRY(survey__place_entry(survey, &entries));
+	if (survey->entry_doubt->grade)
+		return NULL;
+	vec__for_each(entry, &entries) {
+		struct place place = *model;
+
+		place.insn = entry->insn;
+		place.instant = entry->instant;
+		place.edge = entry->edge;
+		place.guard = entry->guard;
+		TRY(place__stand_in(&place, event));
+		TRY(vec__push(&proposal.places, place) ?: vec__push(&proposal.signs, 0));
+	}
+	proposal__keep_better(best, &proposal);
 	return NULL;
 }
 
@@ -408,16 +462,20 @@ struct error *survey__place_line(struct survey *survey, struct wanted_line wante
 	TRY(event__of_line(&by_code, survey, wanted.file, wanted.line, wanted.whose));
 	has_code = by_code.route.focus.len;
 	TRY(event__propose(&by_code, &model, &best));
-	if (best.places.len && is_outlined) {
+	if (is_outlined)
 		TRY(event__of_statements(&by_source, survey, first, last, false));
-		TRY(proposal__grade_by_source(&best, &by_source));
-	} else if (best.places.len) {
-		TRY(proposal__grade_by_code(&best, &by_code));
-	}
+	if (best.places.len)
+		TRY(is_outlined ? proposal__grade_by_source(&best, &by_source) :
+				  proposal__grade_by_code(&best, &by_code));
 	if (is_outlined && (!best.places.len || best.doubt.grade) &&
 	    (has_code || wanted.trace || wanted.may_lack_code ||
 	     (first == last && outline__does_something(survey->outline, first))))
 		TRY(survey__mend(survey, &model, first, last, &best, &is_elsewhere));
+	if (has_code && !is_elsewhere && (!best.places.len || best.doubt.grade) && is_outlined &&
+	    survey->clarity == CLARITY_ROWS)
+		TRY(event__try_lone_signs(&by_source, &model, &best));
+	if (best.doubt.grade && is_outlined && first == last && survey__starts_with(survey, first))
+		TRY(event__try_entry(&by_source, &model, &best));
 	/* For an assignment without code, only a sure place is better than a refusal. */
 	if (best.doubt.grade && !has_code && !wanted.may_lack_code &&
 	    survey->outline->statements[first].kind != STATEMENT_JUMP)

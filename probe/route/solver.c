@@ -91,6 +91,24 @@ static bool solver__is_covered(const struct solver *solver)
 	return false;
 }
 
+/* A node that runs just when @node does, and that can be probed; else @node. It may lie before a
+ * sign. */
+static uint32_t route__probed_before(struct route *route, uint32_t node)
+{
+	const struct graph_node *nodes = route->graph->nodes;
+	bool has_sign = false;
+
+	for (uint32_t at = node; nodes[at].nr_preds == 1 &&
+				 nodes[nodes[at].preds[0]].nr_succs == 1 &&
+				 nodes[at].preds[0] < at;) {
+		at = nodes[at].preds[0];
+		if (route->facts(route, at).probing != PROBING_NEVER)
+			return has_sign ? at : node;
+		has_sign |= route->facts(route, at).is_sign;
+	}
+	return node;
+}
+
 static struct error *solver__consider(struct solver *solver, struct choice choice)
 {
 	struct route *route = solver->route;
@@ -115,7 +133,10 @@ static struct error *solver__consider(struct solver *solver, struct choice choic
 	}
 	if (!any)
 		return NULL;
-	if (!all || is_cycle || is_covered || facts.probing == PROBING_NEVER)
+	if (all && facts.is_sign && facts.probing == PROBING_NEVER)
+		choice.node = route__probed_before(route, choice.node);
+	if (!all || is_cycle || is_covered ||
+	    route->facts(route, choice.node).probing == PROBING_NEVER)
 		return solver__go_back(solver, choice);
 	if (!facts.is_sign)
 		TRY(solver__displace(solver, choice.node));

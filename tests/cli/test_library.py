@@ -106,24 +106,25 @@ def test_walking_programs(walk, programs, parcels):
     split = programs.case("struct-split-over-registers") / "prog"
     covered = check_walks([
         *walk("-x", parcels, "weigh grams", "forget:3 ticket", "ship%return $retval",
+              "weigh share=(100 / grams)",
               'ship parcel->delay shipped clerk *parcel $comm t=\\"a"'),
         *walk("-x", parcels, "ship%return $retval", flags=URETPROBE),
         *walk("-x", split, "place s"),
         *walk("-x", programs.case("entry-is-loop-head") / "prog", "drain n"),
         *walk("-x", programs.compile("markers.c"), "%sdt_shop:*"),
     ])
-    kinds = set(enum("EXPR").values()) - {"cond"}
+    kinds = set(enum("EXPR").values()) - {"task"}
     for word in [*kinds, "companions", "return_probe", "semaphore", "inlined"]:
         assert f'"{word}"' in covered
 
 
 def test_walking_a_kernel_and_a_module(walk, kernel):
     covered = check_walks([
-        *walk("-k", kernel.vmlinux, "pskb_may_pull len", "vfs_read jiffies buf[0]@user",
+        *walk("-k", kernel.vmlinux, "pskb_may_pull len", "vfs_read jiffies buf[0]@user current",
               "list_empty head", flags=REPORT),
         *walk("-m", kernel.debug_module("nf_conntrack"), "nf_conntrack_in skb"),
     ])
-    for word in ("anchor", "reason", "guard", "unavailable", "user", "section"):
+    for word in ("anchor", "reason", "guard", "unavailable", "user", "section", "task"):
         assert f'"{word}"' in covered
 
 

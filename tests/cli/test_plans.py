@@ -109,7 +109,7 @@ def chain(length):
 @pytest.mark.parametrize(
     "path, value, message",
     [
-        (("version",), 2, "has version 2"),
+        (("version",), 3, "has version 3"),
         (("target", "build_id"), None, "no build ID"),
         (("target", "arch"), "vax", "unsupported architecture"),
         (("probes",), [], "lists no probe"),

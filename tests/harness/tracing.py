@@ -31,6 +31,14 @@ def runs(chosen: str | None, *more: str) -> list[tuple[str, str]]:
     return pairs if chosen else [*pairs, ("6.1", "bpf")]
 
 
+def spread(chosen: str | None, turn: int, *more: str) -> list[tuple[str, str]]:
+    """The first of `runs` and, by turns, one other. `make matrix` chooses each kernel in full."""
+    pairs = runs(chosen, *more)
+    first = ("6.12", "bpf")
+    others = [pair for pair in pairs if pair != first]
+    return pairs if chosen else [first, others[turn % len(others)]]
+
+
 @dataclass(frozen=True)
 class Trace:
     hits: list[dict[str, Any]]
@@ -81,7 +89,10 @@ def assert_withheld(result: Trace, expected: list[dict[str, Any]]) -> None:
         assert grade_allows(result.grade, len(result.hits), len(expected))
         return
     if not result.hits:
-        assert re.search(r"error: cannot read .* here: .* \([a-z-]+\)\n", result.stderr)
+        assert re.search(
+            r"error: (cannot read .* here: .* \([a-z-]+\)\n|.* has no code of its own)",
+            result.stderr,
+        )
         return
     assert len(result.hits) == len(expected)
     for hit, values in zip(result.hits, expected):

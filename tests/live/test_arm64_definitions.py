@@ -12,7 +12,7 @@ from harness.definitions import (
 from harness.flow import graphs, symbols
 from harness.generated import find_probes, readable, spec_of
 from harness.generator import generate
-from harness.tracing import Trace, assert_withheld
+from harness.tracing import Trace, assert_withheld, grade_allows
 
 pytestmark = pytest.mark.pinned
 
@@ -54,10 +54,12 @@ def values(dwprobe, guest, args, workload):
 def test_case(dwprobe, programs, guest, case):
     folder = arm64.build_case(programs, case)
     args = ["-x", folder / case.target, case.spec]
-    if case.is_honest and (refused := dwprobe("def", *args, status=None)).status:
-        assert_withheld(Trace([], refused.stderr), case.expect)
+    defined = dwprobe("def", *args, status=None if case.is_honest else 0)
+    hits = [] if defined.status else values(dwprobe, guest, args, folder / "prog")
+    if case.is_honest and hits != case.expect:
+        assert_withheld(Trace([{"args": hit} for hit in hits], defined.stderr), case.expect)
     else:
-        assert values(dwprobe, guest, args, folder / "prog") == case.expect
+        assert hits == case.expect
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
@@ -84,10 +86,9 @@ def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp
     program = generate(2)
     prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
     probes = find_probes(dwprobe, prog, program.points)
-    sites = {n: probe["sites"] for n, probe in probes.items() if probe["grade"] == "exact"}
+    sites = {n: probe["sites"] for n, probe in probes.items() if probe["sites"]}
     # tracefs cannot test a guard.
     points = [program.points[n] for n in sites if not any("guard" in site for site in sites[n])]
-    assert len(points) > len(program.points) / 2
     specs = [f"arm:{spec_of(p, readable(sites[p.number], 'tracefs'))}" for p in points]
     lines = dwprobe("def", "-x", prog, *specs).lines
     hits = collections.defaultdict(list)
@@ -95,10 +96,11 @@ def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp
         hits[int(re.match(r"p(\d+)", event)[1])].append(parse_fields(fields))
     log = program.parse_log(guest.run("cat /tmp/log").stdout)
     for point in points:
-        assert len(hits[point.number]) == len(log[point.number]), point.place
-        for hit, logged in zip(hits[point.number], log[point.number]):
+        seen, events = hits[point.number], log[point.number]
+        assert grade_allows(probes[point.number]["grade"], len(seen), len(events)), point.place
+        for hit, logged in zip(seen, events) if len(seen) == len(events) else ():
             assert hit == {name: logged[int(name[1:])] for name in hit}, point.place
-    assert len(points) > 0.8 * len(program.points)
+    assert sum(len(hits[p.number]) == len(log[p.number]) for p in points) > 0.8 * len(program.points)
     assert sum(len(hit) for each in hits.values() for hit in each) > 100
 
 

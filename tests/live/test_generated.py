@@ -13,7 +13,7 @@ import pytest
 from harness.command import quote, run
 from harness.generator import generate
 from harness.generated import find_probes, readable, spec_of, trace
-from harness.tracing import grade_allows, runs
+from harness.tracing import grade_allows, spread
 
 BUILDS = [(cc, flags) for cc in ("gcc", "clang") for flags in ("-O0", "-O2", "-Os", "-O2 -flto")]
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "").split()]
@@ -48,7 +48,10 @@ def compare(point, grade, logged, hits):
 
 def pytest_generate_tests(metafunc):
     if "version" in metafunc.fixturenames:
-        metafunc.parametrize("version, tracer", runs(metafunc.config.getoption("kernel")))
+        metafunc.parametrize("cc, flags, seed, version, tracer", [
+            (*build, *pair) for turn, build in enumerate(RUNS)
+            for pair in spread(metafunc.config.getoption("kernel"), turn)
+        ])
 
 
 def build(programs, program, folder, cc, flags):
@@ -57,7 +60,6 @@ def build(programs, program, folder, cc, flags):
     return programs.compile(*program.write(folder), cc=cc, flags=f"{flags} -w{linker}")
 
 
-@pytest.mark.parametrize("cc, flags, seed", RUNS)
 def test_hits_equal_the_log(dwprobe, programs, guests, tmp_path, cc, flags, seed, version, tracer):
     program = generate(seed)
     prog = build(programs, program, tmp_path, cc, flags)
@@ -118,4 +120,9 @@ def test_lines_that_log_nothing_are_counted_as_graded(
     assert not faults, f"{prog}: {faults}"
     share = sum(places[place] == "exact" for place in truth) / len(truth)
     print(f"{cc} {flags}: {share:.0%} of {len(truth)} lines are exact")
-    assert share >= (1 if flags == "-O0" else LEAST_EXACT_LINES)
+    assert share >= LEAST_EXACT_LINES
+    # clang gives the last `break` of a switch no code, even without optimising.
+    for place in truth if flags == "-O0" else ():
+        name, line = place.split(":")
+        text = (tmp_path / name).read_text().split("\n")[int(line) - 1:int(line) + 1]
+        assert places[place] == "exact" or [each.strip() for each in text] == ["break;", "}"]

@@ -71,7 +71,7 @@ def test_unrolled_loops(guest, programs):
         "thrice": [()],
         "macro": [()],
     }
-    assert "as in an unrolled loop" in messages
+    assert "[changed-loop]" in messages
 
 
 def test_statement_without_code_before_a_join(guest, programs, backend):

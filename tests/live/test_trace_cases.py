@@ -3,7 +3,7 @@
 import pytest
 
 from harness.programs import Case
-from harness.tracing import assert_withheld, runs, trace
+from harness.tracing import assert_withheld, spread, trace
 
 
 def libdw_version(dwprobe):
@@ -13,8 +13,9 @@ def libdw_version(dwprobe):
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("case, version, tracer", [
         pytest.param(case, version, tracer, id=f"{version}-{tracer}-{case.name}")
-        for version, tracer in runs(metafunc.config.getoption("kernel"), "6.18.15")
-        for case in Case.all() if case.needs != "bpf" or tracer == "bpf"
+        for turn, case in enumerate(Case.all())
+        for version, tracer in spread(metafunc.config.getoption("kernel"), turn, "6.18.15")
+        if case.needs != "bpf" or tracer == "bpf"
     ])
 
 
