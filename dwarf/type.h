@@ -17,7 +17,7 @@ struct type_table {
 /* The type of a variable, or of what a function returns. */
 struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct type **ret);
 /* The type that @die itself describes. */
-struct error *type_table__get_die(struct type_table *table, Dwarf_Die die, struct type **ret);
+struct error *type_table__get_die(struct type_table *table, Dwarf_Die spelt, struct type **ret);
 void type_table__cleanup(struct type_table *table);
 
 #define MAX_DIMENSIONS 16

@@ -334,5 +334,6 @@ struct error *callee__never_returns(struct dso *dso, struct callee *callee, bool
 
 bool symbol_continues_call(const char *name)
 {
-	return strstr(name, ".part.") || ends_with(name, ".actor") || ends_with(name, ".resume") || ends_with(name, ".destroy") || ends_with(name, ".cleanup");
+	return strstr(name, ".part.") || ends_with(name, ".actor") || ends_with(name, ".resume") ||
+	       ends_with(name, ".destroy") || ends_with(name, ".cleanup");
 }

@@ -197,8 +197,9 @@ static enum insn_flow flow_of(uint32_t word, enum arm64_form form)
 /* Advanced SIMD and SVE, and loads and stores of 16-byte registers. */
 static bool is_packed(uint32_t word)
 {
-	return (word & 0x9e000000) == 0x0e000000 || (word & 0xbe000000) == 0x0c000000 || (word & 0x1e000000) == 0x04000000 ||
-	       (word & 0xfe800000) == 0x3c800000 || (word & 0xfe000000) == 0xac000000;
+	return (word & 0x9e000000) == 0x0e000000 || (word & 0xbe000000) == 0x0c000000 ||
+	       (word & 0x1e000000) == 0x04000000 || (word & 0xfe800000) == 0x3c800000 ||
+	       (word & 0xfe000000) == 0xac000000;
 }
 
 static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)

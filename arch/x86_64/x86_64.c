@@ -101,10 +101,15 @@ static bool is_packed(const ZydisDecodedInstruction *insn)
 		return false;
 	name += *name == 'v';
 	if (starts_with(name, "mov"))
-		return insn->raw.modrm.mod != 3 && (starts_with(name, "movdq") || starts_with(name, "movup") || starts_with(name, "movap"));
+		return insn->raw.modrm.mod != 3 &&
+		       (starts_with(name, "movdq") || starts_with(name, "movup") ||
+			starts_with(name, "movap"));
 	if (*name == 'p')
-		return strcmp(name, "pxor") != 0 && !starts_with(name, "pop") && !starts_with(name, "pre") && !starts_with(name, "push") && strcmp(name, "pdep") != 0 && strcmp(name, "pext") != 0;
-	return (ends_with(name, "ps") || ends_with(name, "pd")) && !strstr(name, "or") && !starts_with(name, "and");
+		return strcmp(name, "pxor") != 0 && !starts_with(name, "pop") &&
+		       !starts_with(name, "pre") && !starts_with(name, "push") &&
+		       strcmp(name, "pdep") != 0 && strcmp(name, "pext") != 0;
+	return (ends_with(name, "ps") || ends_with(name, "pd")) && !strstr(name, "or") &&
+	       !starts_with(name, "and");
 }
 
 static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-#include "dso/kernel/kernel.h"
 #include "dso/kernel/module-names.h"
 #include "dso/symbols/symtab.h"
 #include "lib/file.h"

@@ -73,7 +73,8 @@ struct error *source_file__read(const struct source_file *file, struct arena *ar
 }
 
 /* Whatever cannot be read is left out, and its macros are then not known. */
-static struct error *source_text__add_headers(struct source_text *text, const struct source_file *file)
+static struct error *source_text__add_headers(struct source_text *text,
+					      const struct source_file *file)
 {
 	SCOPED(hashmap) struct hashmap seen = {};
 	const char *dir = path__dir(&text->arena, file->path);
@@ -89,19 +90,25 @@ static struct error *source_text__add_headers(struct source_text *text, const st
 			continue;
 		TRY(hashmap__set_string(&seen, name, text));
 		TRY_ALLOC(name = arena__printf(&text->arena, "%s/%s", dir, name));
-		TRY(dso__find_source(debuginfo__dso(file->unit->debuginfo), file->unit->comp_dir, name, &path));
+		TRY(dso__find_source(debuginfo__dso(file->unit->debuginfo), file->unit->comp_dir,
+				     name, &path));
 		if (!path)
 			continue;
-		unread = textfile__read(path, MAX_SOURCE_SIZE, &contents) ?: textfile__split(&contents, &text->arena, &lines);
+		unread = textfile__read(path, MAX_SOURCE_SIZE, &contents) ?:
+				 textfile__split(&contents, &text->arena, &lines);
 		if (!unread)
 			TRY(source_text__add(text, &lines, true));
 	}
 	return NULL;
 }
 
-struct error *source_file__text(const struct source_file *file, struct image *image, const struct source_text **ret)
+struct error *source_file__text(const struct source_file *file, struct image *image,
+				const struct source_text **ret)
 {
-	uint64_t key = hash_bytes(file->path, strlen(file->path)) + (*file->path == '/' ? 0 : hash_bytes(file->unit->comp_dir, strlen(file->unit->comp_dir)));
+	uint64_t key = hash_bytes(file->path, strlen(file->path)) +
+		       (*file->path == '/' ?
+				0 :
+				hash_bytes(file->unit->comp_dir, strlen(file->unit->comp_dir)));
 	struct source_text *text = hashmap__get(&image->texts, key);
 
 	if (!text) {
@@ -112,7 +119,8 @@ struct error *source_file__text(const struct source_file *file, struct image *im
 		TRY(hashmap__set(&image->texts, key, text));
 		unfit = source_file__read(file, &text->arena, &lines);
 		if (!unfit)
-			TRY(source_text__add(text, &lines, false) ?: source_text__add_headers(text, file));
+			TRY(source_text__add(text, &lines, false) ?:
+				    source_text__add_headers(text, file));
 	}
 	*ret = text->tokens.len ? text : NULL;
 	return NULL;

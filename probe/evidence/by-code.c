@@ -11,8 +11,10 @@ static const struct event *event_of(const struct route *route)
 
 static bool event__is_on_line(const struct event *event, const struct station *station)
 {
-	return station->kind >= STATION_ROW && station->position.line == event->line && same_source_file(station->file, event->file) &&
-	       (event->whose == WHOSE_OWN ? station__is_ours(station) : station->whose == event->whose);
+	return station->kind >= STATION_ROW && station->position.line == event->line &&
+	       same_source_file(station->file, event->file) &&
+	       (event->whose == WHOSE_OWN ? station__is_ours(station) :
+					    station->whose == event->whose);
 }
 
 bool event__includes(const struct event *event, uint32_t node)
@@ -20,7 +22,8 @@ bool event__includes(const struct event *event, uint32_t node)
 	const struct station *station = &event->survey->stations[node];
 
 	if (event->last)
-		return station__is_ours(station) && station->statement >= event->first && station->statement <= event->last;
+		return station__is_ours(station) && station->statement >= event->first &&
+		       station->statement <= event->last;
 	return event->file ? event__is_on_line(event, station) : station__is_ours(station);
 }
 
@@ -33,7 +36,8 @@ static struct node_facts by_code__facts(const struct route *route, uint32_t node
 	if (!event__includes(event, node))
 		return facts;
 	if (event->survey->clarity == CLARITY_ROWS)
-		facts.is_sign = station->kind <= STATION_ROW && (event->takes_inner || station->whose != WHOSE_INNER);
+		facts.is_sign = station->kind <= STATION_ROW &&
+				(event->takes_inner || station->whose != WHOSE_INNER);
 	else
 		facts.is_sign |= event->takes_loose;
 	facts.is_open = facts.is_own = facts.is_sign;
@@ -44,11 +48,14 @@ static struct tally by_code__between(struct route *route, uint32_t from, uint32_
 {
 	const struct event *event = event_of(route);
 	const struct station *stations = event->survey->stations;
-	bool happens = event__includes(event, to) && !event__includes(event, from) && !hashmap__get(&event->memo, to);
+	bool happens = event__includes(event, to) && !event__includes(event, from) &&
+		       !hashmap__get(&event->memo, to);
 
-	/* gcc's rows do not say which of two copies they are of, and it merges the tails of both. */
+	/* gcc's rows do not say which of two copies they are of, and it merges the tails of both.
+	 */
 	if (!event->file)
-		happens = stations[to].kind == STATION_ENTRY || (happens && stations[from].whose != WHOSE_TWIN);
+		happens = stations[to].kind == STATION_ENTRY ||
+			  (happens && stations[from].whose != WHOSE_TWIN);
 	return (struct tally){ happens, happens, happens };
 }
 
@@ -69,8 +76,10 @@ static struct error *event__find_starts(struct event *event, struct node_list *s
 	return NULL;
 }
 
-/* Whether each run that reaches @start has just passed another of @starts, in this round of any loop. */
-static struct error *event__is_continuation(struct event *event, const struct node_list *starts, uint32_t start, bool *ret)
+/* Whether each run that reaches @start has just passed another of @starts, in this round of any
+ * loop. */
+static struct error *event__is_continuation(struct event *event, const struct node_list *starts,
+					    uint32_t start, bool *ret)
 {
 	const struct station *stations = event->survey->stations;
 	const struct code *code = event->survey->body->code;
@@ -95,7 +104,8 @@ static struct error *event__is_continuation(struct event *event, const struct no
 				continue;
 			if (edge->block == own)
 				return NULL;
-			TRY(hashmap__set(&seen, edge->block, event) ?: vec__push(&pending, edge->block));
+			TRY(hashmap__set(&seen, edge->block, event) ?:
+				    vec__push(&pending, edge->block));
 		}
 		if (!pending.len)
 			break;
@@ -110,10 +120,12 @@ static int compare_latest_first(const void *left, const void *right, void *data)
 	const uint32_t *order = survey->body->dominators.order;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
-	return COMPARE(order[survey->stations[b].insn->block], order[survey->stations[a].insn->block]) ?: COMPARE(b, a);
+	return COMPARE(order[survey->stations[b].insn->block], order[survey->stations[a].insn->block]) ?:
+		       COMPARE(b, a);
 }
 
-/* Without statement rows, the code of a line is mixed with other code, and control comes back to it. */
+/* Without statement rows, the code of a line is mixed with other code, and control comes back to
+ * it. */
 static struct error *event__note_continuations(struct event *event)
 {
 	SCOPED(vec) struct node_list starts = {};
@@ -142,7 +154,8 @@ static struct error *event__start(struct event *event, uint32_t first_line, uint
 	const uint32_t *nodes;
 	size_t count = survey__on_lines(survey, first_line, last_line, &nodes);
 
-	event->route = (struct route){ &survey->graph, .facts = by_code__facts, .between = by_code__between };
+	event->route = (struct route){ &survey->graph, .facts = by_code__facts,
+				       .between = by_code__between };
 	event->takes_inner = event->takes_loose = true;
 	array__for_each(node, nodes, count) {
 		const struct station *station = &survey->stations[*node];
@@ -160,7 +173,8 @@ static struct error *event__start(struct event *event, uint32_t first_line, uint
 	return event__note_continuations(event);
 }
 
-struct error *event__of_line(struct event *event, struct survey *survey, const char *file, uint32_t line, enum whose whose)
+struct error *event__of_line(struct event *event, struct survey *survey, const char *file,
+			     uint32_t line, enum whose whose)
 {
 	*event = (struct event){ .survey = survey, .file = file, .line = line, .whose = whose };
 	return event__start(event, line, line);
@@ -172,7 +186,8 @@ struct error *event__of_entry(struct event *event, struct survey *survey)
 	return event__start(event, 0, UINT32_MAX);
 }
 
-struct error *event__doubt_code(struct event *event, const struct node_list *nodes, struct doubt *doubt)
+struct error *event__doubt_code(struct event *event, const struct node_list *nodes,
+				struct doubt *doubt)
 {
 	struct survey *survey = event->survey;
 	struct arena *arena = &survey->body->image->arena;
@@ -183,19 +198,24 @@ struct error *event__doubt_code(struct event *event, const struct node_list *nod
 		enum station_kind kind = survey->stations[*node].kind;
 
 		TRY(survey__doubt_code_loop(survey, *node, doubt));
-		if (survey->clarity == CLARITY_BLURRED && kind != STATION_ENTRY && (event->takes_loose || nodes->len > 1))
-			TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_MOVABLE_CODE, survey__waypoint(survey, *node), arena));
+		if (survey->clarity == CLARITY_BLURRED && kind != STATION_ENTRY &&
+		    (event->takes_loose || nodes->len > 1))
+			TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_MOVABLE_CODE,
+					  survey__waypoint(survey, *node), arena));
 	}
-	/* gcc dropped the entry row on one path as it threaded a jump. On others it may have dropped all. */
+	/* gcc dropped the entry row on one path as it threaded a jump. On others it may have
+	 * dropped all. */
 	vec__for_each(sign, &event->route.focus) {
 		SCOPED(vec) struct node_list before = {};
 
-		if (event->file || survey->clarity != CLARITY_ROWS || survey->stations[*sign].kind == STATION_ENTRY)
+		if (event->file || survey->clarity != CLARITY_ROWS ||
+		    survey->stations[*sign].kind == STATION_ENTRY)
 			continue;
 		TRY(route__next_signs(&event->route, *sign, true, &before, &(bool){ false }));
 		vec__for_each(from, &before) {
 			if (by_code__between(&event->route, *from, *sign).likely)
-				TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_UNCLEAR_PATH, survey__waypoint(survey, *sign), arena));
+				TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_UNCLEAR_PATH,
+						  survey__waypoint(survey, *sign), arena));
 		}
 	}
 	return NULL;

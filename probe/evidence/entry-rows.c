@@ -56,7 +56,8 @@ static struct error *instance__claims(struct body *body, struct instance *instan
 	return NULL;
 }
 
-static bool entries__dominate(const struct instant_list *entries, const struct body *body, const struct insn *insn)
+static bool entries__dominate(const struct instant_list *entries, const struct body *body,
+			      const struct insn *insn)
 {
 	vec__for_each(entry, entries) {
 		const struct insn *start = body__insn(body, entry->addr);
@@ -68,14 +69,16 @@ static bool entries__dominate(const struct instant_list *entries, const struct b
 }
 
 /* Peeling and jump threading repeat a copy's entry row, but DW_AT_entry_pc names only one. */
-struct error *copy__entry_rows(struct body *body, struct instance *instance, struct instant_list *list)
+struct error *copy__entry_rows(struct body *body, struct instance *instance,
+			       struct instant_list *list)
 {
 	struct row_span at_entry = body__rows_at(body, instance->entry);
 	const struct line_row *entry_row = NULL;
 
 	TRY(vec__push(list, (struct instant){ instance->entry, instance->entry_view, 0 }));
 	row_span__for_each(row, at_entry) {
-		if (row->view == instance->entry_view && row->is_stmt && row->line == instance->decl_line)
+		if (row->view == instance->entry_view && row->is_stmt &&
+		    row->line == instance->decl_line)
 			entry_row = row;
 	}
 	array__for_each(range, instance->scope.ranges, entry_row ? instance->scope.nr_ranges : 0) {

@@ -8,4 +8,5 @@ struct instant_list {
 };
 
 /* Fills an empty list, for a copy whose entry is stated. */
-struct error *copy__entry_rows(struct body *body, struct instance *instance, struct instant_list *list);
+struct error *copy__entry_rows(struct body *body, struct instance *instance,
+			       struct instant_list *list);

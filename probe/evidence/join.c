@@ -129,7 +129,8 @@ static struct error *join__has_code(const struct join *join, bool *ret)
 
 	TRY(body__owner(join->body, last, &owner));
 	*ret = instance__is_within(owner, join->instance) &&
-	       (join->is_entry || row__position_in(last, owner, join->instance).line == join->row->line);
+	       (join->is_entry ||
+		row__position_in(last, owner, join->instance).line == join->row->line);
 	return NULL;
 }
 
@@ -142,16 +143,24 @@ static enum passing_by join__by_scope(const struct join *join, uint32_t from)
 	if (join->is_entry)
 		return instance__has_code(join->instance) ? JUMP_PASSES : JUMP_MAY_PASS;
 	/* The last rows of a call lie where its caller goes on, and other ways join there. */
-	if (join->instance->caller && entry && entry->addr.v != join->row->addr.v && !scope__contains(scope, join->row->addr) &&
+	if (join->instance->caller && entry && entry->addr.v != join->row->addr.v &&
+	    !scope__contains(scope, join->row->addr) &&
 	    !scope__contains(scope, block__last(body->code, &body->code->blocks[from])->addr) &&
 	    !dominators__dominate(&body->dominators, entry->block, from))
 		return JUMP_SKIPS;
 	return JUMP_MAY_PASS;
 }
 
-struct error *row__is_passed_by(const struct line_row *row, struct body *body, struct instance *owner, bool is_entry, uint32_t from, enum passing_by *ret)
+struct error *row__is_passed_by(const struct line_row *row, struct body *body,
+				struct instance *owner, bool is_entry, uint32_t from,
+				enum passing_by *ret)
 {
-	struct join join = { owner, is_entry, body, body__insn(body, row->addr)->block, body__rows_at(body, row->addr), row };
+	struct join join = { owner,
+			     is_entry,
+			     body,
+			     body__insn(body, row->addr)->block,
+			     body__rows_at(body, row->addr),
+			     row };
 	bool passes;
 
 	*ret = JUMP_PASSES;

@@ -58,13 +58,13 @@ uint32_t outline__statement_at(const struct outline *outline, uint32_t line, uin
 /* The first and last statement that start on @line. False if none does, or another runs into it. */
 bool outline__line(const struct outline *outline, uint32_t line, uint32_t *first, uint32_t *last);
 /* 0 for one without text. */
-uint32_t outline__line_of(const struct outline *outline, uint32_t statement);
+uint32_t outline__line_of(const struct outline *outline, uint32_t number);
 bool outline__is_in_loop(const struct outline *outline, uint32_t statement, uint32_t loop);
 /* Whether what stands at @line and @column runs exactly once each time that its statement does. */
 bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t column);
 /* Appends the names that the statement may assign to. They live in @arena. */
-struct error *outline__assigned(const struct outline *outline, uint32_t statement,
-				struct arena *arena, struct string_list *names);
+struct error *outline__assigned(const struct outline *outline, uint32_t number, struct arena *arena,
+				struct string_list *names);
 /* Whether it is a plain statement with a call, or a macro, in it. */
 bool outline__may_call(const struct outline *outline, uint32_t statement);
 /* Whether a macro may have left out token @number, which has a statement. */

@@ -46,8 +46,9 @@ static const char *lexer__end_literal(struct lexer *lexer, const char *c)
 
 static size_t sign_len(const char *c)
 {
-	static const char *const signs[] = { "<<=", ">>=", "::", "->", "++", "--", "&&", "||", "==", "!=", "<=",
-					     ">=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=" };
+	static const char *const signs[] = { "<<=", ">>=", "::", "->", "++", "--", "&&",
+					     "||",  "==",  "!=", "<=", ">=", "+=", "-=",
+					     "*=",  "/=",  "%=", "&=", "|=", "^=" };
 
 	array__for_each(sign, signs, ARRAY_SIZE(signs)) {
 		if (**sign == *c && starts_with(c, *sign))
@@ -69,7 +70,9 @@ static const char *lexer__end_token(struct lexer *lexer, const char *c, enum tok
 	while (is_word_char(*c) || (isdigit((unsigned char)*start) && (*c == '\'' || *c == '.')))
 		c++;
 	if (c > start && c[-1] == 'R' && *c == '"' && strchr(c, '(')) {
-		lexer->open_literal = arena__printf(&lexer->text->arena, ")%.*s\"", (int)strcspn(c + 1, "("), c + 1) ?: ")\"";
+		lexer->open_literal =
+			arena__printf(&lexer->text->arena, ")%.*s\"", (int)strcspn(c + 1, "("), c + 1) ?:
+				")\"";
 		return lexer__end_literal(lexer, c + 1);
 	}
 	if (!isdigit((unsigned char)*start))
@@ -77,7 +80,8 @@ static const char *lexer__end_token(struct lexer *lexer, const char *c, enum tok
 	return c > start ? c : c + sign_len(c);
 }
 
-static struct error *lexer__line(struct lexer *lexer, const char *line, uint32_t number, struct token_list *list)
+static struct error *lexer__line(struct lexer *lexer, const char *line, uint32_t number,
+				 struct token_list *list)
 {
 	const char *c = lexer->open_literal ? lexer__end_literal(lexer, line) : line;
 
@@ -102,7 +106,8 @@ static struct error *lexer__line(struct lexer *lexer, const char *line, uint32_t
 	return NULL;
 }
 
-static struct error *source_text__define(struct source_text *text, const struct token *name, size_t len)
+static struct error *source_text__define(struct source_text *text, const struct token *name,
+					 size_t len)
 {
 	struct macro *macro = arena__new(&text->arena, struct macro);
 	uint64_t key = hash_bytes(name->text, name->len);
@@ -115,14 +120,16 @@ static struct error *source_text__define(struct source_text *text, const struct 
 }
 
 /* @words are those after the '#'. */
-static struct error *source_text__direct(struct source_text *text, const struct token *words, size_t len, struct token_list *list)
+static struct error *source_text__direct(struct source_text *text, const struct token *words,
+					 size_t len, struct token_list *list)
 {
 	struct token directive = *words;
 
 	if (token__is(words, "define") && len > 1)
 		return source_text__define(text, words + 1, len - 1);
 	if (token__is(words, "include") && len > 1 && *words[1].text == '"' && words[1].len > 2) {
-		const char *name = arena__strndup(&text->arena, words[1].text + 1, words[1].len - 2);
+		const char *name =
+			arena__strndup(&text->arena, words[1].text + 1, words[1].len - 2);
 
 		TRY_ALLOC(name);
 		TRY(vec__push(&text->includes, name));
@@ -142,7 +149,8 @@ static struct error *source_text__direct(struct source_text *text, const struct 
 	return vec__push(list, directive);
 }
 
-struct error *source_text__add(struct source_text *text, const struct string_list *lines, bool macros_only)
+struct error *source_text__add(struct source_text *text, const struct string_list *lines,
+			       bool macros_only)
 {
 	SCOPED(vec) struct token_list words = {}, unwanted = {};
 	struct token_list *list = macros_only ? &unwanted : &text->tokens;
@@ -150,7 +158,8 @@ struct error *source_text__add(struct source_text *text, const struct string_lis
 
 	for (size_t i = 0; i < lines->len; i++) {
 		const char *line = lines->items[i];
-		bool is_directive = words.len || (!lexer.in_comment && !lexer.open_literal && line[strspn(line, " \t")] == '#');
+		bool is_directive = words.len || (!lexer.in_comment && !lexer.open_literal &&
+						  line[strspn(line, " \t")] == '#');
 
 		unwanted.len = 0;
 		TRY(lexer__line(&lexer, line, i + 1, is_directive ? &words : list));
@@ -173,7 +182,9 @@ void source_text__cleanup(struct source_text *text)
 
 static struct macro *source_text__find(const struct source_text *text, const struct token *name)
 {
-	return name->kind == TOKEN_NAME ? hashmap__get(&text->macros, hash_bytes(name->text, name->len)) : NULL;
+	return name->kind == TOKEN_NAME ?
+		       hashmap__get(&text->macros, hash_bytes(name->text, name->len)) :
+		       NULL;
 }
 
 static unsigned int token__traits(const struct token *token)
@@ -182,10 +193,12 @@ static unsigned int token__traits(const struct token *token)
 		const char *word;
 		unsigned int traits;
 	} words[] = {
-		{ "return", MACRO_RETURNS }, { "goto", MACRO_GOES_TO }, { "break", MACRO_BREAKS },
-		{ "continue", MACRO_BREAKS }, { "case", MACRO_IS_CASE }, { "if", MACRO_CHOOSES },
-		{ "for", MACRO_CHOOSES }, { "switch", MACRO_CHOOSES }, { "?", MACRO_CHOOSES },
-		{ "&&", MACRO_CHOOSES }, { "||", MACRO_CHOOSES },
+		{ "return", MACRO_RETURNS }, { "goto", MACRO_GOES_TO },
+		{ "break", MACRO_BREAKS },   { "continue", MACRO_BREAKS },
+		{ "case", MACRO_IS_CASE },   { "if", MACRO_CHOOSES },
+		{ "for", MACRO_CHOOSES },    { "switch", MACRO_CHOOSES },
+		{ "?", MACRO_CHOOSES },	     { "&&", MACRO_CHOOSES },
+		{ "||", MACRO_CHOOSES },
 	};
 
 	array__for_each(word, words, ARRAY_SIZE(words)) {
@@ -195,7 +208,8 @@ static unsigned int token__traits(const struct token *token)
 	return 0;
 }
 
-static unsigned int macro__traits(struct macro *macro, const struct source_text *text, unsigned int depth)
+static unsigned int macro__traits(struct macro *macro, const struct source_text *text,
+				  unsigned int depth)
 {
 	bool has_loop = false, has_switch = false;
 	unsigned int traits = MACRO_KNOWN;
@@ -205,7 +219,9 @@ static unsigned int macro__traits(struct macro *macro, const struct source_text 
 		return macro ? macro->traits : 0;
 	macro->traits = MACRO_KNOWN;
 	array__for_each(token, macro->body, macro->len) {
-		bool is_while = token__is(token, "while") && !(token + 2 < macro->body + macro->len && token__is(token + 2, "0"));
+		bool is_while =
+			token__is(token, "while") &&
+			!(token + 2 < macro->body + macro->len && token__is(token + 2, "0"));
 
 		has_switch |= token__is(token, "switch");
 		has_loop |= token__is(token, "for") || token__is(token, "while");
@@ -217,7 +233,8 @@ static unsigned int macro__traits(struct macro *macro, const struct source_text 
 	if (!macro->len || strchr(";}", *macro->body[macro->len - 1].text))
 		traits |= MACRO_IS_WHOLE;
 	traits &= ~((has_loop || has_switch ? MACRO_BREAKS : 0) | (has_switch ? MACRO_IS_CASE : 0));
-	macro->traits = traits | (braces ? MACRO_IS_UNBALANCED : 0) | macro__traits(macro->other, text, depth + 1);
+	macro->traits = traits | (braces ? MACRO_IS_UNBALANCED : 0) |
+			macro__traits(macro->other, text, depth + 1);
 	return macro->traits;
 }
 
@@ -226,7 +243,8 @@ unsigned int source_text__macro(const struct source_text *text, const struct tok
 	return macro__traits(source_text__find(text, name), text, 0);
 }
 
-static bool macro__mentions(struct macro *macro, const struct source_text *text, const char *name, uint64_t key, unsigned int depth)
+static bool macro__mentions(struct macro *macro, const struct source_text *text, const char *name,
+			    uint64_t key, unsigned int depth)
 {
 	if (!macro || depth > MAX_MACRO_DEPTH)
 		return false;
@@ -235,7 +253,8 @@ static bool macro__mentions(struct macro *macro, const struct source_text *text,
 	macro->searched_for = key;
 	macro->mentions = false;
 	array__for_each(token, macro->body, macro->len) {
-		if (token__is(token, name) || macro__mentions(source_text__find(text, token), text, name, key, depth + 1))
+		if (token__is(token, name) ||
+		    macro__mentions(source_text__find(text, token), text, name, key, depth + 1))
 			macro->mentions = true;
 	}
 	if (macro__mentions(macro->other, text, name, key, depth + 1))
@@ -243,9 +262,11 @@ static bool macro__mentions(struct macro *macro, const struct source_text *text,
 	return macro->mentions;
 }
 
-bool source_text__mentions(const struct source_text *text, const struct token *token, const char *name)
+bool source_text__mentions(const struct source_text *text, const struct token *token,
+			   const char *name)
 {
-	return token__is(token, name) || macro__mentions(source_text__find(text, token), text, name, hash_bytes(name, strlen(name)), 0);
+	return token__is(token, name) || macro__mentions(source_text__find(text, token), text, name,
+							 hash_bytes(name, strlen(name)), 0);
 }
 
 size_t source_text__token_at(const struct source_text *text, uint32_t line)
@@ -255,5 +276,6 @@ size_t source_text__token_at(const struct source_text *text, uint32_t line)
 
 bool token__is_jump(const struct token *token)
 {
-	return token__is(token, "return") || token__is(token, "goto") || token__is(token, "break") || token__is(token, "continue");
+	return token__is(token, "return") || token__is(token, "goto") ||
+	       token__is(token, "break") || token__is(token, "continue");
 }

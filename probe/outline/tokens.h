@@ -55,7 +55,8 @@ void source_text__cleanup(struct source_text *text);
 /* A set of enum macro_trait, with those of the macros that it uses; 0 if it is no known macro. */
 unsigned int source_text__macro(const struct source_text *text, const struct token *name);
 /* Whether @token is @name, or a macro that comes to use it. */
-bool source_text__mentions(const struct source_text *text, const struct token *token, const char *name);
+bool source_text__mentions(const struct source_text *text, const struct token *token,
+			   const char *name);
 /* The first token on @line or after it. */
 size_t source_text__token_at(const struct source_text *text, uint32_t line);
 
@@ -64,5 +65,6 @@ bool token__is_jump(const struct token *token);
 
 static inline bool token__is(const struct token *token, const char *text)
 {
-	return *token->text == *text && !strncmp(token->text, text, token->len) && !text[token->len];
+	return *token->text == *text && !strncmp(token->text, text, token->len) &&
+	       !text[token->len];
 }

@@ -1,8 +1,8 @@
 /* The flow graph of one copy of a function, and what follows from probes on some of its nodes. */
 #pragma once
 
-#include "probe/place/extent.h"
 #include "lib/graph.h"
+#include "probe/place/extent.h"
 
 /* A basic block; in an inlined copy, the part of one that runs during a call. */
 struct block_node {

@@ -132,12 +132,12 @@ static struct error *file_search__choose_leads(struct file_search *search)
 {
 	const struct line_filter *filter = search->filter;
 	SCOPED(vec) struct source_file_list files = {};
-	SCOPED(error)
-	struct error *unknown = source_files__find(search->image->debuginfo, filter->file, &files);
 	const struct source_text *text = NULL;
 	struct line_filter *leads = &search->leads;
 	bool *wanted;
 
+	/* The search says so later, if there is no such file. */
+	error__delete(source_files__find(search->image->debuginfo, filter->file, &files));
 	*leads = *filter;
 	if (files.len && (filter->first > 1 || filter->wanted))
 		TRY(source_file__text(files.items, search->image, &text));
@@ -240,9 +240,8 @@ static struct error *file_search__add_twins(struct file_search *search,
 					    const struct instance *function)
 {
 	SCOPED(vec) struct found_copies twins = {};
-	SCOPED(error)
-	struct error *unknown = copies__find(search->image, function->name, NULL, &twins);
 
+	error__delete(copies__find(search->image, function->name, NULL, &twins));
 	vec__for_each(twin, &twins) {
 		if (twin->is_described && body__is_live(twin->body) &&
 		    instance__same_source(twin->instance, function) &&

@@ -1,6 +1,5 @@
 #include "probe/place/landmarks.h"
 
-
 static struct error *place__study(const struct place *event, const struct insn *insn,
 				  struct landmark *ret)
 {

@@ -1,6 +1,7 @@
 #include "probe/route/route.h"
 
-struct error *route__next_signs(struct route *route, uint32_t node, bool backwards, struct node_list *signs, bool *is_cycle)
+struct error *route__next_signs(struct route *route, uint32_t node, bool backwards,
+				struct node_list *signs, bool *is_cycle)
 {
 	SCOPED(vec) struct node_list pending = {};
 	struct graph *graph = route->graph;
@@ -9,7 +10,8 @@ struct error *route__next_signs(struct route *route, uint32_t node, bool backwar
 	for (uint32_t at = node;; at = pending.items[--pending.len]) {
 		const struct graph_node *from = &graph->nodes[at];
 
-		array__for_each(next, backwards ? from->preds : from->succs, backwards ? from->nr_preds : from->nr_succs) {
+		array__for_each(next, backwards ? from->preds : from->succs,
+				backwards ? from->nr_preds : from->nr_succs) {
 			if (!graph__visit(graph, *next))
 				continue;
 			if (route->facts(route, *next).is_sign)

@@ -59,6 +59,8 @@ def as_json(node):
         "pieces": {"pieces": [{"bits": bits} | ({"value": value} if value else {})
                               for value, (_, bits) in zip(operands, node["operands"])]},
         "text": {"text": node["text"]},
+        "fail": {"reason": node["text"]},
+        "task": {"fact": node["text"]},
     }.get(kind, {})
     return {"kind": kind} | {key: value for key, value in keys.items() if value is not None}
 

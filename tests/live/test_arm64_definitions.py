@@ -100,7 +100,8 @@ def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp
         assert grade_allows(probes[point.number]["grade"], len(seen), len(events)), point.place
         for hit, logged in zip(seen, events) if len(seen) == len(events) else ():
             assert hit == {name: logged[int(name[1:])] for name in hit}, point.place
-    assert sum(len(hits[p.number]) == len(log[p.number]) for p in points) > 0.8 * len(program.points)
+    counted = [p for p in points if len(hits[p.number]) == len(log[p.number])]
+    assert len(counted) > 0.8 * len(program.points)
     assert sum(len(hit) for each in hits.values() for hit in each) > 100
 
 

@@ -45,8 +45,8 @@ def test_addresses_are_shown_as_people_write_them(guest, prog, backend):
     spec = ("greet v4=peer->v4:ip v6=peer->v6:ip mac=peer->mac:mac port=ntohs(peer->first_port) "
             "raw=peer->mac:hex(3) close=peer->on_close:symbol sum=(LIMIT * 2) "
             "ours=(peer->on_close == close_session)")
-    assert trace(guest, backend, "-x", prog, "--if", 'v4 == "127.0.0.9"', spec, "--",
-                 prog).args == [{
+    result = trace(guest, backend, "-x", prog, "--if", 'v4 == "127.0.0.9"', spec, "--", prog)
+    assert result.args == [{
         "v4": "127.0.0.9", "v6": "fe80::1", "mac": "02:00:ab:04:05:06", "port": 8080,
         "raw": "0200ab", "close": "close_session+0x0", "ours": 1, "sum": 8}]
 

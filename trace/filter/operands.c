@@ -171,7 +171,8 @@ static struct error *tested_list__add(struct tested_list *list, struct side side
 	const struct syntax *syntax = side.syntax;
 	struct spec_arg arg = { .is_tested = true,
 				.syntax = syntax,
-				.showing = { side.wants_text, { FORMAT_STRING, 0, 0 } } };
+				.showing = { .has_format = side.wants_text,
+					     .format = { FORMAT_STRING, 0, 0 } } };
 
 	if (side__is_known(side, plan, false))
 		return NULL;

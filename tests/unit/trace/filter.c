@@ -216,7 +216,7 @@ static void any_text_gives_a_result_or_an_error(void **state UNUSED)
 	for (int i = 0; i < 100000; i++)
 		strbuf__putc(&text, '(');
 	too_deep = test(strbuf__text(&text), &holds);
-	assert_contains(too_deep ? too_deep->message : "", "too many parts");
+	assert_contains(too_deep ? too_deep->message : "", "nested more than");
 }
 
 int main(void)
