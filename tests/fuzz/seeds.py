@@ -27,8 +27,8 @@ SPECS = [
 ]
 EXPRESSIONS = [
     "p->next->row[i % 16] + (unsigned char)p->bits << 2", "a ? b / c : -sizeof(T) & ~0x1fUL",
-    "container_of(p->next, struct T, next)->row:string(n - 1)", "(T *)q - p", "(u8)-x:hex(4)",
-    "ntohl(*(int (*)[2])p->row[offsetof(T, row[1])]):ip", "p:path", "&p[1] >= NULL || ENOENT",
+    "container_of(&p->next, struct T, next)->row:string(n - 1)", "(T *)q - p", "(u8)-x:hex(4)",
+    "ntohl((*(int (*)[2])p->row)[offsetof(T, row[1]) - 16]):ip", "&p[1] >= NULL || ENOENT",
 ]
 FILTERS = [
     "skb->len > 0x10 && !(delta == -3 || state != IDLE)", 'name == "a\\"b" || comm != "x"',

@@ -73,6 +73,9 @@ static struct error *bind_arg(struct binding *binding, const struct plan_arg *ar
 
 	bound->is_missing = !arg->value && !arg->raw;
 	bound->is_string = value_format__is_text(format);
+	/* A variable that is not in scope at this site has no type. */
+	if (bound->is_missing && !format.size)
+		format.size = sizeof(uint64_t);
 	bound->is_float = format.kind == FORMAT_FLOAT;
 	bound->is_ip = format.kind == FORMAT_IP;
 	bound->is_pointer =
