@@ -36,6 +36,18 @@ static struct error *dso__only_symbol(struct dso *dso, const char *name, struct 
 	return NULL;
 }
 
+/* What a module only imports is the kernel's, and then *@image becomes that. */
+static struct error *image__find_definition(struct image **image, const char *name,
+					    struct symbol *ret)
+{
+	TRY(dso__only_symbol((*image)->dso, name, ret));
+	if (dso__kind((*image)->dso) != DSO_MODULE ||
+	    (ret->name && dso__section_at((*image)->dso, ret->addr)))
+		return NULL;
+	TRY(image__kernel(*image, image));
+	return dso__only_symbol((*image)->dso, name, ret);
+}
+
 /* The kernel's table of where each CPU's copies are. */
 static struct error *lookup__find_cpu_table(struct lookup *lookup, struct symbol *symbol,
 					    const struct expr **ret)
@@ -141,7 +153,8 @@ struct error *lookup__take_declared(struct lookup *lookup, struct image *image,
 	TRY(type_table__of(&image->types, die, &ret->type));
 	TRY(moment__locate(&moment, die, &ret->location));
 	if (ret->location.reason == UNAVAIL_OPTIMIZED_OUT && die_flag(die, DW_AT_external))
-		TRY(dso__only_symbol(image->dso, die_linkage_name(die) ?: die_name(die), &symbol));
+		TRY(image__find_definition(&image, die_linkage_name(die) ?: die_name(die),
+					   &symbol));
 	if (symbol.name)
 		return lookup__locate_address(lookup, image, symbol.addr, env, &ret->location);
 	return lookup__locate_per_cpu(lookup, image, die, env, &ret->location);
@@ -226,7 +239,9 @@ struct error *lookup__find_type(struct lookup *lookup, const char *name, struct 
 			TRY(die_find_declaration(scope, name, DECLARED_TYPEDEF, &declared));
 		if (!declared.kind)
 			TRY(die_find_declaration(scope, name, DECLARED_TAG, &declared));
-		if (declared.kind)
+		/* The kernel may define what a module only declares. */
+		if (declared.kind && (dso__kind(image->dso) != DSO_MODULE ||
+				      !die_flag(&declared.die, DW_AT_declaration)))
 			return type_table__get_die(&image->types, declared.die, ret);
 	}
 	if (!is_tag && customary_type(name))
@@ -234,7 +249,7 @@ struct error *lookup__find_type(struct lookup *lookup, const char *name, struct 
 	TRY(image__find_type(image, name, DECLARED_TAG, ret));
 	if (!*ret && !is_tag)
 		TRY(image__find_type(image, name, DECLARED_TYPEDEF, ret));
-	if (*ret || image->btf || dso__kind(image->dso) != DSO_MODULE)
+	if (*ret || dso__kind(image->dso) != DSO_MODULE)
 		return NULL;
 	return image__kernel(image, &kernel) ?:
 		       image__find_type(kernel, name, is_tag ? DECLARED_TAG : DECLARED_TYPE, ret);

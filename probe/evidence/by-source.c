@@ -848,7 +848,8 @@ struct error *event__find_unsettled(struct event *event, bool with_later, struct
 	return NULL;
 }
 
-bool survey__has_call_with(const struct survey *survey, uint32_t statement)
+/* Whether a call in the run of @statement shows each time that it runs. */
+static bool survey__has_call_with(const struct survey *survey, uint32_t statement)
 {
 	const struct statement *statements = survey->outline->statements;
 

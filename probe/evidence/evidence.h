@@ -132,8 +132,6 @@ struct error *event__doubt_code(struct event *event, const struct node_list *nod
 /* Appends the variables that statements without code may set just before or after the event. */
 struct error *event__find_unsettled(struct event *event, bool with_later,
 				    struct string_list *names);
-/* Whether a call in the run of @statement shows each time that it runs. */
-bool survey__has_call_with(const struct survey *survey, uint32_t statement);
 /* Whether anything shows that it may run. */
 bool survey__has_sign_with(const struct survey *survey, uint32_t statement);
 /* Whether a call could get to the statement, and past it, without leaving code that must stay. */

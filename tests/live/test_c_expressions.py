@@ -180,3 +180,16 @@ def test_a_script_computes_the_same(guest, dwprobe, prog):
                      "greet peer->v4:ip").stdout
     output = guest.run(quote("bpftrace", "-e", script, "-c", prog)).stdout
     assert "v4=127.0.0.9" in output and output.count("q=10") == 3 and "q=0" not in output
+
+
+def test_the_kernels_globals_and_types_from_a_module(guest):
+    guest.run(f"insmod {guest.kernel.module('tun')}; mknod /tmp/tun c 10 200")
+    result = trace(
+        guest, "-k", guest.kernel.vmlinux, "-m", guest.kernel.debug_module("tun"),
+        "tun_chr_open runqueues.cpu near=(jiffies_64 - jiffies + 9 < 99) init=init_task.comm "
+        "size=sizeof(struct rq) same=(this_cpu(&runqueues)->curr == current)",
+        "--", "sh", "-c", ": </tmp/tun")
+    guest.run("rm /tmp/tun; rmmod tun")
+    (hit,) = result.hits
+    assert hit["args"].pop("size") > 1000
+    assert hit["args"] == {"cpu": hit["cpu"], "near": 1, "init": "swapper/0", "same": 1}

@@ -3,8 +3,9 @@
 #include "value/basic-type.h"
 #include "value/c/internal.h"
 
-struct error *syntax__number(const struct syntax *syntax, struct environment *env,
-			     struct number *ret)
+/* An integer or a pointer, which an array or a function decays to. */
+static struct error *syntax__number(const struct syntax *syntax, struct environment *env,
+				    struct number *ret)
 {
 	struct object object;
 	struct error *err;

@@ -12,9 +12,6 @@ struct number {
 /* evaluate.c. With @to_user, the last pointer that is followed leads to user memory. */
 struct error *syntax__reach(const struct syntax *syntax, struct environment *env, bool to_user,
 			    struct object *ret);
-/* An integer or a pointer, which an array or a function decays to. */
-struct error *syntax__number(const struct syntax *syntax, struct environment *env,
-			     struct number *ret);
 struct error *syntax__integer(const struct syntax *syntax, struct environment *env,
 			      struct number *ret);
 /* *ret is NULL if there is none. */
