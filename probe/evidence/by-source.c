@@ -250,11 +250,16 @@ static bool survey__fits_outline(const struct survey *survey)
 struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 {
 	struct arena *arena = &survey->body->image->arena;
-	const struct instance *copy = survey->copy;
+	struct instance *copy = survey->copy;
 	const struct source_text *text = NULL;
 	struct outline *outline = NULL;
 	struct reading *reading;
 
+	/* An implicit constructor has the line of its class, and no body. gcc marks a lambda
+	 * likewise. */
+	if (instance__has(copy, TRAIT_ARTIFICIAL) && instance__has(copy, TRAIT_THIS) &&
+	    !strstr(copy->name, "operator()"))
+		return NULL;
 	if (copy->decl_file && (unit__is_c(copy->unit) || unit__is_cplusplus(copy->unit)))
 		TRY(source_file__text(&(struct source_file){ copy->decl_file, copy->unit },
 				      survey->body->image, &text));

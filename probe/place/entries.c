@@ -22,9 +22,7 @@ static bool instance__is_inlined_part(const struct instance *instance)
 /* gcc moves it into a function of the same name, which the coroutine calls. */
 static bool instance__is_coroutine_body(struct instance *instance)
 {
-	return instance__has(instance, TRAIT_ARTIFICIAL) &&
-	       !instance__has(instance->caller, TRAIT_ARTIFICIAL) &&
-	       instance__same_source(instance, instance->caller) &&
+	return instance__has(instance, TRAIT_ARTIFICIAL) && !instance->decl_line &&
 	       !strcmp(instance->name, instance->caller->name);
 }
 

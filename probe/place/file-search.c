@@ -9,9 +9,6 @@
 /* How far from a function's line another row of it is sure to be. */
 #define NEIGHBOUR_LINES 40
 
-/* How many lines above a statement there is sure to be one with a row. */
-#define ROW_REACH 12
-
 bool line_filter__has_file(const struct line_filter *filter, const struct unit *unit,
 			   const struct instance *instance, const char *file)
 {
@@ -127,7 +124,34 @@ static void file_search__cleanup(struct file_search *search)
 	hashmap__cleanup(&search->known);
 }
 
-/* A statement may have no row, so the lines around it lead to its function. */
+/* Marks all of each function that has a line which is wanted. Its braces follow a parenthesis. */
+static void source_text__mark_functions(const struct source_text *text,
+					const struct line_filter *filter, bool *lines)
+{
+	uint32_t start = 0, depth = 0;
+	bool has_parameters = false;
+
+	vec__for_each(token, &text->tokens) {
+		bool opens = token__is(token, "{"), closes = token__is(token, "}"),
+		     is_wanted = false;
+
+		start = start ?: token->line;
+		if (!depth && !(opens && has_parameters)) {
+			has_parameters |= token__is(token, ")");
+			if (!opens && !closes && !token__is(token, ";"))
+				continue;
+		} else if ((depth += opens - closes) && token != vec__last(&text->tokens)) {
+			continue;
+		}
+		for (uint32_t line = start; has_parameters && line <= token->line; line++)
+			is_wanted |= line_filter__has(filter, line);
+		if (is_wanted)
+			memset(lines + start, true, token->line - start + 1);
+		start = has_parameters = 0;
+	}
+}
+
+/* A statement may have no row, so any line of its function leads to that. */
 static struct error *file_search__choose_leads(struct file_search *search)
 {
 	const struct line_filter *filter = search->filter;
@@ -141,19 +165,15 @@ static struct error *file_search__choose_leads(struct file_search *search)
 	*leads = *filter;
 	if (files.len && (filter->first > 1 || filter->wanted))
 		TRY(source_file__text(files.items, search->image, &text));
-	if (!text)
+	if (!text || !text->tokens.len || filter->first > vec__last(&text->tokens)->line)
 		return NULL;
-	leads->first -= MIN(filter->first, ROW_REACH);
-	leads->last =
-		MAX(MIN(filter->last, vec__last(&text->tokens)->line), filter->first) + ROW_REACH;
-	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool,
-							leads->last - leads->first + 1));
-	for (uint64_t line = filter->first; line + ROW_REACH <= leads->last; line++) {
-		uint32_t reach = MIN(ROW_REACH, line - leads->first);
-
-		if (line_filter__has(filter, line))
-			memset(wanted + (line - reach - leads->first), true, reach + 1 + ROW_REACH);
-	}
+	leads->first = 0;
+	leads->last = vec__last(&text->tokens)->line;
+	TRY_ALLOC(leads->wanted = wanted =
+			  arena__array(&search->image->arena, bool, leads->last + 1));
+	for (uint32_t line = filter->first; line <= leads->last; line++)
+		wanted[line] = line_filter__has(filter, line);
+	source_text__mark_functions(text, filter, wanted);
 	return NULL;
 }
 

@@ -112,10 +112,6 @@ static struct error *declaration__find_places(struct body *body, struct instance
 	if (!line_filter__has(filter, instance->decl_line) ||
 	    !line_filter__has_file(filter, instance->unit, instance, instance->decl_file))
 		return NULL;
-	/* An implicit constructor has the line of its class. gcc marks a lambda likewise. */
-	if (instance__has(instance, TRAIT_ARTIFICIAL) && instance__has(instance, TRAIT_THIS) &&
-	    !strstr(instance->name, "operator()"))
-		return NULL;
 	TRY(instance__continues_call(body, instance, &continues));
 	return continues ? NULL : entries__find(body, instance, list);
 }

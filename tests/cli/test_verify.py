@@ -84,7 +84,7 @@ def test_expect(dwprobe, prog, function, caller, holds):
     (["path", "either%return"], 2, "whole function"),
     (["path", "either valu"], 1, "did you mean 'value'"),
     (["path", "--if=$retval < 0", "leaf"], 1, "cannot test $retval"),
-    (["path", "--if=valu < 0", "either"], 1, "did you mean 'value'"),
+    (["path", "--if=valu < 0", "either"], 2, "did you mean 'value'"),
 ])
 def test_bad_requests(dwprobe, prog, args, status, message):
     assert message in dwprobe(args[0], "-x", prog, *args[1:], status=status).stderr

@@ -223,8 +223,11 @@ struct error *tested_list__check(struct tested_list *list)
 			continue;
 		if (tested->why_not->kind == ERR_NO_VARIABLE &&
 		    tested->arg.syntax->kind == SYNTAX_NAME)
-			return error__hint(TAKE(tested->why_not),
-					   "if it is a string, put it in quotes");
+			tested->why_not =
+				error__hint(tested->why_not, "if it is a string, put it in quotes");
+		if (tested->why_not->kind == ERR_NO_VARIABLE ||
+		    tested->why_not->kind == ERR_NO_MEMBER)
+			tested->why_not->kind = ERR_USAGE;
 		return TAKE(tested->why_not);
 	}
 	return NULL;
