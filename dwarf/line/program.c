@@ -58,7 +58,7 @@ static inline struct error *registers__emit(struct registers *now, struct row_li
 	row->column = now->column;
 	row->is_stmt = now->is_stmt;
 	row->prologue_end = now->prologue_end;
-	row->end_sequence = now->prologue_end = false;
+	row->is_hidden = row->end_sequence = now->prologue_end = false;
 	return NULL;
 }
 

@@ -339,6 +339,7 @@ static const struct probe_spec result_spec = {
 struct error *finder__plan_paths(struct finder *finder, const struct probe_spec *spec,
 				 const struct finder_options *options, struct path_plan **ret)
 {
+	static const struct finder_options no_options;
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
 	SCOPED(path_planner) struct path_planner planner = { paths, .options = options };
 	struct block_placer placer = { .add_sites = path_planner__add_copy, .data = &planner };
@@ -349,8 +350,7 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 	paths->is_narrowed = options->in_caller || options->no_inlines;
 	planner.arena = &paths->blocks->plan->arena;
 	TRY(arguments__init(&planner.at_start, spec, options, planner.arena));
-	TRY(arguments__init(&planner.at_end, &result_spec, &(struct finder_options){},
-			    planner.arena));
+	TRY(arguments__init(&planner.at_end, &result_spec, &no_options, planner.arena));
 	TRY(finder__place_blocks(finder, spec, options, &placer, paths->blocks));
 	if (paths->copies.len)
 		TRY(arguments__check(&planner.at_start));
