@@ -25,6 +25,8 @@ LEAST_EXACT = 0.85
 LEAST_READ = 0.2
 # The same for lines that nothing keeps the compiler from moving or removing.
 LEAST_EXACT_LINES = 0.4
+# clang's LTO folds whole calls with constant arguments away, so their lines can only be at-least.
+LEAST_EXACT_FOLDED_LINES = 0.3
 
 
 def compare(point, grade, logged, hits):
@@ -120,7 +122,8 @@ def test_lines_that_log_nothing_are_counted_as_graded(
     assert not faults, f"{prog}: {faults}"
     share = sum(places[place] == "exact" for place in truth) / len(truth)
     print(f"{cc} {flags}: {share:.0%} of {len(truth)} lines are exact")
-    assert share >= LEAST_EXACT_LINES
+    folds_calls = cc == "clang" and "-flto" in flags
+    assert share >= (LEAST_EXACT_FOLDED_LINES if folds_calls else LEAST_EXACT_LINES)
     # clang gives the last `break` of a switch no code, even without optimising.
     for place in truth if flags == "-O0" else ():
         name, line = place.split(":")
