@@ -36,7 +36,8 @@ static bool parse_entry(char *line, struct kallsyms_entry *ret)
 	ret->name = strtok_r(rest + 3, " \t", &rest);
 	module = ret->name ? strtok_r(NULL, " \t[]", &rest) : NULL;
 	ret->module = module;
-	return ret->name;
+	/* The pages of kprobes and ftrace are no module, and may lie where one has been. */
+	return ret->name && !(module && starts_with(module, "__builtin__"));
 }
 
 static struct error *kallsyms__load(const char *path, struct kallsyms **ret)
