@@ -135,6 +135,14 @@ struct branch_test {
 	bool negated;
 };
 
+/* What an instruction does to vector registers. A call is taken to overwrite them all. */
+struct float_effects {
+	uint64_t written; /* a bit for each, counted from arch.first_vector_reg */
+	/* If it copies the low bytes of one to or from somewhere, as they are. Else
+	 * OPERAND_UNKNOWN. */
+	struct operand to, from;
+};
+
 /* Matters only where an architecture has two. */
 enum asm_syntax {
 	SYNTAX_ATT,
@@ -164,6 +172,7 @@ struct arch {
 	unsigned int sp, fp, pc, flags, return_reg;
 	const unsigned int *arg_regs;
 	size_t nr_arg_regs;
+	unsigned int first_vector_reg, nr_vector_regs;
 	unsigned int second_return_reg;
 	unsigned int result_address_reg; /* for a result in memory; if not @return_reg, on entry */
 	const unsigned int *go_regs;	 /* for Go's arguments, and again for its results */
@@ -176,6 +185,7 @@ struct arch {
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
 	bool (*decode)(struct bytes code, struct elf_addr addr, struct insn *ret);
 	bool (*operation)(struct bytes code, struct elf_addr addr, struct operation *ret);
+	bool (*float_effects)(struct bytes code, struct elf_addr addr, struct float_effects *ret);
 	bool (*branch_test)(struct bytes code, struct branch_test *ret);
 	bool (*format)(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
 		       struct insn_text *ret);

@@ -4,6 +4,7 @@
 #include "dwarf/index/index.h"
 #include "dwarf/line/line.h"
 #include "lib/path.h"
+#include "value/lang/lang.h"
 
 struct error *instance__new(struct debuginfo *debuginfo, Dwarf_Die *subprogram, struct arena *arena,
 			    struct instance **ret)
@@ -343,33 +344,56 @@ bool instance__has_code(const struct instance *instance)
 	return false;
 }
 
+static const struct language *language_by_number(int number)
+{
+	switch (number) {
+	case DW_LANG_C:
+	case DW_LANG_C89:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case 0x2c: /* C17, which the oldest supported dwarf.h lacks */
+		return &c_language;
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+	case 0x2a: /* C++17 and C++20 */
+	case 0x2b:
+		return &cplusplus_language;
+	case DW_LANG_Rust:
+		return &rust_language;
+	case DW_LANG_Go:
+		return &go_language;
+	default:
+		return &other_language;
+	}
+}
+
+const struct language *unit__language(const struct unit *unit)
+{
+	return language_by_number(unit->language);
+}
+
+/* The units that dwz makes name no language. What C++ knows of types does no harm in C. */
+const struct language *die_language(Dwarf_Die *die)
+{
+	Dwarf_Die root;
+	int number = dwarf_srclang(dwarf_diecu(die, &root, NULL, NULL));
+
+	return number < 0 ? &cplusplus_language : language_by_number(number);
+}
+
 bool unit__is_c(const struct unit *unit)
 {
-	/* The last is C17, which the oldest supported dwarf.h lacks. */
-	static const int dialects[] = { DW_LANG_C, DW_LANG_C89, DW_LANG_C99, DW_LANG_C11, 0x2c };
-
-	array__for_each(dialect, dialects, ARRAY_SIZE(dialects)) {
-		if (unit->language == *dialect)
-			return true;
-	}
-	return false;
+	return unit__language(unit) == &c_language;
 }
 
 bool unit__is_cplusplus(const struct unit *unit)
 {
-	/* The numbers are those of C++17 and C++20. */
-	return unit->language == DW_LANG_C_plus_plus || unit->language == DW_LANG_C_plus_plus_03 ||
-	       unit->language == DW_LANG_C_plus_plus_11 ||
-	       unit->language == DW_LANG_C_plus_plus_14 || unit->language == 0x2a ||
-	       unit->language == 0x2b;
+	return unit__language(unit) == &cplusplus_language;
 }
 
 bool unit__is_gcc_lto(const struct unit *unit)
 {
 	return starts_with(unit->producer, "GNU GIMPLE");
-}
-
-bool unit__has_go_registers(const struct unit *unit)
-{
-	return unit->language == DW_LANG_Go && strstr(unit->producer, "regabi");
 }

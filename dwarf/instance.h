@@ -91,8 +91,8 @@ bool scope__touches(const struct scope *scope, struct elf_addr addr);
 
 /* Units can spell one file differently, so a path that ends in the other is the same. */
 bool same_source_file(const char *a, const char *b);
+const struct language *unit__language(const struct unit *unit);
+const struct language *die_language(Dwarf_Die *die);
 bool unit__is_c(const struct unit *unit);
 bool unit__is_cplusplus(const struct unit *unit);
 bool unit__is_gcc_lto(const struct unit *unit);
-/* False for Go's older convention, which has all on the stack. */
-bool unit__has_go_registers(const struct unit *unit);

@@ -4,6 +4,10 @@
 
 #include "dwarf/die.h"
 #include "dwarf/index/index.h"
+#include "dwarf/instance.h"
+#include "dwarf/runtime-types.h"
+#include "dwarf/variants.h"
+#include "value/lang/lang.h"
 
 struct dwarf_type {
 	struct type type;
@@ -11,7 +15,7 @@ struct dwarf_type {
 	unsigned int dimension; /* of an array with several */
 };
 
-static struct error *type_table__fill(struct type_source *source, struct type *type);
+static void type_table__start(struct type_table *table);
 
 /* 0 where a bound is absent or computed. */
 static uint64_t subrange__count(Dwarf_Die *subrange)
@@ -210,8 +214,12 @@ struct error *type_table__get_die(struct type_table *table, Dwarf_Die spelt, str
 		spell_type(spelt, "", 0, &name);
 		TRY_ALLOC(own->type.name = strbuf__save(&name, &table->arena));
 		if (die_peel(spelt, &own->die)) {
-			table->source.fill = type_table__fill;
+			type_table__start(table);
 			own->type.source = &table->source;
+			own->type.language = die_language(&own->die);
+			own->type.own_name = die_name(&own->die);
+			if (own->type.language == &go_language)
+				own->type.go_kind = die_number(&own->die, DW_AT_go_kind, 0);
 			TRY(dwarf_type__classify(own));
 		}
 		TRY(hashmap__set(&table->by_die, (uintptr_t)spelt.addr, own));
@@ -329,6 +337,18 @@ static struct error *dwarf_type__note_method(struct dwarf_type *own, Dwarf_Die *
 	return NULL;
 }
 
+static struct error *parts__add_argument(Dwarf_Die *die, struct parts *parts)
+{
+	struct type *type = &parts->whole->type;
+
+	if (dwarf_tag(die) == DW_TAG_template_value_parameter)
+		type->number_argument =
+			type->number_argument ?: die_number(die, DW_AT_const_value, 0);
+	else if (!type->type_argument)
+		return type_table__of(parts->table, die, &type->type_argument);
+	return NULL;
+}
+
 static struct error *parts__add(Dwarf_Die *die, void *data)
 {
 	struct type_member member = { .is_base = dwarf_tag(die) == DW_TAG_inheritance };
@@ -341,7 +361,13 @@ static struct error *parts__add(Dwarf_Die *die, void *data)
 						      die_number(die, DW_AT_const_value, 0) });
 	if (dwarf_tag(die) == DW_TAG_subprogram)
 		return dwarf_type__note_method(parts->whole, die);
-	parts->whole->type.is_opaque |= dwarf_tag(die) == DW_TAG_variant_part;
+	if (dwarf_tag(die) == DW_TAG_template_type_parameter ||
+	    dwarf_tag(die) == DW_TAG_template_value_parameter)
+		return parts__add_argument(die, parts);
+	if (dwarf_tag(die) == DW_TAG_variant_part) {
+		parts->whole->type.is_opaque = true;
+		return type_table__read_variants(parts->table, die, &parts->whole->type.variants);
+	}
 	if (dwarf_hasattr(die, DW_AT_virtuality))
 		parts->whole->type.passing = PASSED_BY_ADDRESS;
 	/* DWARF 4 lists static members as declarations. */
@@ -417,8 +443,54 @@ static struct error *type_table__fill(struct type_source *source, struct type *t
 	return NULL;
 }
 
+static const char *outermost_scope(struct type *type)
+{
+	Dwarf_Die die = container_of(type, struct dwarf_type, type)->die, parent;
+	const char *name = NULL;
+
+	/* A type unit may define a type outside the namespaces that declare it. */
+	die_reference(&die, DW_AT_specification, &die);
+	for (; die_find_parent(&die, &parent); die = parent)
+		name = die_name(&parent);
+	return name;
+}
+
+static struct error *runtime_types(struct type_source *source, const struct runtime_type_list **ret)
+{
+	struct type_table *table = container_of(source, struct type_table, source);
+
+	*ret = &table->runtime_types;
+	return table->runtime_types.len ?
+		       NULL :
+		       debuginfo__list_runtime_types(table->debuginfo, &table->runtime_types);
+}
+
+static struct error *runtime_type(struct type_source *source, const struct runtime_type *known,
+				  struct type **ret)
+{
+	struct type_table *table = container_of(source, struct type_table, source);
+	Dwarf_Die die = {};
+
+	dwarf_offdie(debuginfo__dwarf(table->debuginfo), known->id, &die);
+	return type_table__get_die(table, die, ret);
+}
+
+static void type_table__start(struct type_table *table)
+{
+	if (!table->source.fill)
+		table->source = (struct type_source){
+			type_table__fill,
+			table->debuginfo ? debuginfo__dso(table->debuginfo) : NULL,
+			&table->arena,
+			outermost_scope,
+			runtime_types,
+			.runtime_type = runtime_type,
+		};
+}
+
 void type_table__cleanup(struct type_table *table)
 {
+	vec__cleanup(&table->runtime_types);
 	hashmap__cleanup(&table->by_die);
 	arena__cleanup(&table->arena);
 }

@@ -11,6 +11,7 @@ struct type_table {
 	struct debuginfo *debuginfo;
 	struct type_source source;
 	struct hashmap by_die;
+	struct runtime_type_list runtime_types;
 	struct arena arena;
 };
 

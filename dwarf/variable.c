@@ -112,6 +112,30 @@ static struct error *scope__variables(struct scope *scope, struct variable_list 
 	return NULL;
 }
 
+static enum die_step collect_parameter(Dwarf_Die *die, void *data)
+{
+	struct collection *collection = data;
+	struct variable variable;
+
+	if (dwarf_tag(die) == DW_TAG_GNU_formal_parameter_pack)
+		return DIE_ENTER;
+	if (dwarf_tag(die) != DW_TAG_formal_parameter)
+		return DIE_SKIP;
+	variable__read(die, &variable);
+	collection->err = vec__push(collection->list, variable);
+	return collection->err ? DIE_MATCH : DIE_SKIP;
+}
+
+/* Go's abstract DIEs lack the nameless results. Other compilers' concrete ones lack or reorder. */
+struct error *variables__parameters(struct instance *instance, struct variable_list *list)
+{
+	struct collection collection = { .list = list };
+	Dwarf_Die *die =
+		instance->unit->language == DW_LANG_Go ? &instance->scope.die : &instance->origin;
+
+	return die_find_child(die, collect_parameter, &collection, NULL, NULL) ?: collection.err;
+}
+
 static bool variable__is_declared_by(const struct variable *variable, uint32_t line)
 {
 	return variable->kind != VARIABLE_LOCAL || !line || variable->decl_line <= line;

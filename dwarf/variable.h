@@ -32,6 +32,8 @@ struct lexical_position {
 struct error *variables__visible(const struct lexical_position *point, struct variable_list *list);
 /* The same, leaving out every inner block. */
 struct error *variables__outermost(struct instance *instance, struct variable_list *list);
+/* Appends the parameters in order. Some may have no name. */
+struct error *variables__parameters(struct instance *instance, struct variable_list *list);
 /* Appends every parameter and local of @instance's function, whatever its block. */
 struct error *variables__declared(struct instance *instance, struct variable_list *list);
 /* Appends the variables that @instance's unit defines or declares outside functions. */

@@ -80,6 +80,11 @@ static inline uint64_t reader__uint(struct reader *reader, size_t size)
 	return le64toh(value);
 }
 
+static inline uint64_t low_bits(uint64_t number, unsigned int width)
+{
+	return width < 64 ? number & ((UINT64_C(1) << width) - 1) : number;
+}
+
 static inline int64_t sign_extend(uint64_t value, unsigned int bits)
 {
 	return bits && bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;

@@ -119,6 +119,7 @@ static struct error *read_resolve_options(const struct dwprobe_resolve_opts *giv
 		.no_kretprobes = opts.flags & DWPROBE_RESOLVE_RETURN_AT_EXITS,
 		.uretprobes = opts.flags & DWPROBE_RESOLVE_URETPROBE &&
 			      !(opts.flags & DWPROBE_RESOLVE_RETURN_AT_EXITS),
+		.shows_plainly = true,
 		.for_report = opts.flags & DWPROBE_RESOLVE_REPORT,
 	};
 	return NULL;

@@ -22,6 +22,7 @@ struct finder_options {
 	bool with_lines;    /* fill in plan_arg.lines */
 	bool with_offsets;  /* fill in plan_arg.offsets; they and the lines are tracefs's */
 	bool with_members;  /* fill in plan_arg.members: what "." or "->" can be followed by */
+	bool shows_plainly; /* strings and containers are their members, as tracefs needs them */
 	bool for_report;    /* keep going where no site can be probed, or has a requested value */
 	/* Each site gets these as hidden values, wherever they mean something. */
 	struct tested_value *tested;

@@ -23,7 +23,8 @@ struct hit {
 	unsigned int cpu;
 	char comm[COMM_SIZE];
 	const struct hit_value *values; /* one for each of site->args */
-	uint64_t frame; /* with tracer_options.frames, what site->frame gave; 0 if unknown */
+	uint64_t frame;	    /* with tracer_options.frames, what site->frame gave; 0 if unknown */
+	uint64_t goroutine; /* its ID; 0 if there is none */
 
 	/* With tracer_options.stack, one of these. */
 	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
@@ -31,9 +32,14 @@ struct hit {
 	bool kernel_stack_is_full; /* there was no room for more */
 };
 
-/* A key for the thread. Each CPU has an idle task, and all of those have the ID 0. */
+/* Process IDs have 22 bits. */
+#define GOROUTINE_PID_SHIFT 40
+
+/* A key for the goroutine or thread. Each CPU has an idle task, and all of those have the ID 0. */
 static inline uint64_t hit__thread(const struct hit *hit)
 {
+	if (hit->goroutine)
+		return (uint64_t)hit->pid << GOROUTINE_PID_SHIFT ^ hit->goroutine;
 	return hit->tid ? (uint64_t)hit->tid : ~(uint64_t)hit->cpu;
 }
 

@@ -216,8 +216,19 @@ const struct expr *expr__pieces(struct arena *arena, const struct expr_piece *it
 		       NULL;
 }
 
+static const struct expr *without_entry(const struct expr *expr, void *data UNUSED)
+{
+	return expr->kind == EXPR_ENTRY ? expr->entry : expr;
+}
+
+const struct expr *expr__at_entry(struct arena *arena, const struct expr *expr)
+{
+	return expr ? expr__rewrite(arena, expr, without_entry, NULL) : NULL;
+}
+
 const struct expr *expr__entry(struct arena *arena, const struct expr *operand)
 {
+	operand = expr__at_entry(arena, operand);
 	if (!operand || operand->kind == EXPR_CONST || operand->kind == EXPR_ADDR)
 		return operand;
 	return expr__new(arena, (struct expr){ .kind = EXPR_ENTRY, .entry = operand });
@@ -357,6 +368,20 @@ bool expr__contains(const struct expr *expr, enum expr_kind kind)
 			return true;
 	}
 	return expr->kind == kind;
+}
+
+bool expr__has_bits(const struct expr *expr, uint64_t bit_offset, uint64_t bits)
+{
+	uint64_t start = 0;
+
+	if (!expr || expr->kind != EXPR_PIECES)
+		return true;
+	array__for_each(piece, expr->pieces.items, expr->pieces.len) {
+		if (!piece->value && start < bit_offset + bits && bit_offset < start + piece->bits)
+			return false;
+		start += piece->bits;
+	}
+	return bit_offset + bits <= start;
 }
 
 bool expr__has_term(const struct expr *expr, const struct expr *term)

@@ -128,6 +128,8 @@ const struct expr *expr__task(struct arena *arena, enum task_fact fact);
 const struct expr *expr__comm(struct arena *arena);
 const struct expr *expr__text(struct arena *arena, const char *text);
 
+/* The same tree, for a site at the function's entry. */
+const struct expr *expr__at_entry(struct arena *arena, const struct expr *expr);
 /* The same tree, wholly in @arena. */
 const struct expr *expr__copy(struct arena *arena, const struct expr *expr);
 
@@ -143,6 +145,8 @@ const struct expr *expr__split_offset(const struct expr *expr, int64_t *offset);
 /* The operands, by number; NULL past the last. Pieces without a value are not counted. */
 const struct expr *expr__operand(const struct expr *expr, size_t index);
 bool expr__contains(const struct expr *expr, enum expr_kind kind);
+/* False where a piece is missing. @expr may be NULL. */
+bool expr__has_bits(const struct expr *expr, uint64_t bit_offset, uint64_t bits);
 /* Whether @expr is @term, or a sum with it. */
 bool expr__has_term(const struct expr *expr, const struct expr *term);
 bool expr__equal(const struct expr *a, const struct expr *b);

@@ -1,5 +1,8 @@
 #include "value/location.h"
 
+const char *const found_by_names[] = { "dwarf", "convention", "call-site", "data-flow",
+				       "companion" };
+
 static struct error *value__set(struct value *value, const struct expr *expr)
 {
 	TRY_ALLOC(expr);
@@ -13,6 +16,24 @@ static struct error *value__miss(struct value *value, enum unavailable reason)
 	return NULL;
 }
 
+struct error *location__of_register(unsigned int reg, struct arena *arena, struct location *ret)
+{
+	*ret = (struct location){ .kind = LOC_VALUE, .expr = expr__reg(arena, reg) };
+	return ret->expr ? NULL : error__no_memory();
+}
+
+bool location__equal(const struct location *a, const struct location *b)
+{
+	if (a->kind != b->kind || a->nr_pieces != b->nr_pieces || !expr__equal(a->expr, b->expr))
+		return false;
+	for (size_t i = 0; i < a->nr_pieces; i++) {
+		if (a->pieces[i].bits != b->pieces[i].bits ||
+		    !location__equal(&a->pieces[i].location, &b->pieces[i].location))
+			return false;
+	}
+	return true;
+}
+
 struct location location__narrow(struct location location, uint64_t *bit_offset, uint64_t bits)
 {
 	uint64_t start = 0;
@@ -21,8 +42,11 @@ struct location location__narrow(struct location location, uint64_t *bit_offset,
 		return location;
 	array__for_each(piece, location.pieces, location.nr_pieces) {
 		if (*bit_offset >= start && *bit_offset + bits <= start + piece->bits) {
+			struct location inner = piece->location;
+
 			*bit_offset += piece->bit_offset - start;
-			return piece->location;
+			inner.is_on_entry |= location.is_on_entry;
+			return inner;
 		}
 		start += piece->bits;
 	}
@@ -100,6 +124,11 @@ static struct error *pieces__read(struct location location, uint64_t bit_offset,
 struct error *location__read(struct location location, uint64_t bit_offset, unsigned int bits,
 			     struct arena *arena, struct value *ret)
 {
+	if (location.is_on_entry) {
+		location.is_on_entry = false;
+		TRY(location__read(location, bit_offset, bits, arena, ret));
+		return ret->expr ? value__set(ret, expr__entry(arena, ret->expr)) : NULL;
+	}
 	location = location__narrow(location, &bit_offset, bits);
 	switch (location.kind) {
 	case LOC_MISSING:
@@ -144,7 +173,7 @@ struct error *location__read_object(struct location location, uint64_t bit_offse
 	bool any = false;
 
 	location = location__narrow(location, &bit_offset, bits);
-	if (location.kind == LOC_MEMORY && bit_offset % 8 == 0)
+	if (location.kind == LOC_MEMORY && bit_offset % 8 == 0 && !location.is_on_entry)
 		return value__set(
 			ret,
 			expr__load(arena, expr__add(arena, location.expr, (int64_t)bit_offset / 8),
@@ -170,5 +199,7 @@ struct error *location__address(struct location location, uint64_t bit_offset, u
 		return value__miss(ret, location.reason);
 	if (location.kind != LOC_MEMORY || bit_offset % 8)
 		return value__miss(ret, UNAVAIL_NO_ADDRESS);
+	if (location.is_on_entry)
+		location.expr = expr__entry(arena, location.expr);
 	return value__set(ret, expr__add(arena, location.expr, (int64_t)bit_offset / 8));
 }

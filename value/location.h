@@ -13,11 +13,25 @@ enum location_kind {
 	LOC_PIECES,
 };
 
+/* How a value was found where the DWARF gives none. The names are part of the JSON contract. */
+enum found_by {
+	FOUND_IN_DWARF,
+	FOUND_BY_CONVENTION,
+	FOUND_AT_CALL_SITE,
+	FOUND_BY_DATA_FLOW,
+	FOUND_BY_COMPANION,
+};
+
+extern const char *const found_by_names[FOUND_BY_COMPANION + 1];
+
 struct location {
 	enum location_kind kind;
 	enum unavailable reason; /* LOC_MISSING */
 	const struct expr *expr;
+	enum found_by found_by;
+	uint8_t vector_reg; /* if it is missing because it lies in one, its DWARF number; else 0 */
 	bool in_user_memory;
+	bool is_on_entry; /* registers and memory are those of the function's entry */
 	struct bytes bytes;
 	void *pointee; /* as whoever made the location knows it; in DWARF, a DIE */
 	int64_t offset;
@@ -42,6 +56,10 @@ static inline struct location location__missing(enum unavailable reason)
 	return (struct location){ .kind = LOC_MISSING, .reason = reason };
 }
 
+struct error *location__of_register(unsigned int reg, struct arena *arena, struct location *ret);
+
+/* For one that has no constant and no pointee. */
+bool location__equal(const struct location *a, const struct location *b);
 /* Steps into the one piece that holds all of a part, if there is one, and adjusts its offset. */
 struct location location__narrow(struct location location, uint64_t *bit_offset, uint64_t bits);
 

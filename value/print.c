@@ -8,6 +8,7 @@
 
 #include "lib/errno-name.h"
 #include "lib/text.h"
+#include "value/view.h"
 
 /* Unions and damaged types can describe far more members than an object has bytes. */
 #define MAX_DEPTH 32
@@ -20,17 +21,18 @@ struct formatter {
 	struct value_style style;
 	struct bytes object;
 	unsigned int depth, nr_parts;
-	enum unavailable missing; /* why the first missing part is */
+	struct value_marks marks;
 };
 
 /* Some bits of the object. */
 struct bit_range {
 	uint64_t start, bits;
+	uint64_t block; /* the byte at which what they lead to is recorded */
 };
 
 static void put_missing(struct formatter *formatter, enum unavailable reason)
 {
-	formatter->missing = formatter->missing ?: reason;
+	formatter->marks.missing = formatter->marks.missing ?: reason;
 	if (!formatter->out)
 		json__null(formatter->parent, formatter->key);
 	else
@@ -116,19 +118,13 @@ static void put_label(struct formatter *formatter, size_t index, const char *nam
 
 static bool formatter__has(const struct formatter *formatter, struct bit_range at)
 {
-	const struct expr *value = formatter->style.value;
-	uint64_t size = formatter->object.size * 8, start = 0;
+	struct value_format format = formatter->style.format;
+	uint64_t size = formatter->object.size * 8;
 
 	if (at.start > size || at.bits > size - at.start)
 		return false;
-	if (!value || value->kind != EXPR_PIECES)
-		return true;
-	array__for_each(piece, value->pieces.items, value->pieces.len) {
-		if (!piece->value && start < at.start + at.bits && at.start < start + piece->bits)
-			return false;
-		start += piece->bits;
-	}
-	return at.start + at.bits <= start;
+	return (!format.count && at.start >= format.size * UINT64_C(8)) ||
+	       expr__has_bits(formatter->style.value, at.start, at.bits);
 }
 
 static unsigned __int128 formatter__read(const struct formatter *formatter, struct bit_range at)
@@ -224,32 +220,65 @@ static bool formatter__is_spent(const struct formatter *formatter)
 }
 
 /* Those of bases and anonymous records count as the record's own, as they do in the source. */
-static void put_members(struct formatter *formatter, const struct type *record, uint64_t start,
-			size_t *nr_shown)
+static void put_members(struct formatter *formatter, const struct type *record,
+			struct bit_range whole, size_t *nr_shown)
 {
 	formatter->depth++;
 	array__for_each(member, record->members, record->nr_members) {
-		struct bit_range at = { start + member->bit_offset,
-					member->bit_size ?: member->type->size * 8 };
+		struct bit_range at = { whole.start + member->bit_offset,
+					member->bit_size ?: member->type->size * 8, whole.block };
+		/* A base that has a view has no members to give. */
+		const char *name = member->name ?:
+					   member->type->view && !member->is_virtual ?
+					   member->type->name :
+					   NULL;
 
+		whole.block += member->is_virtual ? 0 : member->type->followed.size;
 		formatter->nr_parts++;
 		if (formatter__is_spent(formatter))
 			break;
-		if (!member->name && !member->is_virtual && member->type->kind == TYPE_RECORD)
-			put_members(formatter, member->type, at.start, nr_shown);
-		if (!member->name)
+		if (!name && !member->is_virtual && member->type->kind == TYPE_RECORD)
+			put_members(formatter, member->type, at, nr_shown);
+		if (!name)
 			continue;
-		put_label(formatter, (*nr_shown)++, member->name);
+		put_label(formatter, (*nr_shown)++, record->view ? NULL : name);
 		put_typed(formatter, member->type, at);
 	}
 	formatter->depth--;
+}
+
+static void put_cut(struct formatter *formatter)
+{
+	formatter->marks.is_cut = true;
+	if (formatter->out)
+		strbuf__puts(formatter->out, "...");
+}
+
+/* @at is that of the first. */
+static void put_elements(struct formatter *formatter, const struct type *element, uint64_t count,
+			 struct bit_range at)
+{
+	struct json outer = put_start(formatter, '[');
+	uint64_t i = 0;
+
+	formatter->depth++;
+	for (; i < count && !formatter__is_spent(formatter); i++) {
+		formatter->nr_parts++;
+		put_label(formatter, i, NULL);
+		put_typed(formatter, element, at);
+		at.start += at.bits;
+		at.block += element->followed.size;
+	}
+	put_end(formatter, ']', outer);
+	formatter->depth--;
+	if (i < count)
+		put_cut(formatter);
 }
 
 static void put_array(struct formatter *formatter, const struct type *type, struct bit_range at)
 {
 	const struct type *element = type->target;
 	uint64_t bits = element ? element->size * 8 : 0;
-	struct json outer;
 
 	if (bits == 8 && element->is_char && element->name && !strstr(element->name, "signed") &&
 	    strstr(element->name, "char") && formatter__has(formatter, at)) {
@@ -258,15 +287,170 @@ static void put_array(struct formatter *formatter, const struct type *type, stru
 		put_string(formatter, text, strnlen(text, at.bits / 8), '"');
 		return;
 	}
-	formatter->depth++;
-	outer = put_start(formatter, '[');
-	for (uint64_t i = 0; bits && i < type->count && !formatter__is_spent(formatter); i++) {
-		formatter->nr_parts++;
-		put_label(formatter, i, NULL);
-		put_typed(formatter, element, (struct bit_range){ at.start + i * bits, bits });
+	put_elements(formatter, element, bits ? type->count : 0,
+		     (struct bit_range){ at.start, bits, at.block });
+}
+
+/* These put the reason, and give false, for what is missing. */
+static bool formatter__get_field(struct formatter *formatter, struct bit_range at,
+				 struct field field, uint64_t *ret)
+{
+	struct bit_range own = { at.start + field.bit_offset, field.bits, 0 };
+
+	if (field.bits && !formatter__has(formatter, own)) {
+		put_missing(formatter, UNAVAIL_OPTIMIZED_OUT);
+		return false;
 	}
-	put_end(formatter, ']', outer);
-	formatter->depth--;
+	if (field.bits)
+		*ret = formatter__read(formatter, own);
+	return true;
+}
+
+static bool formatter__get_block(struct formatter *formatter, const struct view *view,
+				 struct bit_range *at)
+{
+	uint64_t end = at->block + view__block_size(view);
+
+	if (end > formatter->object.size || formatter->object.data[at->block]) {
+		put_missing(formatter,
+			    end > formatter->object.size ? UNAVAIL_NEEDS_BPF : UNAVAIL_FAULT);
+		return false;
+	}
+	*at = (struct bit_range){ (at->block + BLOCK_HEADER_SIZE) * 8, at->bits, end };
+	return true;
+}
+
+/* Moves @at to the inner object, or to the first of them. */
+static bool formatter__enter_view(struct formatter *formatter, const struct view *view,
+				  struct bit_range *at)
+{
+	at->bits = view->inner->size * 8;
+	if (view->pointer.bits)
+		return formatter__get_block(formatter, view, at);
+	at->start += view->offset * 8;
+	return true;
+}
+
+static void put_one(struct formatter *formatter, const struct view *view, struct bit_range at)
+{
+	uint64_t pointer = 1;
+
+	if (!formatter__get_field(formatter, at, view->pointer, &pointer))
+		return;
+	if (!pointer && view->kind == VIEW_COUNT) {
+		put_digits(formatter, "0");
+	} else if (view->pointer.bits && (!pointer || !view->capacity)) {
+		put_hex(formatter, pointer);
+		if (pointer)
+			put_cut(formatter);
+	} else if (formatter__enter_view(formatter, view, &at)) {
+		put_typed(formatter, view->inner, at);
+	}
+}
+
+static void put_sequence(struct formatter *formatter, const struct view *view, struct bit_range at)
+{
+	uint64_t length = view->fixed_length, pointer = 0, count;
+
+	if (!formatter__get_field(formatter, at, view->length, &length) ||
+	    ((length || view->length_is_end) &&
+	     !formatter__get_field(formatter, at, view->pointer, &pointer)))
+		return;
+	length -= view->length_is_end ? pointer : 0;
+	if (length > INT64_MAX || (!view->pointer.bits && length > view->fixed_length))
+		return put_missing(formatter, UNAVAIL_OUT_OF_RANGE);
+	length /= view->length_is_end ? MAX(view->inner->size, 1) : 1;
+	count = MIN(length, view->capacity);
+	if (count && !formatter__enter_view(formatter, view, &at))
+		return;
+	if (view->kind != VIEW_TEXT)
+		put_elements(formatter, view->inner, count, at);
+	else if (count && !formatter__has(formatter, (struct bit_range){ at.start, count * 8, 0 }))
+		put_missing(formatter, UNAVAIL_OPTIMIZED_OUT);
+	else
+		put_string(formatter,
+			   count ? (const char *)formatter->object.data + at.start / 8 : "", count,
+			   '"');
+	if (count < length)
+		put_cut(formatter);
+}
+
+/* An object of one member. @put writes its value. */
+static void put_labelled(struct formatter *formatter, const char *name, const struct view *view,
+			 struct bit_range at,
+			 void (*put)(struct formatter *, const struct view *, struct bit_range))
+{
+	struct json outer = put_start(formatter, '{');
+
+	put_label(formatter, 0, name);
+	put(formatter, view, at);
+	put_end(formatter, '}', outer);
+}
+
+static void put_alternative(struct formatter *formatter, const struct alternative *chosen,
+			    struct bit_range at)
+{
+	struct json outer;
+
+	if (!chosen->type)
+		return chosen->name ? put_name(formatter, chosen->name) :
+				      put_missing(formatter, UNAVAIL_EMPTY);
+	if (!chosen->name)
+		return put_typed(formatter, chosen->type, at);
+	outer = put_start(formatter, '{');
+	put_label(formatter, 0, chosen->name);
+	put_typed(formatter, chosen->type, at);
+	put_end(formatter, '}', outer);
+}
+
+static void put_choice(struct formatter *formatter, const struct view *view, struct bit_range at)
+{
+	struct bit_range block = { .bits = 64, .block = at.block };
+	const struct alternative *chosen;
+	char address[24];
+	uint64_t tag = 0;
+
+	if (!formatter__get_field(formatter, at, view->tag, &tag))
+		return;
+	if (view->kind == VIEW_DYNAMIC && tag) {
+		if (!formatter__get_block(formatter, view, &block))
+			return;
+		tag = formatter__read(formatter, block);
+		at.block = block.block;
+	}
+	chosen = view__choose(view, tag);
+	if (chosen)
+		return put_alternative(formatter, chosen, at);
+	if (view->kind != VIEW_DYNAMIC)
+		return put_missing(formatter, UNAVAIL_OUT_OF_RANGE);
+	snprintf(address, sizeof(address), "0x%" PRIx64, tag);
+	put_labelled(formatter, type__enumerator_name(view->inner, tag) ?: address,
+		     &(struct view){ VIEW_ONE, .pointer = view->pointer }, at, put_one);
+}
+
+static void put_view(struct formatter *formatter, const struct type *type, struct bit_range at)
+{
+	const struct view *view = type->view;
+	size_t nr_shown = 0;
+	struct json outer;
+
+	formatter->nr_parts++;
+	switch (view->kind) {
+	case VIEW_ONE:
+		return put_one(formatter, view, at);
+	case VIEW_SEQUENCE:
+	case VIEW_TEXT:
+		return put_sequence(formatter, view, at);
+	case VIEW_COUNT:
+		return put_labelled(formatter, "len", view, at, put_one);
+	case VIEW_CHOICE:
+	case VIEW_DYNAMIC:
+		return put_choice(formatter, view, at);
+	case VIEW_TUPLE:
+		outer = put_start(formatter, '[');
+		put_members(formatter, type, at, &nr_shown);
+		return put_end(formatter, ']', outer);
+	}
 }
 
 static void put_typed(struct formatter *formatter, const struct type *type, struct bit_range at)
@@ -275,12 +459,14 @@ static void put_typed(struct formatter *formatter, const struct type *type, stru
 
 	if (formatter__is_spent(formatter)) {
 		put_missing(formatter, UNAVAIL_TOO_LARGE);
+	} else if (type->view) {
+		put_view(formatter, type, at);
 	} else if (type->kind == TYPE_VOID || type__is_unshowable(type)) {
 		put_missing(formatter, UNAVAIL_UNKNOWN_TYPE);
 	} else if (type->kind == TYPE_RECORD) {
 		struct json outer = put_start(formatter, '{');
 
-		put_members(formatter, type, at.start, &nr_shown);
+		put_members(formatter, type, at, &nr_shown);
 		put_end(formatter, '}', outer);
 	} else if (type->kind == TYPE_ARRAY) {
 		put_array(formatter, type, at);
@@ -349,7 +535,8 @@ static void put_formatted(struct formatter *formatter, const struct type *type, 
 {
 	enum format_kind kind = formatter->style.format.kind;
 
-	if (kind == FORMAT_RECORD && type)
+	if (type && (kind == FORMAT_RECORD ||
+		     (type->view && type->kind == TYPE_ENUM && !formatter->style.as_cast)))
 		put_typed(formatter, type, at);
 	else if (!at.bits || !formatter__has(formatter, at))
 		put_missing(formatter, UNAVAIL_OPTIMIZED_OUT);
@@ -379,11 +566,11 @@ static void put_string_value(struct formatter *formatter, const struct hit_value
 		put_bytes(formatter, value->data, "");
 	else
 		put_string(formatter, (const char *)value->data.data, value->data.size, '"');
-	if (value->truncated && formatter->out)
-		strbuf__puts(formatter->out, "...");
+	if (value->truncated)
+		put_cut(formatter);
 }
 
-static enum unavailable put_value(struct formatter formatter, const struct hit_value *value)
+static struct value_marks put_value(struct formatter formatter, const struct hit_value *value)
 {
 	struct value_style style = formatter.style;
 	struct value_format format = style.format;
@@ -396,7 +583,8 @@ static enum unavailable put_value(struct formatter formatter, const struct hit_v
 		   (value_format__is_text(format) || format.kind == FORMAT_BYTES)) {
 		put_string_value(&formatter, value);
 	} else if (!format.count) {
-		put_formatted(&formatter, type, (struct bit_range){ 0, bits });
+		put_formatted(&formatter, type,
+			      (struct bit_range){ 0, bits, first_block(format.size) });
 	} else {
 		struct json outer = put_start(&formatter, '[');
 
@@ -407,22 +595,22 @@ static enum unavailable put_value(struct formatter formatter, const struct hit_v
 				put_string_value(&formatter, &value->items[i]);
 			else
 				put_formatted(&formatter, type,
-					      (struct bit_range){ i * bits, bits });
+					      (struct bit_range){ i * bits, bits, 0 });
 		}
 		put_end(&formatter, ']', outer);
 	}
-	return formatter.missing;
+	return formatter.marks;
 }
 
-enum unavailable hit_value__format(const struct hit_value *value, struct value_style style,
-				   struct strbuf *out)
+struct value_marks hit_value__format(const struct hit_value *value, struct value_style style,
+				     struct strbuf *out)
 {
 	return put_value((struct formatter){ .out = out, .style = style, .object = value->data },
 			 value);
 }
 
-enum unavailable hit_value__write_json(const struct hit_value *value, struct value_style style,
-				       struct json parent, const char *key)
+struct value_marks hit_value__write_json(const struct hit_value *value, struct value_style style,
+					 struct json parent, const char *key)
 {
 	return put_value(
 		(struct formatter){

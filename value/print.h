@@ -40,11 +40,13 @@ struct value_style {
 /* Enums are recorded in hex whatever their sign, so their type decides. */
 bool value_style__is_signed(struct value_style style);
 
-/*
- * A value or a member that is unavailable is null in JSON, and otherwise its reason in angle
- * brackets. Both give the first such reason.
- */
-enum unavailable hit_value__format(const struct hit_value *value, struct value_style style,
-				   struct strbuf *out);
-enum unavailable hit_value__write_json(const struct hit_value *value, struct value_style style,
-				       struct json parent, const char *key);
+struct value_marks {
+	enum unavailable missing; /* why the first part is that could not be shown */
+	bool is_cut;		  /* some text or sequence goes on */
+};
+
+/* What is unavailable is null in JSON, and otherwise its reason in angle brackets. */
+struct value_marks hit_value__format(const struct hit_value *value, struct value_style style,
+				     struct strbuf *out);
+struct value_marks hit_value__write_json(const struct hit_value *value, struct value_style style,
+					 struct json parent, const char *key);

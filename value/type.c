@@ -11,11 +11,24 @@
 
 struct error *type__fill(struct type *type)
 {
-	if (!type->source)
+	if (!type->source || type->is_filled)
 		return NULL;
 	TRY(type->source->fill(type->source, type));
-	type->source = NULL;
+	type->is_filled = true;
 	return NULL;
+}
+
+struct type type__shell(const struct type *type)
+{
+	struct type shell = *type;
+
+	shell.target = type->kind == TYPE_ARRAY ? type->target : NULL;
+	shell.variants = shell.view = NULL;
+	shell.type_argument = NULL;
+	shell.source = NULL;
+	shell.language = NULL;
+	shell.own_name = NULL;
+	return shell;
 }
 
 /* The way from the record that is searched to one inside it. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "lib/address.h"
 #include "lib/arena.h"
 #include "lib/vec.h"
 
@@ -42,9 +43,38 @@ struct enumerator {
 	uint64_t value; /* sign-extended if the enum is signed */
 };
 
+/* A type that a Go program describes at run time. */
+struct runtime_type {
+	const char *name;
+	struct elf_addr addr;
+	uint64_t id; /* by which its source knows it */
+};
+
+struct runtime_type_list {
+	VEC_FIELDS(struct runtime_type);
+};
+
 /* Fills in the parts of a type when they are first needed. */
 struct type_source {
 	struct error *(*fill)(struct type_source *source, struct type *type);
+
+	/* The rest is for types that have a language. */
+	struct dso *dso;
+	struct arena *arena;
+	/* The first name of those that qualify it, or NULL. */
+	const char *(*outermost_scope)(struct type *type);
+	struct error *(*runtime_types)(struct type_source *source,
+				       const struct runtime_type_list **ret);
+	struct error *(*runtime_type)(struct type_source *source, const struct runtime_type *known,
+				      struct type **ret);
+	struct type *runtime_names; /* kept here by value/lang/ */
+};
+
+/* What a probe reads besides an object, to show it. See value/view.h. */
+struct followed {
+	uint32_t size; /* in bytes */
+	uint32_t nr_reads;
+	uint64_t pattern; /* equal for types that are read alike */
 };
 
 struct type {
@@ -67,13 +97,27 @@ struct type {
 	struct enumerator *enumerators;
 	size_t nr_enumerators;
 
-	struct type_source *source; /* NULL once filled */
+	struct view *variants;	    /* of a record that has those in place of members */
+	struct type *type_argument; /* of a template or a generic: the first of each kind */
+	uint64_t number_argument;
+
+	struct view *view;	  /* after type__find_view() */
+	struct followed followed; /* in a plan */
+
+	struct type_source *source; /* NULL if it is made whole */
+	bool is_filled, has_sought_view;
+	const struct language *language; /* or NULL */
+	const char *own_name;		 /* without typedefs, qualifiers and scopes; or NULL */
+	uint8_t go_kind;
 };
+
+/* A copy without the ties to its source, and to what it points at. */
+struct type type__shell(const struct type *type);
 
 /* Whether it is a record that its members, if any, do not show. */
 static inline bool type__is_unshowable(const struct type *type)
 {
-	return type->kind == TYPE_RECORD && (type->is_opaque || type->is_vector);
+	return type->kind == TYPE_RECORD && !type->view && (type->is_opaque || type->is_vector);
 }
 
 /* A float or a double, not a complex or decimal number of their size. @type may be NULL. */
@@ -103,7 +147,7 @@ const char *type__enumerator_name(const struct type *type, uint64_t value);
 
 /* A part of an object that has no parts itself. */
 struct scalar {
-	const struct type *type;
+	struct type *type;
 	uint64_t bit_offset, bits;
 	bool is_bitfield;
 	bool is_repeated; /* it lies in an array of several elements */

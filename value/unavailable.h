@@ -30,6 +30,8 @@
 	X(ENTRY_NOT_SEEN, "entry-not-seen", "the start of this call was not seen")                 \
 	X(DIVISION_BY_ZERO, "division-by-zero", "it divides by zero")                              \
 	X(OUT_OF_RANGE, "out-of-range", "an index, a length or a shift is out of range")           \
+	X(INACTIVE, "inactive-variant", "another variant is active")                               \
+	X(EMPTY, "empty", "it is an optional that holds no value")                                 \
 	X(NO_PATH, "no-path", "it is a pipe, a socket or another file that no mount leads to")     \
 	X(FAULT, "fault", "the memory could not be read")
 

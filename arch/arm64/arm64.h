@@ -145,6 +145,8 @@ struct operand arm64__base_operand(uint8_t reg, uint8_t size);
 struct operand arm64__data_operand(uint8_t reg, uint8_t size);
 struct operand arm64__memory_operand(uint8_t base, uint64_t offset, uint8_t size);
 bool arm64__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
+#define ARM64_V0 64
+bool arm64__float_effects(struct bytes code, struct elf_addr addr, struct float_effects *ret);
 void arm64__memory_operation(uint32_t word, struct elf_addr addr, struct operation *op);
 
 /* Whether Capstone, which arm64__format() needs, can be loaded. */

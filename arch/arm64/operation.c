@@ -34,7 +34,7 @@ static uint8_t width_of(uint32_t word)
 	return arm64__bit(word, 31) ? 8 : 4;
 }
 
-static uint64_t low_bits(unsigned int count)
+static uint64_t low_mask(unsigned int count)
 {
 	return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
@@ -95,13 +95,13 @@ static uint64_t logical_mask(uint32_t word)
 	uint32_t length_code = arm64__bit(word, 22) << 6 | (~ones & 0x3f) | 1;
 	unsigned int size = 1U << (31 - __builtin_clz(length_code));
 	unsigned int rotation = arm64__field(word, 21, 16) % size;
-	uint64_t mask = low_bits(ones % size + 1);
+	uint64_t mask = low_mask(ones % size + 1);
 
 	if (rotation)
-		mask = (mask >> rotation | mask << (size - rotation)) & low_bits(size);
+		mask = (mask >> rotation | mask << (size - rotation)) & low_mask(size);
 	for (; size < 64; size *= 2)
 		mask |= mask << size;
-	return mask & low_bits(8 * width_of(word));
+	return mask & low_mask(8 * width_of(word));
 }
 
 static enum operation_kind logical_kind(uint32_t word)
@@ -129,7 +129,7 @@ static void move_wide(uint32_t word, struct operation *op)
 	uint64_t value = (uint64_t)arm64__field(word, 20, 5) << (16 * arm64__field(word, 22, 21));
 
 	if (!arm64__bit(word, 30))
-		value = ~value & low_bits(8 * width_of(word));
+		value = ~value & low_mask(8 * width_of(word));
 	if (arm64__bit(word, 29)) /* movk keeps the other bits */
 		set(op, OPERATION_OTHER, destination(word), destination(word), constant(value));
 	else
@@ -148,7 +148,7 @@ static void bitfield(uint32_t word, struct operation *op)
 		set(op, OPERATION_MOVE_SIGNED, result,
 		    arm64__data_operand(arm64__rn(word), (top + 1) / 8), (struct operand){});
 	else if (is_unsigned && !rotation)
-		set(op, OPERATION_AND, result, source, constant(low_bits(top + 1)));
+		set(op, OPERATION_AND, result, source, constant(low_mask(top + 1)));
 	else if (is_unsigned && top + 1 == rotation)
 		set(op, OPERATION_SHIFT_LEFT, result, source, constant(shift));
 	else if (is_unsigned && top == 31 && top < rotation)

@@ -298,3 +298,47 @@ bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *r
 	place_operands(ret, &insn, described);
 	return true;
 }
+
+static bool copies_float(ZydisMnemonic mnemonic)
+{
+	static const ZydisMnemonic copies[] = {
+		ZYDIS_MNEMONIC_MOVSS,	ZYDIS_MNEMONIC_MOVSD,	ZYDIS_MNEMONIC_MOVD,
+		ZYDIS_MNEMONIC_MOVQ,	ZYDIS_MNEMONIC_MOVAPS,	ZYDIS_MNEMONIC_MOVAPD,
+		ZYDIS_MNEMONIC_MOVUPS,	ZYDIS_MNEMONIC_MOVUPD,	ZYDIS_MNEMONIC_VMOVSS,
+		ZYDIS_MNEMONIC_VMOVSD,	ZYDIS_MNEMONIC_VMOVD,	ZYDIS_MNEMONIC_VMOVQ,
+		ZYDIS_MNEMONIC_VMOVAPS, ZYDIS_MNEMONIC_VMOVAPD,
+	};
+
+	array__for_each(copy, copies, ARRAY_SIZE(copies)) {
+		if (*copy == mnemonic)
+			return true;
+	}
+	return false;
+}
+
+static struct operand float_operand(const ZydisDecodedOperand *from, uint64_t next_insn)
+{
+	uint8_t reg =
+		from->type == ZYDIS_OPERAND_TYPE_REGISTER ? dwarf_number(from->reg.value) : NO_REG;
+
+	return reg >= X86_XMM0 && reg < X86_XMM0 + NR_XMM ? register_operand(reg, from->size / 8) :
+							    operand_of(from, next_insn);
+}
+
+bool x86__float_effects(struct bytes code, struct elf_addr addr, struct float_effects *ret)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction insn;
+
+	if (!x86__decode(code, &insn, operands))
+		return false;
+	*ret = (struct float_effects){
+		.written = low_bits(effects_of(&insn, operands).regs_written >> X86_XMM0, NR_XMM)
+	};
+	/* The string instruction that is also called movsd shows no operand. */
+	if (copies_float(insn.mnemonic) && insn.operand_count_visible == 2) {
+		ret->to = float_operand(&operands[0], addr.v + insn.length);
+		ret->from = float_operand(&operands[1], addr.v + insn.length);
+	}
+	return true;
+}

@@ -8,7 +8,7 @@
 /* What the dynamic segment says. */
 struct dynamic {
 	bool is_library;
-	struct bytes relocations, symbols, strings;
+	struct bytes relocations, calls, symbols, strings;
 };
 
 static struct bytes dso__stored_at(const struct dso *dso, uint64_t addr, size_t most)
@@ -42,6 +42,7 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 	return (struct dynamic){
 		.is_library = !entries.failed && !is_program,
 		.relocations = dso__stored_at(dso, values[DT_RELA], values[DT_RELASZ]),
+		.calls = dso__stored_at(dso, values[DT_JMPREL], values[DT_PLTRELSZ]),
 		.symbols = dso__stored_at(dso, values[DT_SYMTAB], SIZE_MAX),
 		.strings = dso__stored_at(dso, values[DT_STRTAB], values[DT_STRSZ]),
 	};
@@ -111,6 +112,50 @@ bool dso__tls_block(struct dso *dso, struct tls_block *ret)
 	else
 		ret->offset = (int64_t)(ARM64_TLS_GAP + ((tls->p_vaddr - ARM64_TLS_GAP) & mask));
 	return true;
+}
+
+bool dso__tls_request(struct dso *dso, uint64_t offset, struct tls_request *ret)
+{
+	bool is_x86 = dso->arch->elf_machine == EM_X86_64;
+	const uint32_t types[] = { is_x86 ? R_X86_64_DTPMOD64 : R_AARCH64_TLS_DTPMOD,
+				   is_x86 ? R_X86_64_TLSDESC : R_AARCH64_TLSDESC };
+	struct dynamic dynamic = dso__dynamic(dso);
+	int best = 0;
+	Elf64_Rela rela;
+	Elf64_Sym symbol;
+
+	if (!dynamic.is_library ||
+	    (dynamic.strings.size &&
+	     memmem(dynamic.strings.data, dynamic.strings.size, "libc.so", sizeof("libc.so"))) ||
+	    (dynamic.strings.size &&
+	     memmem(dynamic.strings.data, dynamic.strings.size, "libc.musl", strlen("libc.musl"))))
+		return false;
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(types); i++) {
+		dynamic.relocations = i == ARRAY_SIZE(types) ? dynamic.calls : dynamic.relocations;
+		for (size_t at = 0; dynamic__next(&dynamic, types[i % 2], &at, &rela, &symbol);) {
+			bool is_named = ELF64_R_SYM(rela.r_info);
+			uint64_t start = symbol.st_value + rela.r_addend;
+			/* Another binary may define a name too. The library then uses that one. */
+			int rank = !is_named ? 2 : offset - start < symbol.st_size ? 3 : 1;
+
+			if ((is_named && symbol.st_shndx == SHN_UNDEF) || rank <= best)
+				continue;
+			best = rank;
+			*ret = (struct tls_request){ { rela.r_offset },
+						     i % 2,
+						     (int64_t)(offset - start) };
+			/* The linker itself fills in the offset of a request without a name. */
+			if (!is_named && !ret->is_descriptor) {
+				struct reader word = reader__at(
+					dso__stored_at(dso, rela.r_offset + sizeof(start),
+						       sizeof(start)),
+					0);
+
+				ret->offset -= (int64_t)reader__uint(&word, sizeof(start));
+			}
+		}
+	}
+	return best;
 }
 
 bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)

@@ -14,6 +14,17 @@ struct tls_block {
 /* False for a library that reaches its thread-locals only through __tls_get_addr(). */
 bool dso__tls_block(struct dso *dso, struct tls_block *ret);
 
+/* How glibc's __tls_get_addr() or a descriptor finds a library's thread-local. */
+struct tls_request {
+	/* A pair of words: the module's number and an offset; or a function and its argument. */
+	struct elf_addr slot;
+	bool is_descriptor;
+	int64_t offset; /* from what that request gives */
+};
+
+/* For the one at @offset of the library's block. False with another C library. */
+bool dso__tls_request(struct dso *dso, uint64_t offset, struct tls_request *ret);
+
 /*
  * The word through which a library reaches its exported variable at @addr, if there is one. The
  * program may hold a copy of such a variable, and the library's own then never changes.

@@ -7,6 +7,7 @@
 #include "dso/kernel/btf-data.h"
 #include "dso/target.h"
 #include "dwarf/btf/type.h"
+#include "value/lang/lang.h"
 
 #define WORD 8
 
@@ -100,98 +101,33 @@ void btf_info__delete(struct btf_info *info)
 	free(info);
 }
 
-/* Hands out registers and stack slots as the calling convention does. */
-struct argument_cursor {
-	const struct arch *arch;
-	struct arena *arena;
-	size_t next_reg;
-	uint64_t next_slot;
-	bool is_lost; /* after a parameter whose place BTF does not settle */
-};
-
-static struct location in_register(struct argument_cursor *cursor)
-{
-	return (struct location){ .kind = LOC_VALUE,
-				  .expr = expr__reg(cursor->arena,
-						    cursor->arch->arg_regs[cursor->next_reg++]) };
-}
-
-/* Where floats and members that are packed or over-aligned go, BTF does not say for sure. */
-static struct error *is_plain(struct type *type, unsigned int depth, bool *ret)
-{
-	TRY(type__fill(type));
-	*ret = type->size && type->size <= (type->kind == TYPE_RECORD ? 2 * WORD : WORD) &&
-	       type->kind != TYPE_FLOAT && depth < WORD;
-	if (*ret && type->kind == TYPE_ARRAY)
-		return is_plain(type->target, depth + 1, ret);
-	array__for_each(member, type->members, type->nr_members) {
-		if (!*ret || !member->type->size)
-			continue;
-		TRY(is_plain(member->type, depth + 1, ret));
-		if (!member->bit_size && member->type->kind != TYPE_RECORD &&
-		    member->type->kind != TYPE_ARRAY)
-			*ret &= member->bit_offset % (8 * member->type->size) == 0;
-	}
-	return NULL;
-}
-
-static struct error *place_parameter(struct argument_cursor *cursor, struct type *type,
-				     struct location *ret)
-{
-	const struct arch *arch = cursor->arch;
-	size_t words = roundup(type->size, WORD) / WORD;
-	struct location_piece *halves;
-	bool plain;
-
-	TRY(is_plain(type, 0, &plain));
-	/* A pair that does not fit in the registers is placed differently on each architecture. */
-	cursor->is_lost |= !plain || (words == 2 && cursor->next_reg + 2 > arch->nr_arg_regs);
-	if (cursor->is_lost) {
-		*ret = location__missing(UNAVAIL_UNSUPPORTED);
-	} else if (words == 2) {
-		TRY_ALLOC(halves = arena__array(cursor->arena, struct location_piece, 2));
-		array__for_each(half, halves, 2) {
-			*half = (struct location_piece){ in_register(cursor), 0, 8 * WORD };
-			TRY_ALLOC(half->location.expr);
-		}
-		*ret = (struct location){ .kind = LOC_PIECES, .pieces = halves, .nr_pieces = 2 };
-	} else if (cursor->next_reg < arch->nr_arg_regs) {
-		*ret = in_register(cursor);
-		TRY_ALLOC(ret->expr);
-	} else {
-		*ret = (struct location){ .kind = LOC_MEMORY };
-		TRY_ALLOC(ret->expr =
-				  expr__add(cursor->arena, expr__reg(cursor->arena, arch->sp),
-					    arch->entry_cfa_offset + WORD * cursor->next_slot++));
-	}
-	return NULL;
-}
-
 static struct error *read_prototype(struct btf_info *info, const struct btf_type *prototype,
 				    struct btf_function *ret)
 {
-	struct argument_cursor cursor = { .arch = dso__arch(info->dso),
-					  .arena = &info->types.arena };
-	struct parameter *parameters =
-		arena__array(cursor.arena, struct parameter, btf_vlen(prototype));
+	struct arena *arena = &info->types.arena;
+	struct parameter *parameters = arena__array(arena, struct parameter, btf_vlen(prototype));
+	struct type **types = arena__array(arena, struct type *, btf_vlen(prototype));
 	struct btf_function function = { .parameters = parameters };
-	bool plain = true;
+	struct signature signature = { dso__arch(info->dso),
+				       "",
+				       types,
+				       &function.result,
+				       .nr_results = 1,
+				       .result_passing = PASSED_IN_DOUBT };
 
-	TRY_ALLOC(parameters);
+	TRY_ALLOC(parameters && types);
 	TRY(btf_types__get(&info->types, prototype->type, &function.result));
-	/* Space for a large result may be passed as a hidden first argument. */
-	if (function.result->kind == TYPE_RECORD)
-		TRY(is_plain(function.result, 0, &plain));
-	cursor.is_lost = !plain;
 	array__for_each(source, btf_params(prototype), btf_vlen(prototype)) {
 		struct parameter *parameter = &parameters[function.nr_parameters];
+		size_t index = signature.nr_parameters++;
 
 		/* "..." */
 		if (!source->type)
 			break;
 		parameter->name = btf__name_by_offset(info->btf, source->name_off);
 		TRY(btf_types__get(&info->types, source->type, &parameter->type));
-		TRY(place_parameter(&cursor, parameter->type, &parameter->location));
+		types[index] = parameter->type;
+		TRY(c_language.locate_parameter(&signature, index, arena, &parameter->location));
 		function.nr_parameters += parameter->name && *parameter->name;
 	}
 	*ret = function;

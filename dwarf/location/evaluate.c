@@ -5,8 +5,6 @@
 #include "dwarf/location/opcode.h"
 #include "dwarf/variable.h"
 
-/* Bounds loops, and the paths that conditions on unknown values multiply. */
-#define MAX_STEPS 2000
 #define MAX_PIECES 256
 #define MAX_LANDING_SIZE 4
 
@@ -37,7 +35,9 @@ static struct location evaluation__piece(struct evaluation *evaluation, struct r
 static struct error *evaluate(const struct moment *moment, struct unit *unit, struct bytes program,
 			      struct location *ret)
 {
-	struct evaluation evaluation = { .moment = moment, .unit = unit, .steps_left = MAX_STEPS };
+	struct evaluation evaluation = { .moment = moment,
+					 .unit = unit,
+					 .steps_left = MAX_EXPRESSION_STEPS };
 	SCOPED(vec) VEC(struct location_piece) pieces = {};
 	struct reader reader = reader__at(program, 0);
 	struct location location;
@@ -57,6 +57,7 @@ static struct error *evaluate(const struct moment *moment, struct unit *unit, st
 		TRY_ALLOC(location.pieces = arena__copy_vec(moment->arena, &pieces));
 	}
 	*ret = location;
+	ret->found_by = evaluation.found_by;
 	return NULL;
 }
 
@@ -86,26 +87,6 @@ static struct error *moment__constant(const struct moment *moment, Dwarf_Attribu
 		TRY_ALLOC(value.expr = expr__const(moment->arena, number));
 	*ret = value.expr ? (struct location){ .kind = LOC_VALUE, .expr = value.expr } :
 			    location__missing(value.reason);
-	return NULL;
-}
-
-struct error *moment__thread_local(const struct moment *moment, uint64_t offset, struct value *ret)
-{
-	struct arena *arena = moment->arena;
-	const struct expr *base;
-	struct tls_block block;
-
-	*ret = (struct value){ .reason = UNAVAIL_THREAD_LOCAL };
-	if (!dso__tls_block(moment->frames->dso, &block))
-		return NULL;
-	base = expr__tls(arena, 0);
-	if (block.has_slot)
-		base = expr__arith(arena, OP_ADD, base,
-				   expr__load(arena,
-					      expr__addr(arena, block.slot, (struct anchor){}),
-					      sizeof(uint64_t), false));
-	TRY_ALLOC(base = expr__add(arena, base, (int64_t)(block.offset + offset)));
-	*ret = (struct value){ .expr = base };
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "dwarf/location/machine.h"
 
 #include "dso/symbols/dynamic.h"
+#include "dwarf/location/caller.h"
 #include "dwarf/location/compiler-faults.h"
 #include "lib/path.h"
 
@@ -172,6 +173,23 @@ static void machine__finish_with_top(struct machine *machine, enum location_kind
 
 static void machine__push_register(struct machine *machine, uint64_t reg, int64_t offset);
 
+/* A parameter that gcc has removed. @offset, that of its DIE, counts from the start of the unit. */
+static void machine__push_passed(struct machine *machine, uint64_t offset)
+{
+	struct evaluation *evaluation = machine->evaluation;
+	struct value value = { .reason = UNAVAIL_CALLER_ONLY };
+	Dwarf_Die *root = &evaluation->unit->die, parameter;
+
+	offset += dwarf_dieoffset(root) - dwarf_cuoffset(root);
+	if (!evaluation->asks_nobody &&
+	    dwarf_offdie(dwarf_cu_getdwarf(root->cu), offset, &parameter))
+		machine__check(machine,
+			       moment__ask_callers(evaluation->moment,
+						   (struct passed){ &parameter, 0 }, &value));
+	evaluation->found_by = value.expr ? FOUND_AT_CALL_SITE : evaluation->found_by;
+	machine__push_value(machine, value);
+}
+
 /* Operations that steer the expression or end it. */
 static void machine__control(struct machine *machine, const struct opcode *op)
 {
@@ -189,6 +207,9 @@ static void machine__control(struct machine *machine, const struct opcode *op)
 		/* clang goes on to compute with a register that it names in this way. */
 		if (!reader__left(&machine->reader))
 			machine__finish_with_top(machine, LOC_VALUE);
+		if (machine->result.reason == UNAVAIL_VECTOR_REGISTER &&
+		    !reader__left(&machine->reader) && !machine->nesting && op->first <= UINT8_MAX)
+			machine->result.vector_reg = op->first;
 		break;
 	case DW_OP_stack_value:
 		machine__finish_with_top(machine, LOC_VALUE);
@@ -201,7 +222,7 @@ static void machine__control(struct machine *machine, const struct opcode *op)
 		machine__implicit_pointer(machine, op);
 		break;
 	case DW_OP_GNU_parameter_ref:
-		machine__give_up(machine, UNAVAIL_CALLER_ONLY);
+		machine__push_passed(machine, op->first);
 		break;
 	default:
 		machine__give_up(machine, UNAVAIL_UNSUPPORTED);

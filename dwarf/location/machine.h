@@ -5,12 +5,16 @@
 #include "dwarf/location/opcode.h"
 
 #define STACK_SIZE 32
+/* Bounds loops, and the paths that conditions on unknown values multiply. */
+#define MAX_EXPRESSION_STEPS 2000
 
 /* What all the paths through one expression share. */
 struct evaluation {
 	const struct moment *moment;
 	struct unit *unit;
 	unsigned int steps_left;
+	bool asks_nobody; /* it is a caller's already */
+	enum found_by found_by;
 	struct error *err;
 };
 

@@ -3,8 +3,6 @@
 #include "probe/args/readable.h"
 #include "probe/plan/names.h"
 
-#define MAX_TYPE_DEPTH 16
-
 struct arg_list {
 	VEC_FIELDS(struct plan_arg);
 };
@@ -12,7 +10,9 @@ struct arg_list {
 struct error *arguments__init(struct arguments *arguments, const struct probe_spec *spec,
 			      const struct finder_options *options, struct arena *arena)
 {
-	*arguments = (struct arguments){ .spec = spec, .options = options, .arena = arena };
+	*arguments = (struct arguments){
+		.spec = spec, .options = options, .arena = arena, .types.arena = arena
+	};
 	/* The extra one is for the arguments that a marker has without being asked. */
 	TRY_ALLOC(arguments->understood = arena__array(arena, bool, spec->nr_args + 1));
 	TRY_ALLOC(arguments->errors = arena__array(arena, struct error *, spec->nr_args + 1));
@@ -23,56 +23,24 @@ void arguments__cleanup(struct arguments *arguments)
 {
 	for (size_t i = 0; arguments->errors && i <= arguments->spec->nr_args; i++)
 		error__delete(arguments->errors[i]);
-	hashmap__cleanup(&arguments->types);
+	unfolder__cleanup(&arguments->types);
 }
 
-static struct error *arguments__copy_type(struct arguments *arguments, struct type *type,
-					  unsigned int depth, struct type **ret);
-
-static struct error *arguments__copy_parts(struct arguments *arguments, struct type *copy,
-					   unsigned int depth)
+/* A number shows no view but that of an enum, and text has been read by its own. */
+static struct error *arguments__keep_type(struct arguments *arguments, struct plan_arg *arg)
 {
-	struct arena *arena = arguments->arena;
+	struct type *type = (struct type *)arg->type;
+	bool with_views = !arguments->options->shows_plainly &&
+			  (arg->format.kind == FORMAT_RECORD || type->kind == TYPE_ENUM);
 
-	TRY_ALLOC(copy->members = arena__copy(arena, copy->members, copy->nr_members,
-					      sizeof(*copy->members)));
-	array__for_each(member, copy->members, copy->nr_members) {
-		if (member->name)
-			TRY_ALLOC(member->name = arena__strdup(arena, member->name));
-		TRY(arguments__copy_type(arguments, member->type, depth + 1, &member->type));
-	}
-	TRY_ALLOC(copy->enumerators = arena__copy(arena, copy->enumerators, copy->nr_enumerators,
-						  sizeof(*copy->enumerators)));
-	array__for_each(enumerator, copy->enumerators, copy->nr_enumerators)
-		TRY_ALLOC(enumerator->name = arena__strdup(arena, enumerator->name));
-	return copy->kind == TYPE_ARRAY ?
-		       arguments__copy_type(arguments, copy->target, depth + 1, &copy->target) :
-		       NULL;
-}
-
-/* A plan keeps what a value holds, but not what it points at or what is too large to record. */
-static struct error *arguments__copy_type(struct arguments *arguments, struct type *type,
-					  unsigned int depth, struct type **ret)
-{
-	struct type *copy = hashmap__get(&arguments->types, (uintptr_t)type);
-
-	if (!copy) {
-		if (depth > MAX_TYPE_DEPTH)
-			return error__new(ERR_LIMIT, "'%s' is nested more than %d deep", type->name,
-					  MAX_TYPE_DEPTH);
-		if (type->kind != TYPE_POINTER)
-			TRY(type__fill(type));
-		TRY_ALLOC(copy = arena__copy(arguments->arena, type, 1, sizeof(*type)));
-		TRY_ALLOC(copy->name = arena__strdup(arguments->arena, type->name));
-		copy->source = NULL;
-		copy->target = type->kind == TYPE_ARRAY ? type->target : NULL;
-		copy->nr_members = type->size > MAX_RECORD_SIZE || depth == MAX_TYPE_DEPTH - 2 ?
-					   0 :
-					   type->nr_members;
-		TRY(arguments__copy_parts(arguments, copy, depth));
-		TRY(hashmap__set(&arguments->types, (uintptr_t)type, copy));
-	}
-	*ret = copy;
+	if (arg->format.kind == FORMAT_TEXT && type->view)
+		TRY_ALLOC(type = arena__copy(arguments->arena,
+					     &(struct type){ TYPE_RECORD, type->name, type->size,
+							     .is_opaque = true },
+					     1, sizeof(*type)));
+	TRY(unfolder__copy(&arguments->types, type, with_views, &type));
+	arg->type = type;
+	arg->is_from_entry &= plan_arg__is_indirect(arg);
 	return NULL;
 }
 
@@ -141,7 +109,6 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 	struct plan_arg arg = {};
 	struct error *err = value__resolve(lookup, arguments->spec, wanted, &arg);
 	unsigned int number = 1;
-	struct type *type;
 
 	if (err && err->kind != ERR_NO_VARIABLE && err->kind != ERR_NO_MEMBER)
 		return err;
@@ -163,10 +130,8 @@ static struct error *arguments__add(struct arguments *arguments, struct lookup *
 		TRY(arguments__find_members(arguments, (struct type *)arg.type, &arg.members));
 	if (arguments->options->with_offsets && lookup->place->instance)
 		TRY(arguments__find_offsets(arguments, lookup->place, wanted, &arg.offsets));
-	if (arg.type) {
-		TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
-		arg.type = type;
-	}
+	if (arg.type)
+		TRY(arguments__keep_type(arguments, &arg));
 	if (arguments->options->with_lines && lookup->place->instance)
 		TRY(arguments__find_lines(arguments, lookup->place, wanted, &arg.lines));
 	arg.span = wanted == &arguments->spec->args[index] ? wanted->span : (struct span){};
@@ -242,7 +207,6 @@ static struct error *arguments__add_tested(struct arguments *arguments, struct l
 	struct plan_arg arg = { .is_hidden = true, .has_cast = true };
 	SCOPED(error)
 	struct error *err = value__resolve(lookup, arguments->spec, &tested->arg, &arg);
-	struct type *type;
 
 	if (err && err->kind != ERR_NO_VARIABLE && err->kind != ERR_NO_MEMBER)
 		return TAKE(err);
@@ -254,8 +218,7 @@ static struct error *arguments__add_tested(struct arguments *arguments, struct l
 	if (err)
 		return NULL;
 	tested->is_understood = true;
-	TRY(arguments__copy_type(arguments, (struct type *)arg.type, 0, &type));
-	arg.type = type;
+	TRY(arguments__keep_type(arguments, &arg));
 	TRY_ALLOC(arg.name = arg.text = arena__strdup(arguments->arena, tested->arg.text));
 	return vec__push(list, arg);
 }
@@ -266,6 +229,7 @@ struct error *arguments__resolve(struct arguments *arguments, const struct place
 	SCOPED(lookup) struct lookup lookup = lookup__at(place, arguments->arena);
 	SCOPED(vec) struct arg_list list = {};
 
+	lookup.shows_plainly = arguments->options->shows_plainly;
 	for (size_t i = 0; i < arguments->spec->nr_args; i++) {
 		const struct spec_arg *arg = &arguments->spec->args[i];
 

@@ -10,7 +10,7 @@ struct arguments {
 	const struct finder_options *options;
 	struct error **errors; /* for each of the spec's: the first reason that it meant nothing */
 	bool *understood;      /* for each: whether it meant something at any place */
-	struct hashmap types;  /* the plan's copies */
+	struct unfolder types;
 };
 
 struct error *arguments__init(struct arguments *arguments, const struct probe_spec *spec,

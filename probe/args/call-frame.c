@@ -1,13 +1,11 @@
 #include "probe/args/call-frame.h"
 
-#include <elf.h>
-
+#include "dwarf/index/index.h"
+#include "lib/path.h"
 #include "value/lang/go.h"
+#include "value/lang/lang.h"
 
-#define GO_X86_64_G 14
-#define GO_ARM64_G 28
-#define GO_STACK_TOP 8 /* in a goroutine's structure */
-/* Those structures are over 256 bytes apart, and a stack is at most 4 GB deep. */
+/* Goroutines' structures are over 256 bytes apart, and a stack is at most 4 GB deep. */
 #define GO_G_SHIFT 24
 
 const struct expr *arch__outer_frame(const struct arch *arch, struct arena *arena)
@@ -15,19 +13,64 @@ const struct expr *arch__outer_frame(const struct arch *arch, struct arena *aren
 	return expr__add(arena, expr__reg(arena, arch->sp), arch->entry_cfa_offset);
 }
 
-static bool body__keeps_goroutine_in_register(const struct body *body)
+/* Go's assembly may use the goroutine's register for something else. */
+static bool body__runs_on_goroutine(const struct body *body)
 {
-	return body->instance && unit__has_go_registers(body->instance->unit);
+	return body->instance && unit__language(body->instance->unit) == &go_language &&
+	       !ends_with(body->instance->decl_file ?: "", ".s");
+}
+
+static const struct expr *body__goroutine(const struct body *body, struct arena *arena)
+{
+	return go__goroutine(dso__arch(body->image->dso), body->instance->unit->producer, arena);
+}
+
+const struct expr *body__move_pointer(const struct body *body, const struct expr *pointer,
+				      struct arena *arena)
+{
+	return body__runs_on_goroutine(body) ?
+		       goroutine__move_pointer(body__goroutine(body, arena), pointer, arena) :
+		       pointer;
+}
+
+/* *ret is NULL if the DWARF does not have it. */
+static struct error *image__goroutine_type(struct image *image, struct type **ret)
+{
+	SCOPED(vec) struct die_list found = {};
+
+	if (!image->goroutine)
+		TRY(index__find_tags(image->debuginfo, "runtime.g", &found));
+	if (found.len)
+		TRY(type_table__get_die(&image->types, *found.items, &image->goroutine));
+	*ret = image->goroutine;
+	return NULL;
+}
+
+struct error *body__goroutine_id(struct body *body, struct arena *arena, const struct expr **ret)
+{
+	struct image *image = body->image;
+	struct type_member id;
+	struct type *type;
+
+	*ret = NULL;
+	if (!body__runs_on_goroutine(body))
+		return NULL;
+	TRY(image__goroutine_type(image, &type));
+	if (!type)
+		return NULL;
+	TRY(type__find_member(type, "goid", &id));
+	TRY_ALLOC(*ret = expr__load(arena,
+				    expr__add(arena, body__goroutine(body, arena),
+					      (int64_t)id.bit_offset / 8),
+				    sizeof(uint64_t), false));
+	return NULL;
 }
 
 /* The goroutine, and how deep in its stack @cfa lies. */
-static const struct expr *goroutine_frame(const struct arch *arch, const struct expr *cfa,
+static const struct expr *goroutine_frame(const struct expr *g, const struct expr *cfa,
 					  struct arena *arena)
 {
-	const struct expr *g =
-		expr__reg(arena, arch->elf_machine == EM_X86_64 ? GO_X86_64_G : GO_ARM64_G);
-	const struct expr *top =
-		expr__load(arena, expr__add(arena, g, GO_STACK_TOP), sizeof(uint64_t), false);
+	const struct expr *top = goroutine__stack_top(g, arena);
 
 	return expr__arith(arena, OP_ADD,
 			   expr__arith(arena, OP_SHL, g, expr__const(arena, GO_G_SHIFT)),
@@ -60,8 +103,9 @@ struct error *place__call_frame(const struct place *place, const struct insn *in
 		TRY_ALLOC(cfa.expr = arch__outer_frame(arch, arena));
 	else
 		TRY(frames__cfa(&body->image->frames, insn->addr, arena, &cfa));
-	if (cfa.expr && body__keeps_goroutine_in_register(body))
-		TRY_ALLOC(cfa.expr = goroutine_frame(arch, cfa.expr, arena));
+	if (cfa.expr && body__runs_on_goroutine(body))
+		TRY_ALLOC(cfa.expr =
+				  goroutine_frame(body__goroutine(body, arena), cfa.expr, arena));
 	*ret = cfa.expr;
 	return NULL;
 }

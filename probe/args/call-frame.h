@@ -12,3 +12,9 @@ struct error *place__call_frame(const struct place *place, const struct insn *in
 
 /* The frame address at a function's first instruction, at a return and at a tail call. */
 const struct expr *arch__outer_frame(const struct arch *arch, struct arena *arena);
+
+/* Where @pointer, a value from the entry, points by now: Go moves stacks. NULL without memory. */
+const struct expr *body__move_pointer(const struct body *body, const struct expr *pointer,
+				      struct arena *arena);
+/* *ret is NULL outside Go. */
+struct error *body__goroutine_id(struct body *body, struct arena *arena, const struct expr **ret);

@@ -4,9 +4,8 @@
 #include "probe/args/check/contradictions.h"
 #include "probe/args/check/history.h"
 #include "probe/args/check/stores.h"
-#include "probe/args/prologue.h"
-#include "probe/args/result.h"
-#include "value/lang/go.h"
+#include "probe/args/convention.h"
+#include "probe/args/recover/recover.h"
 #include "value/step.h"
 
 /* How many rows after a statement's start its own instructions are looked for. */
@@ -141,38 +140,13 @@ static bool place__precedes(const struct place *place, const struct variable *va
 }
 
 /* At a function's exit, a parameter means the value that it was called with. */
-static struct error *lookup__as_on_entry(struct lookup *lookup, struct parameter *parameter)
-{
-	struct arena *arena = lookup->moment.arena;
-	struct value value = { .reason = UNAVAIL_NOT_IN_SCOPE };
-
-	if (parameter->type->size && parameter->type->size <= sizeof(uint64_t))
-		TRY(location__read(parameter->location, 0, parameter->type->size * 8, arena,
-				   &value));
-	parameter->location = location__missing(value.reason);
-	if (!value.expr)
-		return NULL;
-	parameter->location.kind = LOC_VALUE;
-	TRY_ALLOC(parameter->location.expr = expr__entry(arena, value.expr));
-	return NULL;
-}
-
-static struct error *body__locate(struct body *body, const struct moment *moment,
-				  struct variable *variable, struct parameter *ret)
-{
-	TRY(prologue__locate(body, moment, variable, ret->type->size, &ret->location));
-	return body->instance->unit->language == DW_LANG_Go ?
-		       location__pad_for_go(&ret->location, ret->type, moment->arena) :
-		       NULL;
-}
-
 static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variable *variable,
 					    struct parameter *ret)
 {
 	struct moment entry = lookup->moment;
 	struct body *body = lookup->place->body;
 
-	if (body->instance->unit->language == DW_LANG_Go && variable__is_result(variable))
+	if (variable__is_result(variable))
 		return place__named_result(lookup->place, variable, entry.arena, &ret->location);
 	if (variable->kind != VARIABLE_PARAMETER) {
 		ret->location = location__missing(UNAVAIL_NOT_IN_SCOPE);
@@ -180,7 +154,8 @@ static struct error *lookup__locate_at_exit(struct lookup *lookup, struct variab
 	}
 	entry.instant = (struct instant){ body->entry, 0, 0 };
 	TRY(body__locate(body, &entry, variable, ret));
-	return lookup__as_on_entry(lookup, ret);
+	ret->location.is_on_entry = true;
+	return NULL;
 }
 
 static struct error *lookup__locate_in_code(struct lookup *lookup, struct variable *variable,
@@ -191,6 +166,8 @@ static struct error *lookup__locate_in_code(struct lookup *lookup, struct variab
 
 	TRY(body__locate(place->body, &lookup->moment, variable, ret));
 	TRY(place__check_location(place, &lookup->moment, variable, size, &ret->location));
+	if (ret->location.kind == LOC_MISSING)
+		return place__recover(place, &lookup->moment, &lookup->vicinity, variable, ret);
 	if (!place->is_blurred || !ret->location.expr || !is_integer_size(size) ||
 	    !variable__has_location_list(variable))
 		return NULL;
@@ -380,8 +357,8 @@ struct error *lookup__find(struct lookup *lookup, const char *name, struct param
 	array__for_each(parameter, place->parameters, place->nr_parameters) {
 		if (strcmp(parameter->name, name) == 0) {
 			*ret = *parameter;
-			TRY(location__keep(&ret->location, lookup->moment.arena));
-			return place__leaves_body(place) ? lookup__as_on_entry(lookup, ret) : NULL;
+			ret->location.is_on_entry = place__leaves_body(place);
+			return location__keep(&ret->location, lookup->moment.arena);
 		}
 	}
 	TRY(lookup__list(lookup));
@@ -392,7 +369,9 @@ struct error *lookup__find(struct lookup *lookup, const char *name, struct param
 	if (!variable)
 		return lookup__find_outside(lookup, name, ret, global);
 	*global = variable->die;
-	return lookup__locate(lookup, variable, ret);
+	TRY(lookup__locate(lookup, variable, ret));
+	lookup->found_by = ret->location.found_by ?: lookup->found_by;
+	return NULL;
 }
 
 struct error *lookup__check_reads(struct lookup *lookup, const char *name, struct value *value)

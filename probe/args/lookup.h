@@ -11,7 +11,9 @@ struct lookup {
 	struct image *image;
 	struct moment moment;
 	struct variable_list visible;
-	bool is_listed; /* whether @visible has been filled */
+	bool shows_plainly;	/* see struct finder_options */
+	enum found_by found_by; /* of the last variable that the DWARF did not give */
+	bool is_listed;		/* whether @visible has been filled */
 	struct die_list scopes;
 	struct hashmap settled;	  /* the loads that lookup__check_reads() has given */
 	struct vicinity vicinity; /* made when it is first needed */

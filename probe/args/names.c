@@ -4,9 +4,10 @@
 
 #include "dwarf/macro.h"
 #include "lib/path.h"
+#include "probe/args/call-frame.h"
+#include "probe/args/convention.h"
 #include "probe/args/globals.h"
 #include "probe/args/raw.h"
-#include "probe/args/result.h"
 #include "value/basic-type.h"
 
 #define MAX_MACRO_DEPTH 32
@@ -84,10 +85,12 @@ static struct error *names__special(struct names *names, const char *name, struc
 
 	if (!strcmp(name, "$current"))
 		return names__current(names, ret);
-	if (!strcmp(name, "$retval") && names->lookup->place->role != ROLE_EXIT)
+	if (result_name_len(name) && names->lookup->place->role != ROLE_EXIT)
 		return error__new(ERR_NO_VARIABLE, "$retval exists only when a function returns");
-	if (!strcmp(name, "$retval"))
-		TRY(place__result(names->lookup->place, names->env.arena, &result));
+	if (result_name_len(name))
+		TRY(place__result(names->lookup->place,
+				  strtoul(name + strlen(RESULT_NAME), NULL, 10), names->env.arena,
+				  &result));
 	else
 		TRY(lookup__locate_raw(names->lookup, name, &result.location));
 	*ret = (struct object){ result.type ?: integer_type(sizeof(uint64_t), false),
@@ -167,6 +170,11 @@ static struct error *check_read(struct environment *env, const char *variable, s
 	return lookup__check_reads(names__of(env)->lookup, variable, value);
 }
 
+static const struct expr *move_pointer(struct environment *env, const struct expr *pointer)
+{
+	return body__move_pointer(names__of(env)->lookup->place->body, pointer, env->arena);
+}
+
 static struct error *cpu_offset(struct environment *env, const struct expr **ret)
 {
 	return lookup__cpu_offset(names__of(env)->lookup, ret);
@@ -177,7 +185,8 @@ struct names names__at(struct lookup *lookup, const struct probe_spec *fields)
 	struct dso *dso = lookup->image->dso;
 
 	return (struct names){ { lookup->moment.arena, dso__arch(dso)->elf_machine == EM_AARCH64,
-				 find_name, explain_name, find_type, locate, check_read,
+				 lookup->shows_plainly, find_name, explain_name, find_type, locate,
+				 check_read, move_pointer,
 				 dso__kind(dso) == DSO_USER ? NULL : cpu_offset },
 			       lookup,
 			       fields };

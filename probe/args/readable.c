@@ -20,8 +20,10 @@ static bool place__has(const struct place *place, const struct probe_spec *spec,
 	SCOPED(arena) struct arena scratch = {};
 	SCOPED(lookup) struct lookup lookup = lookup__at(place, &scratch);
 	struct plan_arg value = {};
-	SCOPED(error) struct error *absent = value__resolve(&lookup, spec, arg, &value);
+	SCOPED(error) struct error *absent = NULL;
 
+	lookup.shows_plainly = reader == BY_TRACEFS;
+	absent = value__resolve(&lookup, spec, arg, &value);
 	if (reader == BY_TRACEFS)
 		return !absent && tracefs__reaches(&binary, &(struct plan_site){}, &value);
 	return value.value;

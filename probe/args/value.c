@@ -52,8 +52,10 @@ struct error *value__resolve(struct lookup *lookup, const struct probe_spec *spe
 		if (err)
 			return error__at(err, spec->text, arg->span);
 	} else {
+		lookup->found_by = FOUND_IN_DWARF;
 		TRY(names__record(&names, arg, &recording));
 		plan_arg__take(ret, &recording);
+		ret->found_by = lookup->found_by;
 	}
 	if (arg->bitfield.width && ret->value)
 		TRY_ALLOC(ret->value = expr__bits(names.env.arena, ret->value, arg->bitfield.offset,

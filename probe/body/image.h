@@ -17,6 +17,7 @@ struct image {
 	struct hashmap far_names; /* what a search of all units gave; see probe/args/globals.c */
 	struct frames frames;
 	struct type_table types;
+	struct type *goroutine;		 /* once it has been looked for */
 	struct hashmap described_bodies; /* by DIE */
 	struct hashmap bare_bodies;	 /* by entry */
 	struct hashmap texts;		 /* see source_file__text() */

@@ -197,13 +197,13 @@ bool outline__runs_once(const struct outline *outline, uint32_t line, uint32_t c
 	return true;
 }
 
-static bool token__assigns(const struct token *token)
+bool token__assigns(const struct token *token)
 {
 	return token->kind == TOKEN_SIGN && token->text[token->len - 1] == '=' &&
 	       !(token->len == 2 && strchr("=!<>", *token->text));
 }
 
-static bool token__steps(const struct token *token)
+bool token__steps(const struct token *token)
 {
 	return token__is(token, "++") || token__is(token, "--");
 }

@@ -72,3 +72,7 @@ bool outline__is_in_macro(const struct outline *outline, size_t number);
 /* Whether it jumps or assigns, and so runs even where the compiler has left no code for it. */
 bool outline__does_something(const struct outline *outline, uint32_t statement);
 bool outline__calls(const struct outline *outline, uint32_t statement, const char *function);
+
+/* "=", "+=" and the like; and "++" or "--". */
+bool token__assigns(const struct token *token);
+bool token__steps(const struct token *token);

@@ -250,7 +250,8 @@ static struct error *path_planner__add_nodes(struct path_planner *planner)
 
 	TRY_ALLOC(reached);
 	if (!found->instance->caller)
-		TRY(body__keeps_result(found->body, &keeps_result));
+		TRY(body__keeps_result(found->body, dso__arch(found->body->image->dso)->return_reg,
+				       &keeps_result));
 	TRY(block_graph__flood(graph, graph->nr_nodes, NULL, reached));
 	for (uint32_t i = 0; i < graph->nr_nodes; i++) {
 		if (reached[i] || graph->is_incomplete)

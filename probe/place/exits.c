@@ -36,7 +36,7 @@ static struct error *exits__of_body(struct body *body, bool by_return_probe,
 	TRY(place__init(&place, body, body->instance, ROLE_EXIT, body->entry));
 	if (place.reason)
 		return vec__push(list, place);
-	TRY(body__keeps_result(body, &has_retval));
+	TRY(body__keeps_result(body, dso__arch(body->image->dso)->return_reg, &has_retval));
 	/* A return probe at the head of a loop would be set up again in each turn. */
 	if (by_return_probe && !code__block_of(body->code, place.insn)->nr_preds) {
 		place.is_return_probe = true;

@@ -7,6 +7,7 @@ void plan_arg__take(struct plan_arg *arg, const struct recording *recording)
 	arg->type = recording->type;
 	arg->format = recording->format;
 	arg->is_pointer = recording->is_pointer;
+	arg->is_from_entry = recording->is_from_entry;
 	arg->value = recording->value.expr;
 	arg->unavailable = recording->value.reason;
 }

@@ -23,9 +23,12 @@ struct plan_arg {
 	/* Filled, with what it holds by value; a pointer has no target. NULL if there is none. */
 	const struct type *type;
 	struct value_format format;
-	bool is_pointer;	  /* shown in JSON as a hex string */
+	bool is_pointer; /* shown in JSON as a hex string */
+	/* The memory that @value leads to is read at the function's entry, as @value itself is. */
+	bool is_from_entry;
 	const struct expr *value; /* NULL if unavailable */
 	enum unavailable unavailable;
+	enum found_by found_by;
 	/* At a tail call: what gives the value once the last callee returns, if not @value. */
 	const struct expr *after_callee;
 	const char *lines; /* where in this copy it can be read, if that was asked; not stored */
@@ -44,6 +47,17 @@ static inline struct value_style plan_arg__style(const struct plan_arg *arg)
 {
 	return (struct value_style){ arg->type,	      arg->format,   arg->value,
 				     arg->is_pointer, arg->has_cast, NULL };
+}
+
+/* Whether it is an object with more to be read where it points. See value/view.h. */
+static inline bool plan_arg__is_followed(const struct plan_arg *arg)
+{
+	return arg->format.kind == FORMAT_RECORD && arg->type && arg->type->followed.size;
+}
+
+static inline bool plan_arg__is_indirect(const struct plan_arg *arg)
+{
+	return value_format__is_indirect(arg->format) || plan_arg__is_followed(arg);
 }
 
 /* The length of a string that fills its array, and so has no NUL. SIZE_MAX for any other. */
@@ -96,6 +110,7 @@ struct plan_site {
 	/* The same number at all sites during one call; see probe/args/call-frame.h. May be NULL.
 	 */
 	const struct expr *frame;
+	const struct expr *goroutine; /* its ID, in Go code; otherwise NULL */
 
 	struct plan_arg *args; /* with $params or $vars, sites can differ in these */
 	size_t nr_args;

@@ -14,7 +14,7 @@ struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 		return NULL;
 	arg->raw = NULL;
 	TRY(code__effects(code, insn, &effects));
-	if (effects.writes_memory && value_format__is_indirect(arg->format))
+	if (effects.writes_memory && plan_arg__is_indirect(arg) && !arg->is_from_entry)
 		arg->value = NULL;
 	else
 		TRY(expr__carry(&arg->value, code, insn, direction, arena));
@@ -28,7 +28,7 @@ struct error *plan_arg__carry(struct plan_arg *arg, const struct code *code,
 /* Text behind a pointer to const is the caller's, and a callee is to leave it as it is. */
 static bool plan_arg__reads_changing_text(const struct plan_arg *arg)
 {
-	return value_format__is_indirect(arg->format) &&
+	return plan_arg__is_indirect(arg) && !arg->is_from_entry &&
 	       !(arg->type && starts_with(arg->type->name, "const char"));
 }
 

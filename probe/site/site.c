@@ -1,5 +1,7 @@
 #include "probe/site/site.h"
 
+#include "flow/callee.h"
+#include "lib/path.h"
 #include "probe/args/call-frame.h"
 #include "probe/place/draft.h"
 #include "probe/safety/displace.h"
@@ -144,6 +146,29 @@ static struct error *draft__find_frame(struct draft *draft)
 	return place__call_frame(&draft->place, draft->insn, draft->arena, &draft->site.frame);
 }
 
+/* Go starts a function over, with the same arguments, after it has grown the stack. */
+static bool body__is_entered_once(struct body *body)
+{
+	const struct code *code = body->code;
+	const struct block *entry = &code->blocks[code->entry_block];
+
+	array__for_each(edge, entry->preds, entry->nr_preds) {
+		bool grows_stack = false;
+
+		array__for_each(insn, block__first(code, &code->blocks[edge->block]),
+				code->blocks[edge->block].nr_insns) {
+			struct callee *callee = NULL;
+
+			if (insn->flow == FLOW_CALL)
+				error__delete(callee__of_call(code->dso, insn, &callee));
+			grows_stack |= callee && starts_with(callee->name, "runtime.morestack");
+		}
+		if (!grows_stack)
+			return false;
+	}
+	return true;
+}
+
 /* Entry values are saved by a second site, which must be on the function's first instruction. */
 static struct error *site_builder__add_companion(struct site_builder *builder, struct draft *draft,
 						 struct plan_probe *probe, bool *added)
@@ -156,7 +181,7 @@ static struct error *site_builder__add_companion(struct site_builder *builder, s
 	TRY(place__init(&entry, body, body->instance, ROLE_COMPANION, body->entry));
 	entry.function = entry.function ?: draft->place.function;
 	companion = draft__start(draft->arena, &entry);
-	if (entry.reason || (body->code && code__block_of(body->code, entry.insn)->nr_preds))
+	if (entry.reason || (body->code && !body__is_entered_once(body)))
 		return NULL;
 	if (body->code)
 		TRY(safety__check(body->code, entry.insn, &companion.site.reason));
@@ -271,6 +296,8 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 		TRY(site_builder__provide_entry_values(builder, &draft, probe));
 	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
 		TRY(draft__find_frame(&draft));
+	if (!draft.site.reason && place->body)
+		TRY(body__goroutine_id(place->body, builder->arena, &draft.site.goroutine));
 	array__for_each(arg, draft.site.args, draft.site.nr_args) {
 		arg->value = without_extension(arg->value, arg->format);
 		arg->after_callee = without_extension(arg->after_callee, arg->format);

@@ -181,7 +181,7 @@ static bool parser__at_raw(const struct parser *parser)
 	if (*rest == '+' || *rest == '-')
 		return isdigit((unsigned char)rest[1 + (rest[1] == 'u')]) &&
 		       (*rest == '+' || rest[1 + name_len(rest + 1)] == '(');
-	if (!*rest || !strchr("%@\\$", *rest) || parser__take_name(&ahead, "$retval"))
+	if (!*rest || !strchr("%@\\$", *rest) || result_name_len(rest))
 		return false;
 	err = parser__raw(&ahead, 0, &raw);
 	return err || *rest == '\\' || parser__at_word_end(&ahead) ||

@@ -49,10 +49,9 @@ bool spec_arg__uses_retval(const struct spec_arg *arg)
 
 	while (raw && raw->inner)
 		raw = raw->inner;
-	if (arg->showing.length && syntax__has_name(arg->showing.length, "$retval"))
+	if (arg->showing.length && syntax__has_result(arg->showing.length))
 		return true;
-	return raw ? raw->kind == RAW_RETVAL :
-		     arg->syntax && syntax__has_name(arg->syntax, "$retval");
+	return raw ? raw->kind == RAW_RETVAL : arg->syntax && syntax__has_result(arg->syntax);
 }
 
 bool spec_arg__is(const struct spec_arg *arg, const char *name)

@@ -30,13 +30,14 @@ struct census {
 	size_t nr_functions, nr_copies;
 	size_t nr_parameters; /* as DWARF lists them, so that what a plan leaves out still counts */
 	size_t nr_planned, nr_values, nr_fetches, nr_placeable;
-	struct causes no_value, no_fetch, no_site;
+	struct causes found_by, no_value, no_fetch, no_site;
 	/* By grade; the last are those without a site. */
 	size_t entries[NR_GRADES + 1], lines[NR_GRADES + 1];
 };
 
 static void census__cleanup(struct census *census)
 {
+	vec__cleanup(&census->found_by);
 	vec__cleanup(&census->no_value);
 	vec__cleanup(&census->no_fetch);
 	vec__cleanup(&census->no_site);
@@ -91,6 +92,8 @@ static struct error *census__count_site(struct census *census, const struct plan
 		if (missing != UNAVAIL_NONE)
 			TRY(causes__add(arg->value ? &census->no_fetch : &census->no_value,
 					unavailable__name(missing), 1));
+		if (arg->value && arg->found_by)
+			TRY(causes__add(&census->found_by, found_by_names[arg->found_by], 1));
 		if (arg->value && site->reason)
 			TRY(causes__add(&census->no_site, refusal__name(site->reason), 1));
 	}
@@ -203,6 +206,7 @@ static void census__print(struct census *census)
 	census__print_row(census, "**With a `fetch`**", "", census->nr_fetches);
 	census__print_row(census, "With a value, at a site that can be probed", "",
 			  census->nr_placeable);
+	census__print_causes(census, "A value that DWARF lacks, found by ", &census->found_by);
 	census__print_causes(census, "No value: ", &census->no_value);
 	census__print_row(census, "No value: ", "the copy has no site of its own",
 			  census->nr_parameters - MIN(census->nr_planned, census->nr_parameters));

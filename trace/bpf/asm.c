@@ -60,26 +60,33 @@ void asm__callback(struct assembler *as, enum bpf_register dst, uint32_t id)
 	asm__wide(as, dst, BPF_PSEUDO_FUNC, id);
 }
 
+/* A record with many long strings is larger than an instruction's offset can span. */
+static void asm__reach(struct assembler *as, enum bpf_register *base, int *offset)
+{
+	if (*offset <= INT16_MAX)
+		return;
+	asm__address(as, R5, *base, *offset);
+	*base = R5;
+	*offset = 0;
+}
+
 void asm__load(struct assembler *as, int size, enum bpf_register dst, enum bpf_register base,
 	       int offset)
 {
+	asm__reach(as, &base, &offset);
 	asm__emit(as, BPF_LDX | BPF_MEM | size, dst, base, offset, 0);
 }
 
 void asm__store(struct assembler *as, int size, enum bpf_register base, int offset,
 		enum bpf_register src)
 {
-	/* A record with many long strings is larger than an instruction's offset can span. */
-	if (offset > INT16_MAX) {
-		asm__address(as, R5, base, offset);
-		base = R5;
-		offset = 0;
-	}
+	asm__reach(as, &base, &offset);
 	asm__emit(as, BPF_STX | BPF_MEM | size, base, src, offset, 0);
 }
 
 void asm__store_imm(struct assembler *as, int size, enum bpf_register base, int offset, int32_t imm)
 {
+	asm__reach(as, &base, &offset);
 	asm__emit(as, BPF_ST | BPF_MEM | size, base, 0, offset, imm);
 }
 

@@ -6,15 +6,17 @@
 #include <sys/mman.h>
 
 #include "trace/bpf/attach.h"
+#include "trace/bpf/capture.h"
 #include "trace/bpf/load.h"
+#include "trace/bpf/path.h"
 #include "trace/bpf/record.h"
 #include "trace/bpf/scope.h"
-#include "trace/bpf/text.h"
 #include "trace/kernel/advice.h"
 
 #define DEFAULT_RING_SIZE (16u << 20)
 #define MAX_RING_SIZE (1u << 30)
 #define MAX_SAVED_VALUES 65536
+#define STASHES_SIZE (16u << 20) /* in bytes */
 #define MAX_WAITING_CALLS 65536
 #define MAX_TASKS 32768
 #define STACK_CHUNKS 32
@@ -59,6 +61,9 @@ static void bpf_tracer__delete(struct bpf_tracer *tracer)
 	fd__cleanup(&env->waiting_fd);
 	fd__cleanup(&env->tasks_fd);
 	fd__cleanup(&env->paths_fd);
+	fd__cleanup(&env->stashes_fd);
+	fd__cleanup(&env->blank_fd);
+	vec__cleanup(&env->stashes);
 	tail_calls__cleanup(&env->tail_calls);
 	vec__cleanup(&env->saved);
 	hashmap__cleanup(&env->module_addresses);
@@ -131,6 +136,23 @@ static bool trace_job__counts_in_kernel(const struct trace_job *job)
 	return job->options.count_only && !trace_job__tests_again(job);
 }
 
+static struct error *create_stashes(struct bpf_env *env)
+{
+	size_t size = 0;
+
+	vec__for_each(stash, &env->stashes) {
+		struct capture capture = capture__of_indirect(&stash->on_entry);
+
+		size = MAX(size,
+			   STASH_HEADER_SIZE + bpf_record__slot_size(&capture, LONG_STRING_SIZE));
+	}
+	if (!size)
+		return NULL;
+	return create_map(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), size, 1, &env->blank_fd) ?:
+		       create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), size,
+				  MIN(STASHES_SIZE / size, MAX_SAVED_VALUES), &env->stashes_fd);
+}
+
 static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 {
 	struct bpf_env *env = &tracer->env;
@@ -146,6 +168,7 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 	if (env->saved.len)
 		TRY(create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), sizeof(uint64_t),
 			       MAX_SAVED_VALUES, &env->saved_fd));
+	TRY(create_stashes(env));
 	if (env->tail_calls.chains.len)
 		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(struct call_key), sizeof(uint64_t),
 			       MAX_WAITING_CALLS, &env->waiting_fd));
@@ -164,9 +187,11 @@ static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(bpf_tracer) struct bpf_tracer *tracer = calloc(1, sizeof(*tracer));
-	struct layout_options options = { job->options.filter, !trace_job__counts_in_kernel(job),
+	struct layout_options options = { job->options.filter,
+					  !trace_job__counts_in_kernel(job),
 					  job->options.stack ? STACK_CHUNKS : 0,
 					  .frames = job->options.frames,
+					  .follows = true,
 					  .skips_hidden = job->options.filter &&
 							  !trace_job__tests_again(job) };
 	struct bpf_env *env;
@@ -175,7 +200,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	tracer->backend = (struct backend){ &bpf_backend, -1 };
 	env = &tracer->env;
 	env->job = job;
-	env->control_fd = env->ring_fd = env->counts_fd = -1;
+	env->stashes_fd = env->blank_fd = env->control_fd = env->ring_fd = env->counts_fd = -1;
 	env->saved_fd = env->waiting_fd = env->tasks_fd = env->paths_fd = -1;
 	options.tail_calls = &env->tail_calls;
 	TRY(pid_namespace__of(0, &env->pids));

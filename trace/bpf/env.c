@@ -10,7 +10,8 @@ static bool site__uses(const struct plan_site *site, enum expr_kind kind)
 	array__for_each(arg, site->args, site->nr_args)
 		if (arg->value && expr__contains(arg->value, kind))
 			return true;
-	return site->guard && expr__contains(site->guard, kind);
+	return (site->guard && expr__contains(site->guard, kind)) ||
+	       (site->goroutine && expr__contains(site->goroutine, kind));
 }
 
 bool site__uses_module_address(const struct plan_probe *probe, const struct plan_site *site)
@@ -28,6 +29,18 @@ ssize_t bpf_env__saved_index(const struct bpf_env *env, const struct plan_probe 
 	return -1;
 }
 
+ssize_t bpf_env__stash_index(const struct bpf_env *env, const struct plan_probe *probe,
+			     const struct plan_site *site, const struct plan_arg *arg)
+{
+	vec__for_each(stash, &env->stashes)
+		if (stash->probe == probe && stash->body_entry.v == site->body_entry.v &&
+		    stash->on_entry.type == arg->type &&
+		    stash->on_entry.format.kind == arg->format.kind &&
+		    expr__equal(stash->value, arg->value))
+			return stash - env->stashes.items;
+	return -1;
+}
+
 struct survey {
 	struct bpf_env *env;
 	const struct plan_probe *probe;
@@ -41,6 +54,25 @@ static struct error *survey__save(const struct survey *survey, const struct expr
 		return NULL;
 	return vec__push(&survey->env->saved,
 			 (struct saved_value){ survey->probe, survey->site->body_entry, operand });
+}
+
+static struct error *survey__stash(const struct survey *survey, struct plan_arg *arg)
+{
+	struct stash stash = { survey->probe, survey->site->body_entry, arg->value, *arg };
+	struct bpf_env *env = survey->env;
+	uint32_t chain = survey->site->tail_chain;
+
+	/* A call that comes round to its own frame again would overwrite it. */
+	if (chain && env->tail_calls.chains.items[chain - 1].is_cyclic) {
+		plan_arg__mark_unavailable(arg, UNAVAIL_TAIL_CALL);
+		return NULL;
+	}
+	if (bpf_env__stash_index(env, survey->probe, survey->site, arg) >= 0)
+		return NULL;
+	stash.on_entry.is_from_entry = false;
+	stash.on_entry.after_callee = NULL;
+	TRY_ALLOC(stash.on_entry.value = expr__at_entry(&env->arena, arg->value));
+	return vec__push(&env->stashes, stash);
 }
 
 static bool find_symbol(struct target *kernel, const char *module, const char *symbol,
@@ -95,13 +127,16 @@ static struct error *survey__site(struct survey *survey, const struct plan_site 
 	array__for_each(arg, site->args, site->nr_args) {
 		enum unavailable missing = arg->raw ? UNAVAIL_UNSUPPORTED : UNAVAIL_NONE;
 
-		TRY(survey__expr(survey, arg->value));
+		if (!arg->is_from_entry)
+			TRY(survey__expr(survey, arg->value));
 		if (arg->value)
 			missing = bpf_expr__check(survey->env, survey->probe, site, arg->value);
 		if (arg->format.kind == FORMAT_PATH && survey->probe->binary->kind == DSO_USER)
 			missing = UNAVAIL_UNSUPPORTED;
 		if (missing)
 			plan_arg__mark_unavailable(arg, missing);
+		if (arg->value && arg->is_from_entry)
+			TRY(survey__stash(survey, arg));
 		survey->env->walks_paths |= arg->value && arg->format.kind == FORMAT_PATH;
 	}
 	return NULL;

@@ -26,6 +26,14 @@ struct saved_value {
 	const struct expr *operand;
 };
 
+/* The same for a value with the memory that it leads to. See trace/bpf/capture.h. */
+struct stash {
+	const struct plan_probe *probe;
+	struct elf_addr body_entry;
+	const struct expr *value; /* as the sites have it */
+	struct plan_arg on_entry;
+};
+
 struct call_key {
 	uint64_t owner, frame; /* see hit__frame_owner() */
 	uint32_t index;
@@ -38,8 +46,10 @@ struct call_key {
 struct bpf_env {
 	struct trace_job *job;
 	int control_fd, ring_fd, counts_fd, saved_fd, waiting_fd, tasks_fd, paths_fd;
+	int stashes_fd, blank_fd;
 	struct pid_namespace pids;
 	VEC(struct saved_value) saved;
+	VEC(struct stash) stashes;
 	struct tail_calls tail_calls;
 	const struct expr *outer_frame; /* if there are any */
 	bool can_fault_in, walks_paths;
@@ -50,9 +60,11 @@ struct bpf_env {
 
 /* Learns what the plan's expressions need, and marks in the plan what BPF cannot do. */
 struct error *bpf_env__prepare(struct bpf_env *env);
-/* -1 if no companion saves it. */
+/* These give -1 if no companion saves it. */
 ssize_t bpf_env__saved_index(const struct bpf_env *env, const struct plan_probe *probe,
 			     const struct plan_site *site, const struct expr *operand);
+ssize_t bpf_env__stash_index(const struct bpf_env *env, const struct plan_probe *probe,
+			     const struct plan_site *site, const struct plan_arg *arg);
 /* Whether the site's code holds addresses in a module, which a reload would make wrong. */
 bool site__uses_module_address(const struct plan_probe *probe, const struct plan_site *site);
 

@@ -93,24 +93,28 @@ void compile__fault_in(struct assembler *as, enum bpf_register base, int offset,
 	emit_read(as, BPF_FUNC_copy_from_user_task, base, offset, size);
 }
 
-static bool may_fault_in(const struct compiler *compiler)
+static bool is_user_memory(const struct compiler *compiler, enum memory memory)
 {
-	return in_user_binary(compiler) && compiler->env->can_fault_in;
+	return memory == MEMORY_OF_USER || (memory == MEMORY_OF_BINARY && in_user_binary(compiler));
 }
 
-/* From the address in R8. In the kernel, one that is not marked as a user one is judged by its
- * range, as tracefs does. */
-static void compile__copy(struct compiler *compiler, bool user, enum bpf_register base, int offset,
-			  int size, struct failure *failure)
+static bool may_fault_in(const struct compiler *compiler, enum memory memory)
+{
+	return memory != MEMORY_OF_MAP && in_user_binary(compiler) && compiler->env->can_fault_in;
+}
+
+/* From the address in R8. */
+static void compile__copy(struct compiler *compiler, enum memory memory, enum bpf_register base,
+			  int offset, int size, struct failure *failure)
 {
 	struct assembler *as = compiler->as;
 	struct label done = {};
 
 	asm__op(as, BPF_MOV, R0, R8);
 	emit_read(as,
-		  user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read,
+		  is_user_memory(compiler, memory) ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read,
 		  base, offset, size);
-	if (may_fault_in(compiler)) {
+	if (may_fault_in(compiler, memory)) {
 		asm__jump_if_imm(as, BPF_JEQ, R0, 0, &done);
 		compile__fault_in(as, base, offset, size, 0);
 	}
@@ -128,16 +132,17 @@ static void compile__read(struct compiler *compiler, const struct expr *load,
 	asm__op(as, BPF_MOV, R8, R0);
 	if (size < 8)
 		asm__store_imm(as, BPF_DW, base, offset, 0);
-	compile__copy(compiler, load->load.user, base, offset, size, failure);
+	compile__copy(compiler, load->load.user ? MEMORY_OF_USER : MEMORY_OF_BINARY, base, offset,
+		      size, failure);
 }
 
-void compile__counted(struct compiler *compiler, enum bpf_register base, int offset,
-		      struct failure *failure)
+void compile__counted(struct compiler *compiler, enum memory memory, enum bpf_register base,
+		      int offset, struct failure *failure)
 {
 	struct label done = {};
 
 	asm__jump_if_imm(compiler->as, BPF_JEQ, R9, 0, &done);
-	compile__copy(compiler, false, base, offset, SIZE_IN_R9, failure);
+	compile__copy(compiler, memory, base, offset, SIZE_IN_R9, failure);
 	asm__place(compiler->as, &done);
 }
 
@@ -147,12 +152,12 @@ void compile__object(struct compiler *compiler, const struct expr *load, enum bp
 	compile__read(compiler, load, base, offset, (int)load->load.size, failure);
 }
 
-void compile__string(struct compiler *compiler, bool user, enum bpf_register base, int offset,
-		     int size, struct failure *failure)
+void compile__string(struct compiler *compiler, enum memory memory, enum bpf_register base,
+		     int offset, int size, struct failure *failure)
 {
-	enum bpf_func_id helper = user || in_user_binary(compiler) ? BPF_FUNC_probe_read_user_str :
+	enum bpf_func_id helper = is_user_memory(compiler, memory) ? BPF_FUNC_probe_read_user_str :
 								     BPF_FUNC_probe_read_str;
-	int nr_pages = may_fault_in(compiler) ? (size - 2) / SMALLEST_PAGE + 2 : 0;
+	int nr_pages = may_fault_in(compiler, memory) ? (size - 2) / SMALLEST_PAGE + 2 : 0;
 	struct assembler *as = compiler->as;
 	struct label done = {};
 
@@ -294,9 +299,6 @@ void compile__companion(struct compiler *compiler)
 	const struct plan_site *site = compiler->site;
 	const struct bpf_env *env = compiler->env;
 
-	if (!site->frame || expr__contains(site->frame, EXPR_ENTRY) ||
-	    bpf_expr__check(env, compiler->probe, site, site->frame))
-		return;
 	vec__for_each(saved, &env->saved) {
 		bool is_round = saved->operand->kind == EXPR_FIRST_ROUND;
 

@@ -5,6 +5,7 @@
 #include "trace/bpf/env.h"
 
 #define CONTEXT R6
+#define RECORD R7 /* what is being filled */
 
 /* The program's stack. */
 enum {
@@ -28,6 +29,13 @@ struct failure {
 	struct label stated; /* with an enum unavailable in SLOT_REASON */
 };
 
+/* Where an address leads. */
+enum memory {
+	MEMORY_OF_BINARY, /* in the kernel, a user address is told by its range, as tracefs does */
+	MEMORY_OF_USER,
+	MEMORY_OF_MAP,
+};
+
 struct compiler {
 	struct assembler *as;
 	const struct bpf_env *env;
@@ -47,11 +55,11 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 void compile__object(struct compiler *compiler, const struct expr *load, enum bpf_register base,
 		     int offset, struct failure *failure);
 /* The same for the string at the address in R0. R0 is then @size if it took all the room. */
-void compile__string(struct compiler *compiler, bool user, enum bpf_register base, int offset,
-		     int size, struct failure *failure);
+void compile__string(struct compiler *compiler, enum memory memory, enum bpf_register base,
+		     int offset, int size, struct failure *failure);
 /* Copies as many bytes as R9 says, which the verifier must know to fit, from the address in R8. */
-void compile__counted(struct compiler *compiler, enum bpf_register base, int offset,
-		      struct failure *failure);
+void compile__counted(struct compiler *compiler, enum memory memory, enum bpf_register base,
+		      int offset, struct failure *failure);
 void compile__fail(struct assembler *as, enum unavailable reason, struct failure *failure);
 void compile__task_fact(struct compiler *compiler, enum task_fact fact);
 /* Keeps R0 while something else is compiled, and then brings it to @dst. */

@@ -1,6 +1,6 @@
 /* Compiles --if. It must agree with condition__holds(). */
+#include "trace/bpf/capture.h"
 #include "trace/bpf/site.h"
-#include "trace/bpf/text.h"
 
 static void compile__term(struct compiler *compiler, const struct term *term,
 			  struct failure *failure)
@@ -64,22 +64,23 @@ static void compare_text(struct assembler *as, const char *text, size_t size, st
 static size_t compile__fetch_text(struct compiler *compiler, const struct plan_arg *arg, size_t len,
 				  bool is_whole, struct label *differs, struct failure *failure)
 {
-	struct capture capture = capture__of_text((struct plan_arg *)arg);
+	struct capture capture = capture__of_indirect((struct plan_arg *)arg);
 	struct assembler *as = compiler->as;
 	/* A byte more than the text and its NUL: the helpers always end what they copy. */
 	size_t size = MIN(len + 1, plan_arg__text_limit(arg)) + 1;
+	enum memory memory;
 
 	compile__await(compiler, arg, &failure->fault);
 	if (capture.kind == CAPTURE_COUNTED) {
-		compile__counted_parts(compiler, capture.value, failure);
+		memory = compile__counted_parts(compiler, &capture, failure);
 		asm__jump_if_imm(as, is_whole ? BPF_JNE : BPF_JLT, R9, (int32_t)len, differs);
 		asm__set(as, R9, len);
 		if (len)
-			compile__counted(compiler, FP, SLOT_TEXT, failure);
+			compile__counted(compiler, memory, FP, SLOT_TEXT, failure);
 		return len;
 	}
-	compile__text_address(compiler, &capture, failure);
-	compile__string(compiler, capture.user, FP, SLOT_TEXT, (int)size, failure);
+	memory = compile__text_address(compiler, &capture, failure);
+	compile__string(compiler, memory, FP, SLOT_TEXT, (int)size, failure);
 	/* No more was read than the array holds, and the verifier lets no other byte be tested. */
 	return MIN(len + is_whole, size);
 }

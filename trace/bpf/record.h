@@ -6,6 +6,7 @@
 #pragma once
 
 #include "trace/layout/layout.h"
+#include "value/view.h"
 
 /* A record's size is fixed before it is filled, so strings get little room at the first try. */
 #define SHORT_STRING_SIZE 96
@@ -37,6 +38,10 @@ static inline size_t bpf_record__slot_size(const struct capture *capture, size_t
 	if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_COUNTED ||
 	    capture->kind == CAPTURE_PATH)
 		return string_size;
+	/* Its last number is loaded as a whole word. */
+	if (capture->kind == CAPTURE_FOLLOWED)
+		return first_block(capture->arg->format.size) + capture->arg->type->followed.size +
+		       sizeof(uint64_t);
 	return capture->kind == CAPTURE_OBJECT ?
 		       roundup(capture->value->load.size, sizeof(uint64_t)) :
 		       sizeof(uint64_t);

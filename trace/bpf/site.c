@@ -1,11 +1,9 @@
 #include "trace/bpf/site.h"
 
-#include "probe/safety/displace.h"
+#include "trace/bpf/capture.h"
 #include "trace/bpf/record.h"
 #include "trace/bpf/tail.h"
-#include "trace/bpf/text.h"
 
-#define RECORD R7
 #define FIELD(name) ((int)offsetof(struct bpf_record, name))
 
 void compile__count_in_control(struct assembler *as, const struct bpf_env *env, int counter)
@@ -41,63 +39,6 @@ static void compile__header(const struct compiler *compiler, const struct traced
 	asm__address(as, R1, RECORD, FIELD(comm));
 	asm__set(as, R2, COMM_SIZE);
 	asm__call(as, BPF_FUNC_get_current_comm);
-}
-
-static void compile__counted_capture(struct compiler *compiler, const struct capture *capture,
-				     int slot, int string_size, struct label *too_long,
-				     struct failure *failure)
-{
-	int room = string_size - (int)sizeof(uint64_t);
-	struct assembler *as = compiler->as;
-	struct label fits = {};
-
-	compile__counted_parts(compiler, capture->value, failure);
-	asm__store(as, BPF_DW, RECORD, slot, R9);
-	asm__jump_if_imm(as, BPF_JLE, R9, room, &fits);
-	if (too_long)
-		asm__jump(as, too_long);
-	asm__set(as, R9, room);
-	asm__place(as, &fits);
-	compile__counted(compiler, RECORD, slot + (int)sizeof(uint64_t), failure);
-}
-
-/* Goes to @too_long, if that is not NULL, when a string fills its slot. */
-static void compile__capture(struct compiler *compiler, const struct capture *capture, int status,
-			     int slot, int string_size, struct label *too_long)
-{
-	struct assembler *as = compiler->as;
-	struct failure failure = {};
-	struct label early = {}, done = {};
-
-	compile__await(compiler, capture->arg, &early);
-	if (capture->kind == CAPTURE_COUNTED) {
-		compile__counted_capture(compiler, capture, slot, string_size, too_long, &failure);
-	} else if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_PATH) {
-		compile__text_address(compiler, capture, &failure);
-		compile__string(compiler, capture->user, RECORD, slot, string_size, &failure);
-		if (too_long)
-			asm__jump_if_imm(as, BPF_JEQ, R0, string_size, too_long);
-	} else if (capture->kind == CAPTURE_OBJECT) {
-		compile__object(compiler, capture->value, RECORD, slot, &failure);
-	} else {
-		compile__number(compiler, capture->value, &failure);
-		asm__store(as, BPF_DW, RECORD, slot, R0);
-	}
-	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_NONE);
-	if (!failure.fault.last_jump && !failure.stated.last_jump && !early.last_jump)
-		return;
-	asm__jump(as, &done);
-	asm__place(as, &early);
-	asm__store_imm(as, BPF_B, RECORD, status,
-		       expr__why_awaited(capture->value, compiler->probe->binary->arch));
-	asm__jump(as, &done);
-	asm__place(as, &failure.stated);
-	asm__load(as, BPF_DW, R0, FP, SLOT_REASON);
-	asm__store(as, BPF_B, RECORD, status, R0);
-	asm__jump(as, &done);
-	asm__place(as, &failure.fault);
-	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_FAULT);
-	asm__place(as, &done);
 }
 
 static void compile__kernel_stack(struct assembler *as, int slot)
@@ -195,6 +136,17 @@ void compile__hit(struct compiler *compiler, const struct traced_site *site)
 	asm__place(compiler->as, &done);
 }
 
+static void compile__save_all(struct compiler *compiler)
+{
+	const struct plan_site *site = compiler->site;
+
+	if (!site->frame || expr__contains(site->frame, EXPR_ENTRY) ||
+	    bpf_expr__check(compiler->env, compiler->probe, site, site->frame))
+		return;
+	compile__companion(compiler);
+	compile__stashes(compiler);
+}
+
 static void compile__site(struct assembler *as, const struct bpf_env *env,
 			  const struct traced_site *site)
 {
@@ -206,7 +158,7 @@ static void compile__site(struct assembler *as, const struct bpf_env *env,
 	if (site->step)
 		compile__step(&compiler, site->step);
 	else if (site->site->role == ROLE_COMPANION)
-		compile__companion(&compiler);
+		compile__save_all(&compiler);
 	else if (site->site->tail_chain)
 		compile__wait(&compiler, site);
 	else

@@ -39,7 +39,7 @@ struct error *call_filter__list_lacking(struct call_filter *bound, const struct 
 
 	if (!filter || !paths->copies.len)
 		return NULL;
-	bound->uses_result = syntax__has_name(filter->syntax, "$retval");
+	bound->uses_result = syntax__has_result(filter->syntax);
 	if (bound->uses_result && paths->no_result)
 		return error__new(ERR_UNAVAILABLE, "--if cannot test $retval: %s",
 				  paths->no_result);

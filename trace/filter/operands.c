@@ -50,11 +50,18 @@ static bool side__implies_text(struct side side)
 	return side.wants_text && side.syntax->kind != SYNTAX_SHOWN;
 }
 
+/* What is shown of it is not what a test means: whether it is nil, or which variant is active. */
+static bool plan_arg__needs_reducing(const struct plan_arg *arg)
+{
+	return !arg->is_hidden && arg->format.kind == FORMAT_RECORD && arg->type && arg->type->view;
+}
+
 const struct plan_arg *side__find(struct side side, const struct plan_site *site)
 {
 	for (int by_text = 0; by_text <= 1; by_text++) {
 		array__for_each(arg, site->args, site->nr_args) {
 			if (!(side.wants_text && arg->is_pointer) &&
+			    !plan_arg__needs_reducing(arg) &&
 			    side__is_spelt(
 				    side, by_text ? arg->text : arg->name,
 				    arg->is_hidden && side__implies_text(side) ? TEXT_SUFFIX : ""))
@@ -99,6 +106,7 @@ static bool name__term(const char *name, const struct plan_site *site, struct te
 		{ "cpu", TERM_TASK, TASK_CPU }, { "comm", TERM_COMM, 0 },
 		{ "$comm", TERM_COMM, 0 },	{ "NULL", TERM_CONSTANT, 0 },
 		{ "false", TERM_CONSTANT, 0 },	{ "true", TERM_CONSTANT, 1 },
+		{ "nil", TERM_CONSTANT, 0 },
 	};
 	const struct enumerator *enumerator = find_enumerator(site, name);
 
@@ -172,6 +180,7 @@ static struct error *tested_list__add(struct tested_list *list, struct side side
 	struct spec_arg arg = { .is_tested = true,
 				.syntax = syntax,
 				.showing = { .has_format = side.wants_text,
+					     .as_number = !side.wants_text,
 					     .format = { FORMAT_STRING, 0, 0 } } };
 
 	if (side__is_known(side, plan, false))

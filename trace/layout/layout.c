@@ -35,10 +35,11 @@ static struct error *captures__add(struct capture_list *list, const struct expr 
 			 });
 }
 
-struct capture capture__of_text(struct plan_arg *arg)
+struct capture capture__of_indirect(struct plan_arg *arg)
 {
 	enum capture_kind kind = value_format__is_string(arg->format) ? CAPTURE_STRING :
 				 arg->format.kind == FORMAT_PATH      ? CAPTURE_PATH :
+				 arg->format.kind == FORMAT_RECORD    ? CAPTURE_FOLLOWED :
 									CAPTURE_COUNTED;
 
 	return (struct capture){ kind, arg->value, arg->format.kind == FORMAT_USTRING, arg };
@@ -47,7 +48,7 @@ struct capture capture__of_text(struct plan_arg *arg)
 static struct error *captures__add_strings(struct capture_list *list, struct plan_arg *arg,
 					   struct arena *arena)
 {
-	struct capture capture = capture__of_text(arg);
+	struct capture capture = capture__of_indirect(arg);
 	const struct expr *array = arg->value;
 
 	if (!arg->format.count)
@@ -78,7 +79,7 @@ static bool is_capturable(const struct plan_arg *arg)
 }
 
 static struct error *captures__add_arg(struct capture_list *list, struct plan_arg *arg,
-				       struct arena *arena)
+				       bool follows, struct arena *arena)
 {
 	const struct expr *piece;
 
@@ -90,7 +91,7 @@ static struct error *captures__add_arg(struct capture_list *list, struct plan_ar
 		plan_arg__mark_unavailable(arg, UNAVAIL_TOO_LARGE);
 		return NULL;
 	}
-	if (value_format__is_indirect(arg->format))
+	if (value_format__is_indirect(arg->format) || (follows && plan_arg__is_followed(arg)))
 		return captures__add_strings(list, arg, arena);
 	if (!is_read_by_piece(arg))
 		return captures__add(list, arg->value, arg);
@@ -114,13 +115,13 @@ static struct error *captures__add_snapshot(struct capture_list *list, const str
 	return NULL;
 }
 
-static struct error *traced_site__add_frame(struct traced_site *site, struct capture_list *list,
-					    struct arena *arena)
+/* A number that the tracer needs for itself. */
+static struct error *captures__add_own(struct capture_list *list, const struct expr *value,
+				       struct arena *arena, struct plan_arg **ret)
 {
-	TRY_ALLOC(site->frame = arena__new(arena, struct plan_arg));
-	*site->frame = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 },
-					  .value = site->site->frame };
-	return captures__add(list, site->site->frame, site->frame);
+	TRY_ALLOC(*ret = arena__new(arena, struct plan_arg));
+	**ret = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 }, .value = value };
+	return captures__add(list, value, *ret);
 }
 
 static struct error *traced_site__plan_captures(struct traced_site *site,
@@ -132,10 +133,12 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 
 	array__for_each(arg, site->site->args, site->site->nr_args) {
 		if (!arg->is_hidden || !options->skips_hidden)
-			TRY(captures__add_arg(&list, arg, arena));
+			TRY(captures__add_arg(&list, arg, options->follows, arena));
 	}
 	if (options->frames && site->site->frame)
-		TRY(traced_site__add_frame(site, &list, arena));
+		TRY(captures__add_own(&list, site->site->frame, arena, &site->frame));
+	if (site->site->goroutine)
+		TRY(captures__add_own(&list, site->site->goroutine, arena, &site->goroutine));
 	if (options->stack_chunks && binary->kind == DSO_USER)
 		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
 	TRY_ALLOC(site->captures = arena__copy_vec(arena, &list));
@@ -173,7 +176,7 @@ static struct hit_value text_value(const char *text)
 }
 
 static struct error *assemble_arg(const struct plan_arg *arg, const struct hit_value *results,
-				  const struct hit *hit, struct arena *scratch,
+				  bool is_followed, const struct hit *hit, struct arena *scratch,
 				  struct hit_value *ret)
 {
 	if (!arg->value && !arg->raw) {
@@ -189,7 +192,7 @@ static struct error *assemble_arg(const struct plan_arg *arg, const struct hit_v
 		if (ret->data.size >= plan_arg__text_limit(arg))
 			*ret = (struct hit_value){ .data = { ret->data.data,
 							     plan_arg__text_limit(arg) } };
-	} else if (value_format__nr_parts(arg->format)) {
+	} else if (is_followed || value_format__nr_parts(arg->format)) {
 		*ret = *results;
 	} else if (is_read_by_piece(arg)) {
 		return join_pieces(arg, results, scratch, ret);
@@ -218,6 +221,11 @@ static struct error *assemble_snapshot(const struct arch *arch, const struct hit
 	return NULL;
 }
 
+static uint64_t number_or_zero(const struct hit_value *value)
+{
+	return value->unavailable ? 0 : hit_value__number(value);
+}
+
 struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,
 				    struct arena *scratch, struct hit *hit)
 {
@@ -228,16 +236,19 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 	hit->values = values;
 	hit->snapshot = (struct thread_snapshot){};
 	array__for_each(arg, site->site->args, site->site->nr_args) {
-		if (!arg->is_hidden || !arg->value ||
-		    (next < site->nr_captures && site->captures[next].arg == arg))
-			TRY(assemble_arg(arg, results + next, hit, scratch, values));
+		bool is_captured = next < site->nr_captures && site->captures[next].arg == arg;
+
+		if (!arg->is_hidden || !arg->value || is_captured)
+			TRY(assemble_arg(arg, results + next,
+					 is_captured &&
+						 site->captures[next].kind == CAPTURE_FOLLOWED,
+					 hit, scratch, values));
 		values++;
 		while (next < site->nr_captures && site->captures[next].arg == arg)
 			next++;
 	}
-	hit->frame =
-		site->frame && !results[next].unavailable ? hit_value__number(&results[next]) : 0;
-	next += site->frame != NULL;
+	hit->frame = site->frame ? number_or_zero(&results[next++]) : 0;
+	hit->goroutine = site->goroutine ? number_or_zero(&results[next++]) : 0;
 	if (next == site->nr_captures)
 		return NULL;
 	return assemble_snapshot(site->probe->binary->arch, results + next,

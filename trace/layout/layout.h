@@ -12,12 +12,13 @@
 #define LOAD_BIAS_MASK (~UINT64_C(0xfff))
 
 enum capture_kind {
-	CAPTURE_NUMBER,	 /* eight bytes */
-	CAPTURE_OBJECT,	 /* a load of more than eight bytes */
-	CAPTURE_STRING,	 /* the value is the address */
-	CAPTURE_COUNTED, /* the value's pieces are an enum counted_part */
-	CAPTURE_PATH,	 /* or an enum path_part */
-	CAPTURE_RAW,	 /* the argument's own tracefs text */
+	CAPTURE_NUMBER,	  /* eight bytes */
+	CAPTURE_OBJECT,	  /* a load of more than eight bytes */
+	CAPTURE_STRING,	  /* the value is the address */
+	CAPTURE_COUNTED,  /* the value's pieces are an enum counted_part */
+	CAPTURE_PATH,	  /* or an enum path_part */
+	CAPTURE_FOLLOWED, /* a whole object, and what it leads to; see value/view.h */
+	CAPTURE_RAW,	  /* the argument's own tracefs text */
 };
 
 /* One read. Most arguments take one; those in pieces and arrays of strings take several. */
@@ -35,7 +36,8 @@ struct traced_site {
 	const struct condition *condition; /* NULL if every hit counts */
 	const struct tail_step *step;	   /* if it is none of the plan's sites */
 	struct plan_arg *frame;		   /* if hits are to have one */
-	struct capture *captures;	   /* by argument, then the frame, then the snapshot's */
+	struct plan_arg *goroutine;
+	struct capture *captures; /* by argument, then those two, then the snapshot's */
 	size_t nr_captures;
 	uint64_t count;
 };
@@ -61,12 +63,13 @@ struct layout_options {
 	bool values;	     /* false if hits are only counted, in the kernel */
 	size_t stack_chunks; /* of a user thread's snapshot; 0 for no snapshot */
 	bool frames;
+	bool follows;			     /* the backend can make a CAPTURE_FOLLOWED */
 	const struct tail_calls *tail_calls; /* or NULL */
 	bool skips_hidden;		     /* the filter is settled in the kernel */
 };
 
-/* The read of a value that is one string, or other bytes of no fixed length. */
-struct capture capture__of_text(struct plan_arg *arg);
+/* The read of a value that is not all in its expression. See plan_arg__is_indirect(). */
+struct capture capture__of_indirect(struct plan_arg *arg);
 
 /* Fills a zeroed layout. */
 struct error *layout__init(struct layout *layout, struct plan *plan,

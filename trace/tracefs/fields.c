@@ -188,6 +188,7 @@ static enum unavailable planner__capture(struct planner *planner, const struct t
 		return planner__raw(planner, site, capture);
 	case CAPTURE_COUNTED:
 	case CAPTURE_PATH:
+	case CAPTURE_FOLLOWED:
 		return UNAVAIL_NEEDS_BPF;
 	}
 	return missing;

@@ -59,11 +59,6 @@ static struct bytes evaluation__leaf(struct evaluation *evaluation, const void *
 	return values->items[leaf->value];
 }
 
-static uint64_t low_bits(uint64_t number, unsigned int width)
-{
-	return width < 64 ? number & ((UINT64_C(1) << width) - 1) : number;
-}
-
 static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr);
 
 static uint64_t evaluate_pieces(struct evaluation *evaluation, const struct expr *expr)

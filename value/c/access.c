@@ -1,9 +1,9 @@
 /* Reading objects, and getting from one to its parts and to what it points at. */
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "value/basic-type.h"
 #include "value/c/internal.h"
+#include "value/step.h"
 
 bool type__is_number(const struct type *type)
 {
@@ -11,10 +11,10 @@ bool type__is_number(const struct type *type)
 	       type->kind != TYPE_FUNCTION && is_integer_size(type->size);
 }
 
-static struct error *object__place(struct object *object, enum location_kind kind,
-				   const struct expr *expr)
+struct error *object__place(struct object *object, enum location_kind kind, const struct expr *expr)
 {
 	TRY_ALLOC(expr);
+	object->is_variant = false;
 	object->bit_offset = object->bit_size = 0;
 	object->location = expr->kind == EXPR_FAIL ?
 				   location__missing(expr->constant) :
@@ -28,9 +28,58 @@ struct error *object__init(struct object *object, struct type *type, const struc
 	return object__place(object, LOC_VALUE, value);
 }
 
-static const struct expr *value__expr(struct value value, struct arena *arena)
+/* Puts @expr in the place of the guard's 1. */
+static const struct expr *guard__apply(const struct expr *guard, const struct expr *expr,
+				       struct arena *arena)
 {
-	return value.expr ?: expr__fail(arena, value.reason);
+	if (!guard || guard->kind == EXPR_CONST)
+		return expr;
+	if (guard->kind != EXPR_COND)
+		return guard;
+	return expr__cond(arena, guard->cond.test, guard__apply(guard->cond.then, expr, arena),
+			  guard->cond.otherwise);
+}
+
+struct error *object__require(struct object *object, const struct expr *holds,
+			      enum unavailable reason, struct arena *arena)
+{
+	const struct expr *last = expr__provided(arena, holds, expr__const(arena, 1), reason);
+
+	TRY_ALLOC(object->guard = guard__apply(object->guard, last, arena));
+	return NULL;
+}
+
+/* Only a number can be chosen, so of a larger object its address or its first piece is. */
+static const struct expr *guard__apply_to_any(const struct expr *guard, const struct expr *expr,
+					      struct arena *arena)
+{
+	struct expr_piece *pieces, *first;
+
+	if (expr->kind == EXPR_LOAD && expr->load.size > sizeof(uint64_t))
+		return expr__load(arena,
+				  expr__add(arena, guard__apply(guard, expr->load.base, arena),
+					    expr->load.offset),
+				  expr->load.size, expr->load.user);
+	if (expr->kind != EXPR_PIECES || guard->kind == EXPR_FAIL)
+		return guard__apply(guard, expr, arena);
+	first = pieces = arena__copy(arena, expr->pieces.items, expr->pieces.len, sizeof(*pieces));
+	while (first && !first->value)
+		first++;
+	if (!first || !(first->value = guard__apply(guard, first->value, arena)))
+		return NULL;
+	return expr__pieces(arena, pieces, expr->pieces.len);
+}
+
+struct error *object__guard_value(const struct object *object, struct value *value,
+				  struct arena *arena)
+{
+	if (object->guard && object->guard->kind == EXPR_FAIL)
+		value->expr = object->guard;
+	else if (object->guard && value->expr)
+		TRY_ALLOC(value->expr = guard__apply_to_any(object->guard, value->expr, arena));
+	if (value->expr && value->expr->kind == EXPR_FAIL)
+		*value = (struct value){ .reason = value->expr->constant };
+	return NULL;
 }
 
 struct error *object__read(const struct object *object, unsigned int bits, struct environment *env,
@@ -41,14 +90,17 @@ struct error *object__read(const struct object *object, unsigned int bits, struc
 	if (ret->expr && object->bit_size)
 		TRY_ALLOC(ret->expr = expr__bits(env->arena, ret->expr, 0, object->bit_size,
 						 object->type->is_signed));
-	return env->check_read ? env->check_read(env, object->variable, ret) : NULL;
+	if (env->check_read)
+		TRY(env->check_read(env, object->variable, ret));
+	return object__guard_value(object, ret, env->arena);
 }
 
 struct error *object__address(const struct object *object, struct environment *env,
 			      struct value *ret)
 {
-	return location__address(object->location, object->bit_offset, object->type->size * 8,
-				 env->arena, ret);
+	TRY(location__address(object->location, object->bit_offset, object->type->size * 8,
+			      env->arena, ret));
+	return object__guard_value(object, ret, env->arena);
 }
 
 struct error *object__number(struct object object, struct environment *env, struct number *ret)
@@ -57,6 +109,7 @@ struct error *object__number(struct object object, struct environment *env, stru
 
 	if (object.type->is_reference)
 		TRY(object__follow(&object, false, env));
+	TRY(object__reduce(&object, env));
 	if (object.type->kind == TYPE_ARRAY) {
 		TRY(type__fill(object.type));
 		object.type = object.type->target;
@@ -88,17 +141,22 @@ struct error *object__follow(struct object *object, bool to_user, struct environ
 {
 	uint64_t bit_offset = object->bit_offset;
 	struct location pointer = location__narrow(object->location, &bit_offset, 64);
+	struct object unguarded = *object;
 	struct value address;
 
 	TRY(type__fill(object->type));
 	if (!object->type->target)
 		return error__new(ERR_NO_MEMBER, "nothing says what '%s' points at",
 				  object->type->name);
-	TRY(object__read(object, 64, env, &address));
+	/* tracefs can follow a pointer, but not a choice. So the guard waits for the last read. */
+	unguarded.guard = NULL;
+	TRY(object__read(&unguarded, 64, env, &address));
+	if (address.expr && pointer.is_on_entry && env->move_pointer)
+		TRY_ALLOC(address.expr = env->move_pointer(env, address.expr));
 	object->type = object->type->target;
 	TRY(object__place(object, LOC_MEMORY, value__expr(address, env->arena)));
 	object->location.in_user_memory = to_user;
-	if (pointer.kind != LOC_POINTER)
+	if (pointer.kind != LOC_POINTER || pointer.is_on_entry)
 		return NULL;
 	object->bit_offset = (uint64_t)pointer.offset * 8;
 	return env->locate(env, pointer.pointee, &object->location);
@@ -121,17 +179,10 @@ static struct error *object__enter_virtual(struct object *object, const struct t
 	return object__place(object, LOC_MEMORY, expr__arith(arena, OP_ADD, start, offset));
 }
 
-struct error *object__member(struct object *object, const char *name, bool to_user,
-			     struct environment *env)
+struct error *object__own_member(struct object *object, const char *name, struct environment *env)
 {
 	struct type_member member;
 
-	/* Rust's DWARF calls a tuple's fields __0, __1 and so on. */
-	if (isdigit((unsigned char)*name))
-		TRY_ALLOC(name = arena__printf(env->arena, "__%s", name));
-	/* Either sign does for either case: there is only one thing that it can mean. */
-	if (object->type->kind == TYPE_POINTER)
-		TRY(object__follow(object, to_user, env));
 	TRY(type__fill(object->type));
 	if (object->type->kind == TYPE_VOID)
 		return error__hint(
@@ -147,6 +198,7 @@ struct error *object__member(struct object *object, const char *name, bool to_us
 	object->type = member.type;
 	object->bit_offset += member.bit_offset;
 	object->bit_size = member.bit_size;
+	object->is_variant = false;
 	return NULL;
 }
 
@@ -155,25 +207,22 @@ struct error *object__enter(struct object *object, const char *member, struct en
 	return object__member(object, member, false, env);
 }
 
-/* @count is 0 where any index will do. */
-static struct error *object__step(struct object *object, const struct expr *index, uint64_t count,
-				  struct environment *env)
+struct error *object__step(struct object *object, const struct expr *index, struct environment *env)
 {
+	struct location before = object->location;
+	struct expr_inputs inputs = expr__inputs(index);
 	struct arena *arena = env->arena;
-	bool in_user_memory = object->location.in_user_memory;
-	const struct expr *moved;
 	struct value start;
 
-	TRY(object__address(object, env, &start));
-	moved = expr__arith(
-		arena, OP_ADD, value__expr(start, arena),
-		expr__arith(arena, OP_MUL, index, expr__const(arena, object->type->size)));
-	if (count)
-		moved = expr__provided(arena,
-				       expr__arith(arena, OP_ULT, index, expr__const(arena, count)),
-				       moved, UNAVAIL_OUT_OF_RANGE);
-	TRY(object__place(object, LOC_MEMORY, moved));
-	object->location.in_user_memory = in_user_memory;
+	TRY(location__address(before, object->bit_offset, object->type->size * 8, arena, &start));
+	if (before.is_on_entry && (inputs.regs || inputs.memory))
+		start = (struct value){ .reason = UNAVAIL_OPTIMIZED_OUT };
+	TRY(object__place(object, LOC_MEMORY,
+			  expr__arith(arena, OP_ADD, value__expr(start, arena),
+				      expr__arith(arena, OP_MUL, index,
+						  expr__const(arena, object->type->size)))));
+	object->location.in_user_memory = before.in_user_memory;
+	object->location.is_on_entry = before.is_on_entry;
 	return NULL;
 }
 
@@ -199,8 +248,13 @@ struct error *object__element(struct object *object, struct number index, bool t
 	if ((index.expr->kind != EXPR_CONST || at) && !object->type->size)
 		return error__new(ERR_NO_MEMBER, "the size of '%s' is not known",
 				  object->type->name);
+	if (index.expr->kind != EXPR_CONST && count)
+		TRY(object__require(
+			object,
+			expr__arith(env->arena, OP_ULT, index.expr, expr__const(env->arena, count)),
+			UNAVAIL_OUT_OF_RANGE, env->arena));
 	if (index.expr->kind != EXPR_CONST)
-		return object__step(object, index.expr, count, env);
+		return object__step(object, index.expr, env);
 	if (type->kind == TYPE_ARRAY && at >= (count ?: INT64_MAX))
 		return error__new(ERR_NO_MEMBER, "index %" PRId64 " is outside '%s'", (int64_t)at,
 				  type->name);
@@ -218,5 +272,6 @@ struct error *object__take_address(struct object *object, struct environment *en
 		return error__new(ERR_NO_MEMBER, "a bitfield has no address");
 	TRY(object__address(object, env, &address));
 	TRY_ALLOC(object->type = pointer_type(env->arena, object->type));
+	object->guard = NULL;
 	return object__place(object, LOC_VALUE, value__expr(address, env->arena));
 }

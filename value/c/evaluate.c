@@ -70,7 +70,7 @@ static struct error *environment__name(struct environment *env, const char *name
 	TRY(env->find_name(env, name, ret));
 	if (ret->type)
 		return NULL;
-	if (!strcmp(name, "NULL") || !strcmp(name, "nullptr")) {
+	if (!strcmp(name, "NULL") || !strcmp(name, "nullptr") || !strcmp(name, "nil")) {
 		struct type *pointer = pointer_type(env->arena, keyword_type("void"));
 
 		TRY_ALLOC(pointer);
@@ -108,9 +108,10 @@ static struct error *syntax__access(const struct syntax *syntax, struct environm
 	if (syntax->kind == SYNTAX_ADDRESS)
 		return object__take_address(ret, env);
 	if (syntax->kind == SYNTAX_INDEX)
-		TRY(syntax__integer(syntax->operands[1], env, &index));
-	if (syntax->kind == SYNTAX_INDEX || syntax->kind == SYNTAX_DEREF)
-		return object__element(ret, index, to_user, env);
+		return syntax__integer(syntax->operands[1], env, &index) ?:
+			       object__index(ret, index, to_user, env);
+	if (syntax->kind == SYNTAX_DEREF)
+		return object__dereference(ret, to_user, env);
 	if (syntax->kind == SYNTAX_ARROW && ret->type->kind == TYPE_ARRAY)
 		TRY(object__element(ret, index, to_user, env));
 	return object__member(ret, syntax->name, to_user, env);
@@ -230,6 +231,7 @@ static struct error *syntax__compute(const struct syntax *syntax, struct environ
 				     struct number *ret)
 {
 	struct number operands[ARRAY_SIZE(syntax->operands)] = {};
+	struct object object;
 
 	switch (syntax->kind) {
 	case SYNTAX_NUMBER:
@@ -238,6 +240,9 @@ static struct error *syntax__compute(const struct syntax *syntax, struct environ
 		return NULL;
 	case SYNTAX_SIZEOF:
 		return syntax__sizeof(syntax->operands[0], env, ret);
+	case SYNTAX_LENGTH:
+		return syntax__reach(syntax->operands[0], env, false, &object) ?:
+			       object__length(object, env, ret);
 	case SYNTAX_OFFSETOF:
 		TRY(syntax__offsetof(syntax->operands[0], env, ret));
 		ret->type = integer_type(sizeof(uint64_t), false);

@@ -7,9 +7,7 @@
 #include "value/c/syntax.h"
 #include "value/location.h"
 #include "value/type.h"
-
-/* The largest struct that is recorded whole, in bytes. */
-#define MAX_RECORD_SIZE 256
+#include "value/unfold.h"
 
 /* Something that has a type: a variable, a part of one, or the result of an operator. */
 struct object {
@@ -18,11 +16,16 @@ struct object {
 	uint64_t bit_offset;
 	uint32_t bit_size;    /* of a bitfield */
 	const char *variable; /* that it was reached from, or NULL */
+	/* 1, or an EXPR_FAIL where it does not exist, as in a variant that is not active. Or NULL.
+	 */
+	const struct expr *guard;
+	bool is_variant; /* as a number, it says whether it is the active one */
 };
 
 struct environment {
 	struct arena *arena; /* for expressions and derived types */
 	bool char_is_unsigned;
+	bool shows_plainly; /* a value with no format given is its members, and has no view */
 	/* *ret has no type if nothing has that name. */
 	struct error *(*find_name)(struct environment *env, const char *name, struct object *ret);
 	/* Then, why. */
@@ -36,6 +39,8 @@ struct environment {
 	/* Corrects what has just been read of @variable. */
 	struct error *(*check_read)(struct environment *env, const char *variable,
 				    struct value *value);
+	/* Where a pointer from the function's entry points by now. */
+	const struct expr *(*move_pointer)(struct environment *env, const struct expr *pointer);
 	/* What turns a per-CPU address into that of this CPU's copy. */
 	struct error *(*cpu_offset)(struct environment *env, const struct expr **ret);
 };
@@ -46,6 +51,7 @@ struct showing {
 	struct value_format format; /* size 0 takes the size from the value */
 	const struct syntax *length;
 	uint8_t bits_used; /* by a bitfield that is taken from the result, or 0 */
+	bool as_number;	   /* a filter compares it */
 	bool user;	   /* the last pointer is into user memory */
 	struct span span;
 };
@@ -54,6 +60,7 @@ struct recording {
 	struct type *type;
 	struct value_format format;
 	bool is_pointer;
+	bool is_from_entry; /* see plan_arg.is_from_entry */
 	struct value value;
 };
 

@@ -27,11 +27,51 @@ struct error *object__address(const struct object *object, struct environment *e
 struct error *object__number(struct object object, struct environment *env, struct number *ret);
 /* Goes from a pointer to what it points at, which may have outlived the pointer. */
 struct error *object__follow(struct object *object, bool to_user, struct environment *env);
-struct error *object__member(struct object *object, const char *name, bool to_user,
-			     struct environment *env);
 struct error *object__element(struct object *object, struct number index, bool to_user,
 			      struct environment *env);
 struct error *object__take_address(struct object *object, struct environment *env);
+
+/* Puts the object at @expr, or makes it that value. Its guard stays. */
+struct error *object__place(struct object *object, enum location_kind kind,
+			    const struct expr *expr);
+/* From now on it exists only where @holds is not 0. */
+struct error *object__require(struct object *object, const struct expr *holds,
+			      enum unavailable reason, struct arena *arena);
+/* Makes @value, which was read of the object, unavailable where its guard says so. */
+struct error *object__guard_value(const struct object *object, struct value *value,
+				  struct arena *arena);
+/* To the object @index places further. */
+struct error *object__step(struct object *object, const struct expr *index,
+			   struct environment *env);
+/* A member as the debuginfo has it. */
+struct error *object__own_member(struct object *object, const char *name, struct environment *env);
+
+static inline const struct expr *value__expr(struct value value, struct arena *arena)
+{
+	return value.expr ?: expr__fail(arena, value.reason);
+}
+
+/* views.c */
+struct sequence {
+	struct object first; /* has no type if the object is no sequence */
+	const struct expr *length;
+	bool is_text;
+};
+
+/* Goes on to what the object stands for, through any number of boxes, wrappers and optionals. */
+struct error *object__open(struct object *object, struct environment *env);
+/* The object must be open. */
+struct error *object__sequence(const struct object *object, struct environment *env,
+			       struct sequence *ret);
+struct error *object__length(struct object object, struct environment *env, struct number *ret);
+/* These are ".", "[]" and "*". */
+struct error *object__member(struct object *object, const char *name, bool to_user,
+			     struct environment *env);
+struct error *object__index(struct object *object, struct number index, bool to_user,
+			    struct environment *env);
+struct error *object__dereference(struct object *object, bool to_user, struct environment *env);
+/* Makes it the number that stands for it in a test, if it is none itself and has one. */
+struct error *object__reduce(struct object *object, struct environment *env);
 
 /* arithmetic.c */
 struct number number__convert(struct number number, struct type *type, struct arena *arena);

@@ -31,6 +31,7 @@ static const struct function {
 	{ "ntohs", SYNTAX_SWAP_16 },	 { "htons", SYNTAX_SWAP_16 },
 	{ "ntohl", SYNTAX_SWAP_32 },	 { "htonl", SYNTAX_SWAP_32 },
 	{ "this_cpu", SYNTAX_THIS_CPU }, { "starts_with", SYNTAX_STARTS_WITH },
+	{ "len", SYNTAX_LENGTH },
 };
 
 static struct error *c_parser__expression(struct c_parser *parser, const struct syntax **ret);

@@ -4,6 +4,7 @@
 #include "lib/path.h"
 #include "value/basic-type.h"
 #include "value/c/internal.h"
+#include "value/lang/lang.h"
 
 #define IPV4_SIZE 4
 #define IPV6_SIZE 16
@@ -15,6 +16,11 @@ struct recorder {
 	struct object object;
 };
 
+static bool recorder__uses_views(const struct recorder *recorder)
+{
+	return !recorder->env->shows_plainly && !recorder->showing.as_number;
+}
+
 static struct value_format type__format(const struct type *type)
 {
 	if (type->kind == TYPE_FLOAT)
@@ -22,12 +28,14 @@ static struct value_format type__format(const struct type *type)
 	return (struct value_format){ type->is_signed ? FORMAT_SIGNED : FORMAT_HEX, type->size, 0 };
 }
 
-static struct error *type__default_format(const struct type *type, bool user,
+static struct error *type__default_format(const struct type *type, bool user, bool with_view,
 					  struct value_format *ret)
 {
 	const struct type *element = type->target;
 
-	if (type__is_number(type))
+	if (with_view && type->view && type->kind != TYPE_ENUM)
+		*ret = (struct value_format){ FORMAT_RECORD, MIN(type->size, UINT32_MAX), 0 };
+	else if (type__is_number(type))
 		*ret = type__format(type);
 	else if (type->kind == TYPE_VOID || type->kind == TYPE_FUNCTION)
 		return error__hint(
@@ -95,7 +103,9 @@ static struct error *recorder__read_whole(struct recorder *recorder, uint32_t si
 	const struct object *object = &recorder->object;
 
 	TRY(location__read_object(object->location, object->bit_offset, size, env->arena, ret));
-	return env->check_read ? env->check_read(env, object->variable, ret) : NULL;
+	if (env->check_read)
+		TRY(env->check_read(env, object->variable, ret));
+	return object__guard_value(object, ret, env->arena);
 }
 
 static struct error *recorder__read(struct recorder *recorder, struct value_format format,
@@ -130,11 +140,16 @@ static struct error *recorder__plain(struct recorder *recorder, struct recording
 	if (showing->has_format)
 		TRY(type__given_format(type, showing, &ret->format));
 	else
-		TRY(type__default_format(type, showing->user, &ret->format));
+		TRY(type__default_format(type, showing->user, recorder__uses_views(recorder),
+					 &ret->format));
 	ret->is_pointer =
 		ret->format.kind == FORMAT_HEX && ret->format.size == sizeof(uint64_t) &&
 		(ret->format.count && type->target ? type->target : type)->kind == TYPE_POINTER;
-	return recorder__read(recorder, ret->format, &ret->value);
+	TRY(recorder__read(recorder, ret->format, &ret->value));
+	ret->is_from_entry = recorder->object.location.is_on_entry &&
+			     (ret->format.kind == FORMAT_RECORD ||
+			      (value_format__is_string(ret->format) && type->kind == TYPE_ARRAY));
+	return NULL;
 }
 
 /* A pointer stands for what it points at. One to bytes says nothing of their number. */
@@ -182,6 +197,25 @@ static struct error *recording__set_parts(struct recording *recording,
 	return NULL;
 }
 
+/* Its value is where it starts and how long it is: of text in bytes, and else in elements. */
+static struct error *recording__of_sequence(struct recording *recording,
+					    const struct sequence *sequence,
+					    struct environment *env)
+{
+	struct arena *arena = env->arena;
+	const struct expr *length = sequence->length;
+	struct value start;
+
+	TRY(object__address(&sequence->first, env, &start));
+	length = expr__provided(arena,
+				expr__arith(arena, OP_ULE, length, expr__const(arena, INT64_MAX)),
+				length, UNAVAIL_OUT_OF_RANGE);
+	recording->is_from_entry = sequence->first.location.is_on_entry;
+	return recording__set_parts(recording,
+				    (const struct expr *[]){ value__expr(start, arena), length },
+				    NR_COUNTED_PARTS, arena);
+}
+
 /* Bytes with a length: those that a pointer leads to, or else the object's own. */
 static struct error *recorder__counted(struct recorder *recorder, struct recording *ret)
 {
@@ -190,8 +224,19 @@ static struct error *recorder__counted(struct recorder *recorder, struct recordi
 	struct arena *arena = env->arena;
 	uint64_t most = INT64_MAX;
 	struct number start, length;
+	struct sequence sequence;
 
 	TRY(syntax__integer(recorder->showing.length, env, &length));
+	TRY(object__open(&object, env) ?: object__sequence(&object, env, &sequence));
+	if (sequence.first.type) {
+		const struct expr *size =
+			expr__arith(arena, OP_MUL, sequence.length,
+				    expr__const(arena, sequence.first.type->size));
+
+		sequence.length = expr__cond(arena, expr__arith(arena, OP_ULT, length.expr, size),
+					     length.expr, size);
+		return recording__of_sequence(ret, &sequence, env);
+	}
 	if (ret->format.kind == FORMAT_TEXT)
 		TRY(type__check_text(object.type));
 	if (object.type->kind != TYPE_POINTER &&
@@ -214,6 +259,50 @@ static struct error *recorder__counted(struct recorder *recorder, struct recordi
 	TRY_ALLOC(ret->value.expr =
 			  expr__load(arena, start.expr, ret->format.size, recorder->showing.user));
 	return NULL;
+}
+
+/* One that holds more than can be recorded whole is shown as a slice of itself would be. */
+static struct error *recording__as_slice(struct recording *recording, struct type *element,
+					 struct arena *arena)
+{
+	struct view view = { VIEW_SEQUENCE, element, .pointer = { 0, 64 }, .length = { 64, 64 } };
+	struct type slice = { TYPE_RECORD, recording->type->name, .size = 2 * sizeof(uint64_t) };
+
+	TRY_ALLOC(slice.view = arena__copy(arena, &view, 1, sizeof(view)));
+	TRY_ALLOC(recording->type = arena__copy(arena, &slice, 1, sizeof(slice)));
+	recording->format = (struct value_format){ FORMAT_RECORD, slice.size, 0 };
+	return NULL;
+}
+
+/* Shows the object as what it stands for. *@is_done is false if that is left to the others. */
+static struct error *recorder__open(struct recorder *recorder, struct recording *ret, bool *is_done)
+{
+	const struct showing *showing = &recorder->showing;
+	bool wants_text = showing->has_format && value_format__is_string(showing->format) &&
+			  !showing->format.count;
+	struct object *object = &recorder->object;
+	struct environment *env = recorder->env;
+	struct sequence sequence;
+
+	if (object->type->is_reference)
+		TRY(type__find_view(object->type));
+	if (showing->as_number && object->type->is_reference && object->type->view)
+		TRY(object__follow(object, false, env));
+	if (showing->as_number)
+		TRY(object__reduce(object, env));
+	if (!wants_text && (showing->has_format ? object->type->kind != TYPE_RECORD :
+						  !recorder__uses_views(recorder)))
+		return NULL;
+	TRY(object__open(object, env) ?: object__sequence(object, env, &sequence));
+	if (!sequence.first.type || (showing->has_format && !wants_text))
+		return NULL;
+	*ret = (struct recording){ object->type, .format = { FORMAT_TEXT, 0, 0 } };
+	*is_done = sequence.is_text || (wants_text && sequence.first.type->size == 1);
+	if (!*is_done && !wants_text && object->type->size > MAX_RECORD_SIZE) {
+		*is_done = true;
+		TRY(recording__as_slice(ret, sequence.first.type, env->arena));
+	}
+	return *is_done ? recording__of_sequence(ret, &sequence, env) : NULL;
 }
 
 static bool type__is_struct(const struct type *type, const char *name)
@@ -300,7 +389,11 @@ static struct error *recorder__run(struct recorder *recorder, struct recording *
 	struct object *object = &recorder->object;
 	enum format_kind kind =
 		recorder->showing.has_format ? recorder->showing.format.kind : FORMAT_RECORD;
+	bool is_done = false;
 
+	TRY(recorder__open(recorder, ret, &is_done));
+	if (is_done)
+		return NULL;
 	/* A reference reads as a number that it refers to, and otherwise as a pointer. */
 	if (object->type->is_reference) {
 		TRY(type__fill(object->type));

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "lib/path.h"
+
 bool is_name_char(char c)
 {
 	return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
@@ -25,13 +27,21 @@ struct syntax syntax__of_name(const char *name)
 				.focus = whole };
 }
 
-bool syntax__has_name(const struct syntax *syntax, const char *name)
+size_t result_name_len(const char *text)
+{
+	size_t len = starts_with(text, RESULT_NAME) ? strlen(RESULT_NAME) : 0;
+
+	len += len ? strspn(text + len, "0123456789") : 0;
+	return len == name_len(text) ? len : 0;
+}
+
+bool syntax__has_result(const struct syntax *syntax)
 {
 	array__for_each(operand, syntax->operands, ARRAY_SIZE(syntax->operands)) {
-		if (*operand && syntax__has_name(*operand, name))
+		if (*operand && syntax__has_result(*operand))
 			return true;
 	}
-	return syntax->kind == SYNTAX_NAME && !strcmp(syntax->name, name);
+	return syntax->kind == SYNTAX_NAME && result_name_len(syntax->name);
 }
 
 const struct syntax *syntax__namesake(const struct syntax *syntax)

@@ -45,6 +45,7 @@ enum syntax_kind {
 	SYNTAX_SWAP_16,
 	SYNTAX_SWAP_32,
 	SYNTAX_THIS_CPU,
+	SYNTAX_LENGTH,
 	SYNTAX_STARTS_WITH,
 	SYNTAX_SHOWN, /* VALUE:@format, or VALUE:@format(LENGTH) */
 };
@@ -91,7 +92,11 @@ struct error *syntax__parse_format(struct syntax_source *source, struct value_fo
 
 /* A tree of one name, which was not typed. */
 struct syntax syntax__of_name(const char *name);
-bool syntax__has_name(const struct syntax *syntax, const char *name);
+/* In Go a number may follow, from 0. */
+#define RESULT_NAME "$retval"
+/* 0 unless @text starts with such a name. */
+size_t result_name_len(const char *text);
+bool syntax__has_result(const struct syntax *syntax);
 /* What the value is a part of: its last member, or else its variable. NULL for a sum and the like.
  */
 const struct syntax *syntax__namesake(const struct syntax *syntax);

@@ -1,19 +1,12 @@
-/* Go takes a value apart into its numbers and pointers, and gives each a register of its own. */
+/* Goroutines, whose stacks move. These give NULL when memory runs out. */
 #pragma once
 
-#include "value/location.h"
-#include "value/type.h"
+#include "value/expr.h"
 
-/* How many of each kind the values so far have taken. */
-struct go_registers {
-	const struct arch *arch;
-	size_t nr_general, nr_vector;
-};
-
-/* Places the next value. One that goes on the stack is given as missing. */
-struct error *go_registers__assign(struct go_registers *registers, struct type *type,
-				   struct arena *arena, struct location *ret);
-
-/* Go's DWARF lists the pieces of a structure without the padding between them. This adds it. */
-struct error *location__pad_for_go(struct location *location, struct type *type,
-				   struct arena *arena);
+/* The address of the running one's structure, in code that the Go compiler made. */
+const struct expr *go__goroutine(const struct arch *arch, const char *producer,
+				 struct arena *arena);
+const struct expr *goroutine__stack_top(const struct expr *goroutine, struct arena *arena);
+/* Where @pointer, a value from the function's entry, would point by now. */
+const struct expr *goroutine__move_pointer(const struct expr *goroutine, const struct expr *pointer,
+					   struct arena *arena);

@@ -28,7 +28,7 @@ static struct error *check__locate(const struct check *check, const struct insn 
 	return moment__locate(&moment, &check->variable->die, ret);
 }
 
-static bool location__equal(struct location a, struct location b)
+static bool locations__agree(struct location a, struct location b)
 {
 	return a.kind == b.kind && a.expr && b.expr && expr__equal(a.expr, b.expr);
 }
@@ -84,13 +84,13 @@ static struct error *check__chosen_constant(struct check *check)
 		struct location there;
 
 		TRY(check__locate(check, block__first(code, block), 0, &there));
-		if (!location__equal(there, check->said))
+		if (!locations__agree(there, check->said))
 			break;
 		array__for_each(edge, block->preds, block->nr_preds > 1 ? block->nr_preds : 0) {
 			const struct block *from = &code->blocks[edge->block];
 
 			TRY(check__locate(check, block__last(code, from), LAST_VIEW - 1, &there));
-			starts_here |= !location__equal(there, check->said);
+			starts_here |= !locations__agree(there, check->said);
 			TRY(block__note_constants(code, from, set, check->moment.arena, &differ));
 		}
 		if (starts_here && differ)
@@ -115,8 +115,8 @@ static struct error *check__constant(struct check *check)
 		TRY(check__locate(check, block__first(check->code, loop->head), 0, &at_start));
 		TRY(check__locate(check, block__last(check->code, loop->latch), LAST_VIEW - 1,
 				  &at_end));
-		if (location__equal(at_start, check->said) &&
-		    (location__equal(at_end, check->said) ?
+		if (locations__agree(at_start, check->said) &&
+		    (locations__agree(at_end, check->said) ?
 			     is_counter :
 			     at_end.kind == LOC_VALUE && at_end.expr->kind == EXPR_CONST))
 			check->fault = UNAVAIL_WRONG_DWARF;
@@ -137,7 +137,7 @@ static struct error *check__join(struct check *check, const struct block *block)
 	if (!is_constant && !location__is_register(check->said))
 		return NULL;
 	TRY(check__locate(check, first, 0, &there));
-	falls_in = is_constant && location__equal(there, check->said);
+	falls_in = is_constant && locations__agree(there, check->said);
 	TRY(check__locate(check, first, LAST_VIEW - 1, &there));
 	if (there.kind != LOC_MISSING && !(there.expr && expr__contains(there.expr, EXPR_ENTRY)))
 		return NULL;
@@ -146,9 +146,9 @@ static struct error *check__join(struct check *check, const struct block *block)
 
 		TRY(check__locate(check, block__last(check->code, from), LAST_VIEW - 1, &there));
 		if (edge->kind == EDGE_NEXT)
-			falls_in |= !is_constant && location__equal(there, check->said);
+			falls_in |= !is_constant && locations__agree(there, check->said);
 		else if (from->reachable)
-			lacks_it |= is_constant ? !location__equal(there, check->said) :
+			lacks_it |= is_constant ? !locations__agree(there, check->said) :
 						  !location__is_register(there);
 	}
 	if (falls_in && lacks_it)
@@ -270,7 +270,7 @@ static struct error *check__find_assignment(const struct check *check, uint32_t 
 		    (block == check->place->insn->block && insn > check->place->insn))
 			continue;
 		TRY(check__locate(check, insn, row->view, &before));
-		if (!location__equal(before, check->said))
+		if (!locations__agree(before, check->said))
 			*ret = row;
 	}
 	return NULL;
@@ -337,7 +337,7 @@ static struct error *check__first_value_of_counter(struct check *check)
 			continue;
 		TRY(check__locate(check, block__last(check->code, &check->code->blocks[block]),
 				  LAST_VIEW - 1, &stepped));
-		if (location__equal(stepped, check->said))
+		if (locations__agree(stepped, check->said))
 			TRY(check__follows_idle_loop(check, start, block,
 						     expr__inputs(check->said.expr).regs,
 						     &is_stuck));
@@ -410,7 +410,7 @@ static struct error *check__upper_half(struct check *check, const struct arch *a
 		if ((effects.regs_written & pair) != pair || insn__is_call(*writer))
 			continue;
 		TRY(check__locate(check, *writer, LAST_VIEW - 1, &before));
-		if (location__equal(before, check->said))
+		if (locations__agree(before, check->said))
 			check->fault = UNAVAIL_WRONG_DWARF;
 	}
 	return NULL;

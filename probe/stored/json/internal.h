@@ -48,3 +48,13 @@ struct type_table type_table__read_json(const struct json_in *list);
 struct type *type_table__get(const struct type_table *table, const struct json_in *parent,
 			     const char *key);
 enum unavailable unavailable__read_json(const struct json_in *parent, const char *key);
+/* The same for a type that @outer holds. The table ends before @outer, so none can hold itself. */
+struct type *type_table__get_part(const struct type_table *table, const struct json_in *in,
+				  const char *key, struct stored_type *outer);
+
+/* The ID of a type that has been given one. */
+size_t type_writer__known(const struct type_writer *writer, const struct type *type);
+void view__write_json(const struct view *view, const struct type_writer *writer, struct json out);
+/* The member "view" of @parent, which describes @outer. */
+struct view *view__read_json(const struct type_table *table, const struct json_in *parent,
+			     struct stored_type *outer);

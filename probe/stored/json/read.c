@@ -128,6 +128,11 @@ static void plan_reader__arg(const struct plan_reader *reader, const struct json
 	value = arg->value ?: arg->after_callee;
 	if (value && !value_fits_format(value, arg->format))
 		json_in__fail(in, "has a value that cannot be recorded as %s", format);
+	arg->is_from_entry = json_in__flag(in, "from_entry") && plan_arg__is_indirect(arg) &&
+			     !arg->format.count && arg->format.kind != FORMAT_PATH;
+	if (value && plan_arg__is_followed(arg) && value->kind == EXPR_LOAD &&
+	    value->load.size > arg->format.size)
+		json_in__fail(in, "loads more than its format holds");
 	if (!arg->value)
 		arg->unavailable = unavailable__read_json(in, "unavailable");
 }
@@ -221,6 +226,7 @@ static struct error *plan_reader__site(const struct plan_reader *reader, const s
 	site->guard = plan_reader__number(reader, in, "guard");
 	site->body_entry.v = optional_hex(in, "body_entry");
 	site->frame = plan_reader__number(reader, in, "frame");
+	site->goroutine = plan_reader__number(reader, in, "goroutine");
 	site->caveat = json_in__optional_string(in, "caveat");
 	if (is_skipped && !refusal__from_name(json_in__string(in, "reason"), &site->reason))
 		site->reason = REFUSAL_INSN_REJECTED;

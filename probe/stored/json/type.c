@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "probe/stored/json/internal.h"
+#include "value/view.h"
 
 /* Whoever shows a value walks its type, so both its depth and its unfolded size are bounded. */
 #define MAX_TYPE_DEPTH 128
@@ -13,8 +14,8 @@ static const char *const kind_names[] = {
 	[TYPE_ARRAY] = "array", [TYPE_RECORD] = "record", [TYPE_FUNCTION] = "function",
 };
 
-/* The ID of a type that has been written. The maps hold IDs plus one, since NULL means absent. */
-static size_t type_writer__known(const struct type_writer *writer, const struct type *type)
+/* The maps hold IDs plus one, since NULL means absent. */
+size_t type_writer__known(const struct type_writer *writer, const struct type *type)
 {
 	return (uintptr_t)hashmap__get(&writer->by_address, (uintptr_t)type) - 1;
 }
@@ -36,6 +37,8 @@ static void type_writer__describe(const struct type_writer *writer, const struct
 		json__uint(out, "element", type_writer__known(writer, type->target));
 		json__uint(out, "count", type->count);
 	}
+	if (type->view)
+		view__write_json(type->view, writer, json__object(out, "view"));
 	if (type->nr_members || type->nr_enumerators)
 		list = json__array(out, type->nr_members ? "members" : "enumerators");
 	array__for_each(member, type->members, type->nr_members) {
@@ -88,6 +91,13 @@ static struct error *type_writer__visit(struct type_writer *writer, const struct
 		TRY(type_writer__visit(writer, type->target, depth + 1));
 	array__for_each(member, type->members, type->nr_members)
 		TRY(type_writer__visit(writer, member->type, depth + 1));
+	if (type->view && type->view->inner)
+		TRY(type_writer__visit(writer, type->view->inner, depth + 1));
+	for (size_t i = 0; type->view && i < type->view->nr_alternatives; i++) {
+		if (type->view->alternatives[i].type)
+			TRY(type_writer__visit(writer, type->view->alternatives[i].type,
+					       depth + 1));
+	}
 	return type_writer__add(writer, type);
 }
 
@@ -129,9 +139,8 @@ struct type *type_table__get(const struct type_table *table, const struct json_i
 	return json_in__failed(&in) ? NULL : &table->items[id].type;
 }
 
-/* A type that @outer holds. The table ends before @outer, so no type can hold itself. */
-static struct type *read_part(const struct type_table *table, const struct json_in *in,
-			      const char *key, struct stored_type *outer)
+struct type *type_table__get_part(const struct type_table *table, const struct json_in *in,
+				  const char *key, struct stored_type *outer)
 {
 	struct type *type = type_table__get(table, in, key);
 	const struct stored_type *part;
@@ -158,7 +167,7 @@ static void read_members(const struct type_table *table, const struct json_in *i
 		struct json_in item = json_in__item(&list, member - type->members);
 
 		member->name = json_in__optional_string(&item, "name");
-		member->type = read_part(table, &item, "type_id", stored);
+		member->type = type_table__get_part(table, &item, "type_id", stored);
 		member->bit_offset = json_in__uint(&item, "bit_offset", INT64_MAX);
 		member->bit_size = json_in__optional_uint(&item, "bit_size", 128);
 		member->is_base = json_in__flag(&item, "base");
@@ -198,9 +207,15 @@ static void read_type(const struct type_table *table, const struct json_in *in,
 	if (type->kind == TYPE_ENUM)
 		read_enumerators(in, type);
 	if (type->kind == TYPE_ARRAY) {
-		type->target = read_part(table, in, "element", stored);
+		type->target = type_table__get_part(table, in, "element", stored);
 		type->count = json_in__uint(in, "count", UINT32_MAX);
 	}
+	if (json_in__has(in, "view"))
+		type->view = view__read_json(table, in, stored);
+	if (!json_in__failed(in))
+		type__measure(type);
+	if (type->followed.size > MAX_FOLLOWED_SIZE || type->followed.nr_reads > MAX_FOLLOWED_READS)
+		json_in__fail(in, "leads to more than a probe can read");
 }
 
 struct type_table type_table__read_json(const struct json_in *list)

@@ -44,6 +44,9 @@ static struct error *plan_writer__arg(struct plan_writer *writer, const struct p
 	value_format__print(arg->format, &format);
 	json__string(out, "format", strbuf__text(&format));
 	json__flag(out, "pointer", arg->is_pointer);
+	json__flag(out, "from_entry", arg->is_from_entry);
+	if (arg->found_by && arg->value)
+		json__string(out, "found_by", found_by_names[arg->found_by]);
 	json__optional_string(out, "raw", arg->raw);
 	if (!field->missing)
 		json__string(out, "fetch", field->fetch.text);
@@ -106,6 +109,7 @@ static void plan_writer__meaning(const struct plan_writer *writer, const struct 
 	if (site->body_entry.v)
 		json__hex(out, "body_entry", site->body_entry.v);
 	expr__write_json(site->frame, writer->binary->arch, out, "frame");
+	expr__write_json(site->goroutine, writer->binary->arch, out, "goroutine");
 	json__optional_string(out, "caveat", site->caveat);
 	if (site->reason)
 		json__string(out, "reason", refusal__name(site->reason));
@@ -176,10 +180,20 @@ static bool expr__needs_version_2(const struct expr *expr)
 			expr__contains(expr, EXPR_TASK));
 }
 
+static bool type__holds_view(const struct type *type)
+{
+	array__for_each(member, type->members, type->nr_members) {
+		if (type__holds_view(member->type))
+			return true;
+	}
+	return type->view || (type->target && type__holds_view(type->target));
+}
+
 static bool plan_site__needs_version_2(const struct plan_site *site)
 {
 	array__for_each(arg, site->args, site->nr_args) {
-		if (arg->format.kind > FORMAT_RECORD ||
+		if (arg->format.kind > FORMAT_RECORD || arg->is_from_entry ||
+		    (arg->type && type__holds_view(arg->type)) ||
 		    expr__needs_version_2(arg->value ?: arg->after_callee))
 			return true;
 	}

@@ -11,12 +11,13 @@ static enum unavailable assert_shown(struct value_style arg, const void *object,
 					     (size_t)arg.format.size * MAX(arg.format.count, 1) } };
 	SCOPED(strbuf) struct strbuf out = {}, wanted = {};
 	SCOPED(json_doc) struct json_doc doc = {};
-	enum unavailable missing = hit_value__format(&value, arg, &out);
+	enum unavailable missing = hit_value__format(&value, arg, &out).missing;
 	const char *written = "";
 
 	assert_string_equal(strbuf__text(&out), text);
 	assert_int_equal(
-		hit_value__write_json(&value, arg, json_doc__root(&doc, JSON_ONE_LINE), "v"),
+		hit_value__write_json(&value, arg, json_doc__root(&doc, JSON_ONE_LINE), "v")
+			.missing,
 		missing);
 	assert_ok(json_doc__end(&doc, &written));
 	strbuf__printf(&wanted, "{\"v\":%s}", json);

@@ -92,13 +92,14 @@ static struct error *print_events(struct cli *cli, const struct tracefs_plan *tr
 
 static struct error *add__run(struct cli *cli, void *data)
 {
-	const struct add_options *options = data;
+	struct add_options *options = data;
 	struct reporter reporter = cli__reporter(cli);
 	SCOPED(plan) struct plan *plan = NULL;
 	SCOPED(install) struct install install = {};
 	SCOPED(fd) int signal_fd = -1;
 	struct error *err;
 
+	options->request.finder.shows_plainly = true;
 	TRY(request__plan(&options->request, cli, &plan));
 	TRY(install__prepare(&install, plan, options->force, &reporter));
 	TRY(request__review(&options->request, cli, install.plan, install.tracefs));

@@ -44,9 +44,10 @@ static struct error *print_script(const struct request *request, struct cli *cli
 
 static struct error *def__run(struct cli *cli, void *data)
 {
-	const struct def_options *options = data;
+	struct def_options *options = data;
 	SCOPED(plan) struct plan *plan = NULL;
 
+	options->request.finder.shows_plainly = cli->format != OUTPUT_JSON;
 	TRY(request__plan(&options->request, cli, &plan));
 	if (cli->format == OUTPUT_TRACEFS || cli->format == OUTPUT_BOOTCONFIG)
 		return print_events(&options->request, cli, plan);

@@ -150,6 +150,7 @@ static struct error *definition__check_size(const struct definition *definition,
 static struct error *definition__resolve(struct definition *definition, struct perf_run *run)
 {
 	struct finder_options options = { .no_inlines = run->options.no_inlines,
+					  .shows_plainly = true,
 					  .uretprobes = run->options.uretprobes };
 	struct plan *plan = definition->plan;
 	struct error *err = NULL;

@@ -123,6 +123,7 @@ static struct error *show_point(struct perf_run *run, const struct perf_request 
 {
 	static const struct spec_arg all = { .kind = ARG_VARS, .text = "$vars" };
 	const struct finder_options options = { .no_inlines = run->options.no_inlines,
+						.shows_plainly = true,
 						.with_globals = run->options.externs,
 						.with_lines = run->options.range,
 						.with_offsets = run->options.range };

@@ -43,7 +43,7 @@ void hit_printer__cleanup(struct hit_printer *printer)
 	strbuf__cleanup(&printer->output);
 	strbuf__cleanup(&printer->scratch);
 	json_doc__cleanup(&printer->doc);
-	vec__cleanup(&printer->missing);
+	vec__cleanup(&printer->marks);
 	arena__cleanup(&printer->arena);
 }
 
@@ -52,6 +52,8 @@ void hit__write_task_json(const struct hit *hit, struct json out)
 	json__uint(out, "time_ns", hit->time_ns);
 	json__int(out, "pid", hit->pid);
 	json__int(out, "tid", hit->tid);
+	if (hit->goroutine)
+		json__uint(out, "goroutine", hit->goroutine);
 	json__string(out, "comm", hit->comm);
 }
 
@@ -72,6 +74,10 @@ void hit__format_task(const struct hit *hit, struct strbuf *out)
 	if (hit->tid != hit->pid) {
 		strbuf__putc(out, '/');
 		strbuf__put_int(out, hit->tid);
+	}
+	if (hit->goroutine) {
+		strbuf__puts(out, " g");
+		strbuf__put_uint(out, hit->goroutine);
 	}
 	strbuf__puts(out, "] ");
 }
@@ -128,11 +134,6 @@ static bool is_unverified(const struct hit_value *value)
 	return value->unverified && !value->unavailable;
 }
 
-static bool is_truncated(const struct hit_value *value)
-{
-	return value->truncated;
-}
-
 struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit)
 {
 	struct strbuf *out = &printer->output;
@@ -151,41 +152,42 @@ struct error *hit_printer__add_values(struct hit_printer *printer, const struct 
 	return NULL;
 }
 
-static void write_marked(struct json out, const struct hit *hit, const char *key,
-			 bool (*is_marked)(const struct hit_value *value))
+/* Starts the list with its first name. */
+static void mark(struct json out, struct json *list, const char *key, const char *name)
 {
-	struct json list = {};
-
-	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
-		if (!is_marked(&hit->values[i]))
-			continue;
-		list = list.doc ? list : json__array(out, key);
-		json__string(list, NULL, hit->site->args[i].name);
-	}
+	*list = list->doc ? *list : json__array(out, key);
+	json__string(*list, NULL, name);
 }
 
 struct error *hit_printer__write_values(struct hit_printer *printer, const struct hit *hit,
 					struct json out)
 {
-	struct json args = json__object(out, "args"), reasons = {};
+	struct json args = json__object(out, "args"), reasons = {}, unverified = {}, cut = {};
+	const struct plan_arg *shown = hit->site->args;
 
-	printer->missing.len = 0;
+	printer->marks.len = 0;
 	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
 		struct value_style style;
 
 		TRY(hit_printer__style(printer, hit, i, &style));
-		TRY(vec__push(&printer->missing, hit_value__write_json(&hit->values[i], style, args,
-								       hit->site->args[i].name)));
+		TRY(vec__push(&printer->marks,
+			      hit_value__write_json(&hit->values[i], style, args, shown[i].name)));
 	}
-	for (size_t i = 0; i < printer->missing.len; i++) {
-		if (!printer->missing.items[i])
+	for (size_t i = 0; i < printer->marks.len; i++) {
+		if (!printer->marks.items[i].missing)
 			continue;
 		reasons = reasons.doc ? reasons : json__object(out, "unavailable");
-		json__string(reasons, hit->site->args[i].name,
-			     unavailable__name(printer->missing.items[i]));
+		json__string(reasons, shown[i].name,
+			     unavailable__name(printer->marks.items[i].missing));
 	}
-	write_marked(out, hit, "unverified", is_unverified);
-	write_marked(out, hit, "truncated", is_truncated);
+	for (size_t i = 0; i < printer->marks.len; i++) {
+		if (is_unverified(&hit->values[i]))
+			mark(out, &unverified, "unverified", shown[i].name);
+	}
+	for (size_t i = 0; i < printer->marks.len; i++) {
+		if (printer->marks.items[i].is_cut)
+			mark(out, &cut, "truncated", shown[i].name);
+	}
 	return NULL;
 }
 

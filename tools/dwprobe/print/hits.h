@@ -19,7 +19,7 @@ struct hit_printer {
 	struct stack_walker walker;
 	struct strbuf scratch;
 	struct json_doc doc;
-	VEC(enum unavailable) missing; /* for each value of the hit in hand */
+	VEC(struct value_marks) marks; /* for each value of the hit in hand */
 	struct arena arena;
 };
 

@@ -92,13 +92,16 @@ static void print_value(const struct cli *cli, const struct row *row, const stru
 	struct tracefs_fetch fetch;
 	enum unavailable missing =
 		tracefs_fetch__from_arg(row->probe->binary, row->site, arg, &fetch);
+	char how[32] = "";
 
+	if (arg->found_by)
+		snprintf(how, sizeof(how), " [found by %s]", found_by_names[arg->found_by]);
 	if (!missing) {
-		print_line(cli, COLOR_GREEN, "      %s = %s", arg->text, fetch.text);
+		print_line(cli, COLOR_GREEN, "      %s = %s%s", arg->text, fetch.text, how);
 	} else if (arg->value) {
 		expr__format(arg->value, row->probe->binary->arch, &value);
-		print_line(cli, COLOR_CYAN, "      %s = %s (only with BPF)", arg->text,
-			   strbuf__text(&value));
+		print_line(cli, COLOR_CYAN, "      %s = %s (only with BPF)%s", arg->text,
+			   strbuf__text(&value), how);
 	} else if (arg->after_callee) {
 		expr__format(arg->after_callee, row->probe->binary->arch, &value);
 		print_line(cli, COLOR_CYAN,

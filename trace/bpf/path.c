@@ -1,4 +1,4 @@
-#include "trace/bpf/text.h"
+#include "trace/bpf/path.h"
 
 /* Names and mounts. Jumps only go forward, so each step is code of its own. */
 #define MAX_PATH_STEPS 48
@@ -157,8 +157,7 @@ static void path_walk__finish(struct path_walk *walk)
 	asm__op(as, BPF_ADD, R0, R1);
 }
 
-static void compile__path(struct compiler *compiler, const struct expr *value,
-			  struct failure *failure)
+void compile__path(struct compiler *compiler, const struct expr *value, struct failure *failure)
 {
 	struct assembler *as = compiler->as;
 	struct path_walk walk = { as, value->pieces.items,
@@ -181,30 +180,4 @@ static void compile__path(struct compiler *compiler, const struct expr *value,
 	asm__jump(as, &walk.too_large);
 	path_walk__finish(&walk);
 	compiler->nr_spills -= PATH_PARENT_AT;
-}
-
-void compile__text_address(struct compiler *compiler, const struct capture *capture,
-			   struct failure *failure)
-{
-	if (capture->kind == CAPTURE_PATH)
-		compile__path(compiler, capture->value, failure);
-	else
-		compile__number(compiler, capture->value, failure);
-}
-
-void compile__counted_parts(struct compiler *compiler, const struct expr *value,
-			    struct failure *failure)
-{
-	if (value->kind == EXPR_LOAD) {
-		compile__number(compiler, value->load.base, failure);
-		asm__set(compiler->as, R8, value->load.offset);
-		asm__op(compiler->as, BPF_ADD, R8, R0);
-		asm__set(compiler->as, R9, value->load.size);
-		return;
-	}
-	compile__number(compiler, value->pieces.items[COUNTED_START].value, failure);
-	compile__push(compiler);
-	compile__number(compiler, value->pieces.items[COUNTED_LENGTH].value, failure);
-	asm__op(compiler->as, BPF_MOV, R9, R0);
-	compile__pop(compiler, R8);
 }

@@ -1,0 +1,50 @@
+"""A value that the DWARF leaves out is shown where it can be proved, and only there."""
+
+import json
+
+import pytest
+
+from harness.programs import Case, line_of
+from harness.tracing import trace
+
+SOURCE = "past-dwarf.c"
+
+
+def at(text):
+    return f"{SOURCE}:{line_of(SOURCE, text)}"
+
+
+def found_by(dwprobe, program, spec):
+    (site,) = json.loads(dwprobe("def", "--format=json", "-x", program, spec).stdout)["probes"][0]["sites"]
+    return {arg["name"]: arg.get("found_by") or arg.get("unavailable") for arg in site["args"]}
+
+
+def test_a_float_is_read_from_its_copy(guest, dwprobe, programs, backend):
+    program = programs.compile(SOURCE)
+    spec = f"{at('both are in registers')} $vars"
+    assert found_by(dwprobe, program, spec)["weight"] == "data-flow"
+    assert found_by(dwprobe, program, spec)["scaled"] == "vector-register"
+    hits = trace(guest, backend, "-x", program, f"{at('both are in registers')} weight", "--", program)
+    assert hits.args == [{"weight": 1.25}]
+
+
+def test_a_parameter_that_nothing_assigns_to_comes_from_the_entry(guest, dwprobe, programs, backend):
+    program = programs.compile(SOURCE, flags="-O2 -gdwarf-4 -gstrict-dwarf")
+    spec = f"{at('both are gone')} $params"
+    assert found_by(dwprobe, program, spec) == {"kept": "companion", "changed": "optimized-out"}
+    assert trace(guest, backend, "-x", program, spec, "--", program).args == [
+        {"kept": 41, "changed": None}]
+
+
+def test_the_plan_says_that_the_caller_gave_it(dwprobe, programs):
+    case = Case.load("removed-parameter")
+    assert found_by(dwprobe, programs.case(case.name) / "prog", case.spec) == {
+        "size": None, "tag": "call-site"}
+
+
+@pytest.mark.parametrize("flags", ["-mtls-dialect=gnu2", "-fvisibility=protected", "-D__thread='static __thread'"])
+def test_thread_locals_of_a_library(guest, programs, flags):
+    case = Case.load("thread-local-in-library")
+    folder = programs.build(
+        programs.case(case.name), case.build.replace("-fPIC", f"-fPIC {flags}"))
+    assert trace(guest, "-x", case.target, case.spec, "--", "./prog", cwd=folder).args == case.expect
