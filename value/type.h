@@ -102,7 +102,8 @@ struct type {
 	uint64_t number_argument;
 
 	struct view *view;	  /* after type__find_view() */
-	struct followed followed; /* in a plan */
+	struct followed followed; /* in a plan, as is the next */
+	bool holds_view;	  /* it has one, or some part does */
 
 	struct type_source *source; /* NULL if it is made whole */
 	bool is_filled, has_sought_view;

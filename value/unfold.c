@@ -131,6 +131,7 @@ static struct error *unfolder__type(struct unfolder *unfolder, struct budget bud
 	uint64_t key = (uintptr_t)*type << 16 | (uint64_t)budget.row << 8 |
 		       (uint64_t)budget.depth << 1 | budget.with_views;
 	struct type *copy = hashmap__get(&unfolder->copies, key), *original = *type;
+	struct type whole;
 
 	if (copy) {
 		*type = copy;
@@ -140,21 +141,22 @@ static struct error *unfolder__type(struct unfolder *unfolder, struct budget bud
 		TRY(type__find_view(original));
 	else if (original->kind != TYPE_POINTER)
 		TRY(type__fill(original));
+	whole = type__shell(original);
+	TRY(unfolder__keep(unfolder, &whole.name));
+	/* A damaged type that holds itself finds this in its place. */
 	TRY_ALLOC(*type = copy = arena__new(unfolder->arena, struct type));
-	*copy = type__shell(original);
-	TRY(unfolder__keep(unfolder, &copy->name));
+	*copy = (struct type){ TYPE_RECORD, whole.name, whole.size, .is_opaque = true };
+	TRY(hashmap__set(&unfolder->copies, key, copy));
 	if (++budget.nesting > MAX_NESTING ||
-	    (copy->kind == TYPE_RECORD && copy->size > MAX_POINTEE_SIZE)) {
-		*copy = (struct type){ TYPE_RECORD, copy->name, copy->size, .is_opaque = true };
+	    (whole.kind == TYPE_RECORD && whole.size > MAX_POINTEE_SIZE))
 		return NULL;
-	}
-	if (budget.with_views && original->view) {
-		copy->view = original->view;
-		TRY(unfolder__view(unfolder, budget, copy));
-	}
-	TRY(unfolder__parts(unfolder, budget, copy));
-	type__measure(copy);
-	return hashmap__set(&unfolder->copies, key, copy);
+	whole.view = budget.with_views ? original->view : NULL;
+	if (whole.view)
+		TRY(unfolder__view(unfolder, budget, &whole));
+	TRY(unfolder__parts(unfolder, budget, &whole));
+	type__measure(&whole);
+	TRY_ALLOC(*type = arena__copy(unfolder->arena, &whole, 1, sizeof(whole)));
+	return hashmap__set(&unfolder->copies, key, *type);
 }
 
 struct error *unfolder__copy(struct unfolder *unfolder, struct type *type, bool with_views,

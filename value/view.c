@@ -76,7 +76,8 @@ static void followed__add_choice(struct followed *followed, const struct view *v
 			continue;
 		largest = MAX(largest, type->followed.size);
 		followed__mix(followed, type->followed.pattern);
-		if (!view__repeats_pattern(view, alternative))
+		if (followed->nr_reads <= MAX_FOLLOWED_READS &&
+		    !view__repeats_pattern(view, alternative))
 			followed__grow(followed, 0, type->followed.nr_reads);
 	}
 	followed__grow(followed, largest, 0);
@@ -120,5 +121,8 @@ void type__measure(struct type *type)
 			followed__add(&followed, member->type, member->bit_offset,
 				      !member->is_virtual);
 	}
+	type->holds_view = type->view || (type->target && type->target->holds_view);
+	array__for_each(member, type->members, type->nr_members)
+		type->holds_view |= member->type->holds_view;
 	type->followed = followed.size ? followed : (struct followed){};
 }

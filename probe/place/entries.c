@@ -71,6 +71,9 @@ static struct error *entries__of_body(struct body *body, struct place_list *list
 	if (!place.reason) {
 		block = code__block_of(body->code, place.insn);
 		place.instant.view = 0;
+		/* Older Go gives a function no line of its own. */
+		if (instance && !place.line && body__row_at(body, entry))
+			place.line = body__row_at(body, entry)->line;
 		place__include_views(&place);
 		if (entry.v == body->entry.v && block->nr_preds)
 			place.reason = REFUSAL_LOOP_HEAD;

@@ -250,3 +250,17 @@ def test_a_plan_shows_them_without_debuginfo(guest, usual, language, spec):
     planned = trace(guest, "--plan", "/tmp/plan", "-x", stripped, "--", stripped)
     direct = trace(guest, "-x", program, spec, "--", program)
     assert planned.args[:4] == direct.args[:4] != []
+
+
+def test_gofmt(guest, programs):
+    gofmt = programs.build("languages", "go build -o gofmt cmd/gofmt") / "gofmt"
+    guest.run("""printf 'package p\\nimport ("os"; "fmt")\\n' >/tmp/a.go""")
+    hits = trace(
+        guest, "-x", gofmt, "go/ast.sortSpecs n=len(specs) first=specs[0]",
+        "os.OpenFile%return name err=$retval1", "--", "sh", "-c",
+        f"{gofmt} /tmp/a.go >/dev/null; {gofmt} /proc/sys/vm/drop_caches || true")
+    opened, imports, refused = hits.args
+    assert opened == {"name": "/tmp/a.go", "err": "nil"}
+    assert imports["n"] == 2 and list(imports["first"]) == ["*go/ast.ImportSpec"]
+    assert refused["err"] == {"*io/fs.PathError": {
+        "Op": "open", "Path": "/proc/sys/vm/drop_caches", "Err": {"syscall.Errno": 13}}}

@@ -126,6 +126,7 @@ struct stored_type {
 	struct type type;
 	unsigned int depth;
 	uint64_t nr_parts;
+	bool has_choice; /* only one of its further parts is shown */
 };
 
 struct type *type_table__get(const struct type_table *table, const struct json_in *parent,
@@ -149,7 +150,8 @@ struct type *type_table__get_part(const struct type_table *table, const struct j
 		return NULL;
 	part = container_of(type, struct stored_type, type);
 	outer->depth = MAX(outer->depth, part->depth + 1);
-	outer->nr_parts += part->nr_parts + 1;
+	outer->nr_parts = outer->has_choice ? MAX(outer->nr_parts, part->nr_parts + 1) :
+					      outer->nr_parts + part->nr_parts + 1;
 	if (outer->depth >= MAX_TYPE_DEPTH || outer->nr_parts > MAX_TYPE_PARTS)
 		json_in__fail(in, "makes its type too deep or too large");
 	return type;
@@ -210,7 +212,8 @@ static void read_type(const struct type_table *table, const struct json_in *in,
 		type->target = type_table__get_part(table, in, "element", stored);
 		type->count = json_in__uint(in, "count", UINT32_MAX);
 	}
-	if (json_in__has(in, "view"))
+	stored->has_choice = json_in__has(in, "view");
+	if (stored->has_choice)
 		type->view = view__read_json(table, in, stored);
 	if (!json_in__failed(in))
 		type__measure(type);

@@ -180,20 +180,11 @@ static bool expr__needs_version_2(const struct expr *expr)
 			expr__contains(expr, EXPR_TASK));
 }
 
-static bool type__holds_view(const struct type *type)
-{
-	array__for_each(member, type->members, type->nr_members) {
-		if (type__holds_view(member->type))
-			return true;
-	}
-	return type->view || (type->target && type__holds_view(type->target));
-}
-
 static bool plan_site__needs_version_2(const struct plan_site *site)
 {
 	array__for_each(arg, site->args, site->nr_args) {
 		if (arg->format.kind > FORMAT_RECORD || arg->is_from_entry ||
-		    (arg->type && type__holds_view(arg->type)) ||
+		    (arg->type && arg->type->holds_view) ||
 		    expr__needs_version_2(arg->value ?: arg->after_callee))
 			return true;
 	}
