@@ -10,7 +10,7 @@
 
 /* Sites that have one thing in common. */
 struct finding {
-	enum found_by_kind {
+	enum finding_kind {
 		FINDING_SKIPPED,
 		FINDING_MISSING,
 		FINDING_CAVEAT,
