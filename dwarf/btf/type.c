@@ -240,7 +240,7 @@ static struct error *btf_types__fill(struct type_source *source, struct type *ty
 
 void btf_types__init(struct btf_types *types, const struct btf *btf)
 {
-	*types = (struct btf_types){ .source = { btf_types__fill }, .btf = btf };
+	*types = (struct btf_types){ .source.fill = btf_types__fill, .btf = btf };
 }
 
 void btf_types__cleanup(struct btf_types *types)

@@ -1,4 +1,4 @@
-"""Compilers for C++, Rust and Go: Debian's, and for `make matrix` old and new ones of conda-forge."""
+"""Compilers for C++, Rust and Go: Debian's, and for `make matrix` those of conda-forge."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,8 @@ class Toolchain:
     def command(self, source: str) -> str:
         root = CACHE / "toolchains" / self.name
         if self.packages and not (root / "bin").exists():
-            run("micromamba", "create", "-y", "-p", root, "-c", "conda-forge", *self.packages.split())
+            run("micromamba", "create", "-y", "-p", root, "-c", "conda-forge",
+                *self.packages.split())
         return f"{self.compiler.format(root=root)} {source}"
 
 

@@ -33,7 +33,8 @@ CXX = {
         [[4, 5, 6], 3, 6, 4], [[4, 5, 6], 3, BEYOND, 4], [[], 0, BEYOND, BEYOND],
         [cut(256 * [7]), 1000, 7, 7]],
     "words v last=v[len(v)-1]": [
-        [["one", "", "the third is longer than the others"], "the third is longer than the others"]],
+        [["one", "", "the third is longer than the others"],
+         "the third is longer than the others"]],
     "rows v x=v[2][0]": [[[[1, 2], [], [-3]], -3]],
     "ship o=*&order price=order.price twice=(*order.price*2)": [
         [{"name": "rope", "sizes": [1, 2], "price": 30, "note": {"first": 5, "second": "five"}},
@@ -49,7 +50,8 @@ CXX = {
         [{"map": {"len": 2}, "hashed": {"len": 1}, "list": {"len": 3}, "set": {"len": 0}}, 3]],
     "maybe buyer id=buyer->id": [[DI, 12], 2 * [missing("empty")]],
     "choose token text=token.1 id=token.2.id": [
-        [{"0": 5}, INACTIVE, INACTIVE], [{"1": "five"}, "five", INACTIVE], [{"2": DI}, INACTIVE, 12]],
+        [{"0": 5}, INACTIVE, INACTIVE], [{"1": "five"}, "five", INACTIVE],
+        [{"2": DI}, INACTIVE, 12]],
     "large a last=a[999] beyond=a[len(a)-a[0]+1]": [[cut([1, 2, 3] + 253 * [0]), 9, BEYOND]],
     "shout%return $retval word marks m=marks[0]": [
         ["# word that needs the heap!", "a word that needs the heap", [4, 5, 6], 4]],
@@ -69,7 +71,8 @@ RUST = {
     "show::words v": [[["one", ""]]],
     "show::send message text=message.Say.0 b=message.Pair.1 x=message.Move.x q=message.Quit": [
         ["Quit", INACTIVE, INACTIVE, INACTIVE, 1], [{"Say": "hi"}, "hi", INACTIVE, INACTIVE, 0],
-        [{"Pair": [1, 2]}, INACTIVE, 2, INACTIVE, 0], [{"Move": {"x": 3}}, INACTIVE, INACTIVE, 3, 0]],
+        [{"Pair": [1, 2]}, INACTIVE, 2, INACTIVE, 0],
+        [{"Move": {"x": 3}}, INACTIVE, INACTIVE, 3, 0]],
     "show::paint colour n=size.Some.0": [["Green", 7], ["Red", INACTIVE]],
     "show::nest n=*niches": [
         [{"flag": {"Some": "None"}, "letter": {"Some": 97}, "text": {"Some": "t"},
@@ -97,8 +100,8 @@ RUST = {
 RUST_1_60 = {
     "show::text path": [["/etc"]],
     "show::own_them o=**owners": [
-        [{"boxed": peer(1), "counted": peer(2), "shared": peer(3), "cell": [104, 105], "text": "arc",
-          "slice": [-1, 1], "table": {"len": 2}, "path": "/tmp/a"}]],
+        [{"boxed": peer(1), "counted": peer(2), "shared": peer(3), "cell": [104, 105],
+          "text": "arc", "slice": [-1, 1], "table": {"len": 2}, "path": "/tmp/a"}]],
     "show::parse%return s": [["-12"], ["x"]],
 }
 

@@ -15,7 +15,8 @@ def at(text):
 
 
 def found_by(dwprobe, program, spec):
-    (site,) = json.loads(dwprobe("def", "--format=json", "-x", program, spec).stdout)["probes"][0]["sites"]
+    plan = json.loads(dwprobe("def", "--format=json", "-x", program, spec).stdout)
+    (site,) = plan["probes"][0]["sites"]
     return {arg["name"]: arg.get("found_by") or arg.get("unavailable") for arg in site["args"]}
 
 
@@ -24,11 +25,12 @@ def test_a_float_is_read_from_its_copy(guest, dwprobe, programs, backend):
     spec = f"{at('both are in registers')} $vars"
     assert found_by(dwprobe, program, spec)["weight"] == "data-flow"
     assert found_by(dwprobe, program, spec)["scaled"] == "vector-register"
-    hits = trace(guest, backend, "-x", program, f"{at('both are in registers')} weight", "--", program)
+    spec = f"{at('both are in registers')} weight"
+    hits = trace(guest, backend, "-x", program, spec, "--", program)
     assert hits.args == [{"weight": 1.25}]
 
 
-def test_a_parameter_that_nothing_assigns_to_comes_from_the_entry(guest, dwprobe, programs, backend):
+def test_a_parameter_that_is_never_assigned_comes_from_the_entry(guest, dwprobe, programs, backend):
     program = programs.compile(SOURCE, flags="-O2 -gdwarf-4 -gstrict-dwarf")
     spec = f"{at('both are gone')} $params"
     assert found_by(dwprobe, program, spec) == {"kept": "companion", "changed": "optimized-out"}
@@ -42,9 +44,11 @@ def test_the_plan_says_that_the_caller_gave_it(dwprobe, programs):
         "size": None, "tag": "call-site"}
 
 
-@pytest.mark.parametrize("flags", ["-mtls-dialect=gnu2", "-fvisibility=protected", "-D__thread='static __thread'"])
+@pytest.mark.parametrize(
+    "flags", ["-mtls-dialect=gnu2", "-fvisibility=protected", "-D__thread='static __thread'"])
 def test_thread_locals_of_a_library(guest, programs, flags):
     case = Case.load("thread-local-in-library")
     folder = programs.build(
         programs.case(case.name), case.build.replace("-fPIC", f"-fPIC {flags}"))
-    assert trace(guest, "-x", case.target, case.spec, "--", "./prog", cwd=folder).args == case.expect
+    hits = trace(guest, "-x", case.target, case.spec, "--", "./prog", cwd=folder)
+    assert hits.args == case.expect
