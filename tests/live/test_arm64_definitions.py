@@ -29,11 +29,11 @@ HAZARDS = {
     "authenticate": ("unsupported-instruction", "rejected"),
     "casp": ("unsupported-instruction", "rejected"),
 }
-# A definition alone cannot say that a read failed, give a signed upper half, end a string with its
-# array, or keep a value from the entry.
+# A definition alone cannot say that a read failed, give a signed upper half or a float, end a
+# string with its array, or keep a value from the entry.
 BEYOND_TRACEFS = (
     "null-in-member-chain", "struct-split-over-registers", "char-array-without-nul",
-    "split-dwarf-views",
+    "split-dwarf-views", "struct-returned-in-registers", "float-argument",
 )
 # Where gcc merges the equal ends of two branches, its DWARF gives both the line of one.
 UNMERGED = "-O2 -fno-crossjumping -fno-tree-tail-merge"

@@ -38,6 +38,12 @@ def test_a_parameter_that_is_never_assigned_comes_from_the_entry(guest, dwprobe,
         {"kept": 41, "changed": None}]
 
 
+def test_a_test_of_an_overwritten_register_is_not_kept(guest, programs):
+    program = programs.compile(SOURCE)
+    (values,) = trace(guest, "-x", program, f"{at('the flag is gone')} $vars", "--", program).args
+    assert values["error"] == 8 and values["inexact"] in (0, None)
+
+
 def test_the_plan_says_that_the_caller_gave_it(dwprobe, programs):
     case = Case.load("removed-parameter")
     assert found_by(dwprobe, programs.case(case.name) / "prog", case.spec) == {

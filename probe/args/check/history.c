@@ -253,10 +253,7 @@ static const struct expr *history__undo(const struct history *history, struct as
 		former = &history->claims[done.former];
 		done = history__last_assignment(history, done.former);
 	} while (history__may_be_early(history, done));
-	if (sample__equal(replay__evaluate(&vicinity->replay, vicinity->here, former->expr),
-			  former->value, size))
-		return expr__copy(arena, former->expr);
-	return vicinity__find_value(vicinity, former->value, size, arena);
+	return vicinity__find_value(vicinity, former - history->claims, former->expr, size, arena);
 }
 
 /*

@@ -278,15 +278,42 @@ struct error *vicinity__bring_back(const struct vicinity *vicinity, size_t step,
 	return NULL;
 }
 
-const struct expr *vicinity__find_value(const struct vicinity *vicinity, struct sample value,
-					uint32_t size, struct arena *arena)
+/* It would pass for any other flag, as often as not. */
+static bool sample__is_flag(struct sample sample)
 {
+	return __builtin_popcountll(sample.in[0] ^ sample.in[1]) == 1;
+}
+
+/* Equal results prove nothing: a test of a register that has changed may well come out the same. */
+static bool vicinity__keeps_inputs(const struct vicinity *vicinity, size_t step,
+				   const struct expr *expr, uint32_t size)
+{
+	const struct expr *operand;
+
+	if (expr->kind == EXPR_REG || expr->kind == EXPR_LOAD)
+		return sample__equal(replay__evaluate(&vicinity->replay, step, expr),
+				     replay__evaluate(&vicinity->replay, vicinity->here, expr),
+				     size);
+	for (size_t i = 0; expr->kind != EXPR_ENTRY && (operand = expr__operand(expr, i)); i++) {
+		if (!vicinity__keeps_inputs(vicinity, step, operand, sizeof(uint64_t)))
+			return false;
+	}
+	return true;
+}
+
+const struct expr *vicinity__find_value(const struct vicinity *vicinity, size_t step,
+					const struct expr *earlier, uint32_t size,
+					struct arena *arena)
+{
+	struct sample value = replay__evaluate(&vicinity->replay, step, earlier);
 	const struct sample *regs = vicinity->replay.steps.items[vicinity->here].regs;
 	const struct arch *arch = dso__arch(vicinity->replay.code->dso);
 	int64_t least = MAX_DISTANCE, distance;
 	unsigned int nearest = NO_REG;
 
-	if (sample__is_constant(value, size))
+	if (vicinity__keeps_inputs(vicinity, step, earlier, size))
+		return expr__copy(arena, earlier);
+	if (sample__is_constant(value, size) || sample__is_flag(value))
 		return NULL;
 	/* A byte could lie a constant from anything, by chance. */
 	if (size < sizeof(uint32_t))

@@ -36,9 +36,10 @@ void vicinity__cleanup(struct vicinity *vicinity);
 /* What @expr is at a later step, as the place can compute it. NULL if it cannot. */
 struct error *vicinity__bring_back(const struct vicinity *vicinity, size_t step,
 				   const struct expr **expr, struct arena *arena);
-/* A way for the place to compute the low @size bytes of @value from its registers, or NULL. */
-const struct expr *vicinity__find_value(const struct vicinity *vicinity, struct sample value,
-					uint32_t size, struct arena *arena);
+/* A way for the place to compute the low @size bytes of what @earlier gave at @step, or NULL. */
+const struct expr *vicinity__find_value(const struct vicinity *vicinity, size_t step,
+					const struct expr *earlier, uint32_t size,
+					struct arena *arena);
 
 struct loop {
 	const struct block *head, *latch;

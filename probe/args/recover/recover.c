@@ -105,19 +105,6 @@ static struct error *recovery__read(const struct recovery *recovery, struct inst
 	return NULL;
 }
 
-/* What holds, at the place, the value that @earlier had at @step. */
-static const struct expr *recovery__find_holder(const struct recovery *recovery, size_t step,
-						const struct expr *earlier)
-{
-	const struct vicinity *vicinity = recovery->vicinity;
-	struct sample value = replay__evaluate(&vicinity->replay, step, earlier);
-
-	if (sample__equal(value, replay__evaluate(&vicinity->replay, vicinity->here, earlier),
-			  recovery->size))
-		return earlier;
-	return vicinity__find_value(vicinity, value, recovery->size, recovery->moment->arena);
-}
-
 static struct error *recovery__look_back(const struct recovery *recovery, const struct expr **ret)
 {
 	const struct vicinity *vicinity = recovery->vicinity;
@@ -134,7 +121,8 @@ static struct error *recovery__look_back(const struct recovery *recovery, const 
 		TRY(recovery__read(recovery, (struct instant){ insn->addr, LAST_VIEW, LAST_VIEW },
 				   ret));
 		if (*ret) {
-			*ret = recovery__find_holder(recovery, step, *ret);
+			*ret = vicinity__find_value(vicinity, step, *ret, recovery->size,
+						    recovery->moment->arena);
 			break;
 		}
 	}
