@@ -93,6 +93,7 @@ struct target {
 	struct data_cache descriptors;
 	struct string_list roots; /* --symfs and --guestmount, absolute */
 	struct kernel kernel;
+	VEC(struct dso *) linked; /* see target_options.with_libraries; the program first */
 	struct process *process;
 	struct dso *main;
 	VEC(struct dso *) dsos; /* every one that was opened */
@@ -135,6 +136,8 @@ bool symbol_is_noise(const char *name);
 /* user/user.c */
 
 /* Opens what -x names: a file, a command on PATH or a library. */
+/* Fills target->linked. */
+struct error *target__list_linked(struct target *target);
 struct error *target__open_program(struct target *target, const char *name, struct dso **ret);
 /* @path is where this process reaches the file; @root and @installed_path may be NULL. */
 struct error *target__open_user_file(struct target *target, const char *path, const char *root,

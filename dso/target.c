@@ -56,7 +56,9 @@ static struct error *target__open_main(struct target *target)
 					  &target->main);
 	}
 	if (options->exec)
-		return target__open_program(target, options->exec, &target->main);
+		return target__open_program(target, options->exec, &target->main) ?:
+			       options->with_libraries ? target__list_linked(target) :
+							 NULL;
 	TRY(kernel__init(target));
 	if (options->module)
 		return target__open_module(target, options->module, &target->main);
@@ -102,6 +104,7 @@ void target__delete(struct target *target)
 	kernel__cleanup(&target->kernel);
 	data_cache__cleanup(&target->descriptors);
 	vec__cleanup(&target->dsos);
+	vec__cleanup(&target->linked);
 	vec__cleanup(&target->roots);
 	arena__cleanup(&target->arena);
 	free(target);
@@ -143,6 +146,8 @@ struct error *target__dso(struct target *target, size_t index, struct dso **ret)
 			return dso__search_failed(TAKE(*ret), "debuginfo or symbols");
 	} else if (process && !target->options.exec && index < process->binaries.len) {
 		TRY(process__open_file(target, process->binaries.items[index], ret));
+	} else if (index < target->linked.len) {
+		*ret = target->linked.items[index];
 	}
 	return NULL;
 }
@@ -204,7 +209,7 @@ static bool exports(struct dso *dso, const char *name)
 static struct error *next_library(struct target *target, const char *name, size_t *cursor,
 				  struct dso **ret)
 {
-	size_t count = target->process->binaries.len;
+	size_t count = target->linked.len ?: target->process->binaries.len;
 
 	for (; !*ret && *cursor < 2 * count; ++*cursor) {
 		bool is_first_round = *cursor < count;
@@ -213,7 +218,9 @@ static struct error *next_library(struct target *target, const char *name, size_
 		if (is_first_round)
 			TRY(open_or_note(target, *cursor, &dso));
 		else if (*cursor > count)
-			dso = target->process->binaries.items[*cursor - count]->dso;
+			dso = target->linked.len ?
+				      target->linked.items[*cursor - count] :
+				      target->process->binaries.items[*cursor - count]->dso;
 		if (dso && exports(dso, name) == is_first_round)
 			*ret = dso;
 	}
@@ -228,7 +235,7 @@ struct error *target__next_holding(struct target *target, const char *name, size
 		return target__dso(target, (*cursor)++, ret);
 	if (target->main->kind == DSO_KERNEL && name)
 		return next_module(target, name, cursor, ret);
-	if (target->process && !target->options.exec)
+	if (target->linked.len || (target->process && !target->options.exec))
 		return next_library(target, name, cursor, ret);
 	return NULL;
 }

@@ -131,6 +131,11 @@ struct error *finder__new(struct target *target, struct finder **ret)
 	return NULL;
 }
 
+void finder__switch(struct finder *finder, struct target *target)
+{
+	finder->target = target;
+}
+
 void finder__delete(struct finder *finder)
 {
 	if (!finder)

@@ -11,14 +11,13 @@ struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site
 				 const struct hit_value *results, const struct condition *test,
 				 struct hit *hit, const struct hit_sink *sink)
 {
-	hit->probe = site->probe;
-	hit->site = site->site;
-	hit->site_number = site->number;
+	const struct summary *summary = job->options.summary;
+
 	TRY(traced_site__assemble(site, results, &job->scratch, hit));
 	if (!condition__holds(test, hit))
 		return NULL;
-	site->count++;
-	return job->options.count_only ? NULL : sink->hit(sink->data, hit);
+	site->count += !site->duty || site->duty->kind;
+	return summary && summary__is_plain(summary) ? NULL : sink->hit(sink->data, hit);
 }
 
 struct error *trace_job__define(const struct trace_job *job, const struct hook *hook,
@@ -57,9 +56,12 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 
 struct error *trace_job__do_without_confining(const struct trace_job *job, const char *cause)
 {
-	pid_t bystander;
+	SCOPED(vec) struct pid_list users = {};
+	pid_t bystander = 0;
 
-	TRY(running_files__find_user(&job->files, job->options.pid, &bystander));
+	TRY(running_files__list_users(&job->files, &users));
+	vec__for_each(pid, &users)
+		bystander = bystander ?: pid_list__has(&job->first_members, *pid) ? 0 : *pid;
 	if (bystander)
 		return error__hint(
 			error__new(

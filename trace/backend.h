@@ -12,7 +12,9 @@ struct trace_job {
 	struct tracer_options options;
 	struct layout layout;
 	struct running_files files;
-	struct arena scratch; /* emptied after each hit */
+	struct pid_list first_members; /* of the scope */
+	bool summarises;	       /* see tracer__summarises() */
+	struct arena scratch;	       /* emptied after each hit */
 };
 
 struct backend {
@@ -25,7 +27,11 @@ struct backend_ops {
 	struct error *(*create)(struct trace_job *job, struct backend **ret);
 	void (*destroy)(struct backend *backend);
 	struct error *(*attach)(struct backend *backend, int cancel_fd);
-	struct error *(*start)(struct backend *backend, pid_t pid);
+	/* Takes processes into the scope, before or after the start. See struct members_watcher. */
+	struct error *(*admit)(struct backend *backend, const struct pid_list *pids, bool replaces);
+	/* Its ID may go to another process. May be NULL. */
+	void (*forget)(struct backend *backend, pid_t pid);
+	struct error *(*start)(struct backend *backend);
 	/* Moves a batch to @queue. If more waits, lowers *complete_to to where it stopped. */
 	struct error *(*collect)(struct backend *backend, struct record_queue *queue,
 				 uint64_t *complete_to);
@@ -38,6 +44,8 @@ struct backend_ops {
 	struct error *(*stop)(struct backend *backend);
 	/* Sets the sites' counts to those that the kernel keeps. NULL if it keeps none. */
 	struct error *(*recount)(struct backend *backend);
+	/* Only if job->summarises. */
+	struct error *(*read_cells)(struct backend *backend, const struct cell_sink *sink);
 	/* After the last record. Also sets the sites' counts, if the kernel kept them. */
 	struct error *(*tally)(struct backend *backend, struct tracer_losses *losses);
 };
@@ -66,7 +74,7 @@ struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 /* Whether the hook is to be patched in some processes only. */
 static inline bool trace_job__confines(const struct trace_job *job, const struct hook *hook)
 {
-	return hook__is_user(hook) && job->options.scope != SCOPE_SYSTEM;
+	return hook__is_user(hook) && job->options.scope.kind != SCOPE_SYSTEM;
 }
 
 /*
@@ -77,3 +85,9 @@ struct error *trace_job__do_without_confining(const struct trace_job *job, const
 
 /* Whether @plan probes any user binary or, without @is_user, the kernel or a module. */
 bool plan__probes_in(const struct plan *plan, bool is_user);
+
+static inline bool trace_job__counts_user_stacks(const struct trace_job *job)
+{
+	return job->options.summary && summary__has_key(job->options.summary, KEY_STACK) &&
+	       plan__probes_in(job->plan, true);
+}

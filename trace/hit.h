@@ -14,6 +14,18 @@ struct thread_snapshot {
 	struct bytes stack;	      /* from the stack pointer up */
 };
 
+/* A return address, wherever its file is loaded: the file's number, above an offset into it. */
+#define FILE_NUMBER_SHIFT 48
+
+/* With tracer_options.stack, either the frames or the snapshot. */
+struct recorded_stack {
+	struct bytes frames; /* 64-bit addresses, the innermost first */
+	bool is_full;	     /* there was no room for more */
+	/* In a program, the paths of the files that the frames are in. See FILE_NUMBER_SHIFT. */
+	const char *const *files;
+	struct thread_snapshot snapshot;
+};
+
 struct hit {
 	const struct plan_probe *probe;
 	const struct plan_site *site;
@@ -25,11 +37,17 @@ struct hit {
 	const struct hit_value *values; /* one for each of site->args */
 	uint64_t frame;	    /* with tracer_options.frames, what site->frame gave; 0 if unknown */
 	uint64_t goroutine; /* its ID; 0 if there is none */
+	struct recorded_stack stack;
 
-	/* With tracer_options.stack, one of these. */
-	struct bytes kernel_stack; /* 64-bit addresses, the innermost first */
-	struct thread_snapshot snapshot;
-	bool kernel_stack_is_full; /* there was no room for more */
+	const struct duty *duty; /* with a summary; see trace/summary/duty.h */
+	/* If it ends a span that was slow. */
+	const struct hit *start;
+	uint64_t duration_ns;
+};
+
+struct hit_sink {
+	struct error *(*hit)(void *data, const struct hit *hit);
+	void *data;
 };
 
 /* Process IDs have 22 bits. */
@@ -49,7 +67,7 @@ static inline uint64_t hit__frame_owner(const struct hit *hit)
 	return hit->probe->binary->kind == DSO_USER ? (uint64_t)hit->pid : hit__thread(hit);
 }
 
-/* A hit does not have TASK_CURRENT. */
+/* A hit has neither TASK_CURRENT nor TASK_RECORD. */
 static inline uint64_t hit__task_fact(const struct hit *hit, enum task_fact fact)
 {
 	return fact == TASK_CPU ? hit->cpu : (uint32_t)(fact == TASK_PID ? hit->pid : hit->tid);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 
 #include "lib/clock.h"
 
@@ -10,7 +9,7 @@ enum watched {
 	WATCH_BUFFERS,
 	WATCH_STOP,
 	WATCH_OUTPUT,
-	WATCH_PROCESS,
+	WATCH_SCOPE,
 	NR_WATCHED,
 };
 
@@ -46,7 +45,7 @@ static struct error *session__end_batch(struct session *session)
 	return options->batch_done ? options->batch_done(options->sink.data, &session->done) : NULL;
 }
 
-static struct error *session__follow(struct session *session, int process_fd, bool *process_ended)
+static struct error *session__follow(struct session *session)
 {
 	const struct session_options *options = session->options;
 	uint64_t start = clock__now_ns();
@@ -54,19 +53,18 @@ static struct error *session__follow(struct session *session, int process_fd, bo
 		[WATCH_BUFFERS] = { .fd = tracer__fd(session->tracer), .events = POLLIN },
 		[WATCH_STOP] = { .fd = options->stop_fd, .events = POLLIN },
 		[WATCH_OUTPUT] = { .fd = options->output_fd },
-		[WATCH_PROCESS] = { .fd = process_fd, .events = POLLIN },
+		[WATCH_SCOPE] = { .fd = tracer__scope_fd(session->tracer), .events = POLLIN },
 	};
 
-	while (!session->done && !session->overwritten) {
+	while (!session->done && !session->overwritten &&
+	       !tracer__scope_has_ended(session->tracer)) {
 		if (poll(fds, NR_WATCHED, tracer__timeout_ms(session->tracer)) < 0 &&
 		    errno != EINTR)
 			return error__system(errno, "waiting for hits");
 		if (fds[WATCH_STOP].revents || fds[WATCH_OUTPUT].revents)
 			break;
-		*process_ended = fds[WATCH_PROCESS].revents;
-		if (*process_ended ||
-		    (options->seconds > 0 &&
-		     (double)(clock__now_ns() - start) / NS_PER_S >= options->seconds))
+		if (options->seconds > 0 &&
+		    (double)(clock__now_ns() - start) / NS_PER_S >= options->seconds)
 			break;
 		TRY(tracer__read(session->tracer, &session->sink));
 		TRY(session__end_batch(session));
@@ -81,22 +79,19 @@ struct error *session__run(struct tracer *tracer, const struct session_options *
 {
 	struct session session = { options, tracer, .sink = { session__take_hit, &session } };
 	struct workload *workload = options->workload;
-	SCOPED(fd) int process_fd = -1;
-	bool process_ended = false;
-	pid_t pid = options->pid;
+	pid_t pid = 0;
 
 	TRY(tracer__attach(tracer, options->stop_fd));
 	if (workload)
 		TRY(workload__fork(workload, &pid));
-	if (pid && (process_fd = pidfd_open(pid, 0)) < 0)
-		return error__system(errno, "cannot follow process %d", pid);
 	TRY(tracer__start(tracer, pid));
 	if (options->started)
 		options->started(options->sink.data);
 	if (workload)
 		workload__release(workload);
-	TRY(session__follow(&session, process_fd, &process_ended));
+	TRY(session__follow(&session));
 
-	*ret = (struct session_result){ session.nr_hits, session.overwritten, process_ended };
+	*ret = (struct session_result){ session.nr_hits, session.overwritten,
+					tracer__scope_has_ended(tracer) };
 	return NULL;
 }

@@ -5,10 +5,9 @@
 #include "trace/workload.h"
 
 struct session_options {
-	struct workload *
-		workload; /* which is started, and left running; needs a tracer with SCOPE_FAMILY */
-	pid_t pid;	  /* needs one with SCOPE_PROCESS */
-	double seconds;	  /* 0: no limit */
+	/* Which is started, and left running. It needs a tracer with SCOPE_FAMILY. */
+	struct workload *workload;
+	double seconds; /* 0: no limit */
 	uint64_t max_hits;
 	int stop_fd;   /* ends the run once it is readable; or -1 */
 	int output_fd; /* ends the run once its reader has left; or -1 */
@@ -21,9 +20,9 @@ struct session_options {
 struct session_result {
 	uint64_t nr_hits;	 /* that were delivered */
 	const char *overwritten; /* the probed file whose change ended the run, or NULL */
-	bool process_ended;
+	bool scope_ended;
 };
 
-/* Attaches, starts, reads and stops @tracer. The run also ends when the traced process does. */
+/* Attaches, starts, reads and stops @tracer. The run also ends when the traced processes do. */
 struct error *session__run(struct tracer *tracer, const struct session_options *options,
 			   struct session_result *ret);

@@ -5,6 +5,7 @@
 #include "lib/clock.h"
 #include "trace/backend.h"
 #include "trace/events/lease.h"
+#include "trace/tasks/members.h"
 
 /* How long a CPU may take from stamping a record to publishing it, without upsetting the order. */
 #define SETTLE_NS (50 * NS_PER_MS)
@@ -15,10 +16,12 @@
 struct tracer {
 	struct trace_job job;
 	struct backend *backend;
+	struct members *members;
 	struct record_queue queue;
 	/* All that is older than a record seen a while ago has arrived by now. */
 	uint64_t seen_time_ns, seen_at_ns;
 	bool has_backlog, has_run;
+	enum grade of_scope;
 	struct tracer_losses losses;
 };
 
@@ -64,6 +67,7 @@ struct error *tracer__new(const struct plan *plan, const struct tracer_options *
 	TRY(plan__derive(plan, &tracer->job.plan));
 	tracer->job.options = *options;
 	TRY(running_files__open(&tracer->job.files, plan, &options->reporter));
+	TRY(scope_of_run__list(&options->scope, &tracer->job.first_members));
 	TRY(choose_backend(&tracer->job));
 	ops = tracer__backend(tracer) == BACKEND_BPF ? &bpf_backend : &tracefs_backend;
 	TRY(ops->create(&tracer->job, &tracer->backend));
@@ -76,7 +80,7 @@ static void tracer__explain_wait(const struct tracer *tracer, const char *doing)
 	size_t count = 0;
 
 	array__for_each(hook, tracer->job.layout.hooks, tracer->job.layout.nr_hooks)
-		count += !hook__is_user(hook);
+		count += !hook__is_user(hook) && !hook->site->tracepoint;
 	if (count >= MANY_KPROBES)
 		reporter__note(&tracer->job.options.reporter,
 			       "%s %zu kprobes, which the kernel does one by one", doing, count);
@@ -90,6 +94,8 @@ void tracer__delete(struct tracer *tracer)
 		tracer__explain_wait(tracer, "removing");
 	if (tracer->backend)
 		tracer->backend->ops->destroy(tracer->backend);
+	members__delete(tracer->members);
+	vec__cleanup(&tracer->job.first_members);
 	record_queue__cleanup(&tracer->queue);
 	layout__cleanup(&tracer->job.layout);
 	running_files__cleanup(&tracer->job.files);
@@ -127,10 +133,59 @@ struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
 	return tracer->backend->ops->attach(tracer->backend, cancel_fd);
 }
 
-struct error *tracer__start(struct tracer *tracer, pid_t pid)
+/* BPF knows at once whose cgroup a task is in. Only the list of tracefs has to be kept up. */
+static bool tracer__lists_tasks(const struct tracer *tracer)
 {
+	return tracer__backend(tracer) == BACKEND_TRACEFS &&
+	       plan__probes_in(tracer->job.plan, false);
+}
+
+static struct error *tracer__admit(void *data, const struct pid_list *pids, bool replaces)
+{
+	struct tracer *tracer = data;
+
+	TRY(tracer->backend->ops->admit(tracer->backend, pids, replaces));
+	if (!tracer->has_run)
+		return NULL;
+	if (replaces) {
+		tracer->of_scope |=
+			tracer__backend(tracer) == BACKEND_TRACEFS ? GRADE_UNKNOWN : GRADE_EXACT;
+		return NULL;
+	}
+	vec__for_each(pid, pids) {
+		if (tracer__lists_tasks(tracer) ||
+		    running_files__are_run_by(&tracer->job.files, *pid))
+			tracer->of_scope |= GRADE_AT_LEAST;
+	}
+	return NULL;
+}
+
+static void tracer__forget(void *data, pid_t pid)
+{
+	struct backend *backend = ((struct tracer *)data)->backend;
+
+	if (backend->ops->forget)
+		backend->ops->forget(backend, pid);
+}
+
+struct error *tracer__start(struct tracer *tracer, pid_t command)
+{
+	struct members_watcher watcher = { tracer__admit, tracer__forget, tracer };
+
+	if (tracer->job.options.scope.kind != SCOPE_SYSTEM)
+		TRY(members__new(&tracer->job.options.scope, command, watcher, &tracer->members));
 	tracer->has_run = true;
-	return tracer->backend->ops->start(tracer->backend, pid);
+	return tracer->backend->ops->start(tracer->backend);
+}
+
+int tracer__scope_fd(const struct tracer *tracer)
+{
+	return tracer->members ? members__fd(tracer->members) : -1;
+}
+
+bool tracer__scope_has_ended(const struct tracer *tracer)
+{
+	return tracer->members && members__have_ended(tracer->members);
 }
 
 const char *tracer__overwritten_file(const struct tracer *tracer)
@@ -176,6 +231,8 @@ struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink)
 {
 	uint64_t complete_to = UINT64_MAX, now = clock__now_ns(), settled;
 
+	if (tracer->members)
+		TRY(members__keep_up(tracer->members));
 	TRY(tracer->backend->ops->collect(tracer->backend, &tracer->queue, &complete_to));
 	tracer->has_backlog = complete_to != UINT64_MAX;
 	/* With a backlog, what has been read is old already. */
@@ -222,7 +279,13 @@ uint64_t tracer__count(const struct tracer *tracer, size_t site_number)
 
 struct tracer_losses tracer__losses(const struct tracer *tracer)
 {
-	return tracer->losses;
+	struct tracer_losses losses = tracer->losses;
+
+	losses.of_scope = tracer->of_scope;
+	if (tracer->members && members__missed_one(tracer->members) &&
+	    (tracer__lists_tasks(tracer) || plan__probes_in(tracer->job.plan, true)))
+		losses.of_scope |= GRADE_AT_LEAST;
+	return losses;
 }
 
 uint64_t tracer__total(const struct tracer *tracer)
@@ -241,4 +304,20 @@ size_t tracer__nr_sites(const struct tracer *tracer)
 	array__for_each(site, tracer->job.layout.sites, tracer->job.layout.nr_sites)
 		count += site->site->role != ROLE_COMPANION;
 	return count;
+}
+
+const struct duty *tracer__duty(const struct tracer *tracer, size_t site_number)
+{
+	return &tracer->job.layout.duties[site_number];
+}
+
+bool tracer__summarises(const struct tracer *tracer)
+{
+	return tracer->job.summarises;
+}
+
+struct error *tracer__read_cells(struct tracer *tracer, const struct cell_sink *sink)
+{
+	return tracer->job.summarises ? tracer->backend->ops->read_cells(tracer->backend, sink) :
+					NULL;
 }

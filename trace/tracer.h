@@ -5,8 +5,8 @@
 #pragma once
 
 #include "lib/reporter.h"
-#include "trace/filter/filter.h"
-#include "trace/hit.h"
+#include "trace/scope.h"
+#include "trace/summary/summary.h"
 
 enum tracer_backend {
 	BACKEND_AUTO,
@@ -14,33 +14,22 @@ enum tracer_backend {
 	BACKEND_BPF,
 };
 
-/* Whose hits count. The tracer's own never do. */
-enum tracer_scope {
-	SCOPE_SYSTEM,
-	SCOPE_PROCESS, /* the threads of one process */
-	SCOPE_FAMILY,  /* a process and the children that it has from now on */
-};
-
 struct tracer_options {
 	enum tracer_backend backend;
-	enum tracer_scope scope;
-	pid_t pid;		     /* with SCOPE_PROCESS */
-	const struct filter *filter; /* must outlive the tracer */
-	bool count_only;	     /* no hit is delivered; see tracer__count() */
-	bool stack, frames;	     /* see struct hit */
-	size_t buffer_size;	     /* in bytes; 0 for the default */
+	struct scope_of_run scope;
+	/* These two may be NULL, and must outlive the tracer. */
+	const struct filter *filter;
+	const struct summary *summary; /* a plain one delivers no hit; see tracer__count() */
+	bool stack;		       /* see struct hit */
+	size_t buffer_size;	       /* in bytes; 0 for the default */
 	struct reporter reporter;
-};
-
-struct hit_sink {
-	struct error *(*hit)(void *data, const struct hit *hit);
-	void *data;
 };
 
 struct tracer_losses {
 	uint64_t lost;	 /* the buffer was full, or the record too large for it */
 	uint64_t missed; /* the kernel did not run the probe */
 	bool missed_is_known;
+	enum grade of_scope; /* hits before a process was taken in, or after it had left */
 };
 
 struct tracer;
@@ -64,8 +53,12 @@ size_t tracer__nr_sites(const struct tracer *tracer);
 
 /* Places the probes, which record nothing yet. Gives up once @cancel_fd (or -1) is readable. */
 struct error *tracer__attach(struct tracer *tracer, int cancel_fd);
-/* @pid is the process of the scope, in which uprobes are only now armed. */
-struct error *tracer__start(struct tracer *tracer, pid_t pid);
+/* Uprobes are only now armed in the scope. @command is the process that it waits for, or 0. */
+struct error *tracer__start(struct tracer *tracer, pid_t command);
+/* Read again when this descriptor, which may be -1, is readable: the scope has changed. */
+int tracer__scope_fd(const struct tracer *tracer);
+/* As of the last read. */
+bool tracer__scope_has_ended(const struct tracer *tracer);
 
 /* A probed file that someone wants to write to, or NULL. They wait until the tracer is deleted. */
 const char *tracer__overwritten_file(const struct tracer *tracer);
@@ -87,3 +80,10 @@ struct error *tracer__recount(struct tracer *tracer);
 uint64_t tracer__total(const struct tracer *tracer);
 uint64_t tracer__count(const struct tracer *tracer, size_t site_number);
 struct tracer_losses tracer__losses(const struct tracer *tracer);
+
+/* With a summary. */
+const struct duty *tracer__duty(const struct tracer *tracer, size_t site_number);
+/* Whether the kernel makes the summary. The hits that are delivered all the same are not in it. */
+bool tracer__summarises(const struct tracer *tracer);
+/* Gives what the kernel has added to its cells since the last call. */
+struct error *tracer__read_cells(struct tracer *tracer, const struct cell_sink *sink);

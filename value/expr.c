@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const task_fact_names[] = { "current", "cpu", "pid", "tid" };
+const char *const task_fact_names[] = { "current", "cpu", "pid", "tid", "record" };
 
 static const struct expr *expr__new(struct arena *arena, struct expr node)
 {

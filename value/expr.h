@@ -37,9 +37,10 @@ enum task_fact {
 	TASK_CPU,
 	TASK_PID,
 	TASK_TID,
+	TASK_RECORD, /* the address of a tracepoint's record; no stored plan has it */
 };
 
-extern const char *const task_fact_names[TASK_TID + 1];
+extern const char *const task_fact_names[TASK_RECORD + 1];
 
 /* Division by zero gives 0 and its remainder the dividend. Shift counts are taken modulo 64. */
 /* clang-format off */

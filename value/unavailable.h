@@ -28,6 +28,8 @@
 	X(NOT_LOADED, "module-not-loaded", "its address is known only while its module is loaded") \
 	X(TOO_LARGE, "too-large", "it is too large to record")                                     \
 	X(ENTRY_NOT_SEEN, "entry-not-seen", "the start of this call was not seen")                 \
+	X(END_NOT_SEEN, "end-not-seen", "what was timed was not seen to end")                      \
+	X(TOO_MANY_KEYS, "too-many-keys", "the table had no room for its key")                     \
 	X(DIVISION_BY_ZERO, "division-by-zero", "it divides by zero")                              \
 	X(OUT_OF_RANGE, "out-of-range", "an index, a length or a shift is out of range")           \
 	X(INACTIVE, "inactive-variant", "another variant is active")                               \

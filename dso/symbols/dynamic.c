@@ -8,7 +8,7 @@
 /* What the dynamic segment says. */
 struct dynamic {
 	bool is_library;
-	struct bytes relocations, calls, symbols, strings;
+	struct bytes entries, relocations, calls, symbols, strings;
 };
 
 static struct bytes dso__stored_at(const struct dso *dso, uint64_t addr, size_t most)
@@ -41,6 +41,7 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 	}
 	return (struct dynamic){
 		.is_library = !entries.failed && !is_program,
+		.entries = dso__stored_at(dso, segment->p_vaddr, segment->p_filesz),
 		.relocations = dso__stored_at(dso, values[DT_RELA], values[DT_RELASZ]),
 		.calls = dso__stored_at(dso, values[DT_JMPREL], values[DT_PLTRELSZ]),
 		.symbols = dso__stored_at(dso, values[DT_SYMTAB], SIZE_MAX),
@@ -183,4 +184,19 @@ bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret)
 			return true;
 	}
 	return false;
+}
+
+struct error *dso__dynamic_strings(struct dso *dso, uint64_t wanted, struct string_list *list)
+{
+	struct dynamic dynamic = dso__dynamic(dso);
+	struct reader entries = reader__at(dynamic.entries, 0);
+
+	for (uint64_t tag; (tag = reader__uint(&entries, sizeof(tag))) != DT_NULL;) {
+		uint64_t at = reader__uint(&entries, sizeof(at));
+
+		if (tag == wanted && at < dynamic.strings.size &&
+		    memchr(dynamic.strings.data + at, 0, dynamic.strings.size - at))
+			TRY(vec__push(list, (const char *)dynamic.strings.data + at));
+	}
+	return NULL;
 }

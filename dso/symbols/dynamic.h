@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dso/dso.h"
+#include "lib/vec.h"
 
 /* A binary's thread-locals start at the thread pointer, plus @offset, plus the word at @slot. */
 struct tls_block {
@@ -33,3 +34,5 @@ bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)
 /* The word that has the address of @name from the moment that the binary is loaded, if there is
  * one. */
 bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret);
+/* Appends the strings of the entries with the tag @wanted, such as DT_NEEDED. */
+struct error *dso__dynamic_strings(struct dso *dso, uint64_t wanted, struct string_list *list);

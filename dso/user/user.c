@@ -3,11 +3,13 @@
 #include <glob.h>
 
 #include "dso/internal.h"
+#include "dso/symbols/dynamic.h"
 #include "lib/file.h"
 #include "lib/path.h"
 
 #define MAX_CONF_SIZE (1 << 20)
 #define MAX_CONF_DEPTH 4
+#define MAX_LIBRARIES 1024
 
 struct error *target__open_user_file(struct target *target, const char *path, const char *root,
 				     const char *installed_path, struct dso **ret)
@@ -233,5 +235,69 @@ struct error *target__open_program(struct target *target, const char *name, stru
 		return error__system(ENOENT,
 				     "cannot find '%s' here, on PATH or among the libraries", name);
 	*ret = lookup.found;
+	return NULL;
+}
+
+/* In the folders of its DT_RPATH or DT_RUNPATH. */
+static struct error *find_in_own_path(struct lookup *lookup, struct dso *user, uint64_t tag)
+{
+	SCOPED(vec) struct string_list paths = {}, dirs = {};
+	const char *origin = path__dir(&lookup->arena, dso__path(user));
+
+	TRY_ALLOC(origin);
+	TRY(dso__dynamic_strings(user, tag, &paths));
+	vec__for_each(path, &paths)
+		TRY(split(&lookup->arena, *path, &dirs));
+	vec__for_each(dir, &dirs) {
+		if (starts_with(*dir, "$ORIGIN") || starts_with(*dir, "${ORIGIN}"))
+			TRY_ALLOC(*dir = arena__printf(&lookup->arena, "%s%s", origin,
+						       strchrnul(*dir, '/')));
+		TRY(try_in_dir(lookup, *dir, lookup->name));
+	}
+	return NULL;
+}
+
+static void lookup__cleanup(struct lookup *lookup)
+{
+	error__delete(lookup->first_error);
+	arena__cleanup(&lookup->arena);
+}
+
+/* As the loader would. One that cannot be found is left out, since the program cannot run anyway.
+ */
+static struct error *target__add_library(struct target *target, struct dso *user, const char *name)
+{
+	SCOPED(lookup) struct lookup lookup = { target, "", .name = name };
+	SCOPED(vec) struct string_list dirs = {};
+
+	if (strchr(name, '/'))
+		TRY(try_file(&lookup, name));
+	TRY(find_in_own_path(&lookup, user, DT_RPATH));
+	TRY(find_in_own_path(&lookup, target->main, DT_RPATH));
+	TRY(split(&lookup.arena, secure_getenv("LD_LIBRARY_PATH"), &dirs));
+	vec__for_each(dir, &dirs)
+		TRY(try_in_dir(&lookup, *dir, name));
+	TRY(find_in_own_path(&lookup, user, DT_RUNPATH));
+	if (!lookup.found)
+		TRY(find_library(&lookup));
+	return lookup.found ? vec__push(&target->linked, lookup.found) : NULL;
+}
+
+struct error *target__list_linked(struct target *target)
+{
+	SCOPED(hashmap) struct hashmap seen = {};
+
+	TRY(vec__push(&target->linked, target->main));
+	for (size_t i = 0; i < MIN(target->linked.len, MAX_LIBRARIES); i++) {
+		SCOPED(vec) struct string_list names = {};
+
+		TRY(dso__dynamic_strings(target->linked.items[i], DT_NEEDED, &names));
+		vec__for_each(name, &names) {
+			if (!hashmap__get_string(&seen, *name))
+				TRY(hashmap__set_string(&seen, *name, target) ?:
+					    target__add_library(target, target->linked.items[i],
+								*name));
+		}
+	}
 	return NULL;
 }

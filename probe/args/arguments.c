@@ -201,13 +201,37 @@ static struct error *arguments__add_marker(struct arguments *arguments, struct l
 	return NULL;
 }
 
+const struct plan_arg *plan_site__operand(const struct plan_site *site,
+					  const struct spec_arg *operand)
+{
+	for (int by_text = 0; by_text <= 1 && !operand->showing.has_format; by_text++) {
+		array__for_each(arg, site->args, plan_site__nr_shown(site)) {
+			if (!strcmp(by_text ? arg->text : arg->name, operand->text) &&
+			    !(operand->showing.as_number && arg->format.kind == FORMAT_RECORD))
+				return arg;
+		}
+	}
+	array__for_each(arg, site->args, site->nr_args) {
+		if (arg->operand == operand)
+			return arg;
+	}
+	return NULL;
+}
+
 static struct error *arguments__add_tested(struct arguments *arguments, struct lookup *lookup,
 					   struct tested_value *tested, struct arg_list *list)
 {
-	struct plan_arg arg = { .is_hidden = true, .has_cast = true };
-	SCOPED(error)
-	struct error *err = value__resolve(lookup, arguments->spec, &tested->arg, &arg);
+	struct plan_site so_far = { .args = list->items, .nr_args = list->len };
+	struct plan_arg arg = tested_value__start_arg(tested);
+	SCOPED(error) struct error *err = NULL;
 
+	if (tested->is_set_aside)
+		return NULL;
+	if (tested->operand && plan_site__operand(&so_far, tested->operand)) {
+		tested->is_understood = true;
+		return NULL;
+	}
+	err = value__resolve(lookup, arguments->spec, &tested->arg, &arg);
 	if (err && err->kind != ERR_NO_VARIABLE && err->kind != ERR_NO_MEMBER)
 		return TAKE(err);
 	if (err && (!tested->why_not || err->kind > tested->why_not->kind)) {
@@ -218,7 +242,8 @@ static struct error *arguments__add_tested(struct arguments *arguments, struct l
 	if (err)
 		return NULL;
 	tested->is_understood = true;
-	TRY(arguments__keep_type(arguments, &arg));
+	if (arg.type)
+		TRY(arguments__keep_type(arguments, &arg));
 	TRY_ALLOC(arg.name = arg.text = arena__strdup(arguments->arena, tested->arg.text));
 	return vec__push(list, arg);
 }

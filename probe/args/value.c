@@ -50,7 +50,7 @@ struct error *value__resolve(struct lookup *lookup, const struct probe_spec *spe
 		struct error *err = lookup__record_raw(lookup, arg, ret);
 
 		if (err)
-			return error__at(err, spec->text, arg->span);
+			return arg->is_tested ? err : error__at(err, spec->text, arg->span);
 	} else {
 		lookup->found_by = FOUND_IN_DWARF;
 		TRY(names__record(&names, arg, &recording));

@@ -37,10 +37,11 @@ struct plan_arg {
 	/* These are not stored either. */
 	struct span span; /* where the spec asks for it; empty if it came with $params or $vars */
 	bool has_cast;
-	bool is_hidden;	      /* only a filter reads it; its name is its text */
-	const char *raw_type; /* a type for @raw that no format spells: "b4@2/32" */
-	const char *offsets;  /* see finder_options.with_offsets */
-	const char **members; /* see finder_options.with_members; ends with NULL */
+	bool is_hidden;			/* only an option reads it; its name is its text */
+	const struct spec_arg *operand; /* what a hidden one stands for, unless a filter tests it */
+	const char *raw_type;		/* a type for @raw that no format spells: "b4@2/32" */
+	const char *offsets;		/* see finder_options.with_offsets */
+	const char **members;		/* see finder_options.with_members; ends with NULL */
 };
 
 static inline struct value_style plan_arg__style(const struct plan_arg *arg)
@@ -111,6 +112,8 @@ struct plan_site {
 	 */
 	const struct expr *frame;
 	const struct expr *goroutine; /* its ID, in Go code; otherwise NULL */
+	/* If the site is one of the kernel's own events, which has no address. */
+	const char *tracepoint_group, *tracepoint;
 
 	struct plan_arg *args; /* with $params or $vars, sites can differ in these */
 	size_t nr_args;
@@ -128,6 +131,7 @@ struct plan_probe {
 	struct site_list sites;	   /* by address */
 	struct site_list skipped;
 	struct doubt doubt;
+	bool ends_span;		  /* times are taken up to it; not stored */
 	struct string_list notes; /* what the user should know, such as lines without code */
 };
 

@@ -58,8 +58,9 @@ struct error *point_search__marker(struct point_search *search)
 	struct image *image = search->image;
 
 	if (dso__kind(image->dso) != DSO_USER)
-		return error__hint(error__new(ERR_UNSUPPORTED, "a kernel has no SDT markers"),
-				   "name a program or library with -x, or a process with -p");
+		return error__hint(
+			error__new(ERR_UNSUPPORTED, "a kernel has no SDT markers"),
+			"name a program with -x or -p; 'dwprobe trace' also takes the kernel's tracepoints");
 	TRY(dso__markers(image->dso, &markers));
 	vec__for_each(marker, &markers) {
 		struct place place;

@@ -294,7 +294,7 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 		TRY(site_builder__guard_loop_head(builder, &draft, probe));
 	if (!draft.site.reason)
 		TRY(site_builder__provide_entry_values(builder, &draft, probe));
-	if (!draft.site.reason && builder->with_frames && place->role != ROLE_LINE)
+	if (!draft.site.reason && builder->with_frames)
 		TRY(draft__find_frame(&draft));
 	if (!draft.site.reason && place->body)
 		TRY(body__goroutine_id(place->body, builder->arena, &draft.site.goroutine));

@@ -166,7 +166,8 @@ static struct error *parser__raw(struct parser *parser, unsigned int depth,
 
 static struct syntax_source parser__source(const struct parser *parser)
 {
-	return (struct syntax_source){ parser->text, parser->pos, DIALECT_SPEC,
+	return (struct syntax_source){ parser->text, parser->pos,
+				       parser->is_one_value ? DIALECT_C : DIALECT_SPEC,
 				       .arena = parser->arena };
 }
 
@@ -332,7 +333,7 @@ struct error *parser__arg(struct parser *parser, size_t position, struct spec_ar
 
 struct error *raw_fetch__parse(struct arena *arena, const char *text, const struct raw_fetch **ret)
 {
-	struct parser parser = { text, 0, arena };
+	struct parser parser = { text, .arena = arena };
 
 	TRY(parser__raw(&parser, 0, ret));
 	return parser__peek(&parser) ? parser__expected(&parser, "the end of the fetch") : NULL;
@@ -345,4 +346,19 @@ bool raw_fetch__is_valid(const char *text)
 	SCOPED(error) struct error *err = raw_fetch__parse(&arena, text, &raw);
 
 	return !err;
+}
+
+struct error *spec_arg__parse(struct arena *arena, const char *text, size_t position,
+			      struct spec_arg *ret)
+{
+	struct parser parser = { text, 0, arena, .is_one_value = true };
+
+	if (strlen(text) > SPEC_MAX_LEN)
+		return error__new(ERR_SPEC, "a value is longer than %d bytes", SPEC_MAX_LEN);
+	parser__skip_blanks(&parser);
+	TRY(parser__arg(&parser, position, ret));
+	parser__skip_blanks(&parser);
+	if (parser__peek(&parser))
+		return parser__expected(&parser, "the end of the value");
+	return ret->name ? NULL : parser__error(&parser, ret->span, "name one value, not several");
 }

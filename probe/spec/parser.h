@@ -7,6 +7,7 @@ struct parser {
 	const char *text;
 	size_t pos;
 	struct arena *arena;
+	bool is_one_value; /* so that a blank need not end it */
 };
 
 static inline const char *parser__rest(const struct parser *parser)

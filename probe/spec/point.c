@@ -278,7 +278,7 @@ static struct error *parser__range(struct parser *parser, struct line_range *ran
 
 struct error *line_range__parse(struct arena *arena, const char *text, struct line_range *ret)
 {
-	struct parser parser = { arena__strdup(arena, text), 0, arena };
+	struct parser parser = { arena__strdup(arena, text), .arena = arena };
 	struct line_range range = { .text = parser.text, .last = UINT32_MAX };
 	struct probe_point point = {};
 

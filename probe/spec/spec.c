@@ -127,7 +127,7 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 		return error__new(ERR_SPEC, "a spec is longer than %d bytes", SPEC_MAX_LEN);
 	spec->text = arena__strndup(&spec->arena, text, len);
 	TRY_ALLOC(spec->text);
-	parser = (struct parser){ spec->text, 0, &spec->arena };
+	parser = (struct parser){ spec->text, .arena = &spec->arena };
 	TRY(parser__event(&parser, spec));
 	TRY(parser__point(&parser, &spec->point));
 	TRY(parser__args(&parser, spec));

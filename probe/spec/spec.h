@@ -68,7 +68,7 @@ struct spec_arg {
 	enum arg_kind kind;
 	const char *name; /* as given, or perf's default; NULL for $params and $vars */
 	bool name_given;
-	bool is_tested;	  /* it comes from a filter, and not from the spec */
+	bool is_tested;	  /* it comes from an option, and not from the spec */
 	const char *text; /* between the name and the type, as typed */
 	const struct syntax *syntax;
 	const struct raw_fetch *raw;
@@ -79,6 +79,10 @@ struct spec_arg {
 	struct span span;
 };
 
+/* One value by itself, which may have blanks. @text must last. @position is for its default name.
+ */
+struct error *spec_arg__parse(struct arena *arena, const char *text, size_t position,
+			      struct spec_arg *ret);
 bool spec_arg__uses_retval(const struct spec_arg *arg);
 /* Whether it is only this name, such as "$retval". */
 bool spec_arg__is(const struct spec_arg *arg, const char *name);

@@ -49,6 +49,7 @@ struct error *fuzz_filter(struct bytes input)
 
 	array__for_each(value, values, ARRAY_SIZE(values))
 		value->data = input;
+	error__delete(spec_arg__parse(&arena, (const char *)input.data, 1, &(struct spec_arg){}));
 	TRY(filter__parse(&arena, (const char *)input.data, &filter));
 	TRY(filter__list_lacking(filter, &plan, &arena, &lacking));
 	err = tested_list__derive(&lacking, &plan) ?: tested_list__check(&lacking);

@@ -23,6 +23,13 @@ start() {
 state() { cat $TRACEFS/dynamic_events; ls $TRACEFS/instances; }
 """
 
+# `ask N` has the server on descriptor N work once, and prints what it found.
+SERVERS = r"""
+serve() { rm -f in$1 out$1; mkfifo in$1 out$1; "${@:2}" <in$1 >out$1 & server=$!
+          eval "exec $1>in$1 1$1<out$1"; }
+ask() { echo >&$1; read -r -u 1$1 answer; echo "$answer"; }
+"""
+
 
 def runs(chosen: str | None, *more: str) -> list[tuple[str, str]]:
     """Pairs of a kernel and a backend: those of the `chosen` kernel, or else the usual ones."""

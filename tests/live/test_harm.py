@@ -5,14 +5,7 @@ import pytest
 from harness.command import run
 from harness.flow import symbols
 from harness.programs import line_of
-from harness.tracing import SHELL_HELPERS, trace
-
-# `ask N` has the server on descriptor N work once, and prints what it found.
-SERVERS = r"""
-serve() { rm -f in$1 out$1; mkfifo in$1 out$1; "${@:2}" <in$1 >out$1 & server=$!
-          eval "exec $1>in$1 1$1<out$1"; }
-ask() { echo >&$1; read -r -u 1$1 answer; echo "$answer"; }
-"""
+from harness.tracing import SERVERS, SHELL_HELPERS, trace
 
 
 @pytest.fixture(scope="module")

@@ -143,7 +143,7 @@ def test_latency_pairs_recursive_calls(guest, flow, backend):
 def test_latency_pairs_nothing_across_losses(guest, flow):
     """The buffer fills while dwprobe is stopped, so only the last call can be trusted."""
     result = guest.run(f"""{SHELL_HELPERS}
-        start times --latency --backend=bpf --buffer-size=4 -x {flow} step
+        start times --latency --backend=tracefs --buffer-size=4 -x {flow} step
         kill -STOP $tracer; {flow} count 200; kill -CONT $tracer; sleep 0.3
         {flow} count 1; kill $tracer; wait $tracer; cat /tmp/times; cat /tmp/times.err >&2""")
     report = result.json()

@@ -4,6 +4,7 @@ Costs are CPU time, so other load changes them little. The trap and the BPF prog
 the traced program. Without root or uprobes on this machine, it runs in the emulated guest.
 """
 
+import json
 import os
 import re
 import statistics
@@ -56,8 +57,12 @@ def peak_megabytes(pid: int) -> float:
 
 def hits_in(output: Path) -> int:
     text = output.read_text()
-    counted = re.search(r"^\s*(?:@: )?(\d+)(?:  hit |$)", text, re.MULTILINE)
-    return int(counted[1]) if counted else text.count("weight")
+    if timed := re.search(r"^hit: (\d+) (?:calls|values)", text, re.MULTILINE):
+        return int(timed[1])
+    counts = re.findall(r"^\s*(\d+)  exact |^@(?:\[.*\])?: (\d+)$", text, re.MULTILINE)
+    # bpftrace's histograms have the count before each bar.
+    counts += re.findall(r"()(\d+) \|", text)
+    return sum(int(ours or theirs) for ours, theirs in counts) or text.count("weight")
 
 
 def sample(tool: Tool, prog: Path, count: int, output: Path) -> Sample:
@@ -108,8 +113,8 @@ def compare(title: str, ours: Tool, peer: Tool, prog: Path, count: int, output: 
     print_row(title, *cells, f"{ratio:.2f} ({verdict(ratio <= 1)} 1)")
 
 
-def stream_ever_more(tool: Tool, prog: Path, count: int, output: Path) -> None:
-    start_table("Streaming to a file", "Hits", "Lost", "Peak memory", "Growth for each hit")
+def hit_ever_more(title: str, tool: Tool, prog: Path, count: int, output: Path) -> None:
+    start_table(title, "Hits", "Lost", "Peak memory", "Growth for each hit")
     first = None
     for total in (count, 4 * count):
         result = sample(tool, prog, total, output)
@@ -125,12 +130,16 @@ def stream_ever_more(tool: Tool, prog: Path, count: int, output: Path) -> None:
 
 def measure_here(prog: Path, count: int) -> None:
     def ours(*args: str) -> Tool:
-        return Tool([str(DWPROBE), "trace", "--backend=bpf", "-x", str(prog), *args], "tracing 1")
+        return Tool([str(DWPROBE), "trace", "--backend=bpf", "-x", str(prog), *args], "tracing ")
 
-    def peer(action: str) -> Tool:
-        return Tool(["bpftrace", "-e", f"uprobe:{prog}:hit {{ {action} }}"], "Attaching")
+    def peer(action: str, more: str = "") -> Tool:
+        return Tool(["bpftrace", "-e", f"uprobe:{prog}:hit {{ {action} }} {more}"], "Attaching")
 
-    stream = ours("hit number item->weight")
+    def timing_peer(end: str) -> Tool:
+        return peer("@t[tid] = nsecs", f"{end} /@t[tid]/ "
+                    "{ @ = hist(nsecs - @t[tid]); delete(@t[tid]); }")
+
+    stream, by_key = ours("hit number item->weight"), ours("--by", "number & 63", "hit")
     same_fields = peer(
         r'printf("%llu %s[%d] hit: number=%ld weight=%ld\n", '
         "nsecs, comm, tid, arg0, *(int64 *)arg1)"
@@ -143,12 +152,29 @@ def measure_here(prog: Path, count: int) -> None:
             f"{count:,} hits", "dwprobe", "bpftrace", "Ratio",
         )
         compare("Counting", ours("--count", "hit"), peer("@ = count()"), prog, count, output)
-        compare("Streaming", stream, same_fields, prog, count, output)
-        stream_ever_more(stream, prog, count, output)
+        for title, tool, other in [
+            ("Counting by a number", by_key, peer("@[arg0 & 63] = count()")),
+            ("Counting by a string", ours("--by", "item->name:string", "hit"),
+             peer("@[str(*(uint64 *)(arg1 + 8))] = count()")),
+            ("A histogram", ours("--hist", "number", "hit"), peer("@ = hist(arg0)")),
+            ("Latency", ours("--latency", "hit"), timing_peer(f"uprobe:{prog}:hit_return")),
+            ("Latency, with `--uretprobe`", ours("--latency", "--uretprobe", "hit"),
+             timing_peer(f"uretprobe:{prog}:hit")),
+            ("Latency, beside a uretprobe", ours("--latency", "hit"),
+             timing_peer(f"uretprobe:{prog}:hit")),
+            ("Streaming", stream, same_fields),
+        ]:
+            compare(title, tool, other, prog, count, output)
+        hit_ever_more("Streaming to a file", stream, prog, count, output)
+        hit_ever_more("Counting by a number", by_key, prog, count, output)
 
 
 def measure_hits(work: Path) -> None:
     prog = Programs(work).compile("trace-bench.c")
+    # Debian's bpftrace probes only where a function starts, so the return instruction becomes one.
+    plan = json.loads(run(DWPROBE, "def", "--format=json", "-x", prog, "hit%return").stdout)
+    offset = plan["probes"][0]["sites"][0]["offset"]
+    prog = Programs(work).compile("trace-bench.c", flags=f'-O2 -DRETURN_AT="{offset}"')
     if os.geteuid() == 0 and Path("/sys/bus/event_source/devices/uprobe").exists():
         measure_here(prog, MILLION)
         return

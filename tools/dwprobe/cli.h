@@ -20,6 +20,7 @@ enum output_format {
 	OUTPUT_BOOTCONFIG,
 	OUTPUT_BPFTRACE,
 	OUTPUT_HTML,
+	OUTPUT_FOLDED,
 	NR_OUTPUT_FORMATS,
 };
 
@@ -48,7 +49,10 @@ struct cli {
 	bool quiet; /* no notes or progress */
 	bool shows_progress;
 	struct target_options target; /* with its reporter set */
-	int status;		      /* the exit status, if the command returns no error */
+	/* All that -x and -p name, if the command takes several. @target has the first of each. */
+	struct string_list execs;
+	struct pid_list pids;
+	int status; /* the exit status, if the command returns no error */
 };
 
 #define ANY_NUMBER SIZE_MAX
@@ -62,6 +66,7 @@ struct command {
 	const char *examples;	 /* whole lines, which the help indents */
 
 	bool takes_target;    /* -k, -m, -x, -p and the rest of cli.target */
+	bool takes_several;   /* -x and -p repeat, and go with -k and -m */
 	bool takes_child;     /* otherwise what follows "--" counts as operands */
 	unsigned int formats; /* FORMAT_BIT()s for --format */
 	enum output_format default_format;

@@ -13,6 +13,7 @@ static const char *const format_names[NR_OUTPUT_FORMATS] = {
 	[OUTPUT_TEXT] = "text",		[OUTPUT_JSON] = "json",
 	[OUTPUT_TRACEFS] = "tracefs",	[OUTPUT_BOOTCONFIG] = "bootconfig",
 	[OUTPUT_BPFTRACE] = "bpftrace", [OUTPUT_HTML] = "html",
+	[OUTPUT_FOLDED] = "folded",
 };
 
 const struct cli_option target_option_table[] = {
@@ -36,6 +37,15 @@ const struct cli_option target_option_table[] = {
 		   "a guest kernel, by a copy of its /proc/kallsyms"),
 	OPT_FLAG(struct target_options, no_cache, 0, "no-cache",
 		 "neither read nor write the index cache"),
+	{},
+};
+
+/* They take the place of those above. */
+static const struct cli_option several_table[] = {
+	OPT_LIST(struct cli, execs, 'x', "exec", "FILE",
+		 "a program or library, by path or name; repeats"),
+	OPT_PIDS(struct cli, pids, 'p', "pid", "PID,...",
+		 "running processes, with their libraries; repeats"),
 	{},
 };
 
@@ -108,11 +118,17 @@ static struct error *command__take_operands(const struct command *command, struc
 	return NULL;
 }
 
-static struct error *check_target(const struct target_options *target)
+static struct error *command__take_target(const struct command *command, struct cli *cli)
 {
-	if ((target->vmlinux || target->module) && target->exec)
+	struct target_options *target = &cli->target;
+
+	if (command->takes_several) {
+		target->exec = cli->execs.len ? *cli->execs.items : NULL;
+		target->pid = cli->pids.len ? *cli->pids.items : 0;
+	} else if ((target->vmlinux || target->module) && target->exec) {
 		return error__new(ERR_USAGE, "-x names a program, so it cannot go with -%c",
 				  target->vmlinux ? 'k' : 'm');
+	}
 	return NULL;
 }
 
@@ -138,8 +154,7 @@ struct command_options {
 };
 
 static struct error *command_options__init(struct command_options *options,
-					   const struct command *command,
-					   struct target_options *target)
+					   const struct command *command, struct cli *cli)
 {
 	struct option_set *set = &options->set;
 
@@ -150,7 +165,16 @@ static struct error *command_options__init(struct command_options *options,
 		struct common_options, format, "format", options->menu.names, "the output");
 	TRY(option_set__add(set, command->options, options->own, "Options"));
 	if (command->takes_target)
-		TRY(option_set__add(set, target_option_table, target, "Target"));
+		TRY(option_set__add(set, target_option_table, &cli->target, "Target"));
+	for (const struct cli_option *option = several_table;
+	     command->takes_several && option->kind; option++) {
+		vec__for_each(bound, set) {
+			if (bound->option->letter == option->letter)
+				*bound =
+					(struct bound_option){ option, (char *)cli + option->offset,
+							       bound->heading };
+		}
+	}
 	if (command->formats)
 		TRY(option_set__add(set, options->format_table, &options->common, "Output"));
 	return command->run_words ? NULL :
@@ -166,8 +190,8 @@ static void command_options__cleanup(struct command_options *options)
 struct error *command__show_options(const struct command *command, option_visitor *visit,
 				    void *data)
 {
+	struct cli unused = {};
 	SCOPED(command_options) struct command_options options = {};
-	struct target_options unused = {};
 
 	TRY(command_options__init(&options, command, &unused));
 	return visit(&options.set, data);
@@ -182,7 +206,7 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 
 	if (command->run_words)
 		return command->run_words(cli, argc, argv);
-	TRY(command_options__init(&options, command, &cli->target));
+	TRY(command_options__init(&options, command, cli));
 	TRY(option_set__parse(&options.set, argc, argv, &cli->operands, &rest));
 	if (common->help) {
 		TRY(output__open(&output, NULL));
@@ -190,7 +214,7 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 		return output__close(&output, true);
 	}
 	TRY(command__take_operands(command, cli, rest));
-	TRY(check_target(&cli->target));
+	TRY(command__take_target(command, cli));
 
 	TRY(output__open(&output, common->output));
 	cli->out = output.stream;

@@ -28,7 +28,8 @@ struct error *live_counts__prepare(struct live_counts *live)
 	TRY(executions__new(live->annotation, &live->executions));
 	TRY(executions__check(executions__plan(live->executions)));
 	TRY(tracing__new_tracer(live->cli, live->tracing, executions__plan(live->executions),
-				(struct tracer_options){ .count_only = true }, &live->tracer));
+				(struct tracer_options){ .summary = &plain_summary },
+				&live->tracer));
 	TRY(executions__bind(live->executions, tracer__plan(live->tracer)));
 	return live_counts__update(live);
 }

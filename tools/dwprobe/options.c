@@ -30,7 +30,7 @@ struct error *option_set__add(struct option_set *set, const struct cli_option *t
 void option_set__cleanup(struct option_set *set)
 {
 	vec__for_each(bound, set) {
-		if (bound->option->kind == OPTION_LIST)
+		if (bound->option->kind == OPTION_LIST || bound->option->kind == OPTION_PIDS)
 			vec__cleanup(bound->field);
 	}
 	vec__cleanup(set);
@@ -56,7 +56,8 @@ static bool parse_seconds(const char *text, double *ret)
 	static const struct {
 		const char *suffix;
 		double seconds;
-	} units[] = { { "", 1 }, { "s", 1 }, { "ms", 0.001 }, { "m", 60 }, { "h", 3600 } };
+	} units[] = { { "", 1 },      { "s", 1 },  { "ns", 1e-9 }, { "us", 1e-6 },
+		      { "ms", 1e-3 }, { "m", 60 }, { "h", 3600 } };
 	char *end;
 	double number = strtod(text, &end);
 
@@ -105,6 +106,23 @@ static struct error *store_string(const struct cli_option *option, const char *v
 	return NULL;
 }
 
+static struct error *store_pids(const struct cli_option *option, const char *value,
+				struct pid_list *field)
+{
+	SCOPED(heap) char *copy = strdup(value);
+	char *rest = copy;
+	uint64_t pid = 0;
+
+	TRY_ALLOC(copy);
+	for (const char *word; (word = strtok_r(rest, ", \t\r\n", &rest));) {
+		if (!parse_count(word, INT32_MAX, &pid))
+			return bad_value(option, "a process ID", word);
+		if (!pid_list__has(field, (pid_t)pid))
+			TRY(vec__push(field, (pid_t)pid));
+	}
+	return pid ? NULL : bad_value(option, "a process ID", value);
+}
+
 struct error *bound_option__store(const struct bound_option *bound, const char *value)
 {
 	const struct cli_option *option = bound->option;
@@ -127,6 +145,8 @@ struct error *bound_option__store(const struct bound_option *bound, const char *
 			return bad_value(option, "a process ID", value);
 		*(pid_t *)bound->field = (pid_t)pid;
 		break;
+	case OPTION_PIDS:
+		return store_pids(option, value, bound->field);
 	case OPTION_SECONDS:
 		if (!parse_seconds(value, bound->field))
 			return bad_value(option, "a time such as 10, 1.5s, 200ms or 5m", value);

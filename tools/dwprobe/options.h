@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "lib/vec.h"
+#include "trace/scope.h"
 
 /* Each kind fills a field of one type. Fields start zeroed. */
 enum option_kind {
@@ -13,7 +13,8 @@ enum option_kind {
 	OPTION_LIST,	/* struct string_list */
 	OPTION_COUNT,	/* uint64_t, at least 1 */
 	OPTION_PID,	/* pid_t */
-	OPTION_SECONDS, /* double, above 0; takes the suffixes ms, s, m and h */
+	OPTION_PIDS,	/* struct pid_list; each value may have several, with commas or blanks */
+	OPTION_SECONDS, /* double, above 0; takes the suffixes ns, us, ms, s, m and h */
 	OPTION_CHOICE,	/* an enum: the index among the choices, so the first is the default */
 	OPTION_GROUP,	/* a structure that another table fills */
 };
@@ -46,6 +47,7 @@ struct cli_option {
 #define OPT_LIST(...) OPTION(OPTION_LIST, struct string_list, __VA_ARGS__)
 #define OPT_COUNT(...) OPTION(OPTION_COUNT, uint64_t, __VA_ARGS__)
 #define OPT_PID(...) OPTION(OPTION_PID, pid_t, __VA_ARGS__)
+#define OPT_PIDS(...) OPTION(OPTION_PIDS, struct pid_list, __VA_ARGS__)
 #define OPT_SECONDS(...) OPTION(OPTION_SECONDS, double, __VA_ARGS__)
 #define OPT_FLAG(type, field, letter, name, help) \
 	OPTION(OPTION_FLAG, bool, type, field, letter, name, NULL, help)

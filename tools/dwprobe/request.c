@@ -6,6 +6,7 @@
 #include "lib/textfile.h"
 #include "probe/stored/check.h"
 #include "probe/stored/json/json.h"
+#include "tools/dwprobe/targets.h"
 
 #define MAX_SPEC_FILE_SIZE (16 << 20)
 
@@ -29,6 +30,7 @@ struct given_spec {
 	struct probe_spec *spec;
 	const char *file; /* NULL for an operand */
 	size_t line;
+	bool is_end_point;
 };
 
 struct spec_list {
@@ -56,7 +58,7 @@ static struct error *spec_list__add(struct spec_list *list, const char *text,
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 
 	TRY(given_spec__blame(&given, probe_spec__parse(text, &spec)));
-	if (hashmap__get_string(&list->texts, spec->text))
+	if (!given.is_end_point && hashmap__get_string(&list->texts, spec->text))
 		return NULL;
 	TRY(vec__push(list, given));
 	given.spec = vec__last(list)->spec = TAKE(spec);
@@ -106,6 +108,9 @@ static struct error *request__read_specs(const struct request *request, const st
 		TRY(spec_list__add(specs, *operand, (struct given_spec){}));
 	vec__for_each(path, &request->spec_files)
 		TRY(spec_list__read(specs, *path));
+	if (specs->len && request->end_spec)
+		return spec_list__add(specs, request->end_spec,
+				      (struct given_spec){ .is_end_point = true });
 	if (specs->len)
 		return NULL;
 	if (request->spec_files.len)
@@ -117,50 +122,103 @@ static struct error *request__read_specs(const struct request *request, const st
 static struct error *hint_at_quoting(const struct spec_list *specs, const struct given_spec *given,
 				     struct error *err)
 {
-	if (given == specs->items || given->file || err->kind != ERR_NOT_FOUND ||
-	    given->spec->nr_args || given->spec->point.kind != POINT_FUNCTION)
+	if (given == specs->items || given->file || given->is_end_point ||
+	    err->kind != ERR_NOT_FOUND || given->spec->nr_args ||
+	    given->spec->point.kind != POINT_FUNCTION)
 		return err;
 	return error__hint(err, "if it is a value to record, quote it with its spec: '%s %s'",
 			   given[-1].spec->text, given->spec->text);
 }
 
-static struct error *spec_list__resolve(const struct spec_list *specs, struct finder *finder,
-					const struct finder_options *options, struct plan *plan)
-{
-	plan__truncate(plan, 0);
-	vec__for_each(given, specs) {
-		struct error *err = finder__resolve(finder, given->spec, options, plan);
+struct resolver {
+	const struct request *request;
+	struct spec_list specs;
+	struct targets targets;
+	struct tested_list tested;
+};
 
+static void resolver__cleanup(struct resolver *resolver)
+{
+	tested_list__cleanup(&resolver->tested);
+	targets__cleanup(&resolver->targets);
+	spec_list__cleanup(&resolver->specs);
+}
+
+static bool request__takes_as_end(const struct request *request, const struct given_spec *given)
+{
+	return request->summary && request->summary->is_timed &&
+	       (request->end_spec ? given->is_end_point : given->spec->point.at_return);
+}
+
+/* Those that end a span, or all the others. */
+static struct error *resolver__add(struct resolver *resolver, bool ends, struct plan *plan)
+{
+	struct finder_options options = resolver->request->finder;
+
+	options.tested = resolver->tested.items;
+	options.nr_tested = resolver->tested.len;
+	vec__for_each(given, &resolver->specs) {
+		size_t first = plan->probes.len;
+		struct error *err;
+
+		if (request__takes_as_end(resolver->request, given) != ends)
+			continue;
+		err = targets__resolve(&resolver->targets, given->spec, &options, plan);
 		if (err)
-			return given_spec__blame(given, hint_at_quoting(specs, given, err));
+			return given_spec__blame(given,
+						 hint_at_quoting(&resolver->specs, given, err));
+		vec__for_each_from(probe, &plan->probes, first)
+			probe->ends_span = given->is_end_point;
 	}
 	return NULL;
+}
+
+static struct error *resolver__run(struct resolver *resolver, struct plan *plan)
+{
+	plan__truncate(plan, 0);
+	vec__for_each(tested, &resolver->tested)
+		tested->is_understood = tested->is_set_aside = false;
+	TRY(resolver__add(resolver, false, plan));
+	if (resolver->request->summary)
+		summary__leave_to_starts(resolver->request->summary, &resolver->tested);
+	return resolver__add(resolver, true, plan);
 }
 
 static struct error *request__resolve(const struct request *request, struct cli *cli,
 				      struct plan **ret)
 {
-	SCOPED(spec_list) struct spec_list specs = {};
-	SCOPED(target) struct target *target = NULL;
-	SCOPED(finder) struct finder *finder = NULL;
 	SCOPED(plan) struct plan *plan = plan__new();
-	SCOPED(tested_list) struct tested_list lacking = {};
-	struct finder_options options = request->finder;
+	SCOPED(resolver) struct resolver resolver = { .request = request };
+	size_t nr_known;
 
 	TRY_ALLOC(plan);
-	TRY(request__read_specs(request, cli, &specs));
-	TRY(target__new(&cli->target, &target));
-	TRY(finder__new(target, &finder));
-	TRY(spec_list__resolve(&specs, finder, &options, plan));
+	TRY(request__read_specs(request, cli, &resolver.specs));
+	TRY(targets__init(&resolver.targets, cli, request->scope));
+	TRY(summary__list_values(request->summary ?: &plain_summary, &resolver.tested));
+	TRY(resolver__run(&resolver, plan));
+	nr_known = resolver.tested.len;
 	/* Only now is it known which names $params and $vars have captured. */
-	TRY(filter__list_lacking(request->filter, plan, &plan->arena, &lacking));
-	options.tested = lacking.items;
-	options.nr_tested = lacking.len;
-	if (lacking.len)
-		TRY(spec_list__resolve(&specs, finder, &options, plan) ?:
-			    tested_list__check(&lacking));
+	TRY(filter__list_lacking(request->filter, plan, &plan->arena, &resolver.tested));
+	if (resolver.tested.len > nr_known)
+		TRY(resolver__run(&resolver, plan));
+	TRY(tested_list__check(&resolver.tested));
 	*ret = TAKE(plan);
 	return NULL;
+}
+
+static struct error *plan__mark_ends(struct plan *plan, const char *name)
+{
+	size_t nr_ends = 0;
+
+	vec__for_each(probe, &plan->probes) {
+		probe->ends_span = !strcmp(probe->spec, name) || !strcmp(probe->event, name);
+		nr_ends += probe->ends_span;
+	}
+	return nr_ends && nr_ends < plan->probes.len ?
+		       NULL :
+		       error__new(
+			       ERR_USAGE,
+			       "--to must name one of the plan's specs or events, and leave another to start from");
 }
 
 static struct error *request__load(const struct request *request, struct cli *cli,
@@ -169,8 +227,12 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	SCOPED(strbuf) struct strbuf text = {};
 	SCOPED(plan) struct plan *plan = NULL;
 	SCOPED(tested_list) struct tested_list lacking = {};
+	struct target_options target = cli->target;
 	struct error *err;
 
+	if (cli->execs.len + (target.vmlinux || target.module) > 1)
+		return error__new(ERR_USAGE,
+				  "a plan has one target, so name one file with -x, -k or -m");
 	if (cli->operands.len || request->spec_files.len || request->finder.in_caller ||
 	    request->finder.no_inlines)
 		return error__new(
@@ -181,9 +243,15 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	if (err)
 		return error__hint(error__wrap(err, "cannot use the plan %s", request->plan_file),
 				   "a plan is what 'dwprobe def --format=json' prints");
-	err = plan__check(plan, &cli->target, &request->finder);
+	/* Beside -k or -m, -p only says whose hits count. */
+	if (target.vmlinux || target.module)
+		target.pid = 0;
+	err = plan__check(plan, &target, &request->finder);
 	if (err)
 		return error__wrap(err, "cannot use the plan %s", request->plan_file);
+	if (request->end_spec)
+		TRY(plan__mark_ends(plan, request->end_spec));
+	TRY(summary__list_values(request->summary ?: &plain_summary, &lacking));
 	TRY(filter__list_lacking(request->filter, plan, &plan->arena, &lacking));
 	TRY(tested_list__derive(&lacking, plan) ?: tested_list__check(&lacking));
 	*ret = TAKE(plan);

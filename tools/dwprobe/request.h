@@ -4,7 +4,7 @@
 #include "probe/emit/tracefs/tracefs.h"
 #include "probe/finder.h"
 #include "tools/dwprobe/cli.h"
-#include "trace/filter/filter.h"
+#include "trace/summary/summary.h"
 
 /* For a command's description. */
 #define SPEC_HELP                                                                               \
@@ -22,8 +22,12 @@ struct request {
 	struct string_list spec_files;
 	const char *plan_file;
 	struct finder_options finder;
-	const struct filter *filter; /* the plan gets the values that it tests; may be NULL */
-	uint64_t max_probes;	     /* 0: no limit */
+	/* These may be NULL. The plan gets the values that the first two read. */
+	const struct filter *filter;
+	const struct summary *summary;
+	const char *end_spec;		  /* see plan_probe.ends_span */
+	const struct scope_of_run *scope; /* see tools/dwprobe/targets.h */
+	uint64_t max_probes;		  /* 0: no limit */
 	bool strict;
 };
 

@@ -99,13 +99,14 @@ static struct error *review__site(struct review *review, const struct plan_site 
 		if (!missing || arg->after_callee)
 			TRY(hashmap__set_string(&review->read_somewhere, arg->text, arg));
 		if (missing)
-			TRY(review__add(review, site,
-					(struct finding){ .kind = FINDING_MISSING,
-							  .value = arg->text,
-							  .span = arg->span,
-							  .is_tested = arg->is_hidden,
-							  .tag = unavailable__name(missing),
-							  .why = unavailable__describe(missing) }));
+			TRY(review__add(
+				review, site,
+				(struct finding){ .kind = FINDING_MISSING,
+						  .value = arg->text,
+						  .span = arg->span,
+						  .is_tested = arg->is_hidden && !arg->operand,
+						  .tag = unavailable__name(missing),
+						  .why = unavailable__describe(missing) }));
 	}
 	return NULL;
 }

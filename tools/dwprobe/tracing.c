@@ -25,6 +25,10 @@ static const char *const backend_names[] = {
 const struct cli_option tracing_options[] = {
 	OPT_CHOICE(struct tracing, backend, "backend", backend_names,
 		   "how to record; auto takes BPF where the kernel allows it"),
+	OPT_FLAG(struct tracing, with_children, 0, "children",
+		 "also trace the present and future descendants of -p, until all have ended"),
+	OPT_STRING(struct tracing, cgroup, 0, "cgroup", "PATH",
+		   "trace a service or a container, with the processes that join it later"),
 	OPT_SECONDS(struct tracing, seconds, 0, "duration", "TIME",
 		    "stop tracing after this long: 10, 0.5, 200ms, 5m"),
 	OPT_FLAG(struct tracing, stops_command, 0, "stop-command",
@@ -43,22 +47,40 @@ struct target_options tracing__target(const struct cli *cli)
 	return target;
 }
 
+struct error *tracing__scope(const struct tracing *tracing, struct cli *cli,
+			     struct scope_of_run *ret)
+{
+	bool has_heads = cli->child || cli->target.pid;
+
+	if (cli->child && cli->target.pid)
+		return error__new(ERR_USAGE,
+				  "trace either a process with -p, or a command after --");
+	if (tracing->cgroup && has_heads)
+		return error__new(ERR_USAGE,
+				  "--cgroup says who is traced, so it takes no -p or command");
+	if (tracing->with_children && !has_heads && !tracing->cgroup)
+		return error__new(ERR_USAGE, "--children needs -p or a command");
+	*ret = (struct scope_of_run){ has_heads ? SCOPE_PROCESSES : SCOPE_SYSTEM, cli->pids,
+				      cli->child ? *cli->child : NULL, tracing->cgroup,
+				      tracing->with_children };
+	if (cli->target.pid && !cli->pids.len)
+		ret->pids = (struct pid_list){ &cli->target.pid, .len = 1 };
+	if (cli->child || tracing->with_children || tracing->cgroup)
+		ret->kind = tracing->cgroup ? SCOPE_CGROUP : SCOPE_FAMILY;
+	return NULL;
+}
+
 struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing,
 				  const struct plan *plan, struct tracer_options options,
 				  struct tracer **ret)
 {
-	if (cli->child && cli->target.pid)
-		return error__new(ERR_USAGE,
-				  "trace either a process with -p, or a command after --");
+	TRY(tracing__scope(tracing, cli, &options.scope));
 	if (tracing->stops_command && !cli->child)
 		return error__new(ERR_USAGE, "--stop-command needs a command after --");
 	if (tracing->buffer_kb > MAX_BUFFER_KB)
 		return error__new(ERR_USAGE, "--buffer-size is at most %u", MAX_BUFFER_KB);
 	options.backend = tracing->backend;
 	options.buffer_size = tracing->buffer_kb * 1024;
-	options.scope = cli->target.pid ? SCOPE_PROCESS : SCOPE_SYSTEM;
-	options.scope = cli->child ? SCOPE_FAMILY : options.scope;
-	options.pid = cli->target.pid;
 	options.reporter = cli__reporter(cli);
 	return tracer__new(plan, &options, ret);
 }
@@ -197,7 +219,6 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 {
 	SCOPED(run) struct run run = { cli, consumer, tracer, .losses.tracer = tracer };
 	struct session_options options = {
-		.pid = cli->target.pid,
 		.seconds = tracing->seconds,
 		.max_hits = consumer->max_hits,
 		.output_fd = cli->output->fd,
@@ -218,10 +239,15 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 	options.workload = cli->workload;
 	options.stop_fd = cli->signal_fd;
 	TRY(session__run(tracer, &options, &result));
-	if (cli->workload && result.process_ended)
+	if (cli->workload && result.scope_ended)
 		TRY(workload__wait(cli->workload, -1, &cli->workload_status));
 	TRY(run__finish(&run));
-	report_losses(cli, tracer, result.nr_hits ?: tracer__total(tracer));
+	report_losses(cli, tracer,
+		      result.nr_hits && !consumer->is_summary ? result.nr_hits :
+								tracer__total(tracer));
+	if (tracer__losses(tracer).of_scope)
+		cli__warn(cli, "the count is %s: %s", grade__name(tracer__losses(tracer).of_scope),
+			  doubt__describe(&(struct doubt){ .reason = DOUBT_CHANGED_SCOPE }));
 	if (run.nr_doubted)
 		cli__warn(cli, "left out %" PRIu64 " hit%s from the time of the losses",
 			  run.nr_doubted, plural(run.nr_doubted));
@@ -254,13 +280,17 @@ struct error *tracing__finish_command(struct cli *cli)
 struct doubt tracing__doubt(const struct tracer *tracer)
 {
 	struct tracer_losses losses = tracer__losses(tracer);
+	struct doubt doubt = {};
 
-	return losses.lost || losses.missed ?
-		       (struct doubt){ .grade = GRADE_AT_LEAST, .reason = DOUBT_LOST_HITS } :
-		       (struct doubt){};
+	if (losses.lost || losses.missed)
+		doubt = (struct doubt){ .grade = GRADE_AT_LEAST, .reason = DOUBT_LOST_HITS };
+	if (losses.of_scope)
+		doubt__add(&doubt, (struct doubt){ .grade = losses.of_scope,
+						   .reason = DOUBT_CHANGED_SCOPE });
+	return doubt;
 }
 
-struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root)
+void tracing__write_losses(const struct tracer *tracer, struct json root)
 {
 	struct tracer_losses losses = tracer__losses(tracer);
 
@@ -269,5 +299,4 @@ struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, st
 		json__uint(root, "missed", losses.missed);
 	else
 		json__null(root, "missed");
-	return json_doc__print(root.doc, cli->out);
 }

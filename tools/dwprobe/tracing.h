@@ -15,7 +15,8 @@ struct tracing {
 	enum tracer_backend backend;
 	double seconds;
 	uint64_t buffer_kb;
-	bool stops_command;
+	bool stops_command, with_children;
+	const char *cgroup;
 };
 
 /* OPT_GROUP(struct my_options, tracing, tracing_options, "Tracing") */
@@ -23,6 +24,9 @@ extern const struct cli_option tracing_options[];
 
 /* What to look the probes up in. Beside -k or -m, -p only says whose hits count. */
 struct target_options tracing__target(const struct cli *cli);
+/* It borrows from @cli. */
+struct error *tracing__scope(const struct tracing *tracing, struct cli *cli,
+			     struct scope_of_run *ret);
 /* Sets the backend, buffer, scope and reporter in @options. */
 struct error *tracing__new_tracer(struct cli *cli, const struct tracing *tracing,
 				  const struct plan *plan, struct tracer_options options,
@@ -33,6 +37,7 @@ struct consumer {
 	/* What the sink appends here is sent to cli->out as the run goes on. May be NULL. */
 	struct strbuf *output;
 	struct error *(*batch_done)(void *data); /* gets sink.data; may be NULL */
+	bool is_summary;			 /* so the hits that it gets may not be all */
 	uint64_t max_hits;			 /* 0: no limit */
 	const bool *stop;			 /* ends the run once it is set; may be NULL */
 	struct error *(*finish)(void *data); /* may add output after the last hit; may be NULL */
@@ -51,7 +56,7 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
  * its status to cli->status unless that is set.
  */
 struct error *tracing__finish_command(struct cli *cli);
-/* Adds the losses to a JSON summary, and prints it. */
-struct error *tracing__end_json(struct cli *cli, const struct tracer *tracer, struct json root);
+/* Adds the losses to a JSON summary. */
+void tracing__write_losses(const struct tracer *tracer, struct json root);
 /* What the losses so far do to every count. */
 struct doubt tracing__doubt(const struct tracer *tracer);

@@ -90,10 +90,16 @@ void asm__store_imm(struct assembler *as, int size, enum bpf_register base, int 
 	asm__emit(as, BPF_ST | BPF_MEM | size, base, 0, offset, imm);
 }
 
+void asm__atomic(struct assembler *as, int op, enum bpf_register base, int offset,
+		 enum bpf_register src)
+{
+	asm__emit(as, BPF_STX | BPF_ATOMIC | BPF_DW, base, src, offset, op);
+}
+
 void asm__increment(struct assembler *as, enum bpf_register base, int offset)
 {
 	asm__set(as, R1, 1);
-	asm__emit(as, BPF_STX | BPF_ATOMIC | BPF_DW, base, R1, offset, BPF_ADD);
+	asm__atomic(as, BPF_ADD, base, offset, R1);
 }
 
 void asm__call(struct assembler *as, enum bpf_func_id helper)
@@ -103,7 +109,12 @@ void asm__call(struct assembler *as, enum bpf_func_id helper)
 
 void asm__exit(struct assembler *as)
 {
-	asm__set(as, R0, 0);
+	asm__return(as, as->result);
+}
+
+void asm__return(struct assembler *as, int32_t result)
+{
+	asm__set(as, R0, result);
 	asm__emit(as, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 	as->unreachable = true;
 }
@@ -169,7 +180,7 @@ void asm__link(struct assembler *as,
 	       void (*compile)(struct assembler *as, const void *data, uint32_t id),
 	       const void *data)
 {
-	for (size_t i = 0, end = as->insns.len; i < end && !as->err; i++) {
+	for (size_t i = 0; i < as->insns.len && !as->err; i++) {
 		struct bpf_insn insn = as->insns.items[i];
 
 		if (insn.code != (BPF_LD | BPF_DW) || insn.src_reg != BPF_PSEUDO_FUNC)

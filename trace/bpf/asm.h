@@ -36,6 +36,7 @@ struct assembler {
 	VEC(struct bpf_insn) insns;
 	VEC(struct linked_function) functions; /* after the first */
 	bool unreachable;
+	int32_t result; /* see asm__exit() */
 	struct error *err;
 };
 
@@ -59,11 +60,15 @@ void asm__store(struct assembler *as, int size, enum bpf_register base, int offs
 		enum bpf_register src);
 void asm__store_imm(struct assembler *as, int size, enum bpf_register base, int offset,
 		    int32_t imm);
+/* On a 64-bit number. @op is BPF_ADD, perhaps with BPF_FETCH; BPF_XCHG or BPF_CMPXCHG. */
+void asm__atomic(struct assembler *as, int op, enum bpf_register base, int offset,
+		 enum bpf_register src);
 /* Adds 1 to a 64-bit number, atomically. Uses R1. */
 void asm__increment(struct assembler *as, enum bpf_register base, int offset);
 
 void asm__call(struct assembler *as, enum bpf_func_id helper);
-/* Returns 0, so that the kernel records no perf sample. */
+void asm__return(struct assembler *as, int32_t result);
+/* Returns as->result. With 0, the kernel records no perf sample for anyone. */
 void asm__exit(struct assembler *as);
 
 /* @test is BPF_JEQ, BPF_JSLT and so on. */
@@ -78,7 +83,7 @@ void asm__place(struct assembler *as, struct label *label);
 /* Appends finished code that ends in an exit. */
 void asm__append(struct assembler *as, const struct assembler *code);
 
-/* Appends each callback that the code names, as @compile writes it. Those name no others. */
+/* Appends each callback that the code names, as @compile writes it. */
 void asm__link(struct assembler *as,
 	       void (*compile)(struct assembler *as, const void *data, uint32_t id),
 	       const void *data);

@@ -132,24 +132,32 @@ struct error *attachments__add(struct attachments *all, const struct trace_job *
 {
 	const struct hook *hook = program__first_hook(program);
 	bool in_tracefs = has_tracefs && prefers_tracefs(job, program);
+	const struct scope_of_run *scope = &job->options.scope;
 	struct attachment *added;
 
 	TRY(check_cancelled(cancel_fd));
 	TRY(vec__push(&all->items,
 		      (struct attachment){ -1, -1, program, .in_tracefs = in_tracefs }));
 	added = vec__last(&all->items);
+	if (hook->site->tracepoint)
+		return tracefs__event_id(hook->site->tracepoint_group, hook->site->tracepoint, &added->id) ?:
+			       attachment__open_event(added, -1) ?:
+								   attachment__link(added);
 	if (in_tracefs)
 		TRY(attachments__define(all, job, program, cancel_fd, &added->id));
 	if (in_tracefs && trace_job__confines(job, hook)) {
 		if (!all->confined)
-			TRY(task_events__new(job->options.scope, 0, &all->confined));
+			TRY(task_events__new(scope->kind, 0, &all->confined));
 		return task_events__add(all->confined,
 					(struct task_event){ added->id, USE_ARM, NULL });
 	}
 	if (in_tracefs)
 		TRY(attachment__open_event(added, -1));
 	else
-		TRY(open_own_probe(job, hook, hook__is_user(hook) ? job->options.pid ?: -1 : -1,
+		TRY(open_own_probe(job, hook,
+				   hook__is_user(hook) && scope_of_run__is_one_process(scope) ?
+					   *scope->pids.items :
+					   -1,
 				   &added->event_fd));
 	return attachment__link(added);
 }
@@ -175,12 +183,14 @@ static struct error *attachments__link_on_thread(void *data, pid_t tid)
 	return NULL;
 }
 
-struct error *attachments__bind(struct attachments *all, pid_t pid)
+struct error *attachments__bind(struct attachments *all, const struct pid_list *pids, bool replaces)
 {
 	if (!all->confined)
 		return NULL;
-	TRY(task_events__bind(all->confined, pid));
-	return process__for_each_thread(pid, attachments__link_on_thread, all);
+	TRY(task_events__bind(all->confined, pids, replaces));
+	vec__for_each(pid, pids)
+		TRY(process__for_each_thread(*pid, attachments__link_on_thread, all));
+	return NULL;
 }
 
 struct error *attachments__add_hook(struct attachments *all, const char *tracepoint, int program_fd)

@@ -12,10 +12,17 @@ struct attachments {
 	struct task_events *confined; /* the uprobe events, if only some tasks are traced */
 };
 
+/* Whether a uprobe outside tracefs can be kept to the scope. */
+static inline bool scope_of_run__is_one_process(const struct scope_of_run *scope)
+{
+	return scope->kind == SCOPE_PROCESSES && scope->pids.len == 1;
+}
+
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
 			       const struct program *program, bool has_tracefs, int cancel_fd);
-/* Arms the uprobes that have waited for the process of the scope. */
-struct error *attachments__bind(struct attachments *all, pid_t pid);
+/* Arms the uprobes that wait for the processes of the scope. See backend_ops.admit. */
+struct error *attachments__bind(struct attachments *all, const struct pid_list *pids,
+				bool replaces);
 /* Takes over @program_fd. */
 struct error *attachments__add_hook(struct attachments *all, const char *tracepoint,
 				    int program_fd);

@@ -11,14 +11,15 @@
 #include "trace/bpf/path.h"
 #include "trace/bpf/record.h"
 #include "trace/bpf/scope.h"
-#include "trace/kernel/advice.h"
+#include "trace/bpf/table.h"
+#include "trace/bpf/unwind.h"
 
 #define DEFAULT_RING_SIZE (16u << 20)
 #define MAX_RING_SIZE (1u << 30)
 #define MAX_SAVED_VALUES 65536
 #define STASHES_SIZE (16u << 20) /* in bytes */
 #define MAX_WAITING_CALLS 65536
-#define MAX_TASKS 32768
+#define NO_PROCESS INT32_MAX
 #define STACK_CHUNKS 32
 #define BATCH_SIZE (1u << 20) /* in bytes */
 
@@ -30,6 +31,8 @@ struct bpf_tracer {
 	struct program_list programs;
 	struct attachments attachments;
 	struct tracer_losses losses;
+	struct table_reader cells;
+	bool has_stopped;
 
 	/* The batch that is being collected. */
 	struct record_queue *queue;
@@ -54,20 +57,8 @@ static void bpf_tracer__delete(struct bpf_tracer *tracer)
 	ring_buffer__free(tracer->ring);
 	if (tracer->control)
 		munmap((void *)tracer->control, sizeof(*tracer->control));
-	fd__cleanup(&env->control_fd);
-	fd__cleanup(&env->ring_fd);
-	fd__cleanup(&env->counts_fd);
-	fd__cleanup(&env->saved_fd);
-	fd__cleanup(&env->waiting_fd);
-	fd__cleanup(&env->tasks_fd);
-	fd__cleanup(&env->paths_fd);
-	fd__cleanup(&env->stashes_fd);
-	fd__cleanup(&env->blank_fd);
-	vec__cleanup(&env->stashes);
-	tail_calls__cleanup(&env->tail_calls);
-	vec__cleanup(&env->saved);
-	hashmap__cleanup(&env->module_addresses);
-	arena__cleanup(&env->arena);
+	table_reader__cleanup(&tracer->cells);
+	bpf_env__cleanup(env);
 	free(tracer);
 }
 DEFINE_SCOPED(bpf_tracer)
@@ -91,17 +82,6 @@ struct error *bpf_backend__check(const struct plan *plan)
 	return NULL;
 }
 
-static struct error *create_map(enum bpf_map_type type, size_t key_size, size_t value_size,
-				size_t entries, int *ret)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options,
-		    .map_flags = type == BPF_MAP_TYPE_ARRAY ? BPF_F_MMAPABLE : 0);
-
-	*ret = bpf_map_create(type, "dwprobe", key_size, value_size, entries, &options);
-	return *ret < 0 ? advise_on_privileges(error__system(-*ret, "cannot create a BPF map")) :
-			  NULL;
-}
-
 /* A negative result ends the batch, with this record consumed. */
 static int take_record(void *data, void *bytes, size_t size)
 {
@@ -121,7 +101,8 @@ static struct error *bpf_tracer__create_ring(struct bpf_tracer *tracer)
 
 	while (size < MIN(wanted, MAX_RING_SIZE))
 		size *= 2;
-	TRY(create_map(BPF_MAP_TYPE_RINGBUF, 0, 0, size, &tracer->env.ring_fd));
+	TRY(bpf_env__create_map(&tracer->env, BPF_MAP_TYPE_RINGBUF, 0, 0, size,
+				&tracer->env.ring_fd));
 	tracer->ring = ring_buffer__new(tracer->env.ring_fd, take_record, tracer, NULL);
 	return tracer->ring ? NULL : error__system(errno, "cannot map the BPF ring buffer");
 }
@@ -131,9 +112,34 @@ static bool trace_job__tests_again(const struct trace_job *job)
 	return job->options.filter && job->options.filter->has_glob;
 }
 
-static bool trace_job__counts_in_kernel(const struct trace_job *job)
+/* Equal values that lead through pointers differ in their bytes. A symbol takes the mappings. */
+static bool plan_arg__can_be_kept(const struct plan_arg *arg, const struct plan_binary *binary)
 {
-	return job->options.count_only && !trace_job__tests_again(job);
+	return !arg || !arg->value ||
+	       !(plan_arg__is_followed(arg) ||
+		 (binary->kind == DSO_USER &&
+		  (arg->format.kind == FORMAT_SYMBOL || arg->format.kind == FORMAT_SYMSTR)));
+}
+
+static bool bpf_env__can_summarise(const struct bpf_env *env)
+{
+	const struct trace_job *job = env->job;
+	const struct summary *summary = job->options.summary;
+
+	if (!summary || trace_job__tests_again(job) ||
+	    (trace_job__counts_user_stacks(job) &&
+	     (summary->is_timed || !bpf_env__can_unwind(env))))
+		return false;
+	vec__for_each(probe, &job->plan->probes) {
+		vec__for_each(site, &probe->sites) {
+			array__for_each(key, summary->operands.items, summary->nr_keys) {
+				if (!plan_arg__can_be_kept(plan_site__operand(site, &key->arg),
+							   probe->binary))
+					return false;
+			}
+		}
+	}
+	return true;
 }
 
 static struct error *create_stashes(struct bpf_env *env)
@@ -148,63 +154,68 @@ static struct error *create_stashes(struct bpf_env *env)
 	}
 	if (!size)
 		return NULL;
-	return create_map(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), size, 1, &env->blank_fd) ?:
-		       create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), size,
-				  MIN(STASHES_SIZE / size, MAX_SAVED_VALUES), &env->stashes_fd);
+	return bpf_env__create_map(env, BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), size,
+				   MIN(STASHES_SIZE / size, MAX_SAVED_VALUES), &env->stashes_fd);
 }
 
 static struct error *bpf_tracer__create_maps(struct bpf_tracer *tracer)
 {
 	struct bpf_env *env = &tracer->env;
+	const struct trace_job *job = env->job;
 	void *control;
 
-	TRY(create_map(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), sizeof(struct bpf_control), 1,
-		       &env->control_fd));
+	TRY(bpf_env__create_map(env, BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+				sizeof(struct bpf_control), 1, &env->control_fd));
 	control = mmap(NULL, sizeof(struct bpf_control), PROT_READ | PROT_WRITE, MAP_SHARED,
 		       env->control_fd, 0);
 	if (control == MAP_FAILED)
 		return error__system(errno, "cannot map a BPF array");
 	tracer->control = control;
+	tracer->control->pid =
+		job->options.scope.kind == SCOPE_SYSTEM || job->options.scope.kind == SCOPE_CGROUP ?
+			getpid() :
+			NO_PROCESS;
 	if (env->saved.len)
-		TRY(create_map(BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key), sizeof(uint64_t),
-			       MAX_SAVED_VALUES, &env->saved_fd));
+		TRY(bpf_env__create_map(env, BPF_MAP_TYPE_LRU_HASH, sizeof(struct call_key),
+					sizeof(uint64_t), MAX_SAVED_VALUES, &env->saved_fd));
 	TRY(create_stashes(env));
 	if (env->tail_calls.chains.len)
-		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(struct call_key), sizeof(uint64_t),
-			       MAX_WAITING_CALLS, &env->waiting_fd));
-	if (env->job->options.scope == SCOPE_FAMILY)
-		TRY(create_map(BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(uint64_t), MAX_TASKS,
-			       &env->tasks_fd));
+		TRY(bpf_env__create_map(env, BPF_MAP_TYPE_HASH, sizeof(struct call_key),
+					sizeof(uint64_t), MAX_WAITING_CALLS, &env->waiting_fd));
+	TRY(bpf_env__prepare_scope(env));
 	if (env->walks_paths)
-		TRY(create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-			       sizeof(struct path_buffer), 1, &env->paths_fd));
-	if (!trace_job__counts_in_kernel(env->job))
-		return bpf_tracer__create_ring(tracer);
-	return create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), sizeof(uint64_t),
-			  MAX(env->job->layout.nr_sites, 1), &env->counts_fd);
+		TRY(bpf_env__create_map(env, BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+					sizeof(struct path_buffer), 1, &env->paths_fd));
+	if (job->summarises)
+		TRY(bpf_env__create_table(env));
+	if (job->summarises && trace_job__counts_user_stacks(job))
+		TRY(bpf_env__load_unwind_table(env));
+	TRY(bpf_env__create_map(env, BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), env->largest_value, 1,
+				&env->blank_fd));
+	return !job->summarises || job->options.summary->slow_ns || env->unwinding.rules_fd ?
+		       bpf_tracer__create_ring(tracer) :
+		       NULL;
 }
 
 static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(bpf_tracer) struct bpf_tracer *tracer = calloc(1, sizeof(*tracer));
-	struct layout_options options = { job->options.filter,
-					  !trace_job__counts_in_kernel(job),
-					  job->options.stack ? STACK_CHUNKS : 0,
-					  .frames = job->options.frames,
-					  .follows = true,
-					  .skips_hidden = job->options.filter &&
-							  !trace_job__tests_again(job) };
+	const struct summary *summary = job->options.summary;
+	struct layout_options options = { job->options.filter, summary,
+					  .stack_chunks = job->options.stack ? STACK_CHUNKS : 0,
+					  .follows = true };
 	struct bpf_env *env;
 
 	TRY_ALLOC(tracer);
 	tracer->backend = (struct backend){ &bpf_backend, -1 };
 	env = &tracer->env;
 	env->job = job;
-	env->stashes_fd = env->blank_fd = env->control_fd = env->ring_fd = env->counts_fd = -1;
-	env->saved_fd = env->waiting_fd = env->tasks_fd = env->paths_fd = -1;
 	options.tail_calls = &env->tail_calls;
 	TRY(pid_namespace__of(0, &env->pids));
 	TRY(bpf_env__prepare(env));
+	options.summarises = job->summarises = bpf_env__can_summarise(env);
+	options.skips_hidden = job->options.filter && !trace_job__tests_again(job) &&
+			       (job->summarises || !summary || !summary->is_timed);
 	TRY(layout__init(&job->layout, job->plan, &options));
 	TRY(bpf_tracer__create_maps(tracer));
 	*ret = &TAKE(tracer)->backend;
@@ -217,7 +228,7 @@ static bool can_use_tracefs(const struct trace_job *job)
 
 	/* One uprobe for all tasks gains nothing from it, so do not even mount it. */
 	if (job->layout.nr_hooks == 1 && hook__is_user(job->layout.hooks) &&
-	    job->options.scope == SCOPE_SYSTEM)
+	    job->options.scope.kind == SCOPE_SYSTEM)
 		return false;
 	err = tracefs__check_access();
 	return !err;
@@ -228,13 +239,14 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
 	struct attachments *all = &tracer->attachments;
 	bool has_tracefs = can_use_tracefs(tracer->env.job);
+	const struct scope_of_run *scope = &tracer->env.job->options.scope;
 	int hook;
 
-	if (!has_tracefs && tracer->env.job->options.scope == SCOPE_FAMILY &&
+	if (!has_tracefs && scope->kind != SCOPE_SYSTEM && !scope_of_run__is_one_process(scope) &&
 	    plan__probes_in(tracer->env.job->plan, true))
 		TRY(trace_job__do_without_confining(tracer->env.job, "tracefs cannot be used"));
 	TRY(program_list__load(&tracer->programs, &tracer->env, has_tracefs));
-	if (tracer->env.job->options.scope == SCOPE_FAMILY) {
+	if (scope->kind == SCOPE_FAMILY) {
 		TRY(bpf_env__load_free_hook(&tracer->env, &hook));
 		TRY(attachments__add_hook(all, "sched_process_free", hook));
 		TRY(bpf_env__load_fork_hook(&tracer->env, &hook));
@@ -245,24 +257,50 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 	return NULL;
 }
 
-static struct error *start(struct backend *backend, pid_t pid)
+static struct error *bpf_tracer__admit(struct bpf_tracer *tracer, pid_t pid)
+{
+	struct pid_namespace theirs = tracer->env.pids;
+
+	if (!theirs.is_first)
+		error__delete(pid_namespace__of(pid, &theirs));
+	if (theirs.inode != tracer->env.pids.inode)
+		return error__hint(
+			error__new(ERR_UNSUPPORTED, "process %d is in another PID namespace", pid),
+			"run dwprobe in that namespace, or in the host's");
+	if (tracer->control->pid == NO_PROCESS)
+		tracer->control->pid = pid;
+	else if (bpf_map_update_elem(tracer->env.pids_fd, &pid, &pid, BPF_ANY))
+		tracer->control->untracked_tasks++;
+	return NULL;
+}
+
+static struct error *admit(struct backend *backend, const struct pid_list *pids, bool replaces)
 {
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
-	enum tracer_scope scope = tracer->env.job->options.scope;
-	struct pid_namespace theirs;
 
-	if (scope == SCOPE_PROCESS && !tracer->env.pids.is_first) {
-		TRY(pid_namespace__of(pid, &theirs));
-		if (theirs.inode != tracer->env.pids.inode)
-			return error__hint(error__new(ERR_UNSUPPORTED,
-						      "process %d is in another PID namespace",
-						      pid),
-					   "run dwprobe in that namespace, or in the host's");
-	}
-	TRY(attachments__bind(&tracer->attachments, pid));
+	array__for_each(pid, pids->items,
+			tracer->env.job->options.scope.kind == SCOPE_CGROUP ? 0 : pids->len)
+		TRY(bpf_tracer__admit(tracer, *pid));
+	TRY(attachments__bind(&tracer->attachments, pids, replaces));
 	if (tracer->attachments.confined)
 		backend->fd = task_events__fd(tracer->attachments.confined);
-	tracer->control->pid = scope == SCOPE_SYSTEM ? getpid() : pid;
+	return NULL;
+}
+
+static void forget(struct backend *backend, pid_t pid)
+{
+	struct bpf_tracer *tracer = bpf_tracer__of(backend);
+
+	if (tracer->control->pid == (uint32_t)pid)
+		tracer->control->pid = NO_PROCESS;
+	else
+		bpf_map_delete_elem(tracer->env.pids_fd, &pid);
+}
+
+static struct error *start(struct backend *backend)
+{
+	struct bpf_tracer *tracer = bpf_tracer__of(backend);
+
 	__sync_synchronize();
 	tracer->control->armed = true;
 	return NULL;
@@ -282,50 +320,25 @@ static struct error *collect(struct backend *backend, struct record_queue *queue
 	return TAKE(tracer->batch_err);
 }
 
-static struct hit_value decode_capture(const struct capture *capture, uint8_t status,
-				       struct bytes slot)
-{
-	struct hit_value value = { .unavailable = status, .data = slot };
-
-	if (status) {
-		value.data.size = 0;
-	} else if (capture->kind == CAPTURE_COUNTED) {
-		uint64_t len = hit_value__number(&value), room = slot.size - sizeof(len);
-
-		value.data = (struct bytes){ slot.data + sizeof(len), MIN(len, room) };
-		value.truncated = len > room;
-	} else if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_PATH) {
-		value.data.size = strnlen((const char *)slot.data, slot.size);
-		value.truncated = value.data.size + 1 >= slot.size;
-	}
-	return value;
-}
-
 static struct error *decode(struct backend *backend, const struct record *record,
 			    const struct hit_sink *sink)
 {
 	struct trace_job *job = bpf_tracer__of(backend)->env.job;
 	const struct bpf_record *header = (const void *)record->data.data;
 	struct traced_site *site = &job->layout.sites[header->site];
-	struct hit_value *results =
-		arena__array(&job->scratch, struct hit_value, site->nr_captures);
-	struct reader slots = reader__at(record->data, bpf_record__first_slot(site));
-	struct hit hit = { .time_ns = header->time_ns,
-			   .pid = (pid_t)header->pid,
-			   .tid = (pid_t)header->tid,
-			   .cpu = header->cpu };
+	struct hit_value *results;
+	struct hit hit, start;
 
-	TRY_ALLOC(results);
-	memcpy(hit.comm, header->comm, COMM_SIZE - 1);
-	for (size_t i = 0; i < site->nr_captures; i++) {
-		size_t size = bpf_record__slot_size(&site->captures[i], header->string_size);
+	TRY(bpf_record__decode(header, site, &job->scratch, &hit, &results));
+	if (job->summarises && site->duty->kind == DUTY_END) {
+		const struct bpf_span *span =
+			(const void *)(record->data.data +
+				       bpf_record__size(site, header->string_size));
 
-		results[i] = decode_capture(&site->captures[i], header->statuses[i],
-					    reader__bytes(&slots, size));
+		TRY(bpf_record__decode_kept((const void *)span->record, job, &start));
+		hit.start = &start;
+		hit.duration_ns = span->duration_ns;
 	}
-	if (reader__left(&slots))
-		hit.kernel_stack = reader__bytes(&slots, reader__uint(&slots, sizeof(uint64_t)));
-	hit.kernel_stack_is_full = hit.kernel_stack.size == MAX_KERNEL_FRAMES * sizeof(uint64_t);
 	return trace_job__deliver(job, site, results,
 				  trace_job__tests_again(job) ? site->condition : NULL, &hit, sink);
 }
@@ -341,6 +354,7 @@ static struct error *stop(struct backend *backend)
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
 
 	tracer->control->armed = false;
+	tracer->has_stopped = true;
 	tracer->losses.missed_is_known = !layout__has_uretprobe(&tracer->env.job->layout);
 	if (tracer->attachments.confined)
 		TRY(task_events__collect(tracer->attachments.confined, NULL));
@@ -349,31 +363,18 @@ static struct error *stop(struct backend *backend)
 	return NULL;
 }
 
-static struct error *read_counts(const struct bpf_env *env)
-{
-	int nr_cpus = libbpf_num_possible_cpus();
-	SCOPED(heap) uint64_t *counts = NULL;
-
-	if (nr_cpus < 0)
-		return error__system(-nr_cpus, "cannot count the CPUs");
-	TRY_ALLOC(counts = calloc(nr_cpus, sizeof(*counts)));
-	array__for_each(site, env->job->layout.sites, env->job->layout.nr_sites) {
-		uint32_t key = site->number;
-
-		if (bpf_map_lookup_elem(env->counts_fd, &key, counts))
-			return error__system(errno, "cannot read the counts");
-		site->count = 0;
-		array__for_each(count, counts, nr_cpus)
-			site->count += *count;
-	}
-	return NULL;
-}
-
 static struct error *recount(struct backend *backend)
 {
 	const struct bpf_env *env = &bpf_tracer__of(backend)->env;
 
-	return env->counts_fd >= 0 ? read_counts(env) : NULL;
+	return env->job->summarises ? bpf_env__read_counts(env) : NULL;
+}
+
+static struct error *read_cells(struct backend *backend, const struct cell_sink *sink)
+{
+	struct bpf_tracer *tracer = bpf_tracer__of(backend);
+
+	return table_reader__read(&tracer->cells, &tracer->env, tracer->has_stopped, sink);
 }
 
 static struct error *tally(struct backend *backend, struct tracer_losses *losses)
@@ -398,11 +399,14 @@ const struct backend_ops bpf_backend = {
 	.create = create,
 	.destroy = destroy,
 	.attach = attach,
+	.admit = admit,
+	.forget = forget,
 	.start = start,
 	.collect = collect,
 	.decode = decode,
 	.count_overflows = count_overflows,
 	.stop = stop,
 	.recount = recount,
+	.read_cells = read_cells,
 	.tally = tally,
 };

@@ -116,6 +116,8 @@ void compile__capture(struct compiler *compiler, const struct capture *capture, 
 		compile__object(compiler, capture->value, RECORD, slot, &failure);
 	} else {
 		compile__number(compiler, capture->value, &failure);
+		/* What else a register holds must not tell two keys apart. */
+		compile__extend(compiler, capture->bits ?: 64, false);
 		asm__store(as, BPF_DW, RECORD, slot, R0);
 	}
 	asm__store_imm(as, BPF_B, RECORD, status, UNAVAIL_NONE);

@@ -1,8 +1,8 @@
 /* Tells, before anything is compiled, which expressions a program can compute. */
 #include "trace/bpf/expr.h"
 
-/* A filter keeps one value on the stack while it computes the other, and a path its parts. */
-#define MAX_DEPTH (NR_SPILLS - 2 - PATH_PARENT_AT)
+/* A filter keeps one value on the stack while it computes the other. So do a span and a path. */
+#define MAX_DEPTH (NR_SPILLS - 3 - PATH_PARENT_AT)
 
 struct check {
 	const struct bpf_env *env;
@@ -18,8 +18,8 @@ static enum unavailable check__node(const struct check *check, const struct expr
 	case EXPR_REG:
 		return arch__reg(binary->arch, expr->reg) ? UNAVAIL_NONE : UNAVAIL_VECTOR_REGISTER;
 	case EXPR_ADDR:
-		return binary->kind != DSO_MODULE || hashmap__get(&check->env->module_addresses,
-								  (uintptr_t)expr) ?
+		return site__knows_bias(check->probe, check->site) ||
+				       hashmap__get(&check->env->fixed_addresses, (uintptr_t)expr) ?
 			       UNAVAIL_NONE :
 			       UNAVAIL_NOT_LOADED;
 	case EXPR_TLS:

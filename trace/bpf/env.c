@@ -1,9 +1,42 @@
 #include "trace/bpf/env.h"
 
+#include <bpf/bpf.h>
+
 #include "dso/live.h"
 #include "probe/args/call-frame.h"
 #include "trace/bpf/expr.h"
 #include "trace/bpf/load.h"
+#include "trace/kernel/advice.h"
+
+struct error *bpf_env__create_map(struct bpf_env *env, enum bpf_map_type type, size_t key_size,
+				  size_t value_size, size_t entries, int *ret)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options,
+		    .map_flags = type == BPF_MAP_TYPE_ARRAY ? BPF_F_MMAPABLE : 0);
+	int fd;
+
+	TRY(vec__reserve(&env->maps, 1));
+	fd = bpf_map_create(type, "dwprobe", key_size, value_size, entries, &options);
+	if (fd < 0)
+		return advise_on_privileges(error__system(-fd, "cannot create a BPF map"));
+	*ret = env->maps.items[env->maps.len++] = fd;
+	env->largest_value = MAX(env->largest_value, value_size);
+	return NULL;
+}
+
+void bpf_env__cleanup(struct bpf_env *env)
+{
+	vec__for_each(fd, &env->maps)
+		close(*fd);
+	vec__cleanup(&env->maps);
+	vec__cleanup(&env->stashes);
+	vec__cleanup(&env->unwinding.paths);
+	cgroup__cleanup(&env->cgroup);
+	tail_calls__cleanup(&env->tail_calls);
+	vec__cleanup(&env->saved);
+	hashmap__cleanup(&env->fixed_addresses);
+	arena__cleanup(&env->arena);
+}
 
 static bool site__uses(const struct plan_site *site, enum expr_kind kind)
 {
@@ -84,14 +117,14 @@ static bool find_symbol(struct target *kernel, const char *module, const char *s
 }
 
 /* An address that cannot be found stays out of the table, which makes its value unavailable. */
-static struct error *survey__module_address(struct survey *survey, const struct expr *expr)
+static struct error *survey__fixed_address(struct survey *survey, const struct expr *expr)
 {
 	struct run_addr *addr = arena__new(&survey->env->arena, struct run_addr);
 	const struct plan_binary *module = survey->probe->binary;
 	const char *symbol = expr->addr.anchor.symbol;
 
 	TRY_ALLOC(addr);
-	if (!symbol || !module_is_loaded(module))
+	if (!symbol || (module->kind == DSO_MODULE && !module_is_loaded(module)))
 		return NULL;
 	if (!survey->kernel)
 		TRY(target__new(&(struct target_options){}, &survey->kernel));
@@ -99,7 +132,7 @@ static struct error *survey__module_address(struct survey *survey, const struct 
 	    !find_symbol(survey->kernel, NULL, symbol, addr))
 		return NULL;
 	addr->v += expr->addr.anchor.offset;
-	return hashmap__set(&survey->env->module_addresses, (uintptr_t)expr, addr);
+	return hashmap__set(&survey->env->fixed_addresses, (uintptr_t)expr, addr);
 }
 
 static struct error *survey__expr(struct survey *survey, const struct expr *expr)
@@ -113,8 +146,8 @@ static struct error *survey__expr(struct survey *survey, const struct expr *expr
 	if (expr->kind == EXPR_FIRST_ROUND ||
 	    (expr->kind == EXPR_ADDR && site__is_uretprobe(survey->probe, survey->site)))
 		TRY(survey__save(survey, expr));
-	if (expr->kind == EXPR_ADDR && survey->probe->binary->kind == DSO_MODULE)
-		TRY(survey__module_address(survey, expr));
+	if (expr->kind == EXPR_ADDR && !site__knows_bias(survey->probe, survey->site))
+		TRY(survey__fixed_address(survey, expr));
 	for (size_t i = 0; (operand = expr__operand(expr, i)); i++)
 		TRY(survey__expr(survey, operand));
 	return NULL;
@@ -194,7 +227,7 @@ static struct error *survey__plan(struct survey *survey, struct plan *plan)
 		TRY_ALLOC(env->outer_frame = arch__outer_frame(plan->probes.items[0].binary->arch,
 							       &env->arena));
 	env->can_fault_in = plan__probes_in(plan, true) && bpf__can_fault_in();
-	if (needs_task_layout(plan))
+	if (needs_task_layout(plan) || trace_job__counts_user_stacks(env->job))
 		env->task = task_layout__read(plan->probes.items[0].binary->arch);
 	vec__for_each(probe, &plan->probes) {
 		survey->probe = probe;

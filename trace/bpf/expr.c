@@ -21,6 +21,16 @@ void compile__task_fact(struct compiler *compiler, enum task_fact fact)
 {
 	struct assembler *as = compiler->as;
 
+	/* Through a copy, the verifier takes the context's address for a plain number. */
+	if (fact == TASK_RECORD) {
+		asm__store(as, BPF_DW, FP, SLOT_REASON, CONTEXT);
+		asm__address(as, R1, FP, SLOT_WORD);
+		asm__set(as, R2, sizeof(uint64_t));
+		asm__address(as, R3, FP, SLOT_REASON);
+		asm__call(as, BPF_FUNC_probe_read_kernel);
+		asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
+		return;
+	}
 	if (fact == TASK_CURRENT || fact == TASK_CPU) {
 		asm__call(as, fact == TASK_CPU ? BPF_FUNC_get_smp_processor_id :
 						 BPF_FUNC_get_current_task);
@@ -40,6 +50,11 @@ void compile__push(struct compiler *compiler)
 void compile__pop(struct compiler *compiler, enum bpf_register dst)
 {
 	asm__load(compiler->as, BPF_DW, dst, FP, SLOT_SPILLS - 8 * --compiler->nr_spills);
+}
+
+void compile__peek(const struct compiler *compiler, enum bpf_register dst)
+{
+	asm__load(compiler->as, BPF_DW, dst, FP, SLOT_SPILLS - 8 * (compiler->nr_spills - 1));
 }
 
 void compile__extend(struct compiler *compiler, unsigned int width, bool is_signed)
@@ -234,11 +249,17 @@ void compile__call_key(struct compiler *compiler, const struct expr *frame, size
 	asm__store(as, BPF_W, FP, SLOT_KEY + KEY(depth), R0);
 }
 
+void compile__map_call_at(struct assembler *as, int map_fd, enum bpf_register base, int offset,
+			  enum bpf_func_id helper)
+{
+	asm__address(as, R2, base, offset);
+	asm__map(as, R1, map_fd);
+	asm__call(as, helper);
+}
+
 void compile__map_call(struct assembler *as, int map_fd, enum bpf_func_id helper)
 {
-	asm__map(as, R1, map_fd);
-	asm__address(as, R2, FP, SLOT_KEY);
-	asm__call(as, helper);
+	compile__map_call_at(as, map_fd, FP, SLOT_KEY, helper);
 }
 
 static void call_on_saved(const struct compiler *compiler, enum bpf_func_id helper)
@@ -330,11 +351,11 @@ static void compile__address(struct compiler *compiler, const struct expr *expr,
 			     struct failure *failure)
 {
 	const struct run_addr *known =
-		hashmap__get(&compiler->env->module_addresses, (uintptr_t)expr);
+		hashmap__get(&compiler->env->fixed_addresses, (uintptr_t)expr);
 	const struct plan_site *site = compiler->site;
 	struct assembler *as = compiler->as;
 
-	if (compiler->probe->binary->kind == DSO_MODULE && known) {
+	if (known) {
 		asm__set(as, R0, known->v);
 	} else if (site__is_uretprobe(compiler->probe, site)) {
 		compile__entry(compiler, expr, failure);

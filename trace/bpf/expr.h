@@ -7,6 +7,8 @@
 #define CONTEXT R6
 #define RECORD R7 /* what is being filled */
 
+#define TEXT_SLOT_SIZE (FILTER_MAX_TEXT + 9)
+
 /* The program's stack. */
 enum {
 	SLOT_WORD = -8,
@@ -17,9 +19,9 @@ enum {
 	SLOT_DEPTH = SLOT_BIAS - 8,
 	SLOT_SITE = SLOT_DEPTH - 8,
 	SLOT_RETURNED = SLOT_SITE - 8,
-	SLOT_REASON = SLOT_RETURNED - 8, /* see failure.stated */
-	SLOT_TEXT = SLOT_REASON - (FILTER_MAX_TEXT + 9),
-	SLOT_SPILLS = SLOT_TEXT - 8, /* and downward */
+	SLOT_REASON = SLOT_RETURNED - 8,	  /* see failure.stated */
+	SLOT_TEXT = SLOT_REASON - TEXT_SLOT_SIZE, /* also for keys, once the filter is done */
+	SLOT_SPILLS = SLOT_TEXT - 8,		  /* and downward */
 	NR_SPILLS = (512 + SLOT_TEXT) / 8,
 };
 
@@ -65,6 +67,7 @@ void compile__task_fact(struct compiler *compiler, enum task_fact fact);
 /* Keeps R0 while something else is compiled, and then brings it to @dst. */
 void compile__push(struct compiler *compiler);
 void compile__pop(struct compiler *compiler, enum bpf_register dst);
+void compile__peek(const struct compiler *compiler, enum bpf_register dst);
 /* Sign- or zero-extends the low @width bits of R0. */
 void compile__extend(struct compiler *compiler, unsigned int width, bool is_signed);
 
@@ -74,10 +77,12 @@ void compile__await(struct compiler *compiler, const struct plan_arg *arg, struc
 void compile__fault_in(struct assembler *as, enum bpf_register base, int offset, int size,
 		       int distance);
 
-/* Fills SLOT_KEY. */
+/* Fills SLOT_KEY. Its owner is the process in a program, and the thread in the kernel. */
 void compile__call_key(struct compiler *compiler, const struct expr *frame, size_t index,
 		       struct failure *failure);
-/* Calls a map's helper with SLOT_KEY. */
+/* Calls a map's helper with the key at @base + @offset; or with SLOT_KEY. */
+void compile__map_call_at(struct assembler *as, int map_fd, enum bpf_register base, int offset,
+			  enum bpf_func_id helper);
 void compile__map_call(struct assembler *as, int map_fd, enum bpf_func_id helper);
 /* Leaves in R0 how far the binary is from its link-time addresses. Not for uretprobes. */
 void compile__load_bias(struct compiler *compiler);

@@ -7,6 +7,7 @@
 #include "trace/bpf/load.h"
 #include "trace/bpf/scope.h"
 #include "trace/bpf/tail.h"
+#include "trace/bpf/unwind.h"
 
 /* Jumps reach 32,767 instructions, and the verifier's time grows faster than the program. */
 #define MAX_SHARED_INSNS 8000
@@ -58,14 +59,24 @@ static void compile__dispatch(struct assembler *as, struct program *program,
 	asm__exit(as);
 }
 
-static void compile__callback(struct assembler *as, const void *env, uint32_t chain)
+static void compile__callback(struct assembler *as, const void *env, uint32_t id)
 {
-	compile__resume(as, env, chain);
+	if (id >= CALLBACK_STEP)
+		compile__unwind_callback(as, env, id);
+	else
+		compile__resume(as, env, id);
+}
+
+/* A tracepoint has other users, who must get their samples. */
+static struct assembler hook__assembler(const struct hook *hook)
+{
+	return (struct assembler){ .result = hook->site->tracepoint != NULL };
 }
 
 static struct error *program__load(struct program *program, const struct bpf_env *env)
 {
-	SCOPED(assembler) struct assembler as = {};
+	const struct hook *first = program__first_hook(program);
+	SCOPED(assembler) struct assembler as = hook__assembler(first);
 
 	compile__prologue(&as, env);
 	if (program->hooks.len > 1)
@@ -73,8 +84,9 @@ static struct error *program__load(struct program *program, const struct bpf_env
 	else
 		asm__append(&as, &program->hooks.items[0].code);
 	asm__link(&as, compile__callback, env);
-	return assembler__load(&as, BPF_PROG_TYPE_KPROBE,
-			       hook__is_user(program__first_hook(program)), &program->fd);
+	return assembler__load(
+		&as, first->site->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+		hook__is_user(first), &program->fd);
 }
 
 bool hook__dies_with_module(const struct hook *hook)
@@ -144,7 +156,7 @@ static bool program__has_room(const struct program *program, const struct progra
 static struct error *program_list__add(struct program_list *list, const struct bpf_env *env,
 				       const struct hook *hook, bool may_share)
 {
-	SCOPED(assembler) struct assembler code = {};
+	SCOPED(assembler) struct assembler code = hook__assembler(hook);
 	struct program_hook entry = { .hook = hook };
 	uint32_t key_mask = may_share ? program_hook__set_keys(&entry, env) : 0;
 	size_t home = 0;

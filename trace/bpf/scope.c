@@ -2,6 +2,24 @@
 
 #include "trace/bpf/load.h"
 
+/* A cgroup namespace hides how far its root lies below the real one. */
+#define MAX_HIDDEN_LEVELS 16
+
+struct error *bpf_env__prepare_scope(struct bpf_env *env)
+{
+	const struct scope_of_run *scope = &env->job->options.scope;
+
+	if (scope->kind == SCOPE_CGROUP)
+		return cgroup__find(&env->cgroup, scope->cgroup);
+	if (scope->kind == SCOPE_FAMILY)
+		TRY(bpf_env__create_map(env, BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(uint64_t),
+					MAX_TASKS, &env->tasks_fd));
+	if (scope->pids.len <= (scope->kind == SCOPE_PROCESSES))
+		return NULL;
+	return bpf_env__create_map(env, BPF_MAP_TYPE_HASH, sizeof(pid_t), sizeof(pid_t), MAX_TASKS,
+				   &env->pids_fd);
+}
+
 static void compile__ids(struct assembler *as, const struct pid_namespace *pids)
 {
 	if (pids->is_first) {
@@ -27,27 +45,59 @@ static void call_on_task(struct assembler *as, const struct bpf_env *env, enum b
 	asm__call(as, helper);
 }
 
-void compile__prologue(struct assembler *as, const struct bpf_env *env)
+/* Goes to @wanted if the process whose ID is in R0 is in the scope. R8 points at the control. */
+static void compile__membership(struct assembler *as, const struct bpf_env *env,
+				struct label *wanted)
 {
-	enum tracer_scope scope = env->job->options.scope;
+	enum scope_kind kind = env->job->options.scope.kind;
+	struct label other = {};
+
+	asm__load(as, BPF_W, R1, R8, CONTROL(pid));
+	if (kind == SCOPE_CGROUP)
+		asm__jump_if(as, BPF_JEQ, R0, R1, &other);
+	else
+		asm__jump_if(as, kind == SCOPE_SYSTEM ? BPF_JNE : BPF_JEQ, R0, R1, wanted);
+	if (env->pids_fd) {
+		asm__store(as, BPF_W, FP, SLOT_WORD, R0);
+		compile__map_call_at(as, env->pids_fd, FP, SLOT_WORD, BPF_FUNC_map_lookup_elem);
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, wanted);
+	}
+	if (kind == SCOPE_FAMILY) {
+		asm__call(as, BPF_FUNC_get_current_task);
+		call_on_task(as, env, BPF_FUNC_map_lookup_elem);
+		asm__jump_if_imm(as, BPF_JNE, R0, 0, wanted);
+	}
+	for (unsigned int above = 0; kind == SCOPE_CGROUP && above <= MAX_HIDDEN_LEVELS; above++) {
+		asm__set(as, R1, env->cgroup.depth + above);
+		asm__call(as, BPF_FUNC_get_current_ancestor_cgroup_id);
+		asm__jump_if_imm(as, BPF_JEQ, R0, 0, &other);
+		asm__set(as, R1, env->cgroup.id);
+		asm__jump_if(as, BPF_JEQ, R0, R1, wanted);
+	}
+	asm__place(as, &other);
+}
+
+static void compile__scope(struct assembler *as, const struct bpf_env *env, bool waits_for_start)
+{
 	struct label wanted = {}, unwanted = {};
 
 	asm__op(as, BPF_MOV, CONTEXT, R1);
 	asm__map_value(as, R8, env->control_fd);
-	asm__load(as, BPF_W, R0, R8, CONTROL(armed));
-	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &unwanted);
+	if (waits_for_start) {
+		asm__load(as, BPF_W, R0, R8, CONTROL(armed));
+		asm__jump_if_imm(as, BPF_JEQ, R0, 0, &unwanted);
+	}
 	compile__ids(as, &env->pids);
 	asm__op_imm(as, BPF_RSH, R0, 32);
-	asm__load(as, BPF_W, R1, R8, CONTROL(pid));
-	asm__jump_if(as, scope == SCOPE_SYSTEM ? BPF_JNE : BPF_JEQ, R0, R1, &wanted);
-	if (scope == SCOPE_FAMILY) {
-		asm__call(as, BPF_FUNC_get_current_task);
-		call_on_task(as, env, BPF_FUNC_map_lookup_elem);
-		asm__jump_if_imm(as, BPF_JNE, R0, 0, &wanted);
-	}
+	compile__membership(as, env, &wanted);
 	asm__place(as, &unwanted);
 	asm__exit(as);
 	asm__place(as, &wanted);
+}
+
+void compile__prologue(struct assembler *as, const struct bpf_env *env)
+{
+	compile__scope(as, env, true);
 }
 
 struct error *bpf_env__load_fork_hook(const struct bpf_env *env, int *ret)
@@ -55,7 +105,7 @@ struct error *bpf_env__load_fork_hook(const struct bpf_env *env, int *ret)
 	SCOPED(assembler) struct assembler as = {};
 	struct label done = {};
 
-	compile__prologue(&as, env);
+	compile__scope(&as, env, false);
 	asm__load(&as, BPF_DW, R0, CONTEXT, sizeof(uint64_t)); /* the child */
 	asm__address(&as, R3, FP, SLOT_IDS);
 	asm__set(&as, R4, BPF_ANY);

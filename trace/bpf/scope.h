@@ -3,6 +3,11 @@
 
 #include "trace/bpf/expr.h"
 
+#define MAX_TASKS 32768
+
+/* Makes the maps that the scope needs, or finds its cgroup. */
+struct error *bpf_env__prepare_scope(struct bpf_env *env);
+
 /* Exits unless the tracer is started and the task is in its scope. Sets CONTEXT and SLOT_IDS. */
 void compile__prologue(struct assembler *as, const struct bpf_env *env);
 

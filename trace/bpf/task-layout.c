@@ -59,6 +59,14 @@ struct task_layout task_layout__read(const struct arch *arch)
 		{ "uprobe_task", { "vaddr" } },
 		{ "uprobe_dispatch_data", { "bp_addr" } },
 	};
+	static const struct step start = { "vm_area_struct", { "vm_start" } },
+				 end = { "vm_area_struct", { "vm_end" } },
+				 page = { "vm_area_struct", { "vm_pgoff" } };
+	struct step of_file[MAX_TASK_LOADS] = {
+		{ "vm_area_struct", { "vm_file" } },
+		{ "file", { "f_inode" } },
+		{ "inode", { "i_ino" } },
+	};
 	libbpf_print_fn_t print = libbpf_set_print(NULL);
 	struct btf *btf = btf__load_vmlinux_btf();
 	struct task_layout layout = {};
@@ -69,6 +77,12 @@ struct task_layout task_layout__read(const struct arch *arch)
 	layout.thread_pointer =
 		find_path(btf, arch->elf_machine == EM_X86_64 ? &x86_64_tls : &arm64_tls, 1);
 	layout.uretprobe_address = find_path(btf, uretprobe, ARRAY_SIZE(uretprobe));
+	layout.mapping_start = find_path(btf, &start, 1);
+	layout.mapping_end = find_path(btf, &end, 1);
+	layout.mapping_page = find_path(btf, &page, 1);
+	layout.mapping_inode = find_path(btf, of_file, ARRAY_SIZE(of_file));
+	of_file[ARRAY_SIZE(of_file) - 1].members[0] = "i_size";
+	layout.mapping_file_size = find_path(btf, of_file, ARRAY_SIZE(of_file));
 	btf__free(btf);
 	return layout;
 }

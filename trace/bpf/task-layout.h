@@ -15,6 +15,8 @@ struct task_layout {
 	struct task_path thread_pointer;
 	/* The address of the uretprobe that is firing. No helper gives it before Linux 6.6. */
 	struct task_path uretprobe_address;
+	/* These start from a mapping, and not from the task. */
+	struct task_path mapping_start, mapping_end, mapping_page, mapping_inode, mapping_file_size;
 };
 
 struct task_layout task_layout__read(const struct arch *arch);

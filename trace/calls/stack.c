@@ -58,10 +58,13 @@ static struct error *stack_walker__add_site(struct stack_walker *walker, const s
 }
 
 static struct error *stack_walker__add_caller(struct stack_walker *walker, struct run_addr addr,
+					      struct file_off file_off,
 					      const struct named_address *place)
 {
 	for (size_t i = 0; i < MAX(place->nr_frames, 1); i++) {
-		struct stack_frame frame = { {}, place->binary, i + 1 < place->nr_frames, addr };
+		struct stack_frame frame = {
+			{}, place->binary, i + 1 < place->nr_frames, addr, file_off
+		};
 
 		if (place->nr_frames)
 			frame.source = place->frames[i];
@@ -71,14 +74,27 @@ static struct error *stack_walker__add_caller(struct stack_walker *walker, struc
 	return NULL;
 }
 
+static bool records_tracepoint(const char *symbol)
+{
+	static const char *const prefixes[] = { "perf_trace_",	 "trace_event_",  "__traceiter_",
+						"bpf_",		 "perf_syscall_", "ftrace_syscall_",
+						"trace_call_bpf" };
+
+	array__for_each(prefix, prefixes, ARRAY_SIZE(prefixes)) {
+		if (symbol && starts_with(symbol, *prefix))
+			return true;
+	}
+	return false;
+}
+
 /* The kernel's list may begin with the tracer's own frames, up to and with the probed function. */
 static struct error *stack_walker__kernel(struct stack_walker *walker, const struct hit *hit)
 {
-	struct reader reader = reader__at(hit->kernel_stack, 0);
+	struct reader reader = reader__at(hit->stack.frames, 0);
 	size_t own_frames = walker->frames.len;
 	bool passed_site = !hit->site->symbol;
 
-	if (!hit->kernel_stack.size || hit->kernel_stack_is_full)
+	if (!hit->stack.frames.size || hit->stack.is_full)
 		walker->cut = &too_deep;
 	while (reader__left(&reader)) {
 		struct run_addr addr = { reader__uint(&reader, sizeof(uint64_t)) };
@@ -99,8 +115,9 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 		    walker->frames.len - own_frames <= MAX_TRACER_FRAMES) {
 			walker->frames.len = own_frames;
 			passed_site = true;
-		} else {
-			TRY(stack_walker__add_caller(walker, addr, &place));
+		} else if (!hit->site->tracepoint || walker->frames.len > own_frames ||
+			   !records_tracepoint(place.symbol)) {
+			TRY(stack_walker__add_caller(walker, addr, (struct file_off){}, &place));
 		}
 	}
 	return NULL;
@@ -161,14 +178,17 @@ static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t
 	struct run_addr inside = { unwinder->pc.v - unwinder->after_call };
 	Dwarf_CFI *tables[2] = {};
 	struct named_address place;
+	struct file_off file_off = {};
 	struct elf_addr addr = {};
 	struct dso *dso;
 
 	TRY(stack_walker__find(walker, pid, inside, &place, &dso, &addr));
 	if (dso)
 		TRY(address_book__unwind_tables(walker->book, dso, tables));
+	if (dso && dso__file_off(dso, addr, &file_off))
+		file_off.v += unwinder->after_call;
 	if (!is_site)
-		TRY(stack_walker__add_caller(walker, unwinder->pc, &place));
+		TRY(stack_walker__add_caller(walker, unwinder->pc, file_off, &place));
 	*ret = unwinder__step(unwinder, tables[0], addr);
 	if (*ret == UNWIND_NO_RULE)
 		*ret = unwinder__step(unwinder, tables[1], addr);
@@ -181,7 +201,7 @@ static struct error *stack_walker__user(struct stack_walker *walker, const struc
 	enum unwind_result result = UNWIND_STEPPED;
 
 	TRY(mappings__advance(walker->mappings, hit->time_ns));
-	unwinder__init(&unwinder, hit->probe->binary->arch, &hit->snapshot);
+	unwinder__init(&unwinder, hit->probe->binary->arch, &hit->stack.snapshot);
 	/* A return probe fires in the caller. */
 	unwinder.after_call = hit->site->is_return_probe;
 	for (int i = 0; result == UNWIND_STEPPED && i < MAX_CALLS; i++)
@@ -192,11 +212,34 @@ static struct error *stack_walker__user(struct stack_walker *walker, const struc
 	return NULL;
 }
 
+/* The kernel has walked it already. */
+static struct error *stack_walker__files(struct stack_walker *walker, const struct hit *hit)
+{
+	for (struct reader reader = reader__at(hit->stack.frames, 0); reader__left(&reader);) {
+		uint64_t frame = reader__uint(&reader, sizeof(frame));
+		struct file_off inside = { low_bits(frame, FILE_NUMBER_SHIFT) };
+		const char *path = hit->stack.files[frame >> FILE_NUMBER_SHIFT];
+		struct named_address place = { .binary = path__base(path) };
+		struct elf_addr addr;
+		struct dso *dso;
+
+		TRY(address_book__program(walker->book, path, &dso));
+		if (dso && dso__addr_of(dso, inside, &addr))
+			TRY(address_book__describe(walker->book, dso, addr, &place));
+		TRY(stack_walker__add_caller(walker, (struct run_addr){},
+					     (struct file_off){ inside.v + 1 }, &place));
+	}
+	walker->cut = hit->stack.is_full ? &too_deep : NULL;
+	return NULL;
+}
+
 struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *hit)
 {
 	walker->frames.len = 0;
 	walker->cut = NULL;
 	TRY(stack_walker__add_site(walker, hit));
-	return hit->snapshot.regs ? stack_walker__user(walker, hit) :
-				    stack_walker__kernel(walker, hit);
+	if (hit->stack.files)
+		return stack_walker__files(walker, hit);
+	return hit->stack.snapshot.regs ? stack_walker__user(walker, hit) :
+					  stack_walker__kernel(walker, hit);
 }

@@ -10,6 +10,7 @@ struct stack_frame {
 	const char *binary;	    /* or NULL */
 	bool is_inlined;	    /* into the next frame */
 	struct run_addr addr;	    /* the return address; 0 in the frames of the site itself */
+	struct file_off file_off;   /* the same in its file, in a program; otherwise 0 */
 };
 
 /* Why a stack lacks its outer frames. The name is part of the JSON contract. */

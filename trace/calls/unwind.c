@@ -144,3 +144,49 @@ enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, str
 	*unwinder = caller;
 	return UNWIND_STEPPED;
 }
+
+static bool frame__saves_at(Dwarf_Frame *frame, int column, int16_t *ret)
+{
+	Dwarf_Op space[3], *ops;
+	size_t nr_ops;
+
+	*ret = 0;
+	if (dwarf_frame_register(frame, column, space, &ops, &nr_ops))
+		return false;
+	if (nr_ops != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+		return !nr_ops;
+	*ret = (int16_t)ops[1].number;
+	return *ret == (int64_t)ops[1].number;
+}
+
+bool cfi__simple_rule(Dwarf_CFI *cfi, const struct arch *arch, struct elf_addr addr,
+		      struct elf_addr *end, struct simple_rule *ret)
+{
+	SCOPED(heap) Dwarf_Frame *frame = NULL;
+	struct simple_rule rule = {};
+	bool is_signal_frame;
+	int return_column;
+	size_t nr_ops;
+	Dwarf_Op *cfa;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, addr.v, &frame))
+		return false;
+	*ret = rule;
+	return_column = dwarf_frame_info(frame, NULL, &end->v, &is_signal_frame);
+	if (return_column < 0 || end->v <= addr.v)
+		return false;
+	if (frame__leaves_undefined(frame, return_column)) {
+		ret->kind = RULE_OUTERMOST;
+		return true;
+	}
+	if (is_signal_frame || dwarf_frame_cfa(frame, &cfa, &nr_ops) || nr_ops != 1 ||
+	    cfa->atom != DW_OP_bregx || (cfa->number != arch->sp && cfa->number != arch->fp) ||
+	    cfa->number2 > INT32_MAX)
+		return true;
+	rule = (struct simple_rule){ cfa->number == arch->sp ? RULE_FROM_SP : RULE_FROM_FP,
+				     .cfa_offset = (int32_t)cfa->number2 };
+	if (frame__saves_at(frame, (int)arch->fp, &rule.fp_at) &&
+	    frame__saves_at(frame, return_column, &rule.return_at))
+		*ret = rule;
+	return true;
+}

@@ -28,3 +28,20 @@ enum unwind_result {
 
 /* @addr is the frame's link-time address. */
 enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr);
+
+/* How to step from a frame where that takes only the stack pointer or the frame pointer. */
+struct simple_rule {
+	enum rule_kind {
+		RULE_OTHER, /* it takes more, or nothing is known */
+		RULE_OUTERMOST,
+		RULE_FROM_SP,
+		RULE_FROM_FP,
+	} kind;
+	int32_t cfa_offset;
+	/* Where these are saved, from the frame address. 0 if they are still in their registers. */
+	int16_t fp_at, return_at;
+};
+
+/* False if @cfi does not cover @addr. Otherwise the rule holds from there up to *end. */
+bool cfi__simple_rule(Dwarf_CFI *cfi, const struct arch *arch, struct elf_addr addr,
+		      struct elf_addr *end, struct simple_rule *ret);

@@ -139,7 +139,7 @@ const char *running_files__being_written(const struct running_files *files)
 	return NULL;
 }
 
-static bool running_files__are_run_by(const struct running_files *files, pid_t pid)
+bool running_files__are_run_by(const struct running_files *files, pid_t pid)
 {
 	SCOPED(strbuf) struct strbuf maps = {};
 	struct code_mapping mapping;
@@ -157,19 +157,17 @@ static bool running_files__are_run_by(const struct running_files *files, pid_t p
 	return false;
 }
 
-struct error *running_files__find_user(const struct running_files *files, pid_t except, pid_t *ret)
+struct error *running_files__list_users(const struct running_files *files, struct pid_list *list)
 {
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct string_list names = {};
 
 	TRY(file__list_dir(&arena, "/proc", &names));
-	*ret = 0;
 	vec__for_each(name, &names) {
 		pid_t pid = (pid_t)strtol(*name, NULL, 10);
 
-		if (!*ret && pid && pid != except && pid != getpid() &&
-		    running_files__are_run_by(files, pid))
-			*ret = pid;
+		if (pid && pid != getpid() && running_files__are_run_by(files, pid))
+			TRY(vec__push(list, pid));
 	}
 	return NULL;
 }

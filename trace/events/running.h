@@ -3,6 +3,7 @@
 
 #include "lib/reporter.h"
 #include "probe/plan/plan.h"
+#include "trace/scope.h"
 
 struct running_files {
 	VEC(struct running_file) files;
@@ -30,8 +31,9 @@ const char *running_files__path(const struct running_files *files,
 void running_files__hold_off_writers(struct running_files *files);
 const char *running_files__being_written(const struct running_files *files);
 
-/* A process other than @except and this one that runs code from one of the files, or 0. */
-struct error *running_files__find_user(const struct running_files *files, pid_t except, pid_t *ret);
+bool running_files__are_run_by(const struct running_files *files, pid_t pid);
+/* Appends the other processes that run code from one of the files. */
+struct error *running_files__list_users(const struct running_files *files, struct pid_list *list);
 
 /* A probe waits for any module of its name, so one that was loaded since may be another build. */
 struct error *running_files__recheck_modules(const struct plan *plan);

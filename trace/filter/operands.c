@@ -60,7 +60,7 @@ const struct plan_arg *side__find(struct side side, const struct plan_site *site
 {
 	for (int by_text = 0; by_text <= 1; by_text++) {
 		array__for_each(arg, site->args, site->nr_args) {
-			if (!(side.wants_text && arg->is_pointer) &&
+			if (!arg->operand && !(side.wants_text && arg->is_pointer) &&
 			    !plan_arg__needs_reducing(arg) &&
 			    side__is_spelt(
 				    side, by_text ? arg->text : arg->name,
@@ -194,7 +194,7 @@ static struct error *tested_list__add(struct tested_list *list, struct side side
 					   syntax->text + syntax->span.start,
 					   side__implies_text(side) ? TEXT_SUFFIX : ""));
 	vec__for_each(known, list) {
-		if (!strcmp(known->arg.text, arg.text))
+		if (!known->operand && !strcmp(known->arg.text, arg.text))
 			return NULL;
 	}
 	return vec__push(list, (struct tested_value){ .arg = arg });
@@ -230,7 +230,7 @@ struct error *tested_list__check(struct tested_list *list)
 	vec__for_each(tested, list) {
 		if (tested->is_understood || !tested->why_not)
 			continue;
-		if (tested->why_not->kind == ERR_NO_VARIABLE &&
+		if (tested->why_not->kind == ERR_NO_VARIABLE && !tested->operand &&
 		    tested->arg.syntax->kind == SYNTAX_NAME)
 			tested->why_not =
 				error__hint(tested->why_not, "if it is a string, put it in quotes");
@@ -296,12 +296,18 @@ static struct error *tested_value__derive(struct tested_value *tested, struct pl
 	struct captured captured = {
 		{ arena, .find_name = find_captured, .explain_name = explain_captured }, site
 	};
-	struct plan_arg arg = { .has_cast = true, .is_hidden = true }, *args;
+	struct plan_arg arg = tested_value__start_arg(tested), *args;
+	SCOPED(error) struct error *err = NULL;
 	struct recording recording;
-	SCOPED(error)
-	struct error *err =
-		syntax__record(tested->arg.syntax, tested->arg.showing, &captured.env, &recording);
 
+	if (tested->operand && plan_site__operand(site, tested->operand)) {
+		tested->is_understood = true;
+		return NULL;
+	}
+	err = tested->arg.syntax ?
+		      syntax__record(tested->arg.syntax, tested->arg.showing, &captured.env,
+				     &recording) :
+		      error__new(ERR_NO_VARIABLE, "'%s' is no value of the plan", tested->arg.text);
 	if (err) {
 		tested->why_not = tested->why_not ?: TAKE(err);
 		return NULL;

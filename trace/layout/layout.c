@@ -24,7 +24,7 @@ static bool is_read_by_piece(const struct plan_arg *arg)
 }
 
 static struct error *captures__add(struct capture_list *list, const struct expr *value,
-				   struct plan_arg *arg)
+				   struct plan_arg *arg, uint32_t bits)
 {
 	TRY_ALLOC(value);
 	return vec__push(list,
@@ -32,6 +32,7 @@ static struct error *captures__add(struct capture_list *list, const struct expr 
 				 .kind = is_wide_load(value) ? CAPTURE_OBJECT : CAPTURE_NUMBER,
 				 .value = value,
 				 .arg = arg,
+				 .bits = bits,
 			 });
 }
 
@@ -42,7 +43,7 @@ struct capture capture__of_indirect(struct plan_arg *arg)
 				 arg->format.kind == FORMAT_RECORD    ? CAPTURE_FOLLOWED :
 									CAPTURE_COUNTED;
 
-	return (struct capture){ kind, arg->value, arg->format.kind == FORMAT_USTRING, arg };
+	return (struct capture){ kind, arg->value, arg->format.kind == FORMAT_USTRING, .arg = arg };
 }
 
 static struct error *captures__add_strings(struct capture_list *list, struct plan_arg *arg,
@@ -78,15 +79,19 @@ static bool is_capturable(const struct plan_arg *arg)
 	return !is_wide_load(arg->value) || arg->value->load.size <= MAX_OBJECT_SIZE;
 }
 
+static bool plan_arg__needs_capture(const struct plan_arg *arg)
+{
+	return arg->value ? arg->value->kind != EXPR_COMM && arg->value->kind != EXPR_TEXT :
+			    arg->raw != NULL;
+}
+
 static struct error *captures__add_arg(struct capture_list *list, struct plan_arg *arg,
 				       bool follows, struct arena *arena)
 {
-	const struct expr *piece;
-
-	if (!arg->value && arg->raw)
-		return vec__push(list, (struct capture){ .kind = CAPTURE_RAW, .arg = arg });
-	if (!arg->value || arg->value->kind == EXPR_COMM || arg->value->kind == EXPR_TEXT)
+	if (!plan_arg__needs_capture(arg))
 		return NULL;
+	if (!arg->value)
+		return vec__push(list, (struct capture){ .kind = CAPTURE_RAW, .arg = arg });
 	if (!is_capturable(arg)) {
 		plan_arg__mark_unavailable(arg, UNAVAIL_TOO_LARGE);
 		return NULL;
@@ -94,9 +99,11 @@ static struct error *captures__add_arg(struct capture_list *list, struct plan_ar
 	if (value_format__is_indirect(arg->format) || (follows && plan_arg__is_followed(arg)))
 		return captures__add_strings(list, arg, arena);
 	if (!is_read_by_piece(arg))
-		return captures__add(list, arg->value, arg);
-	for (size_t i = 0; (piece = expr__operand(arg->value, i)); i++)
-		TRY(captures__add(list, piece, arg));
+		return captures__add(list, arg->value, arg, object_size(arg->format) * 8);
+	array__for_each(piece, arg->value->pieces.items, arg->value->pieces.len) {
+		if (piece->value)
+			TRY(captures__add(list, piece->value, arg, piece->bits));
+	}
 	return NULL;
 }
 
@@ -105,12 +112,13 @@ static struct error *captures__add_snapshot(struct capture_list *list, const str
 					    size_t nr_chunks, struct arena *arena)
 {
 	array__for_each(reg, arch->regs, arch->nr_regs)
-		TRY(captures__add(list, expr__reg(arena, reg->number), NULL));
+		TRY(captures__add(list, expr__reg(arena, reg->number), NULL, 0));
 	for (size_t i = 0; i < nr_chunks; i++) {
 		const struct expr *start = expr__add(arena, expr__reg(arena, arch->sp),
 						     (int64_t)(i * STACK_CHUNK_SIZE));
 
-		TRY(captures__add(list, expr__load(arena, start, STACK_CHUNK_SIZE, false), NULL));
+		TRY(captures__add(list, expr__load(arena, start, STACK_CHUNK_SIZE, false), NULL,
+				  0));
 	}
 	return NULL;
 }
@@ -121,7 +129,16 @@ static struct error *captures__add_own(struct capture_list *list, const struct e
 {
 	TRY_ALLOC(*ret = arena__new(arena, struct plan_arg));
 	**ret = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 }, .value = value };
-	return captures__add(list, value, *ret);
+	return captures__add(list, value, *ret, 0);
+}
+
+static struct error *traced_site__take_captures(struct traced_site *site,
+						const struct capture_list *list,
+						struct arena *arena)
+{
+	TRY_ALLOC(site->captures = arena__copy_vec(arena, list));
+	site->nr_captures = list->len;
+	return NULL;
 }
 
 static struct error *traced_site__plan_captures(struct traced_site *site,
@@ -129,21 +146,48 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 						struct arena *arena)
 {
 	const struct plan_binary *binary = site->probe->binary;
+	bool has_stack = options->stack_chunks && !(site->duty && site->duty->kind == DUTY_START);
 	SCOPED(vec) struct capture_list list = {};
 
 	array__for_each(arg, site->site->args, site->site->nr_args) {
-		if (!arg->is_hidden || !options->skips_hidden)
+		if (!arg->is_hidden || arg->operand || !options->skips_hidden)
 			TRY(captures__add_arg(&list, arg, options->follows, arena));
 	}
-	if (options->frames && site->site->frame)
+	if (duty__is_timed(site->duty) && site->duty->pairing == PAIR_BY_FRAME)
 		TRY(captures__add_own(&list, site->site->frame, arena, &site->frame));
 	if (site->site->goroutine)
 		TRY(captures__add_own(&list, site->site->goroutine, arena, &site->goroutine));
-	if (options->stack_chunks && binary->kind == DSO_USER)
+	if (has_stack && binary->kind == DSO_USER)
 		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
-	TRY_ALLOC(site->captures = arena__copy_vec(arena, &list));
-	site->nr_captures = list.len;
-	return NULL;
+	site->has_stack_frames = has_stack && binary->kind != DSO_USER;
+	return traced_site__take_captures(site, &list, arena);
+}
+
+static bool duty__has_key(const struct duty *duty, size_t nr_keys, const struct plan_arg *arg)
+{
+	array__for_each(key, duty->keys, nr_keys) {
+		if (*key == arg)
+			return true;
+	}
+	return false;
+}
+
+static struct error *traced_site__plan_kept(struct traced_site *site, const struct summary *summary,
+					    struct arena *arena)
+{
+	SCOPED(vec) struct capture_list list = {};
+	struct traced_site *kept;
+
+	TRY_ALLOC(site->kept = kept = arena__copy(arena, site, 1, sizeof(*site)));
+	if (summary->slow_ns)
+		return NULL;
+	array__for_each(capture, site->captures, site->nr_captures) {
+		if (capture->arg && duty__has_key(site->duty, summary->nr_keys, capture->arg))
+			TRY(vec__push(&list, *capture));
+	}
+	kept->frame = kept->goroutine = NULL;
+	kept->has_stack_frames = duty__provides(site->duty, KEY_STACK);
+	return traced_site__take_captures(kept, &list, arena);
 }
 
 static struct error *join_pieces(const struct plan_arg *arg, const struct hit_value *result,
@@ -233,12 +277,16 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 	size_t next = 0;
 
 	TRY_ALLOC(values);
+	hit->probe = site->probe;
+	hit->site = site->site;
+	hit->site_number = site->number;
+	hit->duty = site->duty;
 	hit->values = values;
-	hit->snapshot = (struct thread_snapshot){};
+	hit->stack.snapshot = (struct thread_snapshot){};
 	array__for_each(arg, site->site->args, site->site->nr_args) {
 		bool is_captured = next < site->nr_captures && site->captures[next].arg == arg;
 
-		if (!arg->is_hidden || !arg->value || is_captured)
+		if (is_captured || !plan_arg__needs_capture(arg))
 			TRY(assemble_arg(arg, results + next,
 					 is_captured &&
 						 site->captures[next].kind == CAPTURE_FOLLOWED,
@@ -252,7 +300,7 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 	if (next == site->nr_captures)
 		return NULL;
 	return assemble_snapshot(site->probe->binary->arch, results + next,
-				 site->nr_captures - next, scratch, &hit->snapshot);
+				 site->nr_captures - next, scratch, &hit->stack.snapshot);
 }
 
 static struct error *layout__add_site(struct layout *layout, const struct plan_probe *probe,
@@ -265,16 +313,21 @@ static struct error *layout__add_site(struct layout *layout, const struct plan_p
 		(struct traced_site){ .probe = probe, .site = site, .number = layout->nr_sites++ };
 	if (site->role == ROLE_COMPANION)
 		return NULL;
-	if (options->filter)
+	traced->duty = layout->duties ? &layout->duties[traced->number] : NULL;
+	if (options->filter && !(options->summary && options->summary->is_timed))
 		TRY(filter__bind(options->filter, probe, site, &layout->arena, &traced->condition));
-	if (options->values)
-		TRY(traced_site__plan_captures(traced, options, &layout->arena));
-	return NULL;
+	TRY(traced_site__plan_captures(traced, options, &layout->arena));
+	return options->summarises ?
+		       traced_site__plan_kept(traced, options->summary, &layout->arena) :
+		       NULL;
 }
 
 static int compare_places(const struct traced_site *a, const struct traced_site *b)
 {
-	int order = strcmp(a->probe->binary->path ?: "", b->probe->binary->path ?: "");
+	int order =
+		strcmp(a->probe->binary->path ?: "", b->probe->binary->path ?: "")		 ?:
+			strcmp(a->site->tracepoint_group ?: "", b->site->tracepoint_group ?: "") ?:
+			strcmp(a->site->tracepoint ?: "", b->site->tracepoint ?: "");
 
 	if (order)
 		return order;
@@ -297,6 +350,14 @@ static uint64_t firing_rank(const struct traced_site *site)
 	return ranks[site->site->role];
 }
 
+/* Two points at one address fire by their lines. From a point to itself, the end comes first. */
+static uint64_t span_rank(const struct traced_site *site)
+{
+	if (!duty__is_timed(site->duty) || site->duty->nests)
+		return 0;
+	return (uint64_t)site->site->source.line << 1 | (site->duty->kind == DUTY_START);
+}
+
 static int compare_sites(const void *left, const void *right)
 {
 	const struct traced_site *a = *(struct traced_site *const *)left;
@@ -305,7 +366,9 @@ static int compare_sites(const void *left, const void *right)
 
 	if (order)
 		return order;
-	return COMPARE(firing_rank(a), firing_rank(b)) ?: COMPARE(a->number, b->number);
+	return COMPARE(firing_rank(a), firing_rank(b))	   ?:
+		       COMPARE(span_rank(a), span_rank(b)) ?:
+							     COMPARE(a->number, b->number);
 }
 
 static struct error *layout__find_hooks(struct layout *layout)
@@ -343,6 +406,9 @@ struct error *layout__init(struct layout *layout, struct plan *plan,
 	vec__for_each(probe, &plan->probes)
 		nr_sites += probe->sites.len;
 	TRY_ALLOC(layout->sites = arena__array(&layout->arena, struct traced_site, nr_sites));
+	if (options->summary)
+		TRY(summary__assign_duties(options->summary, plan, options->filter, &layout->arena,
+					   &layout->duties));
 	vec__for_each(probe, &plan->probes)
 		vec__for_each(site, &probe->sites)
 			TRY(layout__add_site(layout, probe, site, options));

@@ -1,9 +1,8 @@
 /* A plan as both backends see it: where probes go, and what each has to read. */
 #pragma once
 
-#include "trace/filter/filter.h"
-#include "trace/hit.h"
 #include "trace/layout/tail-calls.h"
+#include "trace/summary/duty.h"
 
 #define MAX_OBJECT_SIZE 4096
 #define STACK_CHUNK_SIZE 512
@@ -27,6 +26,7 @@ struct capture {
 	const struct expr *value;
 	bool user;	      /* a kernel probe reads the string from user memory */
 	struct plan_arg *arg; /* NULL for a part of the thread's snapshot */
+	uint32_t bits;	      /* of a number, how many mean anything; 0 for all */
 };
 
 struct traced_site {
@@ -39,7 +39,13 @@ struct traced_site {
 	struct plan_arg *goroutine;
 	struct capture *captures; /* by argument, then those two, then the snapshot's */
 	size_t nr_captures;
+	bool has_stack_frames; /* see struct recorded_stack */
 	uint64_t count;
+
+	const struct duty *duty; /* NULL without a summary */
+	/* The same site with what the kernel keeps of a hit: its keys, or what a slow span shows.
+	 */
+	struct traced_site *kept;
 };
 
 /* One probe in the kernel. Sites at one address share it, so that they fire in a known order. */
@@ -55,15 +61,16 @@ struct layout {
 	size_t nr_sites;
 	struct hook *hooks; /* by binary, kind and address */
 	size_t nr_hooks;
+	const struct duty *duties; /* by the number of their site; NULL without a summary */
 	struct arena arena;
 };
 
 struct layout_options {
 	const struct filter *filter;
-	bool values;	     /* false if hits are only counted, in the kernel */
-	size_t stack_chunks; /* of a user thread's snapshot; 0 for no snapshot */
-	bool frames;
-	bool follows;			     /* the backend can make a CAPTURE_FOLLOWED */
+	const struct summary *summary;
+	bool summarises;     /* in the kernel */
+	size_t stack_chunks; /* of a user thread's snapshot; 0 for no stacks at all */
+	bool follows;	     /* the backend can make a CAPTURE_FOLLOWED */
 	const struct tail_calls *tail_calls; /* or NULL */
 	bool skips_hidden;		     /* the filter is settled in the kernel */
 };
@@ -88,6 +95,6 @@ static inline bool hook__is_uretprobe(const struct hook *hook)
 	return hook__is_user(hook) && hook->site->is_return_probe;
 }
 
-/* Sets the values, frame and snapshot of @hit from one result for each capture. */
+/* Sets the site, values, frame and snapshot of @hit from one result for each capture. */
 struct error *traced_site__assemble(const struct traced_site *site, const struct hit_value *results,
 				    struct arena *scratch, struct hit *hit);

@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 
+#include "lib/clock.h"
 #include "trace/kernel/advice.h"
 #include "trace/kernel/perf-event.h"
 #include "trace/tasks/perf-rings.h"
@@ -15,12 +16,12 @@ struct bound_event {
 
 /* The last sample that a ring passed on. */
 struct last_sample {
-	uint64_t event_id, task;
+	uint64_t event_id, task, time_ns;
 	uint16_t type;
 };
 
 struct task_events {
-	enum tracer_scope scope;
+	enum scope_kind scope;
 	VEC(struct task_event) wanted;
 	VEC(struct bound_event) bound;
 	size_t buffer_size;
@@ -29,6 +30,10 @@ struct task_events {
 	struct tethers *tethers;
 	bool inherits_by_thread;
 	uint64_t nr_samples;
+	/* Of the events and tethers that have been replaced. */
+	uint64_t past_totals[USE_COUNT + 1];
+	uint64_t renewed_ns;
+	bool came_late;
 	struct record_queue *queue; /* while collecting */
 };
 
@@ -51,14 +56,13 @@ static bool can_inherit_by_thread(void)
 	return !err;
 }
 
-struct error *task_events__new(enum tracer_scope scope, size_t buffer_size,
-			       struct task_events **ret)
+struct error *task_events__new(enum scope_kind scope, size_t buffer_size, struct task_events **ret)
 {
 	TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
 	**ret = (struct task_events){
 		.scope = scope,
 		.buffer_size = buffer_size,
-		.inherits_by_thread = scope == SCOPE_PROCESS && can_inherit_by_thread(),
+		.inherits_by_thread = scope == SCOPE_PROCESSES && can_inherit_by_thread(),
 	};
 	return NULL;
 }
@@ -136,34 +140,73 @@ static struct error *task_events__bind_thread(void *data, pid_t tid)
 	return explain_arming_failure(TAKE(err));
 }
 
-static void task_events__switch(const struct task_events *events, enum event_use use,
+static void task_events__switch(const struct task_events *events, size_t first, enum event_use use,
 				unsigned long request)
 {
-	vec__for_each(bound, &events->bound)
+	vec__for_each_from(bound, &events->bound, first)
 		if (events->wanted.items[bound->index].use == use)
 			ioctl(bound->fd, request, 0);
 }
 
-struct error *task_events__bind(struct task_events *events, pid_t pid)
+/* Adds the hits of the first @nr_bound events to @totals, by their use. */
+static struct error *task_events__count(const struct task_events *events, size_t nr_bound,
+					uint64_t *totals)
 {
-	SCOPED(vec) VEC(uint64_t) ids = {};
+	array__for_each(bound, events->bound.items, nr_bound) {
+		uint64_t count;
 
-	TRY(process__for_each_thread(pid, task_events__bind_thread, events));
-	if (!events->bound.len)
-		return error__new(ERR_NOT_FOUND, "process %d has ended", pid);
+		if (read(bound->fd, &count, sizeof(count)) != sizeof(count))
+			return error__system(errno, "cannot read a perf event");
+		totals[events->wanted.items[bound->index].use] += count;
+	}
+	return NULL;
+}
+
+/* Closing an event takes it from all who have inherited it. */
+static struct error *task_events__drop(struct task_events *events, size_t nr_bound)
+{
+	TRY(task_events__count(events, nr_bound, events->past_totals));
+	for (size_t i = 0; i < events->bound.len; i++) {
+		if (i < nr_bound)
+			close(events->bound.items[i].fd);
+		else
+			events->bound.items[i - nr_bound] = events->bound.items[i];
+	}
+	events->bound.len -= nr_bound;
+	events->renewed_ns = clock__now_ns();
+	return NULL;
+}
+
+struct error *task_events__bind(struct task_events *events, const struct pid_list *pids,
+				bool replaces)
+{
+	SCOPED(tethers) struct tethers *replaced = replaces ? TAKE(events->tethers) : NULL;
+	SCOPED(vec) VEC(uint64_t) ids = {};
+	size_t first = events->bound.len;
+
 	vec__for_each(event, &events->wanted)
 		TRY(vec__push(&ids, event->id));
-	TRY(tethers__new(pid, events->scope == SCOPE_FAMILY, ids.items, ids.len, &events->tethers));
-	/* Counting starts last and stops first, so that no hit at either end passes for lost. */
-	task_events__switch(events, USE_RECORD, PERF_EVENT_IOC_ENABLE);
-	task_events__switch(events, USE_COUNT, PERF_EVENT_IOC_ENABLE);
-	return NULL;
+	if (!events->tethers)
+		TRY(tethers__new(events->scope != SCOPE_PROCESSES, ids.items, ids.len,
+				 &events->tethers));
+	vec__for_each(pid, pids) {
+		size_t own = events->bound.len;
+
+		TRY(process__for_each_thread(*pid, task_events__bind_thread, events));
+		/* Counting starts last and stops first, so that no hit at either end passes for
+		 * lost. */
+		task_events__switch(events, own, USE_RECORD, PERF_EVENT_IOC_ENABLE);
+		task_events__switch(events, own, USE_COUNT, PERF_EVENT_IOC_ENABLE);
+		TRY(tethers__add(events->tethers, *pid));
+	}
+	events->came_late |= replaced && tethers__came_late(replaced);
+	return replaces ? task_events__drop(events, first) : NULL;
 }
 
 void task_events__stop(struct task_events *events)
 {
-	task_events__switch(events, USE_COUNT, PERF_EVENT_IOC_DISABLE);
-	task_events__switch(events, USE_RECORD, PERF_EVENT_IOC_DISABLE);
+	task_events__switch(events, 0, USE_COUNT, PERF_EVENT_IOC_DISABLE);
+	task_events__switch(events, 0, USE_RECORD, PERF_EVENT_IOC_DISABLE);
 }
 
 int task_events__fd(const struct task_events *events)
@@ -203,7 +246,9 @@ static struct error *task_events__take_sample(void *data, const struct perf_ring
 	record.data = reader__bytes(&body, reader__uint(&body, sizeof(uint32_t)));
 	fields = reader__at(record.data, 0);
 	sample.type = reader__uint(&fields, sizeof(uint16_t));
-	if (last_sample__is_repeated_by(last, &sample))
+	sample.time_ns = record.time_ns;
+	if (last_sample__is_repeated_by(last, &sample) &&
+	    (last->time_ns > events->renewed_ns || sample.time_ns < events->renewed_ns))
 		return NULL;
 	*last = sample;
 	return record_queue__push(events->queue, &record);
@@ -226,16 +271,13 @@ uint64_t task_events__count_overflows(struct task_events *events)
 struct error *task_events__add_losses(const struct task_events *events,
 				      struct tracer_losses *losses)
 {
-	uint64_t totals[USE_COUNT + 1] = {}, count;
+	uint64_t totals[USE_COUNT + 1], count;
 
-	vec__for_each(bound, &events->bound) {
-		if (read(bound->fd, &count, sizeof(count)) != sizeof(count))
-			return error__system(errno, "cannot read a perf event");
-		totals[events->wanted.items[bound->index].use] += count;
-	}
+	memcpy(totals, events->past_totals, sizeof(totals));
+	TRY(task_events__count(events, events->bound.len, totals));
 	count = MAX(totals[USE_RECORD], totals[USE_COUNT]);
 	losses->lost += count - MIN(count, events->nr_samples);
-	if (events->tethers && tethers__came_late(events->tethers))
+	if (events->came_late || (events->tethers && tethers__came_late(events->tethers)))
 		losses->missed_is_known = false;
 	return NULL;
 }

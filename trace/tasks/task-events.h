@@ -28,15 +28,15 @@ struct task_events;
 struct error *task_events__check_access(void);
 
 /* @buffer_size is that of each CPU, for USE_RECORD. */
-struct error *task_events__new(enum tracer_scope scope, size_t buffer_size,
-			       struct task_events **ret);
+struct error *task_events__new(enum scope_kind scope, size_t buffer_size, struct task_events **ret);
 /* Disarms the events. */
 void task_events__delete(struct task_events *events);
 DEFINE_SCOPED(task_events)
 
 struct error *task_events__add(struct task_events *events, struct task_event event);
-/* Arms them all for the scope around @pid, and starts recording. */
-struct error *task_events__bind(struct task_events *events, pid_t pid);
+/* Arms them all in these processes, and starts recording. See backend_ops.admit. */
+struct error *task_events__bind(struct task_events *events, const struct pid_list *pids,
+				bool replaces);
 
 /* Collect when this descriptor, which may be -1, is readable. */
 int task_events__fd(const struct task_events *events);

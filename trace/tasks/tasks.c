@@ -13,6 +13,9 @@
 #define MAX_STATUS_SIZE (1u << 20)
 #define MAX_SMAPS_SIZE (256u << 20)
 #define MAX_LISTINGS 8
+#define STAT_PARENT 4
+#define STAT_FLAGS 9
+#define TASK_IS_EXITING 4
 
 struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret)
 {
@@ -59,7 +62,34 @@ struct error *process__for_each_thread(pid_t pid, thread_visitor *visit, void *d
 	/* A thread that was not visited yet may have started another meanwhile. */
 	for (int i = 0; found && i < MAX_LISTINGS; i++)
 		TRY(visit_new_threads(pid, &seen, visit, data, &found));
-	return seen.len ? NULL : error__new(ERR_NOT_FOUND, "process %d has ended", pid);
+	return NULL;
+}
+
+/* A number of its stat file, counted as in proc(5). 0 if it cannot be read. */
+static uint64_t process__stat_field(pid_t pid, int number)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+	const char *field;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	error__delete(file__read(path, MAX_STATUS_SIZE, &text));
+	field = strrchr(strbuf__text(&text), ')');
+	for (int i = 2; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+pid_t process__parent(pid_t pid)
+{
+	return (pid_t)process__stat_field(pid, STAT_PARENT);
+}
+
+bool process__is_alive(pid_t pid)
+{
+	uint64_t flags = process__stat_field(pid, STAT_FLAGS);
+
+	return flags && !(flags & TASK_IS_EXITING);
 }
 
 bool process__handles_page_faults(pid_t pid)

@@ -15,8 +15,13 @@ struct pid_namespace {
 struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret);
 
 typedef struct error *thread_visitor(void *data, pid_t tid);
-/* Also visits the threads that start meanwhile. */
+/* Also visits the threads that start meanwhile. A process that has ended has none. */
 struct error *process__for_each_thread(pid_t pid, thread_visitor *visit, void *data);
+
+/* 0 if it has ended. */
+pid_t process__parent(pid_t pid);
+/* False also for one that has begun to end. */
+bool process__is_alive(pid_t pid);
 
 /* Whether some of its memory is registered with a userfaultfd. */
 bool process__handles_page_faults(pid_t pid);

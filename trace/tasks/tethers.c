@@ -25,7 +25,7 @@ struct tethers {
 	struct perf_rings rings;
 	struct record_queue reports;
 	VEC(struct tether_task) tasks; /* that live */
-	bool must_watch, came_late;
+	bool with_children, must_watch, came_late;
 };
 
 static void fd_list__cleanup(struct fd_list *list)
@@ -61,35 +61,48 @@ static struct error *tethers__forbid_swaps(void *data, pid_t tid)
 	return err && err->errnum != ESRCH ? TAKE(err) : NULL;
 }
 
-static struct error *tethers__watch(struct tethers *tethers, pid_t pid)
+static struct error *tethers__watch(void *data, pid_t tid)
 {
 	struct perf_event_attr attr = perf_attr__for_reports();
+	struct tethers *tethers = data;
 
 	attr.watermark = attr.wakeup_watermark = 1;
-	TRY(perf_rings__open(&tethers->rings, attr, RING_SIZE));
+	if (!tethers->rings.len)
+		TRY(perf_rings__open(&tethers->rings, attr, RING_SIZE));
 	attr.task = attr.inherit = 1;
 	TRY(vec__reserve(&tethers->fds, tethers->rings.len));
 	vec__for_each(ring, &tethers->rings) {
-		TRY(perf_ring__feed(ring, attr, pid, &tethers->fds.items[tethers->fds.len]));
+		SCOPED(error)
+		struct error *err =
+			perf_ring__feed(ring, attr, tid, &tethers->fds.items[tethers->fds.len]);
+
+		if (err)
+			return err->errnum == ESRCH ? NULL : TAKE(err);
 		tethers->fds.len++;
 	}
 	return NULL;
 }
 
-struct error *tethers__new(pid_t pid, bool with_children, const uint64_t *ids, size_t nr_ids,
+struct error *tethers__new(bool with_children, const uint64_t *ids, size_t nr_ids,
 			   struct tethers **ret)
 {
 	SCOPED(tethers) struct tethers *tethers = calloc(1, sizeof(*tethers));
 
 	TRY_ALLOC(tethers);
+	tethers->with_children = with_children;
 	array__for_each(id, ids, nr_ids)
 		TRY(vec__push(&tethers->ids, *id));
-	TRY(process__for_each_thread(pid, tethers__forbid_swaps, tethers));
-	/* Threads share their breakpoints, which the events of the first ones keep in place. */
-	if (tethers->must_watch && with_children)
-		TRY(tethers__watch(tethers, pid));
 	*ret = TAKE(tethers);
 	return NULL;
+}
+
+struct error *tethers__add(struct tethers *tethers, pid_t pid)
+{
+	TRY(process__for_each_thread(pid, tethers__forbid_swaps, tethers));
+	/* Threads share their breakpoints, which the events of the first ones keep in place. */
+	return tethers->must_watch && tethers->with_children ?
+		       process__for_each_thread(pid, tethers__watch, tethers) :
+		       NULL;
 }
 
 void tethers__delete(struct tethers *tethers)

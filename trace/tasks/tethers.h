@@ -16,12 +16,14 @@
 
 struct tethers;
 
-/* For the tasks that @pid starts from now on. @ids are those of the events in tracefs. */
-struct error *tethers__new(pid_t pid, bool with_children, const uint64_t *ids, size_t nr_ids,
+/* @ids are those of the events in tracefs. */
+struct error *tethers__new(bool with_children, const uint64_t *ids, size_t nr_ids,
 			   struct tethers **ret);
 void tethers__delete(struct tethers *tethers);
 DEFINE_SCOPED(tethers)
 
+/* For the tasks that @pid starts from now on. */
+struct error *tethers__add(struct tethers *tethers, pid_t pid);
 /* Keep up at once when this descriptor, which may be -1, is readable. */
 int tethers__fd(const struct tethers *tethers);
 struct error *tethers__keep_up(struct tethers *tethers);

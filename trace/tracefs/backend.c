@@ -33,8 +33,10 @@ struct tracefs_tracer {
 	struct thread_table threads;
 	bool has_companions;
 	struct entry_values entries;
-	uint64_t nr_overflows; /* as last counted for those */
-	pid_t only_pid;
+	uint64_t nr_overflows;	 /* as last counted for those */
+	struct hashmap admitted; /* with SCOPE_PROCESSES */
+	bool has_tracepoints;
+	pid_t own_pid;
 	uint64_t unreadable_guards;
 	struct arena arena;
 };
@@ -55,6 +57,7 @@ static void tracefs_tracer__delete(struct tracefs_tracer *tracer)
 		hook_fields__cleanup(fields);
 	tracefs_events__cleanup(&tracer->events);
 	thread_table__cleanup(&tracer->threads);
+	hashmap__cleanup(&tracer->admitted);
 	arena__cleanup(&tracer->arena);
 	entry_values__cleanup(&tracer->entries);
 	free(tracer);
@@ -95,12 +98,15 @@ static bool plan_arg__reads_memory(const struct plan_arg *arg)
 /* A uprobe's fetch waits for the page, perhaps in the very thread that is to provide it. */
 static void avoid_userfaults(struct trace_job *job)
 {
-	if (!job->options.pid || !plan__probes_in(job->plan, true) ||
-	    !process__handles_page_faults(job->options.pid))
+	pid_t handler = 0;
+
+	array__for_each(pid, job->first_members.items,
+			plan__probes_in(job->plan, true) ? job->first_members.len : 0)
+		handler = handler ?: process__handles_page_faults(*pid) ? *pid : 0;
+	if (!handler)
 		return;
 	reporter__note(&job->options.reporter,
-		       "process %d uses userfaultfd, so a read by tracefs could hang it",
-		       job->options.pid);
+		       "process %d uses userfaultfd, so a read by tracefs could hang it", handler);
 	vec__for_each(probe, &job->plan->probes)
 		vec__for_each(site, &probe->sites)
 			array__for_each(arg, site->args, site->nr_args)
@@ -111,9 +117,8 @@ static void avoid_userfaults(struct trace_job *job)
 static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(tracefs_tracer) struct tracefs_tracer *tracer = NULL;
-	struct layout_options options = { job->options.filter, true,
-					  job->options.stack ? STACK_CHUNKS : 0,
-					  .frames = job->options.frames };
+	struct layout_options options = { job->options.filter, job->options.summary,
+					  .stack_chunks = job->options.stack ? STACK_CHUNKS : 0 };
 	struct pid_namespace own;
 
 	TRY(tracefs__check_access());
@@ -126,6 +131,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	TRY_ALLOC(tracer = calloc(1, sizeof(*tracer)));
 	tracer->backend = (struct backend){ &tracefs_backend, -1 };
 	tracer->job = job;
+	tracer->own_pid = getpid();
 	vec__for_each(probe, &job->plan->probes)
 		TRY(keep_usable_sites(probe, &job->plan->arena));
 	avoid_userfaults(job);
@@ -133,6 +139,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	array__for_each(site, job->layout.sites, job->layout.nr_sites) {
 		if (site->site->role == ROLE_COMPANION)
 			TRY(traced_site__plan_entry_captures(site, &tracer->arena));
+		tracer->has_tracepoints |= site->site->tracepoint != NULL;
 		tracer->has_companions |= site->site->role == ROLE_COMPANION;
 	}
 	tracer->hooks = arena__array(&tracer->arena, struct hook_fields, job->layout.nr_hooks);
@@ -155,11 +162,11 @@ static struct error *tracefs_tracer__confine(struct tracefs_tracer *tracer)
 	const struct trace_job *job = tracer->job;
 	SCOPED(error) struct error *forbidden = NULL;
 
-	if (job->options.scope == SCOPE_SYSTEM || !plan__probes_in(job->plan, true))
+	if (job->options.scope.kind == SCOPE_SYSTEM || !plan__probes_in(job->plan, true))
 		return NULL;
 	forbidden = task_events__check_access();
 	return forbidden ? trace_job__do_without_confining(job, forbidden->message) :
-			   task_events__new(job->options.scope, cpu_buffer_size(job),
+			   task_events__new(job->options.scope.kind, cpu_buffer_size(job),
 					    &tracer->confined);
 }
 
@@ -226,24 +233,42 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 	return tracefs_events__enable(&tracer->events, tracer->confined);
 }
 
-/* The twins start last and stop first, so that no hit at either end passes for lost. */
-static struct error *start(struct backend *backend, pid_t pid)
+static struct error *admit(struct backend *backend, const struct pid_list *pids, bool replaces)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
-	enum tracer_scope scope = tracer->job->options.scope;
 
-	/* tracefs follows new threads only together with new processes. */
-	tracer->only_pid = scope == SCOPE_PROCESS ? pid : 0;
 	if (tracer->confined)
-		TRY(task_events__bind(tracer->confined, pid));
+		TRY(task_events__bind(tracer->confined, pids, replaces));
+	vec__for_each(pid, pids) {
+		/* tracefs follows new threads only together with new processes. */
+		if (tracer->job->options.scope.kind == SCOPE_PROCESSES)
+			TRY(hashmap__set(&tracer->admitted, *pid, tracer));
+		if (tracer->has_tracepoints)
+			TRY(task_names__add_process(&tracer->events.names, *pid));
+	}
 	if (!tracer->buffers) {
 		backend->fd = tracer->confined ? task_events__fd(tracer->confined) : -1;
 		return NULL;
 	}
-	TRY(tracefs_instance__start(tracer->lease.name, scope, pid));
+	TRY(tracefs_instance__admit(tracer->lease.name, pids, replaces));
 	return *tracer->twins_instance ?
-		       tracefs_instance__start(tracer->twins_instance, scope, pid) :
+		       tracefs_instance__admit(tracer->twins_instance, pids, replaces) :
 		       NULL;
+}
+
+/* The twins start last and stop first, so that no hit at either end passes for lost. */
+static struct error *start(struct backend *backend)
+{
+	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
+	enum scope_kind scope = tracer->job->options.scope.kind;
+
+	if (!tracer->buffers)
+		return NULL;
+	TRY(tracefs_instance__start(tracer->lease.name, scope));
+	if (tracer->has_tracepoints && scope == SCOPE_SYSTEM)
+		TRY(task_names__add_process(&tracer->events.names, 0));
+	return *tracer->twins_instance ? tracefs_instance__start(tracer->twins_instance, scope) :
+					 NULL;
 }
 
 static struct error *count_overflows(struct backend *backend, uint64_t *ret)
@@ -317,11 +342,18 @@ static struct error *decode(struct backend *backend, const struct record *record
 	const struct hook *hook;
 	struct bytes comm;
 
-	if (!tracefs_events__parse(&tracer->events, record->data, &hit.tid, &values))
+	TRY(tracefs_events__parse(&tracer->events, record->data, &hit.tid, &values));
+	if (!values.fields)
+		return NULL;
+	/* The kernel also records the switches and wakeups that only lead to a traced task. */
+	if (values.fields->hook->site->tracepoint &&
+	    ((!task_names__fill(&tracer->events.names, &hit) &&
+	      tracer->job->options.scope.kind != SCOPE_SYSTEM) ||
+	     hit.tid == tracer->own_pid))
 		return NULL;
 	if (!hit.pid)
 		TRY(thread_table__process(&tracer->threads, hit.tid, hit.time_ns, &hit.pid));
-	if (tracer->only_pid && hit.pid != tracer->only_pid)
+	if (tracer->admitted.len && !hashmap__get(&tracer->admitted, hit.pid))
 		return NULL;
 	values.hit = &hit;
 	values.entries = &tracer->entries;
@@ -330,7 +362,7 @@ static struct error *decode(struct backend *backend, const struct record *record
 	if (comm.size)
 		memcpy(hit.comm, comm.data, MIN(comm.size, COMM_SIZE - 1));
 	if (!hook__is_user(hook))
-		hit.kernel_stack = tracefs_events__parse_stack(&tracer->events, record->stack);
+		hit.stack.frames = tracefs_events__parse_stack(&tracer->events, record->stack);
 	array__for_each(site, hook->sites, hook->nr_sites)
 		TRY(tracefs_tracer__deliver(tracer, *site, &values, &hit, sink));
 	return NULL;
@@ -373,6 +405,7 @@ const struct backend_ops tracefs_backend = {
 	.create = create,
 	.destroy = destroy,
 	.attach = attach,
+	.admit = admit,
 	.start = start,
 	.collect = collect,
 	.decode = decode,

@@ -57,7 +57,7 @@ static struct error *captures__add_entries(struct capture_list *list, const stru
 	}
 	TRY_ALLOC(arg = arena__copy(arena, model, 1, sizeof(*model)));
 	arg->value = expr->entry;
-	return vec__push(list, (struct capture){ CAPTURE_NUMBER, arg->value, false, arg });
+	return vec__push(list, (struct capture){ CAPTURE_NUMBER, arg->value, false, .arg = arg });
 }
 
 struct error *traced_site__plan_entry_captures(struct traced_site *site, struct arena *arena)
@@ -67,8 +67,8 @@ struct error *traced_site__plan_entry_captures(struct traced_site *site, struct 
 	TRY_ALLOC(site->frame = arena__new(arena, struct plan_arg));
 	*site->frame = (struct plan_arg){ .format = { FORMAT_HEX, sizeof(uint64_t), 0 },
 					  .value = site->site->frame };
-	TRY(vec__push(&list,
-		      (struct capture){ CAPTURE_NUMBER, site->site->frame, false, site->frame }));
+	TRY(vec__push(&list, (struct capture){ CAPTURE_NUMBER, site->site->frame, false,
+					       .arg = site->frame }));
 	vec__for_each(user, &site->probe->sites) {
 		array__for_each(arg, user->args,
 				user->body_entry.v == site->site->addr.v ? user->nr_args : 0) {

@@ -8,16 +8,18 @@
 
 /* Hooks whose fields have the same types share an event: each one costs a wait to disable. */
 struct event {
-	const char *name, *twin; /* the second may be NULL */
-	const struct hook_fields *sample;
+	const char *group, *name, *twin;  /* the last may be NULL */
+	const struct hook_fields *sample; /* NULL if it only tells of names */
 	/* Where the kernel put things. */
 	const struct tep_format_field *tid, *probe_addr, *hook, *end;
 	const struct tep_format_field **fields;
+	const struct tep_format_field *named, *new_name;
 };
 
 struct error *tracefs_events__init(struct tracefs_events *events, const char *run)
 {
 	events->run = run;
+	tep_set_loglevel(TEP_LOG_NONE);
 	TRY_ALLOC(events->formats = tep_alloc());
 	return NULL;
 }
@@ -28,6 +30,7 @@ void tracefs_events__cleanup(struct tracefs_events *events)
 	hashmap__cleanup(&events->by_shape);
 	hashmap__cleanup(&events->by_id);
 	tep_free(events->formats);
+	task_names__cleanup(&events->names);
 	arena__cleanup(&events->arena);
 }
 
@@ -49,6 +52,7 @@ static struct error *tracefs_events__event_for(struct tracefs_events *events,
 		return NULL;
 	TRY_ALLOC(*ret = event = arena__new(&events->arena, struct event));
 	event->sample = fields;
+	event->group = events->run;
 	/* kprobe_profile shows no group, so the name says whose it is. */
 	event->name = arena__printf(&events->arena, "%s_%zu", events->run, events->by_shape.len);
 	TRY_ALLOC(event->name && (key = strbuf__save(&shape, &events->arena)));
@@ -72,11 +76,35 @@ static void hook_fields__format(const struct hook_fields *fields, bool for_twin,
 		strbuf__puts(out, " end=$comm:string");
 }
 
+/* It is its own twin. */
+static struct error *tracefs_events__use_tracepoint(struct tracefs_events *events,
+						    const char *group, const char *name,
+						    bool with_twin,
+						    const struct hook_fields *fields)
+{
+	const char *key = arena__printf(&events->arena, "%s/%s", group, name);
+	struct event *event = hashmap__get_string(&events->by_shape, key ?: "") ?:
+				      arena__new(&events->arena, struct event);
+
+	TRY_ALLOC(key && event);
+	*event = (struct event){ group, name, with_twin ? name : NULL,
+				 .sample = fields ?: event->sample };
+	return hashmap__set_string(&events->by_shape, key, event);
+}
+
 struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
 				     const struct hook_fields *fields, bool with_twin)
 {
+	const struct plan_site *site = fields->hook->site;
 	struct event *event;
 
+	if (site->tracepoint) {
+		TRY(tracefs_events__use_tracepoint(events, "task", "task_newtask", with_twin,
+						   NULL));
+		TRY(tracefs_events__use_tracepoint(events, "task", "task_rename", with_twin, NULL));
+		return tracefs_events__use_tracepoint(events, site->tracepoint_group,
+						      site->tracepoint, with_twin, fields);
+	}
 	TRY(tracefs_events__event_for(events, fields, &event));
 	if (with_twin && !event->twin)
 		TRY_ALLOC(event->twin = arena__printf(&events->arena, "twin_%s", event->name));
@@ -113,14 +141,12 @@ static struct error *find_field(struct tep_event *format, const char *name,
 		      error__new(ERR_CORRUPT, "event %s has no field %s", format->name, name);
 }
 
-static struct error *tracefs_events__learn_event(struct tracefs_events *events, struct event *event)
+static struct error *tracefs_events__learn_probe(struct tracefs_events *events, struct event *event,
+						 struct tep_event *format)
 {
 	bool is_return = event->sample->hook->site->is_return_probe;
 	size_t nr_fields = event->sample->fields.len;
-	struct tep_event *format;
 
-	TRY(tracefs_events__read_format(events, events->run, event->name, &format));
-	TRY(find_field(format, "common_pid", &event->tid));
 	TRY(find_field(format, is_return ? "__probe_func" : "__probe_ip", &event->probe_addr));
 	TRY(find_field(format, "hook", &event->hook));
 	event->end = tep_find_any_field(format, "end");
@@ -132,6 +158,24 @@ static struct error *tracefs_events__learn_event(struct tracefs_events *events, 
 		snprintf(name, sizeof(name), "f%zu", i);
 		TRY(find_field(format, name, &event->fields[i]));
 	}
+	return NULL;
+}
+
+static struct error *tracefs_events__learn_event(struct tracefs_events *events, struct event *event)
+{
+	struct tep_event *format;
+
+	TRY(tracefs_events__read_format(events, event->group, event->name, &format));
+	TRY(find_field(format, "common_pid", &event->tid));
+	if (event->group == events->run)
+		TRY(tracefs_events__learn_probe(events, event, format));
+	if (!strcmp(event->name, "task_newtask") || !strcmp(event->name, "task_rename")) {
+		/* Some kernels do not say who is renamed, which is nearly always the task itself.
+		 */
+		event->named = tep_find_field(format, "pid") ?: event->tid;
+		event->new_name =
+			tep_find_field(format, "newcomm") ?: tep_find_field(format, "comm");
+	}
 	return hashmap__set(&events->by_id, format->id, event);
 }
 
@@ -141,11 +185,12 @@ static struct error *tracefs_events__enable_one(const struct tracefs_events *eve
 {
 	const char *name = is_twin ? event->twin : event->name;
 	const char *second = is_twin ? LEASE_SECOND_INSTANCE : "";
-	const char *filter = event->sample->filter.len ? event->sample->filter.text : NULL;
+	const char *filter =
+		event->sample && event->sample->filter.len ? event->sample->filter.text : NULL;
 	struct error *err;
 	uint64_t id;
 
-	if (confined && hook__is_user(event->sample->hook)) {
+	if (confined && event->sample && hook__is_user(event->sample->hook)) {
 		TRY(tracefs__event_id(events->run, name, &id));
 		return task_events__add(
 			confined,
@@ -155,7 +200,7 @@ static struct error *tracefs_events__enable_one(const struct tracefs_events *eve
 		TRY(tracefs__write(filter, "instances/%s%s/events/%s/%s/filter", events->run,
 				   second, events->run, name));
 	err = tracefs__write("1", "instances/%s%s/events/%s/%s/enable", events->run, second,
-			     events->run, name);
+			     event->group, name);
 	return err ? explain_arming_failure(err) : NULL;
 }
 
@@ -201,19 +246,15 @@ static struct bytes field__bytes(const struct tep_format_field *field, struct by
 	return reader__bytes(&reader, size);
 }
 
-bool tracefs_events__parse(const struct tracefs_events *events, struct bytes record, pid_t *tid,
-			   struct field_values *ret)
+static void tracefs_events__parse_probe(const struct tracefs_events *events,
+					const struct event *event, struct bytes record,
+					struct field_values *ret)
 {
-	struct reader header = reader__at(record, 0);
-	const struct event *event =
-		hashmap__get(&events->by_id, reader__uint(&header, sizeof(uint16_t)));
-	uint64_t number = event ? field__number(event->hook, record) : UINT64_MAX;
-	uint64_t next_string = UINT64_MAX;
+	uint64_t number = field__number(event->hook, record), next_string = UINT64_MAX;
 	bool is_full;
 
 	if (number >= events->hooks.len)
-		return false;
-	*tid = (pid_t)field__number(event->tid, record);
+		return;
 	ret->fields = events->hooks.items[number];
 	ret->probe_addr.v = field__number(event->probe_addr, record);
 	ret->cut = SIZE_MAX;
@@ -225,7 +266,29 @@ bool tracefs_events__parse(const struct tracefs_events *events, struct bytes rec
 			is_full = false;
 		}
 	}
-	return true;
+}
+
+struct error *tracefs_events__parse(struct tracefs_events *events, struct bytes record, pid_t *tid,
+				    struct field_values *ret)
+{
+	struct reader header = reader__at(record, 0);
+	const struct event *event =
+		hashmap__get(&events->by_id, reader__uint(&header, sizeof(uint16_t)));
+
+	ret->fields = NULL;
+	ret->record = record;
+	ret->items[FIELD_COMM] = (struct bytes){};
+	if (!event)
+		return NULL;
+	*tid = (pid_t)field__number(event->tid, record);
+	if (event->hook)
+		tracefs_events__parse_probe(events, event, record, ret);
+	else
+		ret->fields = event->sample;
+	if (!event->new_name)
+		return NULL;
+	return task_names__set(&events->names, (pid_t)field__number(event->named, record),
+			       field__bytes(event->new_name, record, &(uint64_t){ UINT64_MAX }));
 }
 
 struct error *tracefs_events__learn_stacks(struct tracefs_events *events, unsigned int *ret)

@@ -9,6 +9,7 @@
 #include "trace/backend.h"
 #include "trace/tasks/task-events.h"
 #include "trace/tracefs/fields.h"
+#include "trace/tracefs/task-names.h"
 
 struct tracefs_events {
 	const char *run; /* the name of the group, and of the instance */
@@ -16,6 +17,7 @@ struct tracefs_events {
 	struct hashmap by_shape, by_id;
 	struct tep_handle *formats;
 	const struct tep_format_field *stack_size, *stack_callers;
+	struct task_names names; /* if there are tracepoints */
 	struct arena arena;
 };
 
@@ -29,9 +31,9 @@ struct error *tracefs_events__define(struct tracefs_events *events, const struct
 /* In the run's instances, with their filters. Uprobes go to @confined instead, unless that is NULL.
  */
 struct error *tracefs_events__enable(struct tracefs_events *events, struct task_events *confined);
-/* False for a record of any other event. */
-bool tracefs_events__parse(const struct tracefs_events *events, struct bytes record, pid_t *tid,
-			   struct field_values *ret);
+/* ret->fields is NULL for a record of no hook. Records must come in time order. */
+struct error *tracefs_events__parse(struct tracefs_events *events, struct bytes record, pid_t *tid,
+				    struct field_values *ret);
 
 /* Gives the ID of the records that hold kernel stacks, which can then be parsed. */
 struct error *tracefs_events__learn_stacks(struct tracefs_events *events, unsigned int *ret);

@@ -63,6 +63,8 @@ static enum unavailable planner__fetch(struct planner *planner, const struct exp
 		planner->err = planner->err ?: error__no_memory();
 		return UNAVAIL_UNSUPPORTED;
 	}
+	if (hook->site->tracepoint)
+		return UNAVAIL_NEEDS_BPF;
 	missing = tracefs_fetch__from_expr(hook->binary, hook->site, value, format, &fetch);
 	if (missing)
 		return missing;
@@ -106,6 +108,8 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 	case EXPR_LOAD: {
 		bool is_load = value->kind == EXPR_LOAD;
 
+		if (is_load && expr__points_into_record(value->load.base))
+			return planner__number(planner, value->load.base);
 		missing = planner__fetch(planner, value,
 					 is_load ? load_format(value->load.size) : word_format,
 					 &field);
@@ -114,7 +118,9 @@ static enum unavailable planner__number(struct planner *planner, const struct ex
 		return missing;
 	}
 	case EXPR_ADDR: /* a module's sections move apart from each other */
-		return hook->binary->kind == DSO_MODULE ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
+		return hook->binary->kind == DSO_MODULE || hook->site->tracepoint ?
+			       UNAVAIL_NEEDS_BPF :
+			       UNAVAIL_NONE;
 	case EXPR_TASK:
 		return value->constant == TASK_CURRENT ? UNAVAIL_NEEDS_BPF : UNAVAIL_NONE;
 	case EXPR_FAIL:
@@ -180,6 +186,8 @@ static enum unavailable planner__capture(struct planner *planner, const struct t
 			return planner__raw(planner, site, capture);
 		break;
 	case CAPTURE_STRING:
+		if (expr__points_into_record(capture->value))
+			return planner__number(planner, capture->value);
 		missing = planner__fetch(planner, capture->value, format, &field);
 		if (!missing)
 			planner__add_leaf(planner, capture, field, false);
@@ -285,7 +293,7 @@ struct error *hook_fields__init(struct hook_fields *fields, const struct hook *h
 
 	TRY(hook_fields__start(fields, hook));
 	planner__hook(&planner, hook);
-	return planner.err ?: hook_fields__write_filter(fields);
+	return planner.err ?: hook->site->tracepoint ? NULL : hook_fields__write_filter(fields);
 }
 
 void hook_fields__cleanup(struct hook_fields *fields)

@@ -5,6 +5,8 @@
  * become fields, and the rest is worked out when the record is read. A load that faults leaves old
  * bytes in its field, so beside it goes a witness: a string fetch of the same address, which does
  * report a fault.
+ *
+ * A tracepoint's record is as the kernel makes it, so only what lies in it can be had.
  */
 #pragma once
 
@@ -44,6 +46,7 @@ struct field_values {
 	struct bytes items[TRACEFS_MAX_FIELDS];
 	size_t cut; /* the string that took the last of the record's room, or SIZE_MAX */
 	struct run_addr probe_addr;
+	struct bytes record;
 	const struct hit *hit; /* with the site whose values are wanted */
 	const struct entry_values *entries;
 };
@@ -51,6 +54,11 @@ struct field_values {
 /* A number's bytes are put in @storage. */
 struct hit_value field_values__capture(const struct field_values *values,
 				       const struct capture *capture, uint64_t *storage);
+
+static inline bool expr__points_into_record(const struct expr *address)
+{
+	return expr__has_term(address, &(struct expr){ EXPR_TASK, 1, .constant = TASK_RECORD });
+}
 
 /* What the files behind this header share. Field numbers are -1 where there is none. */
 struct leaf {

@@ -1,5 +1,7 @@
 #include "trace/tracefs/instance.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "trace/kernel/tracefs.h"
@@ -39,14 +41,30 @@ static struct error *select_thread(void *name, pid_t tid)
 	return set_number(name, "set_event_pid", tid);
 }
 
-struct error *tracefs_instance__start(const char *name, enum tracer_scope scope, pid_t pid)
+static struct error *tracefs_instance__admit_none(const char *name)
 {
-	if (scope == SCOPE_SYSTEM) {
-		TRY(set_number(name, "set_event_notrace_pid", getpid()));
-	} else {
-		TRY(tracefs_instance__set(name, "options/event-fork", "1"));
-		TRY(process__for_each_thread(pid, select_thread, (void *)name));
-	}
+	SCOPED(fd) int fd = tracefs__open(O_WRONLY | O_TRUNC, "instances/%s/set_event_pid", name);
+
+	return fd < 0 ? error__system(errno, "cannot clear the list of traced tasks") : NULL;
+}
+
+struct error *tracefs_instance__admit(const char *name, const struct pid_list *pids, bool replaces)
+{
+	if (replaces)
+		TRY(tracefs_instance__set(name, "tracing_on", "0") ?:
+			    tracefs_instance__admit_none(name));
+	TRY(tracefs_instance__set(name, "options/event-fork", "1"));
+	vec__for_each(pid, pids)
+		TRY(process__for_each_thread(*pid, select_thread, (void *)name));
+	return replaces ? tracefs_instance__start(name, SCOPE_CGROUP) : NULL;
+}
+
+struct error *tracefs_instance__start(const char *name, enum scope_kind scope)
+{
+	TRY(set_number(name, "set_event_notrace_pid", getpid()));
+	/* An empty list would mean every task, and being on the other list counts for more. */
+	if (scope != SCOPE_SYSTEM)
+		TRY(set_number(name, "set_event_pid", getpid()));
 	return tracefs_instance__set(name, "tracing_on", "1");
 }
 

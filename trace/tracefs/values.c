@@ -61,6 +61,29 @@ static struct bytes evaluation__leaf(struct evaluation *evaluation, const void *
 
 static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr);
 
+/* A @size of SIZE_MAX takes all the rest. */
+static struct bytes evaluation__in_record(struct evaluation *evaluation, const struct expr *base,
+					  int64_t offset, size_t size)
+{
+	struct reader reader =
+		reader__at(evaluation->values->record, evaluate(evaluation, base) + offset);
+	struct bytes bytes =
+		reader__bytes(&reader, size == SIZE_MAX ? reader__left(&reader) : size);
+
+	if (reader.failed)
+		evaluation->result.unavailable = evaluation->result.unavailable ?: UNAVAIL_FAULT;
+	return bytes;
+}
+
+/* Of a register or a load. */
+static struct bytes evaluation__fetched(struct evaluation *evaluation, const struct expr *expr)
+{
+	return expr->kind == EXPR_LOAD && expr__points_into_record(expr->load.base) ?
+		       evaluation__in_record(evaluation, expr->load.base, expr->load.offset,
+					     expr->load.size) :
+		       evaluation__leaf(evaluation, expr, expr);
+}
+
 static uint64_t evaluate_pieces(struct evaluation *evaluation, const struct expr *expr)
 {
 	uint64_t number = 0, start = 0;
@@ -101,7 +124,7 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 	switch (expr->kind) {
 	case EXPR_REG:
 	case EXPR_LOAD:
-		leaf.data = evaluation__leaf(evaluation, expr, expr);
+		leaf.data = evaluation__fetched(evaluation, expr);
 		return hit_value__number(&leaf);
 	case EXPR_CONST:
 		return expr->constant;
@@ -129,7 +152,8 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct expr *expr)
 		evaluation->result.unavailable = evaluation->result.unavailable ?: expr->constant;
 		return 0;
 	case EXPR_TASK:
-		return hit__task_fact(values->hit, expr->constant);
+		return expr->constant == TASK_RECORD ? 0 :
+						       hit__task_fact(values->hit, expr->constant);
 	case EXPR_TLS:
 	case EXPR_FIRST_ROUND:
 	case EXPR_COMM:
@@ -152,7 +176,9 @@ struct hit_value field_values__capture(const struct field_values *values,
 	if (capture->kind == CAPTURE_NUMBER)
 		*storage = evaluate(&evaluation, capture->value);
 	else if (capture->kind == CAPTURE_OBJECT)
-		data = evaluation__leaf(&evaluation, capture->value, capture->value);
+		data = evaluation__fetched(&evaluation, capture->value);
+	else if (capture->kind == CAPTURE_STRING && expr__points_into_record(capture->value))
+		data = evaluation__in_record(&evaluation, capture->value, 0, SIZE_MAX);
 	else
 		data = evaluation__leaf(&evaluation, capture, NULL);
 	if (is_string && data.size)

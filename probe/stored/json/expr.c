@@ -271,8 +271,7 @@ static const struct expr *read_kind(const struct json_in *in, const struct arch 
 	case EXPR_FAIL:
 		return expr__fail(arena, unavailable__read_json(in, "reason"));
 	case EXPR_TASK:
-		return expr__task(arena, json_in__choice(in, "fact", task_fact_names,
-							 ARRAY_SIZE(task_fact_names)));
+		return expr__task(arena, json_in__choice(in, "fact", task_fact_names, TASK_RECORD));
 	case EXPR_FIRST_ROUND:
 		return expr__first_round(arena);
 	case EXPR_COMM:

@@ -3,6 +3,7 @@
 
 #include "lib/json.h"
 #include "tools/dwprobe/command.h"
+#include "trace/kernel/tracepoints.h"
 #include "value/marker-args.h"
 
 static int compare_markers(const void *a, const void *b)
@@ -84,6 +85,48 @@ static struct error *list_markers(struct cli *cli, struct dso *dso, struct json 
 	return NULL;
 }
 
+static void add_tracepoint(struct json item, const struct tracepoint *tracepoint)
+{
+	struct json list;
+
+	json__string(item, "provider", tracepoint->group);
+	json__string(item, "name", tracepoint->name);
+	list = json__array(item, "args");
+	array__for_each(field, tracepoint->fields, tracepoint->nr_fields) {
+		struct json object = json__object(list, NULL);
+
+		json__string(object, "name", field->name);
+		json__string(object, "type", field->type);
+		json__flag(object, "array", field->count || field->is_dynamic);
+	}
+}
+
+static struct error *list_tracepoints(struct cli *cli, struct json list)
+{
+	const char *glob =
+		cli->operands.len ? *cli->operands.items + (**cli->operands.items == '%') : "*";
+	const char *colon = strchr(glob, ':');
+	SCOPED(vec) struct tracepoint_list found = {};
+	SCOPED(arena) struct arena arena = {};
+	const char *group = colon ? arena__strndup(&arena, glob, colon - glob) : "*";
+
+	TRY_ALLOC(group);
+	TRY(tracepoints__find(group, colon ? colon + 1 : glob, &arena, &found));
+	vec__for_each(tracepoint, &found) {
+		if (cli->format == OUTPUT_JSON) {
+			add_tracepoint(json__object(list, NULL), tracepoint);
+			continue;
+		}
+		text__printf(cli->out, "%%%s:%s  (", tracepoint->group, tracepoint->name);
+		array__for_each(field, tracepoint->fields, tracepoint->nr_fields)
+			text__printf(cli->out, "%s%s %s%s", field == tracepoint->fields ? "" : ", ",
+				     field->type, field->name,
+				     field->count || field->is_dynamic ? "[]" : "");
+		fputs(")\n", cli->out);
+	}
+	return NULL;
+}
+
 static struct error *markers__run(struct cli *cli, UNUSED void *options)
 {
 	SCOPED(target) struct target *target = NULL;
@@ -92,12 +135,15 @@ static struct error *markers__run(struct cli *cli, UNUSED void *options)
 	size_t cursor = 0;
 	struct dso *dso;
 
-	if (!cli->target.exec && !cli->target.pid)
-		return error__new(ERR_USAGE, "markers are in programs and libraries: use -x or -p");
-	TRY(target__new(&cli->target, &target));
+	if (cli->target.vmlinux || cli->target.module)
+		return error__new(
+			ERR_USAGE,
+			"markers are in programs and libraries: use -x or -p, or neither for the running kernel's tracepoints");
 	json__uint(root, "version", 1);
 	list = json__array(root, "markers");
-	for (;;) {
+	TRY(cli->target.exec || cli->target.pid ? target__new(&cli->target, &target) :
+						  list_tracepoints(cli, list));
+	while (target) {
 		TRY(target__next_holding(target, NULL, &cursor, &dso));
 		if (!dso)
 			break;
@@ -108,13 +154,15 @@ static struct error *markers__run(struct cli *cli, UNUSED void *options)
 
 const struct command markers_command = {
 	.name = "markers",
-	.summary = "list SDT markers and their arguments",
+	.summary = "list SDT markers or tracepoints, and their arguments",
 	.operands = "[GLOB]",
 	.max_operands = 1,
 	.description =
-		"Lists each place where a program or library has an SDT marker. The first word\n"
-		"of a line is a probe point. Markers need no debuginfo.\n",
+		"Lists each place where a program or library has an SDT marker or, without -x and -p,\n"
+		"the running kernel's tracepoints. The first word of a line is a probe point. Neither\n"
+		"needs debuginfo.\n",
 	.examples = "dwprobe markers -x python3\n"
+		    "dwprobe markers 'skb:*'\n"
 		    "dwprobe markers -p 1234 'gc__*'\n"
 		    "dwprobe trace -x python3 '%sdt_python:function__entry file=arg1:string'\n",
 	.takes_target = true,

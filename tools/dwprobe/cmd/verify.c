@@ -185,7 +185,7 @@ static struct error *count_runs(const struct verify_options *options, struct cli
 				  "no copy is inlined in '%s', so there is none to count",
 				  options->finder.in_caller ?: "any function");
 	TRY(tracing__new_tracer(cli, &options->tracing, plan,
-				(struct tracer_options){ .count_only = true }, &tracer));
+				(struct tracer_options){ .summary = &plain_summary }, &tracer));
 	TRY(request__review(&(struct request){}, cli, tracer__plan(tracer), NULL));
 	TRY(tracing__run(cli, &options->tracing, tracer, &(struct consumer){}));
 	return tally_runs(inlining, tracer, runs, &found->doubt);

@@ -1,4 +1,4 @@
-/* --count */
+/* --count without keys: a row for each site. */
 #include <inttypes.h>
 
 #include "tools/dwprobe/print/site-text.h"
@@ -20,14 +20,8 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: COMPARE(a->number, b->number);
 }
 
-static struct error *print_rows_json(struct cli *cli, const struct count_row *rows, size_t nr_rows,
-				     const struct tracer *tracer)
+static void write_rows(struct json list, const struct count_row *rows, size_t nr_rows)
 {
-	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc, JSON_ONE_LINE), list;
-
-	json__uint(root, "version", 1);
-	list = json__array(root, "counts");
 	array__for_each(row, rows, nr_rows) {
 		struct json item = json__object(list, NULL);
 
@@ -36,12 +30,11 @@ static struct error *print_rows_json(struct cli *cli, const struct count_row *ro
 		doubt__write_json(&row->doubt, item);
 		site__write_brief_json(row->site, json__object(item, "site"));
 	}
-	return tracing__end_json(cli, tracer, root);
 }
 
-static struct error *print_rows(struct cli *cli, const struct count_row *rows, size_t nr_rows)
+static struct error *format_rows(struct strbuf *out, const struct count_row *rows, size_t nr_rows)
 {
-	SCOPED(strbuf) struct strbuf place = {}, source = {};
+	SCOPED(strbuf) struct strbuf place = {}, line = {};
 	size_t event_width = strlen("EVENT"), place_width = strlen("SITE"), nr_hit = 0;
 	enum grade of_unhit = GRADE_EXACT;
 
@@ -51,33 +44,38 @@ static struct error *print_rows(struct cli *cli, const struct count_row *rows, s
 		event_width = MAX(event_width, strlen(rows[nr_hit].probe->event));
 		place_width = MAX(place_width, place.len);
 	}
-	fprintf(cli->out, "%10s  %-8s  %-*s  %-*s  SOURCE\n", "COUNT", "GRADE", (int)event_width,
-		"EVENT", (int)place_width, "SITE");
+	strbuf__printf(out, "%10s  %-8s  %-*s  %-*s  SOURCE\n", "COUNT", "GRADE", (int)event_width,
+		       "EVENT", (int)place_width, "SITE");
 	array__for_each(row, rows, nr_hit) {
 		strbuf__truncate(&place, 0);
-		strbuf__truncate(&source, 0);
+		strbuf__truncate(&line, 0);
 		site__format_address(row->site, &place);
-		site__format_source(row->site, &source);
-		text__printf(cli->out, "%10" PRIu64 "  %-8s  %-*s  %-*s  %s\n", row->count,
-			     grade__name(row->doubt.grade), (int)event_width, row->probe->event,
-			     (int)place_width, strbuf__text(&place), strbuf__text(&source));
+		strbuf__printf(&line, "%10" PRIu64 "  %-8s  %-*s  %-*s  ", row->count,
+			       grade__name(row->doubt.grade), (int)event_width, row->probe->event,
+			       (int)place_width, strbuf__text(&place));
+		site__format_source(row->site, &line);
+		put_text(out, strbuf__text(&line));
+		strbuf__putc(out, '\n');
 	}
 	array__for_each(row, rows + nr_hit, nr_rows - nr_hit)
 		of_unhit |= row->doubt.grade;
 	if (nr_hit < nr_rows)
-		fprintf(cli->out, "%zu of %zu site%s had no hits%s\n", nr_rows - nr_hit, nr_rows,
-			plural(nr_rows),
-			of_unhit & GRADE_AT_LEAST ? ", which does not prove that nothing happened" :
-						    "");
-	return strbuf__check(&place) ?: strbuf__check(&source);
+		strbuf__printf(out, "%zu of %zu site%s had no hits%s\n", nr_rows - nr_hit, nr_rows,
+			       plural(nr_rows),
+			       of_unhit & GRADE_AT_LEAST ?
+				       ", which does not prove that nothing happened" :
+				       "");
+	return strbuf__check(&place) ?: strbuf__check(&line);
 }
 
-struct error *print_counts(struct cli *cli, const struct plan *plan, const struct tracer *tracer)
+struct error *report__site_counts(const struct report *report, struct json list, struct strbuf *out,
+				  struct omitted *ret)
 {
+	const struct tracer *tracer = report->tracer;
 	SCOPED(vec) VEC(struct count_row) rows = {};
 	size_t number = 0;
 
-	vec__for_each(probe, &plan->probes) {
+	vec__for_each(probe, &tracer__plan(tracer)->probes) {
 		struct doubt doubt = probe->doubt;
 
 		doubt__add(&doubt, tracing__doubt(tracer));
@@ -91,6 +89,12 @@ struct error *print_counts(struct cli *cli, const struct plan *plan, const struc
 		}
 	}
 	vec__sort(&rows, compare_rows);
-	return cli->format == OUTPUT_JSON ? print_rows_json(cli, rows.items, rows.len, tracer) :
-					    print_rows(cli, rows.items, rows.len);
+	for (; report->top && rows.len > report->top; rows.len--) {
+		ret->nr_rows++;
+		ret->count += vec__last(&rows)->count;
+	}
+	if (!list.doc)
+		return format_rows(out, rows.items, rows.len);
+	write_rows(list, rows.items, rows.len);
+	return NULL;
 }

@@ -44,6 +44,8 @@ void hit_printer__cleanup(struct hit_printer *printer)
 	strbuf__cleanup(&printer->scratch);
 	json_doc__cleanup(&printer->doc);
 	vec__cleanup(&printer->marks);
+	vec__cleanup(&printer->joined_args);
+	vec__cleanup(&printer->joined_values);
 	arena__cleanup(&printer->arena);
 }
 
@@ -107,8 +109,8 @@ static struct error *hit_printer__label_site(struct hit_printer *printer, const 
 	return hashmap__set(&printer->sites, hit->site_number, labels);
 }
 
-static struct error *hit_printer__style(struct hit_printer *printer, const struct hit *hit,
-					size_t index, struct value_style *ret)
+struct error *hit_printer__style(struct hit_printer *printer, const struct hit *hit, size_t index,
+				 struct value_style *ret)
 {
 	struct value_format format = hit->site->args[index].format;
 	struct run_addr addr = { hit_value__number(&hit->values[index]) };
@@ -191,21 +193,19 @@ struct error *hit_printer__write_values(struct hit_printer *printer, const struc
 	return NULL;
 }
 
-static void write_stack(struct json out, const struct stack_walker *walker)
+void stack_walker__write_json(const struct stack_walker *walker, bool is_key, struct json frames)
 {
-	struct json frames = json__array(out, "stack");
-
 	vec__for_each(frame, &walker->frames) {
 		struct json item = json__object(frames, NULL);
 
 		source_frame__write_json(&frame->source, item);
 		json__string(item, "binary", frame->binary);
-		if (frame->addr.v)
+		if (is_key && !frame->source.function && frame->file_off.v)
+			json__hex(item, "file_offset", frame->file_off.v);
+		else if (frame->addr.v && !(is_key && frame->source.function))
 			json__hex(item, "run_address", frame->addr.v);
 		json__bool(item, "inlined", frame->is_inlined);
 	}
-	if (walker->cut)
-		json__string(out, "stack_truncated", walker->cut->name);
 }
 
 static struct error *hit_printer__json(struct hit_printer *printer, const struct hit *hit,
@@ -218,18 +218,29 @@ static struct error *hit_printer__json(struct hit_printer *printer, const struct
 	json__uint(out, "cpu", hit->cpu);
 	json__verbatim(out, "site", labels->site);
 	TRY(hit_printer__write_values(printer, hit, out));
+	if (hit->start)
+		json__uint(out, "duration_ns", hit->duration_ns);
 	if (printer->shows_stack)
-		write_stack(out, &printer->walker);
+		stack_walker__write_json(&printer->walker, false, json__array(out, "stack"));
+	if (printer->walker.cut)
+		json__string(out, "stack_truncated", printer->walker.cut->name);
 	return json_doc__append(&printer->doc, &printer->output);
 }
 
-static void put_frame(struct strbuf *out, const struct stack_frame *frame)
+void stack_frame__format_name(const struct stack_frame *frame, bool is_key, struct strbuf *out)
 {
-	strbuf__puts(out, "        ");
 	if (frame->source.function)
 		put_text(out, frame->source.function);
+	else if (is_key && frame->file_off.v)
+		strbuf__printf(out, "+0x%" PRIx64, frame->file_off.v);
 	else
 		strbuf__printf(out, "0x%" PRIx64, frame->addr.v);
+}
+
+static void put_frame(struct strbuf *out, const struct stack_frame *frame, bool is_key)
+{
+	strbuf__puts(out, "        ");
+	stack_frame__format_name(frame, is_key, out);
 	if (frame->source.file) {
 		strbuf__puts(out, " at ");
 		put_text(out, frame->source.file);
@@ -241,6 +252,28 @@ static void put_frame(struct strbuf *out, const struct stack_frame *frame)
 	strbuf__puts(out, frame->is_inlined ? " (inlined)\n" : "\n");
 }
 
+void stack_walker__format(const struct stack_walker *walker, bool is_key, struct strbuf *out)
+{
+	vec__for_each(frame, &walker->frames)
+		put_frame(out, frame, is_key);
+	if (walker->cut)
+		strbuf__printf(out, "        ... (truncated: %s)\n", walker->cut->description);
+}
+
+struct duration_text duration__text(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct duration_text shown;
+	double value = (double)ns;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		value /= 1000;
+	snprintf(shown.text, sizeof(shown.text), value < 999.5 ? "%.3g %s" : "%.0f %s", value,
+		 units[unit]);
+	return shown;
+}
+
 /* "SECONDS COMM[PID/TID] EVENT: NAME=VALUE  (FILE:LINE)" */
 static struct error *hit_printer__text(struct hit_printer *printer, const struct hit *hit,
 				       const struct site_labels *labels)
@@ -250,26 +283,64 @@ static struct error *hit_printer__text(struct hit_printer *printer, const struct
 	hit__format_task(hit, out);
 	strbuf__puts(out, labels->event);
 	TRY(hit_printer__add_values(printer, hit));
+	if (hit->start)
+		strbuf__printf(out, " took %s", duration__text(hit->duration_ns).text);
 	strbuf__puts(out, labels->site);
-	vec__for_each(frame, &printer->walker.frames)
-		put_frame(out, frame);
-	if (printer->walker.cut)
-		strbuf__printf(out, "        ... (truncated: %s)\n",
-			       printer->walker.cut->description);
+	stack_walker__format(&printer->walker, false, out);
 	return NULL;
+}
+
+/* Adds the values that @hit shows, unless their names are taken. */
+static struct error *hit_printer__join(struct hit_printer *printer, const struct hit *hit)
+{
+	for (size_t i = 0; i < plan_site__nr_shown(hit->site); i++) {
+		bool is_taken = false;
+
+		vec__for_each(arg, &printer->joined_args)
+			is_taken |= !strcmp(arg->name, hit->site->args[i].name);
+		if (!is_taken)
+			TRY(vec__push(&printer->joined_args, hit->site->args[i]) ?:
+				    vec__push(&printer->joined_values, hit->values[i]));
+	}
+	return NULL;
+}
+
+static struct error *hit_printer__print(struct hit_printer *printer, const struct hit *hit)
+{
+	struct site_labels *labels = hashmap__get(&printer->sites, hit->site_number);
+
+	if (!labels)
+		TRY(hit_printer__label_site(printer, hit, &labels));
+	return printer->json ? hit_printer__json(printer, hit, labels) :
+			       hit_printer__text(printer, hit, labels);
+}
+
+/* A span shows as its start, with the time and the stack of its end, and the values of both. */
+static struct error *hit_printer__print_span(struct hit_printer *printer, const struct hit *end)
+{
+	struct plan_site site = *end->start->site;
+	struct hit span = *end->start;
+
+	printer->joined_args.len = printer->joined_values.len = 0;
+	TRY(hit_printer__join(printer, end->start) ?: hit_printer__join(printer, end));
+	site.args = printer->joined_args.items;
+	site.nr_args = printer->joined_args.len;
+	span.site = &site;
+	span.values = printer->joined_values.items;
+	span.time_ns = end->time_ns;
+	span.start = end->start;
+	span.duration_ns = end->duration_ns;
+	return hit_printer__print(printer, &span);
 }
 
 struct error *hit_printer__add(void *data, const struct hit *hit)
 {
 	struct hit_printer *printer = data;
-	struct site_labels *labels = hashmap__get(&printer->sites, hit->site_number);
 
-	if (!labels)
-		TRY(hit_printer__label_site(printer, hit, &labels));
 	if (printer->shows_stack)
 		TRY(stack_walker__walk(&printer->walker, hit));
-	return printer->json ? hit_printer__json(printer, hit, labels) :
-			       hit_printer__text(printer, hit, labels);
+	return hit->start ? hit_printer__print_span(printer, hit) :
+			    hit_printer__print(printer, hit);
 }
 
 struct error *hit_printer__end_batch(void *data)

@@ -20,6 +20,9 @@ struct hit_printer {
 	struct strbuf scratch;
 	struct json_doc doc;
 	VEC(struct value_marks) marks; /* for each value of the hit in hand */
+	/* Those of a slow span. */
+	VEC(struct plan_arg) joined_args;
+	VEC(struct hit_value) joined_values;
 	struct arena arena;
 };
 
@@ -36,5 +39,19 @@ void hit__write_task_json(const struct hit *hit, struct json out);
 struct error *hit_printer__add_values(struct hit_printer *printer, const struct hit *hit);
 struct error *hit_printer__write_values(struct hit_printer *printer, const struct hit *hit,
 					struct json out);
+/* How value number @index is shown. It lasts until the next call. */
+struct error *hit_printer__style(struct hit_printer *printer, const struct hit *hit, size_t index,
+				 struct value_style *ret);
+/* The frames of the last walk. In a key they have no addresses, which differ between processes. */
+void stack_walker__write_json(const struct stack_walker *walker, bool is_key, struct json frames);
+void stack_walker__format(const struct stack_walker *walker, bool is_key, struct strbuf *out);
+void stack_frame__format_name(const struct stack_frame *frame, bool is_key, struct strbuf *out);
 /* Also serves SCOPED(hit_printer). */
 void hit_printer__cleanup(struct hit_printer *printer);
+
+struct duration_text {
+	char text[24];
+};
+
+/* "1.25 ms" */
+struct duration_text duration__text(uint64_t ns);

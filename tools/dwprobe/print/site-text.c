@@ -7,7 +7,9 @@
 
 void site__format_address(const struct plan_site *site, struct strbuf *out)
 {
-	if (site->symbol)
+	if (site->tracepoint)
+		strbuf__printf(out, "%%%s:%s", site->tracepoint_group, site->tracepoint);
+	else if (site->symbol)
 		strbuf__printf(out, "%s+%" PRIu64, site->symbol, site->offset);
 	else if (!site->addr.v && site->source.file)
 		strbuf__printf(out, "%s:%" PRIu32, site->source.file, site->source.line);
@@ -31,6 +33,7 @@ void site__write_brief_json(const struct plan_site *site, struct json out)
 
 	json__hex(out, "address", site->addr.v);
 	source_frame__write_json(&site->source, out);
+	json__optional_string(out, "tracepoint_group", site->tracepoint_group);
 	if (!site->nr_inlined_at)
 		return;
 	callers = json__array(out, "inlined_at");
