@@ -45,11 +45,12 @@ def test_present_and_future_children(every_guest, own_code, backend):
     lines, (old, new), seen = run(every_guest, f"""
         rm -f go in6 out6; mkfifo go in6 out6
         serve 4 {own_code} serve; ask 4 >/dev/null; bystander=$server
-        serve 5 sh -c 'exec 3<&0; {own_code} serve <&3 & echo $! >old; read line <go
-                       {own_code} serve <in6 >out6 & echo $! >new'
+        serve 5 sh -c 'exec 3<&0; {own_code} serve <&3 & echo $! >old.pid; read line <go
+                       {own_code} serve <in6 >out6 & echo $! >new.pid'
         ask 5 >/dev/null; start counts {backend} -p $server --children --by pid work
-        ask 5; echo >go; exec 6>in6 16<out6; wait $server; kill $(cat old)
-        sleep 0.3; ask 6; ask 6; ask 4; echo $(cat old new); kill $bystander $(cat new)""")
+        ask 5; echo >go; exec 6>in6 16<out6; wait $server; kill $(cat old.pid)
+        sleep 0.3; ask 6; ask 6; ask 4; echo $(cat old.pid new.pid)
+        kill $bystander $(cat new.pid)""")
     assert lines == ["patched", "patched", "patched", "clean"]
     assert seen == {old: (1, "exact"), new: (2, "exact")}
 

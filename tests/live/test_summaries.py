@@ -190,6 +190,7 @@ def test_the_text(guest, prog):
     assert " handle: depth=2 took " in slow
 
 
+@pytest.mark.pinned
 def test_a_program_its_library_and_the_kernel_in_one_order(guest, prog, backend):
     hits = trace(guest, backend, "-x", prog, "knock number", "socket", "udp_sendmsg len",
                  "%skb:kfree_skb reason", "%syscalls:sys_enter_sendto len",
@@ -201,6 +202,7 @@ def test_a_program_its_library_and_the_kernel_in_one_order(guest, prog, backend)
     assert {(hit["comm"], hit["pid"]) for hit in hits} == {("prog", hits[0]["pid"])}
 
 
+@pytest.mark.pinned
 def test_tracepoints_go_with_filters_keys_stacks_and_spans(guest, prog, backend):
     def report(*args):
         return trace(guest, backend, *args, "--", prog, "knock").hits[0]
