@@ -135,9 +135,9 @@ bool symbol_is_noise(const char *name);
 
 /* user/user.c */
 
-/* Opens what -x names: a file, a command on PATH or a library. */
 /* Fills target->linked. */
 struct error *target__list_linked(struct target *target);
+/* Opens what -x names: a file, a command on PATH or a library. */
 struct error *target__open_program(struct target *target, const char *name, struct dso **ret);
 /* @path is where this process reaches the file; @root and @installed_path may be NULL. */
 struct error *target__open_user_file(struct target *target, const char *path, const char *root,

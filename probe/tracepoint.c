@@ -1,5 +1,4 @@
 /* A tracepoint has no place in the code. Its fields are variables that lie in its record. */
-#include "lib/path.h"
 #include "probe/args/arguments.h"
 #include "probe/args/globals.h"
 #include "probe/finder-internal.h"
@@ -38,7 +37,7 @@ static struct error *tracepoint_field__type(const struct tracepoint_field *field
 	struct type *type;
 
 	TRY(lookup__declared_type(lookup, field->type, &type));
-	/* An argument of a system call takes a whole word, whatever its type. */
+	/* A type may be smaller than its field: each argument of a system call takes a word. */
 	if (field->is_dynamic)
 		type = type && type->size ? type : integer_type(1, false);
 	else if (!type || !type->size || type->size > size || (field->count && type->size < size))

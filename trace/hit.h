@@ -35,7 +35,7 @@ struct hit {
 	unsigned int cpu;
 	char comm[COMM_SIZE];
 	const struct hit_value *values; /* one for each of site->args */
-	uint64_t frame;	    /* with tracer_options.frames, what site->frame gave; 0 if unknown */
+	uint64_t frame;	    /* for a span by frame, what site->frame gave; 0 if unknown */
 	uint64_t goroutine; /* its ID; 0 if there is none */
 	struct recorded_stack stack;
 

@@ -210,25 +210,26 @@ static struct error *open_path(struct target *target, const char *path, struct d
 	return target__open_user_file(target, strbuf__text(&inside), root, NULL, ret);
 }
 
+static void lookup__cleanup(struct lookup *lookup)
+{
+	error__delete(lookup->first_error);
+	arena__cleanup(&lookup->arena);
+}
+
 struct error *target__open_program(struct target *target, const char *name, struct dso **ret)
 {
-	struct lookup lookup = { .target = target, .name = name };
-	SCOPED(error) struct error *unusable = NULL;
+	SCOPED(lookup) struct lookup lookup = { .target = target, .name = name };
 	SCOPED(strbuf) struct strbuf path = {};
-	struct error *err = NULL;
 
 	TRY(target__locate(target, name, &path));
 	if (strchr(name, '/') || file__is_regular(name))
 		return open_path(target, strbuf__text(&path), ret);
 	if (target->options.symfs)
-		err = find_under(&lookup, target->roots.items[0]);
-	if (!err && !lookup.found && !lookup.first_error)
-		err = find_under(&lookup, "");
-	unusable = lookup.first_error;
-	arena__cleanup(&lookup.arena);
-	TRY(err);
-	if (!lookup.found && unusable)
-		return TAKE(unusable);
+		TRY(find_under(&lookup, target->roots.items[0]));
+	if (!lookup.found && !lookup.first_error)
+		TRY(find_under(&lookup, ""));
+	if (!lookup.found && lookup.first_error)
+		return TAKE(lookup.first_error);
 	if (!lookup.found && !access(name, F_OK))
 		return target__open_user_file(target, name, NULL, NULL, ret);
 	if (!lookup.found)
@@ -255,12 +256,6 @@ static struct error *find_in_own_path(struct lookup *lookup, struct dso *user, u
 		TRY(try_in_dir(lookup, *dir, lookup->name));
 	}
 	return NULL;
-}
-
-static void lookup__cleanup(struct lookup *lookup)
-{
-	error__delete(lookup->first_error);
-	arena__cleanup(&lookup->arena);
 }
 
 /* As the loader would. One that cannot be found is left out, since the program cannot run anyway.

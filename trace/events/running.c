@@ -11,6 +11,7 @@
 #include "dso/live.h"
 #include "lib/file.h"
 #include "trace/tasks/mappings.h"
+#include "trace/tasks/tasks.h"
 
 struct running_file {
 	const char *path, *alias;
@@ -159,15 +160,12 @@ bool running_files__are_run_by(const struct running_files *files, pid_t pid)
 
 struct error *running_files__list_users(const struct running_files *files, struct pid_list *list)
 {
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct string_list names = {};
+	SCOPED(vec) struct pid_list all = {};
 
-	TRY(file__list_dir(&arena, "/proc", &names));
-	vec__for_each(name, &names) {
-		pid_t pid = (pid_t)strtol(*name, NULL, 10);
-
-		if (pid && pid != getpid() && running_files__are_run_by(files, pid))
-			TRY(vec__push(list, pid));
+	TRY(pid_list__add_all(&all));
+	vec__for_each(pid, &all) {
+		if (*pid != getpid() && running_files__are_run_by(files, *pid))
+			TRY(vec__push(list, *pid));
 	}
 	return NULL;
 }

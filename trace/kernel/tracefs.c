@@ -1,6 +1,7 @@
 #include "trace/kernel/tracefs.h"
 
 #include <errno.h>
+#include <event-parse.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
@@ -182,6 +183,20 @@ struct error *tracefs__undefine(bool is_user, const char *group, const char *nam
 	if (err->errnum == EBUSY)
 		return error__new(ERR_BUSY, "event %s:%s is in use", group, name);
 	return error__wrap(TAKE(err), "removing %s:%s", group, name);
+}
+
+struct error *tracefs__read_format(struct tep_handle *parser, const char *group, const char *name,
+				   struct tep_event **ret)
+{
+	SCOPED(strbuf) struct strbuf text = {};
+
+	*ret = NULL;
+	TRY(tracefs__read(&text, "events/%s/%s/format", group, name));
+	/* It also fails over a print format that it cannot follow, which we do not use. */
+	tep_set_loglevel(TEP_LOG_NONE);
+	tep_parse_format(parser, ret, strbuf__text(&text), text.len, group);
+	return *ret ? NULL :
+		      error__new(ERR_CORRUPT, "cannot parse the format of %s:%s", group, name);
 }
 
 struct error *tracefs__event_id(const char *group, const char *name, uint64_t *ret)

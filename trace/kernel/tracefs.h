@@ -28,6 +28,11 @@ const char *tracefs__events_file(bool is_user);
 struct error *tracefs__define(bool is_user, const char *line);
 /* Removes every site of the event. ERR_BUSY while it is in use. */
 struct error *tracefs__undefine(bool is_user, const char *group, const char *name);
+struct tep_handle;
+struct tep_event;
+/* *ret belongs to @parser. */
+struct error *tracefs__read_format(struct tep_handle *parser, const char *group, const char *name,
+				   struct tep_event **ret);
 struct error *tracefs__event_id(const char *group, const char *name, uint64_t *ret);
 /* Adds to *sum the misses of the kprobe events whose names start with @prefix. */
 struct error *tracefs__add_kprobe_misses(const char *prefix, uint64_t *sum);

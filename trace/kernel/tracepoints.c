@@ -49,19 +49,14 @@ static struct error *tracepoint__take_fields(struct tracepoint *tracepoint,
 
 static struct error *tracepoint__read(struct tracepoint *tracepoint, struct arena *arena)
 {
-	SCOPED(strbuf) struct strbuf text = {};
-	struct tep_event *format = NULL;
-	struct tep_handle *parser;
+	struct tep_handle *parser = tep_alloc();
+	struct tep_event *format;
 	struct error *err;
 
-	TRY(tracefs__read(&text, "events/%s/%s/format", tracepoint->group, tracepoint->name));
-	TRY_ALLOC(parser = tep_alloc());
-	/* It also fails over a print format that it cannot follow, which we do not use. */
-	tep_set_loglevel(TEP_LOG_NONE);
-	tep_parse_format(parser, &format, strbuf__text(&text), text.len, tracepoint->group);
-	err = format ? tracepoint__take_fields(tracepoint, format, arena) :
-		       error__new(ERR_CORRUPT, "cannot parse the format of %s:%s",
-				  tracepoint->group, tracepoint->name);
+	TRY_ALLOC(parser);
+	err = tracefs__read_format(parser, tracepoint->group, tracepoint->name, &format);
+	if (!err)
+		err = tracepoint__take_fields(tracepoint, format, arena);
 	tep_free(parser);
 	return err;
 }

@@ -195,9 +195,8 @@ static struct error *summary_stream__end(struct summary_stream *stream, const st
 						      NULL;
 }
 
-struct error *summary_stream__add(void *data, const struct hit *hit)
+struct error *summary_stream__add(struct summary_stream *stream, const struct hit *hit)
 {
-	struct summary_stream *stream = data;
 	struct cell cell = { .start = hit };
 	wide_int amount = 0;
 
@@ -218,10 +217,8 @@ struct error *summary_stream__add(void *data, const struct hit *hit)
 	return NULL;
 }
 
-struct error *summary_stream__interrupt(void *data)
+struct error *summary_stream__interrupt(struct summary_stream *stream)
 {
-	struct summary_stream *stream = data;
-
 	while (stream->nr_open)
 		TRY(summary_stream__abandon(stream, TAILQ_FIRST(&stream->by_age), false));
 	return NULL;

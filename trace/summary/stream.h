@@ -16,9 +16,9 @@ struct summary_stream {
 	size_t nr_open;
 };
 
-/* A hit_sink. It passes on the slow spans that the kernel has paired. */
-struct error *summary_stream__add(void *data, const struct hit *hit);
+/* It also passes on the slow spans that the kernel has paired. */
+struct error *summary_stream__add(struct summary_stream *stream, const struct hit *hit);
 /* Counts all spans under way as unpaired: at the end, and after lost records. */
-struct error *summary_stream__interrupt(void *data);
+struct error *summary_stream__interrupt(struct summary_stream *stream);
 /* Also serves SCOPED(summary_stream). */
 void summary_stream__cleanup(struct summary_stream *stream);

@@ -52,20 +52,17 @@ static bool sorted__has(const struct pid_list *list, pid_t pid)
 /* Appends the children of those from number @first on, and theirs, unless the list has them. */
 static struct error *pid_list__add_descendants(struct pid_list *list, size_t first)
 {
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct string_list names = {};
-	SCOPED(vec) struct pid_list parents = {};
+	SCOPED(vec) struct pid_list all = {}, parents = {};
 
-	TRY(file__list_dir(&arena, "/proc", &names));
-	vec__for_each(name, &names)
-		TRY(vec__push(&parents, process__parent((pid_t)strtol(*name, NULL, 10))));
+	TRY(pid_list__add_all(&all));
+	vec__for_each(pid, &all)
+		TRY(vec__push(&parents, process__parent(*pid)));
 	for (size_t next = first; next < list->len; next++) {
-		for (size_t i = 0; i < parents.len; i++) {
-			pid_t pid = parents.items[i] == list->items[next] ?
-					    (pid_t)strtol(names.items[i], NULL, 10) :
-					    0;
+		for (size_t i = 0; i < all.len; i++) {
+			pid_t pid = all.items[i];
 
-			if (pid && pid != getpid() && !pid_list__has(list, pid))
+			if (parents.items[i] == list->items[next] && pid != getpid() &&
+			    !pid_list__has(list, pid))
 				TRY(vec__push(list, pid));
 		}
 	}

@@ -69,14 +69,20 @@ void perf_rings__cleanup(struct perf_rings *rings)
 	strbuf__cleanup(&rings->joined);
 }
 
+struct error *perf_ring__connect(const struct perf_ring *ring, int event_fd)
+{
+	return ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ?
+		       error__system(errno, "cannot connect a perf event to its buffer") :
+		       NULL;
+}
+
 struct error *perf_ring__feed(const struct perf_ring *ring, struct perf_event_attr attr, pid_t tid,
 			      int *ret)
 {
 	SCOPED(fd) int fd = -1;
 
 	TRY(perf_event__open(attr, tid, ring->cpu, &fd));
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
-		return error__system(errno, "cannot connect a perf event to its buffer");
+	TRY(perf_ring__connect(ring, fd));
 	*ret = fd;
 	fd = -1;
 	return NULL;

@@ -31,6 +31,8 @@ struct error *perf_rings__open(struct perf_rings *rings, struct perf_event_attr 
 /* Also serves SCOPED(perf_rings). */
 void perf_rings__cleanup(struct perf_rings *rings);
 
+/* Sends the records of an event on the ring's CPU to the ring. */
+struct error *perf_ring__connect(const struct perf_ring *ring, int event_fd);
 /* Opens an event for a task on the ring's CPU, whose records go to the ring. */
 struct error *perf_ring__feed(const struct perf_ring *ring, struct perf_event_attr attr, pid_t tid,
 			      int *ret);

@@ -1,7 +1,6 @@
 #include "trace/tasks/strangers.h"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 
 #include "lib/clock.h"
 #include "trace/kernel/perf-event.h"
@@ -21,8 +20,7 @@ static struct error *strangers__open(struct strangers *strangers, const char *cg
 
 		TRY(perf_event__open_with(attr, cgroup, ring->cpu, PERF_FLAG_PID_CGROUP, fd));
 		strangers->fds.len++;
-		if (ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
-			return error__system(errno, "cannot connect a perf event to its buffer");
+		TRY(perf_ring__connect(ring, *fd));
 	}
 	return NULL;
 }

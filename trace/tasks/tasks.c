@@ -31,25 +31,42 @@ struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret)
 	return NULL;
 }
 
+static struct error *pid_list__add_folder(struct pid_list *list, const char *path)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_list names = {};
+
+	TRY(file__list_dir(&arena, path, &names));
+	vec__for_each(name, &names) {
+		pid_t pid = (pid_t)strtol(*name, NULL, 10);
+
+		if (pid)
+			TRY(vec__push(list, pid));
+	}
+	return NULL;
+}
+
+struct error *pid_list__add_all(struct pid_list *list)
+{
+	return pid_list__add_folder(list, "/proc");
+}
+
 /* Sets *found if there is a thread that is not in @seen yet. */
 static struct error *visit_new_threads(pid_t pid, struct hashmap *seen, thread_visitor *visit,
 				       void *data, bool *found)
 {
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct string_list tids = {};
+	SCOPED(vec) struct pid_list tids = {};
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	TRY(file__list_dir(&arena, path, &tids));
+	TRY(pid_list__add_folder(&tids, path));
 	*found = false;
-	vec__for_each(name, &tids) {
-		uint64_t tid = strtoull(*name, NULL, 10);
-
-		if (hashmap__get(seen, tid))
+	vec__for_each(tid, &tids) {
+		if (hashmap__get(seen, *tid))
 			continue;
 		*found = true;
-		TRY(hashmap__set(seen, tid, seen));
-		TRY(visit(data, (pid_t)tid));
+		TRY(hashmap__set(seen, *tid, seen));
+		TRY(visit(data, *tid));
 	}
 	return NULL;
 }

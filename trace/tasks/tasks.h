@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "lib/hashmap.h"
+#include "trace/scope.h"
 
 /* The kernel's own IDs are those of the first PID namespace. */
 struct pid_namespace {
@@ -13,6 +14,9 @@ struct pid_namespace {
 
 /* A @pid of 0 is this process. */
 struct error *pid_namespace__of(pid_t pid, struct pid_namespace *ret);
+
+/* Appends every process that /proc shows. */
+struct error *pid_list__add_all(struct pid_list *list);
 
 typedef struct error *thread_visitor(void *data, pid_t tid);
 /* Also visits the threads that start meanwhile. A process that has ended has none. */

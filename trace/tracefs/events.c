@@ -19,7 +19,6 @@ struct event {
 struct error *tracefs_events__init(struct tracefs_events *events, const char *run)
 {
 	events->run = run;
-	tep_set_loglevel(TEP_LOG_NONE);
 	TRY_ALLOC(events->formats = tep_alloc());
 	return NULL;
 }
@@ -120,19 +119,6 @@ struct error *tracefs_events__define(struct tracefs_events *events, const struct
 	return vec__push(&events->hooks, fields);
 }
 
-static struct error *tracefs_events__read_format(struct tracefs_events *events, const char *group,
-						 const char *name, struct tep_event **ret)
-{
-	SCOPED(strbuf) struct strbuf text = {};
-
-	*ret = NULL;
-	TRY(tracefs__read(&text, "events/%s/%s/format", group, name));
-	/* It also fails over a print format that it cannot follow, which we do not use. */
-	tep_parse_format(events->formats, ret, strbuf__text(&text), text.len, group);
-	return *ret ? NULL :
-		      error__new(ERR_CORRUPT, "cannot parse the format of %s:%s", group, name);
-}
-
 static struct error *find_field(struct tep_event *format, const char *name,
 				const struct tep_format_field **ret)
 {
@@ -165,7 +151,7 @@ static struct error *tracefs_events__learn_event(struct tracefs_events *events, 
 {
 	struct tep_event *format;
 
-	TRY(tracefs_events__read_format(events, event->group, event->name, &format));
+	TRY(tracefs__read_format(events->formats, event->group, event->name, &format));
 	TRY(find_field(format, "common_pid", &event->tid));
 	if (event->group == events->run)
 		TRY(tracefs_events__learn_probe(events, event, format));
@@ -295,7 +281,7 @@ struct error *tracefs_events__learn_stacks(struct tracefs_events *events, unsign
 {
 	struct tep_event *format;
 
-	TRY(tracefs_events__read_format(events, "ftrace", "kernel_stack", &format));
+	TRY(tracefs__read_format(events->formats, "ftrace", "kernel_stack", &format));
 	TRY(find_field(format, "size", &events->stack_size));
 	TRY(find_field(format, "caller", &events->stack_callers));
 	*ret = format->id;

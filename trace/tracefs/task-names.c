@@ -42,17 +42,11 @@ static struct error *task_names__add_thread(void *names, pid_t tid)
 
 struct error *task_names__add_process(struct task_names *names, pid_t pid)
 {
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct string_list entries = {};
+	SCOPED(vec) struct pid_list pids = {};
 
-	if (pid)
-		return process__for_each_thread(pid, task_names__add_thread, names);
-	TRY(file__list_dir(&arena, "/proc", &entries));
-	vec__for_each(entry, &entries) {
-		pid = (pid_t)strtol(*entry, NULL, 10);
-		if (pid)
-			TRY(task_names__add_process(names, pid));
-	}
+	TRY(pid ? vec__push(&pids, pid) : pid_list__add_all(&pids));
+	vec__for_each(process, &pids)
+		TRY(process__for_each_thread(*process, task_names__add_thread, names));
 	return NULL;
 }
 
