@@ -202,6 +202,11 @@ def test_markers_are_listed(dwprobe, programs):
         "%sdt_shop:stock"]
 
 
+def test_a_process_wins_over_a_kernel_in_the_list_of_markers(dwprobe):
+    own = ("-p", str(os.getpid()))
+    assert dwprobe("markers", "-k", "/bin/true", *own).lines == dwprobe("markers", *own).lines
+
+
 def test_marker_definitions(dwprobe, programs, tmp_path):
     prog = tmp_path / "prog"
     run("strip", "-o", prog, programs.compile("markers.c"))

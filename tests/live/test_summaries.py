@@ -219,3 +219,12 @@ def test_tracepoints_go_with_filters_keys_stacks_and_spans(guest, prog, backend)
     assert {key: row["count"] for key, row in by_key(rows).items()} == {
         (n, n): 1 for n in (1, 2, 3)}
     assert report("%sched:sched_process_exec")["args"]["filename"] == str(prog)
+
+
+def test_tracepoints_are_listed_with_their_fields(guest):
+    assert guest.run("dwprobe markers '%sched:sched_process_exe?'").lines == [
+        "%sched:sched_process_exec  (char filename[], pid_t pid, pid_t old_pid)"]
+    listed = guest.run("dwprobe markers --format=json sched_process_exec").json()["markers"]
+    assert listed == [{"provider": "sched", "name": "sched_process_exec", "args": [
+        {"name": "filename", "type": "char", "array": True},
+        {"name": "pid", "type": "pid_t"}, {"name": "old_pid", "type": "pid_t"}]}]

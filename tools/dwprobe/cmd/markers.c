@@ -132,17 +132,17 @@ static struct error *markers__run(struct cli *cli, UNUSED void *options)
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(json_doc) struct json_doc doc = {};
 	struct json root = json_doc__root(&doc, JSON_INDENTED), list;
+	bool has_program = cli->target.exec || cli->target.pid;
 	size_t cursor = 0;
 	struct dso *dso;
 
-	if (cli->target.vmlinux || cli->target.module)
+	if (!has_program && (cli->target.vmlinux || cli->target.module))
 		return error__new(
 			ERR_USAGE,
 			"markers are in programs and libraries: use -x or -p, or neither for the running kernel's tracepoints");
 	json__uint(root, "version", 1);
 	list = json__array(root, "markers");
-	TRY(cli->target.exec || cli->target.pid ? target__new(&cli->target, &target) :
-						  list_tracepoints(cli, list));
+	TRY(has_program ? target__new(&cli->target, &target) : list_tracepoints(cli, list));
 	while (target) {
 		TRY(target__next_holding(target, NULL, &cursor, &dso));
 		if (!dso)
