@@ -256,6 +256,8 @@ struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)
 	struct backend *backend = tracer->backend;
 	uint64_t complete_to;
 
+	if (tracer->members)
+		TRY(members__take_last_look(tracer->members));
 	TRY(backend->ops->stop(backend));
 	do {
 		complete_to = UINT64_MAX;

@@ -34,7 +34,7 @@ enum grade {
 	X(LOST_HITS, "lost-hits", "the kernel missed or lost some hits")                                    \
 	X(FULL_TABLE, "full-table", "a table of keys or of calls under way was full")                       \
 	X(CHANGED_SCOPE, "changed-scope",                                                                   \
-	  "a process joined or left the cgroup before the probes could")                                    \
+	  "a process may have joined or left the cgroup before the probes could")                           \
 	X(NO_SEMAPHORE, "no-semaphore",                                                                     \
 	  "its semaphore is not in the file, so the program may skip the marker")                           \
 	X(NO_GRADE, "no-grade", "the plan has no grades")

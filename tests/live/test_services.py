@@ -92,6 +92,27 @@ def test_a_process_that_came_and_went_unseen(guest, programs, own_code, way):
     assert [*seen.values()] == [(1, "at-least")]
 
 
+@pytest.mark.parametrize("visits, grade", [(False, "exact"), (True, "at-least")])
+def test_a_cgroup_without_perf_events_of_its_own(guest, programs, own_code, visits, grade):
+    enter = f"{programs.compile('harm/clone-into.c')} $group" if visits else ""
+    _, _, seen = run(guest, f"""{CGROUPS}
+        mkdir -p v1; mount -t cgroup -o perf_event none v1; trap 'umount v1' EXIT
+        serve 5 {own_code} serve; ask 5 >/dev/null; echo $server >$group/cgroup.procs
+        start counts --cgroup $group --by pid work; kill -STOP $tracer
+        echo | {enter} {own_code} serve
+        kill -CONT $tracer; ask 5; echo $server; kill $server""")
+    assert [*seen.values()] == [(1, grade)]
+
+
+def test_a_visit_just_before_the_end(guest, own_code):
+    _, _, seen = run(guest, f"""{CGROUPS}
+        serve 5 {own_code} serve; ask 5 >/dev/null; echo $server >$group/cgroup.procs
+        start counts --cgroup $group --by pid work; ask 5; kill -STOP $tracer
+        echo | sh -c "echo 0 >$group/cgroup.procs; exec {own_code} serve"
+        trap 'kill $server' EXIT; echo $server; kill -TERM $tracer; kill -CONT $tracer""")
+    assert [*seen.values()] == [(1, "at-least")]
+
+
 def test_a_command_that_leaves_a_daemon(guest, own_code, backend):
     result = guest.run(f"""
         dwprobe trace {backend} --format=json --children --count -x {own_code} work \\

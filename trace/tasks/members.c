@@ -165,6 +165,11 @@ static struct error *members__start_with(struct members *members, struct pid_lis
 	return NULL;
 }
 
+static bool members__had_a_visitor(const struct members *members)
+{
+	return members->strangers.has_seen_one || members->nr_moves > members->nr_arrivals;
+}
+
 /*
  * Admits those that have not inherited their probes. The children of the @fresh ones, which were
  * admitted a moment ago, may not have. Then that lists the ones that were admitted now.
@@ -196,7 +201,7 @@ static struct error *members__list_cgroup(struct members *members, struct pid_li
 	vec__for_each(pid, has_lost_one ? &now : &admitted)
 		TRY(vec__push(fresh, *pid));
 	TRY(strangers__keep_up(&members->strangers, &now));
-	members->has_had_any |= now.len || members__missed_one(members);
+	members->has_had_any |= now.len || members__had_a_visitor(members);
 	members->present = now;
 	now = (struct pid_list){};
 	return NULL;
@@ -323,6 +328,12 @@ struct error *members__keep_up(struct members *members)
 	return NULL;
 }
 
+struct error *members__take_last_look(struct members *members)
+{
+	members->next_listing_ns = 0;
+	return members->scope->kind == SCOPE_CGROUP ? members__keep_up_with_cgroup(members) : NULL;
+}
+
 bool members__have_ended(const struct members *members)
 {
 	if (members->scope->kind == SCOPE_CGROUP)
@@ -332,5 +343,5 @@ bool members__have_ended(const struct members *members)
 
 bool members__missed_one(const struct members *members)
 {
-	return members->strangers.has_seen_one || members->nr_moves > members->nr_arrivals;
+	return members__had_a_visitor(members) || members->strangers.cannot_tell;
 }

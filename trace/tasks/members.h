@@ -29,6 +29,8 @@ DEFINE_SCOPED(members)
 /* Keep up when this descriptor is readable, and also now and then. */
 int members__fd(const struct members *members);
 struct error *members__keep_up(struct members *members);
+/* For members__missed_one() to cover the end of the run. */
+struct error *members__take_last_look(struct members *members);
 bool members__have_ended(const struct members *members);
 /* Whether one may have come and gone before it could be admitted. */
 bool members__missed_one(const struct members *members);

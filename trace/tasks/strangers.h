@@ -13,9 +13,9 @@ struct strangers {
 	struct record_queue reports;
 	struct hashmap known; /* the living processes that were listed, or forked inside */
 	bool has_seen_one;    /* or may have */
+	bool cannot_tell;     /* there may have been one, here or in another cgroup */
 };
 
-/* It sees nothing until some controller has been enabled in the hierarchy, as systemd does. */
 void strangers__watch(struct strangers *strangers, const char *cgroup_path);
 /* @listed is what the cgroup had a moment ago. */
 struct error *strangers__keep_up(struct strangers *strangers, const struct pid_list *listed);
