@@ -70,6 +70,7 @@ struct insn_effects {
 
 #define REG_BIT(reg) (UINT64_C(1) << (reg))
 #define NO_REG 0xff
+#define MAX_PROBED_REGS 34 /* the greatest arch.nr_regs */
 
 enum operand_kind {
 	OPERAND_UNKNOWN,
@@ -109,6 +110,7 @@ enum operation_kind {
 	OPERATION_SHIFT_RIGHT,
 	OPERATION_SHIFT_RIGHT_SIGNED,
 	OPERATION_COMPARE, /* left with right */
+	OPERATION_TEST,	   /* compares left & right with 0 */
 	OPERATION_GO_TO,   /* an indirect jump or call to left */
 	/* Branches on the last comparison, taken as unsigned. */
 	OPERATION_IF_ABOVE,
@@ -133,6 +135,24 @@ struct branch_test {
 	uint64_t flipped;
 	uint64_t odd;
 	bool negated;
+};
+
+static inline bool branch_test__holds(const struct branch_test *test, uint64_t reg)
+{
+	return ((reg ^ test->flipped) & test->any || __builtin_parityll(reg & test->odd)) !=
+	       test->negated;
+}
+
+/* A choice without a branch. A conditional comparison chooses the flags: the new or the old. */
+struct selection {
+	struct branch_test test;
+	struct operand result, then, otherwise;
+};
+
+/* Where the flags register tells the outcome of a comparison. */
+struct flag_bits {
+	uint64_t zero, negative, carry, overflow;
+	bool carry_is_borrow;
 };
 
 /* What an instruction does to vector registers. A call is taken to overwrite them all. */
@@ -180,6 +200,7 @@ struct arch {
 	uint64_t callee_saved;	       /* a bit for each register */
 	unsigned int entry_cfa_offset; /* CFA - sp at a function's first instruction */
 	unsigned int insn_alignment;
+	struct flag_bits flag_bits;
 	bool signs_return_addresses; /* may do so: pointer authentication */
 
 	/* @code starts at @addr. These fail on bytes that are no instruction. */
@@ -187,6 +208,7 @@ struct arch {
 	bool (*operation)(struct bytes code, struct elf_addr addr, struct operation *ret);
 	bool (*float_effects)(struct bytes code, struct elf_addr addr, struct float_effects *ret);
 	bool (*branch_test)(struct bytes code, struct branch_test *ret);
+	bool (*selection)(struct bytes code, struct elf_addr addr, struct selection *ret);
 	bool (*format)(struct bytes code, struct elf_addr addr, enum asm_syntax syntax,
 		       struct insn_text *ret);
 	/* The GOT slot that a PLT stub jumps through, or 0. */

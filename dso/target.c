@@ -152,6 +152,18 @@ struct error *target__dso(struct target *target, size_t index, struct dso **ret)
 	return NULL;
 }
 
+struct error *target__module(struct target *target, const char *name, struct dso **ret)
+{
+	struct module *module;
+
+	TRY(kernel__find_module(target, name, &module));
+	if (!module)
+		return error__new(ERR_NOT_FOUND,
+				  "no such module is loaded or installed; give its file with -m");
+	TRY(module__open(target, module, ret));
+	return (*ret)->arch ? NULL : dso__search_failed(*ret, "debuginfo or symbols");
+}
+
 struct dso *target__main(const struct target *target)
 {
 	return target->main;

@@ -55,6 +55,8 @@ struct error *target__generated_code(struct target *target, struct dso **ret);
 
 /* The kernel that a kernel or module target belongs to. It may have no symbols. */
 struct error *target__kernel(struct target *target, struct dso **ret);
+/* The module of a kernel target that is called @name. */
+struct error *target__module(struct target *target, const char *name, struct dso **ret);
 /* *ret is NULL if nothing tells the release of that kernel. */
 struct error *target__kernel_release(struct target *target, const char **ret);
 /* The module name for a path or for what a user typed. NULL when memory runs out. */

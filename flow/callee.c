@@ -253,6 +253,42 @@ struct error *callee__of_call(struct dso *dso, const struct insn *insn, struct c
 	return section && starts_with(section->name, ".got") ? look_up(dso, slot, true, ret) : NULL;
 }
 
+/* The kernel patches a static call to go where the first word of its key points. */
+static struct error *static_call__target(struct dso *dso, const char *trampoline,
+					 struct operand *ret)
+{
+	SCOPED(vec) struct symbol_list keys = {};
+	SCOPED(heap) char *name = strdup(trampoline);
+
+	TRY_ALLOC(name);
+	name[strlen("__SC")] = 'K';
+	TRY(dso__symbols_named(dso, name, &keys));
+	if (keys.len == 1)
+		*ret = (struct operand){ OPERAND_MEMORY, sizeof(uint64_t), NO_REG, NO_REG,
+					 .value = keys.items->addr.v };
+	return NULL;
+}
+
+struct error *insn__indirect_target(struct dso *dso, const struct insn *insn, struct operand *ret)
+{
+	struct callee *callee;
+	struct operation op;
+
+	*ret = (struct operand){};
+	if (insn->flow == FLOW_CALL_INDIRECT || insn->flow == FLOW_JUMP_INDIRECT) {
+		TRY(insn__operation(dso, insn, &op));
+		*ret = op.left;
+	} else if (insn->flow != FLOW_NEXT && insn->target.v) {
+		TRY(callee__at(dso, insn->target, &callee));
+		if (callee->kind == CALLEE_INDIRECT_THUNK)
+			*ret = (struct operand){ OPERAND_REG, sizeof(uint64_t),
+						 .reg = callee->reg };
+		else if (starts_with(callee->name, "__SCT__"))
+			return static_call__target(dso, callee->name, ret);
+	}
+	return NULL;
+}
+
 static struct error *decide(struct dso *dso, struct callee *callee, unsigned int depth);
 
 struct search {

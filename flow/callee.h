@@ -30,6 +30,8 @@ struct callee {
 struct error *callee__at(struct dso *dso, struct elf_addr addr, struct callee **ret);
 /* @insn is a call of either kind. *ret is NULL if the callee is only known at run time. */
 struct error *callee__of_call(struct dso *dso, const struct insn *insn, struct callee **ret);
+/* The register or memory that a call or a jump takes its target from; else OPERAND_UNKNOWN. */
+struct error *insn__indirect_target(struct dso *dso, const struct insn *insn, struct operand *ret);
 struct error *callee__never_returns(struct dso *dso, struct callee *callee, bool *ret);
 
 /* The length of "f" in "f.cold" or "f.cold.2"; 0 if @name is not that of a cold part. */

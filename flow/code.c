@@ -259,3 +259,11 @@ bool code__branch_test(const struct code *code, const struct insn *insn, struct 
 
 	return !err && dso__arch(code->dso)->branch_test(bytes, ret);
 }
+
+bool code__selection(const struct code *code, const struct insn *insn, struct selection *ret)
+{
+	struct bytes bytes;
+	SCOPED(error) struct error *err = dso__read(code->dso, insn->addr, insn->size, &bytes);
+
+	return !err && dso__arch(code->dso)->selection(bytes, insn->addr, ret);
+}

@@ -69,5 +69,6 @@ struct error *code__effects(const struct code *code, const struct insn *insn,
 			    struct insn_effects *ret);
 /* Bytes that are no instruction count as overwriting everything. */
 struct error *insn__operation(struct dso *dso, const struct insn *insn, struct operation *ret);
+bool code__selection(const struct code *code, const struct insn *insn, struct selection *ret);
 /* False if @insn is no conditional branch, or one whose test cannot be stated. */
 bool code__branch_test(const struct code *code, const struct insn *insn, struct branch_test *ret);

@@ -7,6 +7,8 @@ struct finder {
 	struct target *target;
 	struct hashmap images; /* by dso */
 	struct hashmap instance_numbers;
+	struct hashmap own_targets; /* by their file */
+	struct arena arena;
 };
 
 /* The finder owns the image. */

@@ -136,12 +136,33 @@ void finder__switch(struct finder *finder, struct target *target)
 	finder->target = target;
 }
 
+struct error *finder__open_target(struct finder *finder, const struct target_options *options,
+				  struct target **ret)
+{
+	SCOPED(target) struct target *target = NULL;
+	struct target_options kept = *options;
+
+	*ret = hashmap__get_string(&finder->own_targets, options->exec ?: "");
+	if (*ret)
+		return NULL;
+	if (options->exec)
+		TRY_ALLOC(kept.exec = arena__strdup(&finder->arena, options->exec));
+	TRY(target__new(&kept, &target));
+	TRY(hashmap__set_string(&finder->own_targets, kept.exec ?: "", target));
+	*ret = TAKE(target);
+	return NULL;
+}
+
 void finder__delete(struct finder *finder)
 {
 	if (!finder)
 		return;
 	hashmap__for_each(entry, &finder->images)
 		image__delete(entry->value);
+	hashmap__for_each(entry, &finder->own_targets)
+		target__delete(entry->value);
+	hashmap__cleanup(&finder->own_targets);
+	arena__cleanup(&finder->arena);
 	hashmap__cleanup(&finder->images);
 	hashmap__cleanup(&finder->instance_numbers);
 	free(finder);
@@ -195,7 +216,7 @@ struct error *finder__search(struct finder *finder, const char *name, image_sear
 			first_miss = first_miss ?: TAKE(err);
 			continue;
 		}
-		if (!options->pid || err->kind == ERR_NO_MEMORY)
+		if ((!options->pid && err->kind != ERR_MISMATCH) || err->kind == ERR_NO_MEMORY)
 			return TAKE(err);
 		/* The loader has a malloc() of its own, with other parameters. */
 		strbuf__printf(&left_out, "%s%s (%s)", left_out.len ? ", " : "", dso__name(dso),

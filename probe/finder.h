@@ -54,6 +54,9 @@ struct finder;
 struct error *finder__new(struct target *target, struct finder **ret);
 /* Later specs are looked up in @target. The numbers of copies stay unique. */
 void finder__switch(struct finder *finder, struct target *target);
+/* Another target, which lasts as long as the finder. Equal -x files give the same one. */
+struct error *finder__open_target(struct finder *finder, const struct target_options *options,
+				  struct target **ret);
 void finder__delete(struct finder *finder);
 DEFINE_SCOPED(finder)
 

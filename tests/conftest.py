@@ -41,6 +41,8 @@ def pytest_generate_tests(metafunc):
 
 
 def is_pinned(item):
+    if item.get_closest_marker("on_source_kernel"):
+        return item.config.getoption("kernel") != "6.12"
     return item.get_closest_marker("pinned") or {"kernel61", "kernel_source"} & {*item.fixturenames}
 
 

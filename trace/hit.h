@@ -8,7 +8,7 @@
 
 #define COMM_SIZE 16
 
-/* A user thread as the probe found it: what unwinding starts from. */
+/* A thread as the probe found it: what unwinding starts from. */
 struct thread_snapshot {
 	const struct hit_value *regs; /* one for each of arch->regs */
 	struct bytes stack;	      /* from the stack pointer up */

@@ -17,7 +17,7 @@ struct session {
 	const struct session_options *options;
 	struct tracer *tracer;
 	struct hit_sink sink;
-	uint64_t nr_hits;
+	uint64_t start_ns, nr_hits;
 	const char *overwritten;
 	bool done;
 };
@@ -48,7 +48,6 @@ static struct error *session__end_batch(struct session *session)
 static struct error *session__follow(struct session *session)
 {
 	const struct session_options *options = session->options;
-	uint64_t start = clock__now_ns();
 	struct pollfd fds[NR_WATCHED] = {
 		[WATCH_BUFFERS] = { .fd = tracer__fd(session->tracer), .events = POLLIN },
 		[WATCH_STOP] = { .fd = options->stop_fd, .events = POLLIN },
@@ -64,32 +63,49 @@ static struct error *session__follow(struct session *session)
 		if (fds[WATCH_STOP].revents || fds[WATCH_OUTPUT].revents)
 			break;
 		if (options->seconds > 0 &&
-		    (double)(clock__now_ns() - start) / NS_PER_S >= options->seconds)
+		    (double)(clock__now_ns() - session->start_ns) / NS_PER_S >= options->seconds)
 			break;
 		TRY(tracer__read(session->tracer, &session->sink));
 		TRY(session__end_batch(session));
 		session->overwritten = tracer__overwritten_file(session->tracer);
 	}
-	TRY(tracer__stop(session->tracer, &session->sink));
-	return session__end_batch(session);
+	return NULL;
+}
+
+static struct error *session__run_once(struct session *session, bool *again)
+{
+	const struct session_options *options = session->options;
+	struct workload *workload = options->workload;
+	pid_t pid = 0;
+
+	*again = false;
+	if (workload)
+		TRY(workload__fork(workload, &pid));
+	TRY(tracer__start(session->tracer, pid));
+	if (options->started)
+		TRY(options->started(options->sink.data, pid));
+	if (workload)
+		workload__release(workload);
+	session->start_ns = session->start_ns ?: clock__now_ns();
+	TRY(session__follow(session));
+	if (!workload || !options->workload_ended || session->done ||
+	    !tracer__scope_has_ended(session->tracer))
+		return NULL;
+	TRY(tracer__drain(session->tracer, &session->sink));
+	TRY(options->workload_ended(options->sink.data, again));
+	return *again ? workload__wait(workload, -1, &(int){ 0 }) : NULL;
 }
 
 struct error *session__run(struct tracer *tracer, const struct session_options *options,
 			   struct session_result *ret)
 {
 	struct session session = { options, tracer, .sink = { session__take_hit, &session } };
-	struct workload *workload = options->workload;
-	pid_t pid = 0;
 
 	TRY(tracer__attach(tracer, options->stop_fd));
-	if (workload)
-		TRY(workload__fork(workload, &pid));
-	TRY(tracer__start(tracer, pid));
-	if (options->started)
-		options->started(options->sink.data);
-	if (workload)
-		workload__release(workload);
-	TRY(session__follow(&session));
+	for (bool again = true; again;)
+		TRY(session__run_once(&session, &again));
+	TRY(tracer__stop(tracer, &session.sink));
+	TRY(session__end_batch(&session));
 
 	*ret = (struct session_result){ session.nr_hits, session.overwritten,
 					tracer__scope_has_ended(tracer) };

@@ -13,8 +13,10 @@ struct session_options {
 	int output_fd; /* ends the run once its reader has left; or -1 */
 	struct hit_sink sink;
 	/* These get sink.data, and may be NULL. Setting *done ends the run. */
-	void (*started)(void *data);
+	struct error *(*started)(void *data, pid_t command);
 	struct error *(*batch_done)(void *data, bool *done);
+	/* The workload has ended, and its hits are delivered. Setting *again starts it afresh. */
+	struct error *(*workload_ended)(void *data, bool *again);
 };
 
 struct session_result {

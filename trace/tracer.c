@@ -20,7 +20,7 @@ struct tracer {
 	struct record_queue queue;
 	/* All that is older than a record seen a while ago has arrived by now. */
 	uint64_t seen_time_ns, seen_at_ns;
-	bool has_backlog, has_run;
+	bool has_backlog, has_run, has_stopped;
 	enum grade of_scope;
 	struct tracer_losses losses;
 };
@@ -109,6 +109,11 @@ const struct plan *tracer__plan(const struct tracer *tracer)
 	return tracer->job.plan;
 }
 
+const struct tracer_options *tracer__options(const struct tracer *tracer)
+{
+	return &tracer->job.options;
+}
+
 enum tracer_backend tracer__backend(const struct tracer *tracer)
 {
 	return tracer->job.options.backend;
@@ -172,6 +177,10 @@ struct error *tracer__start(struct tracer *tracer, pid_t command)
 {
 	struct members_watcher watcher = { tracer__admit, tracer__forget, tracer };
 
+	if (tracer->members)
+		TRY(members__keep_up(tracer->members));
+	members__delete(TAKE(tracer->members));
+	tracer->has_run = false;
 	if (tracer->job.options.scope.kind != SCOPE_SYSTEM)
 		TRY(members__new(&tracer->job.options.scope, command, watcher, &tracer->members));
 	tracer->has_run = true;
@@ -186,6 +195,11 @@ int tracer__scope_fd(const struct tracer *tracer)
 bool tracer__scope_has_ended(const struct tracer *tracer)
 {
 	return tracer->members && members__have_ended(tracer->members);
+}
+
+bool tracer__is_recording(const struct tracer *tracer)
+{
+	return !tracer->has_stopped && !tracer__scope_has_ended(tracer);
 }
 
 const char *tracer__overwritten_file(const struct tracer *tracer)
@@ -251,19 +265,27 @@ struct error *tracer__count_overflows(struct tracer *tracer, uint64_t *ret)
 	return tracer->backend->ops->count_overflows(tracer->backend, ret);
 }
 
+struct error *tracer__drain(struct tracer *tracer, const struct hit_sink *sink)
+{
+	uint64_t complete_to;
+
+	do {
+		complete_to = UINT64_MAX;
+		TRY(tracer->backend->ops->collect(tracer->backend, &tracer->queue, &complete_to));
+		TRY(tracer__deliver(tracer, complete_to - MIN(complete_to, SETTLE_NS), sink));
+	} while (complete_to != UINT64_MAX);
+	return NULL;
+}
+
 struct error *tracer__stop(struct tracer *tracer, const struct hit_sink *sink)
 {
 	struct backend *backend = tracer->backend;
-	uint64_t complete_to;
 
 	if (tracer->members)
 		TRY(members__take_last_look(tracer->members));
+	tracer->has_stopped = true;
 	TRY(backend->ops->stop(backend));
-	do {
-		complete_to = UINT64_MAX;
-		TRY(backend->ops->collect(backend, &tracer->queue, &complete_to));
-		TRY(tracer__deliver(tracer, complete_to - MIN(complete_to, SETTLE_NS), sink));
-	} while (complete_to != UINT64_MAX);
+	TRY(tracer__drain(tracer, sink));
 	return backend->ops->tally(backend, &tracer->losses);
 }
 

@@ -21,6 +21,7 @@ struct tracer_options {
 	const struct filter *filter;
 	const struct summary *summary; /* a plain one delivers no hit; see tracer__count() */
 	bool stack;		       /* see struct hit */
+	bool registers;		       /* a snapshot with no stack */
 	size_t buffer_size;	       /* in bytes; 0 for the default */
 	struct reporter reporter;
 };
@@ -47,18 +48,24 @@ DEFINE_SCOPED(tracer)
  * do, and has the companions that the backend needs.
  */
 const struct plan *tracer__plan(const struct tracer *tracer);
+const struct tracer_options *tracer__options(const struct tracer *tracer);
 enum tracer_backend tracer__backend(const struct tracer *tracer);
 /* Without the companions. */
 size_t tracer__nr_sites(const struct tracer *tracer);
 
 /* Places the probes, which record nothing yet. Gives up once @cancel_fd (or -1) is readable. */
 struct error *tracer__attach(struct tracer *tracer, int cancel_fd);
-/* Uprobes are only now armed in the scope. @command is the process that it waits for, or 0. */
+/*
+ * Uprobes are only now armed in the scope. @command is the process that it waits for, or 0. Once
+ * that has ended, it can be started for another.
+ */
 struct error *tracer__start(struct tracer *tracer, pid_t command);
 /* Read again when this descriptor, which may be -1, is readable: the scope has changed. */
 int tracer__scope_fd(const struct tracer *tracer);
 /* As of the last read. */
 bool tracer__scope_has_ended(const struct tracer *tracer);
+/* False once it has been stopped, or its scope has ended. */
+bool tracer__is_recording(const struct tracer *tracer);
 
 /* A probed file that someone wants to write to, or NULL. They wait until the tracer is deleted. */
 const char *tracer__overwritten_file(const struct tracer *tracer);
@@ -69,6 +76,8 @@ int tracer__timeout_ms(const struct tracer *tracer);
 
 /* Delivers hits in time order. The newest wait for a later call, in case older ones turn up. */
 struct error *tracer__read(struct tracer *tracer, const struct hit_sink *sink);
+/* Delivers all hits so far, for when none can be under way. */
+struct error *tracer__drain(struct tracer *tracer, const struct hit_sink *sink);
 /* A number that grows whenever hits may have found the buffer full. */
 struct error *tracer__count_overflows(struct tracer *tracer, uint64_t *ret);
 /* Ends recording at every site at once, and delivers the remaining hits. */

@@ -133,6 +133,7 @@ struct error *workload__fork(struct workload *workload, pid_t *ret)
 {
 	pid_t parent = getpid();
 
+	workload->gate->is_waiting = workload->gate->is_open = false;
 	workload->pid = fork();
 	if (workload->pid < 0)
 		return error__system(errno, "cannot start %s", workload->argv[0]);

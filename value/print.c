@@ -618,6 +618,20 @@ struct value_marks hit_value__write_json(const struct hit_value *value, struct v
 		value);
 }
 
+bool type__is_plain_number(const struct type *type)
+{
+	return is_integer_size(type->size) && type->kind != TYPE_FLOAT &&
+	       type->kind <= TYPE_POINTER;
+}
+
+struct value_style type__plain_style(const struct type *type)
+{
+	return (struct value_style){ type,
+				     { type->is_signed ? FORMAT_SIGNED : FORMAT_HEX, type->size,
+				       0 },
+				     .is_pointer = type->kind == TYPE_POINTER };
+}
+
 bool value_style__is_signed(struct value_style style)
 {
 	return style.format.kind == FORMAT_SIGNED || style.format.kind == FORMAT_ERRNO ||

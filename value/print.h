@@ -37,6 +37,9 @@ struct value_style {
 	const char *symbol; /* what the value of a :symbol or :symstr stands for, or NULL */
 };
 
+/* For an integer, an enum or a pointer that a register can hold. */
+bool type__is_plain_number(const struct type *type);
+struct value_style type__plain_style(const struct type *type);
 /* Enums are recorded in hex whatever their sign, so their type decides. */
 bool value_style__is_signed(struct value_style style);
 

@@ -223,10 +223,10 @@ static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 	return true;
 }
 
-static bool branch_test(struct bytes code, struct branch_test *ret)
+static struct branch_test condition_test(uint32_t condition)
 {
 	/* By bits 1 to 3 of the condition; bit 0 negates. */
-	static const struct branch_test tests[CONDITION_ALWAYS] = {
+	static const struct branch_test tests[] = {
 		{ .any = FLAG_ZERO },
 		{ .any = FLAG_CARRY },
 		{ .any = FLAG_NEGATIVE },
@@ -235,6 +235,15 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 		{ .odd = FLAGS_LESS, .negated = true },
 		{ .any = FLAG_ZERO, .odd = FLAGS_LESS, .negated = true },
 	};
+	struct branch_test test = tests[condition >> 1];
+
+	test.reg = ARM64_PSTATE;
+	test.negated ^= condition & 1;
+	return test;
+}
+
+static bool branch_test(struct bytes code, struct branch_test *ret)
+{
 	enum arm64_form form;
 	uint32_t word;
 
@@ -244,9 +253,7 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 	if (flow_of(word, form) != FLOW_BRANCH || form == FORM_COMPARE_BRANCH)
 		return false;
 	if (form == FORM_B_COND || form == FORM_BC_COND) {
-		*ret = tests[arm64__field(word, 3, 1)];
-		ret->reg = ARM64_PSTATE;
-		ret->negated ^= arm64__bit(word, 0);
+		*ret = condition_test(arm64__field(word, 3, 0));
 		return true;
 	}
 	*ret = (struct branch_test){ .reg = arm64__rd(word), .negated = !arm64__bit(word, 24) };
@@ -256,6 +263,33 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 		ret->any = UINT64_C(1) << (32 * arm64__bit(word, 31) + arm64__field(word, 23, 19));
 	else
 		ret->any = arm64__bit(word, 31) ? UINT64_MAX : UINT32_MAX;
+	return true;
+}
+
+static bool selection(struct bytes code, UNUSED struct elf_addr addr, struct selection *ret)
+{
+	struct operand flags = arm64__base_operand(ARM64_PSTATE, sizeof(uint64_t));
+	bool inverts, increments;
+	uint32_t word;
+	uint8_t size;
+
+	if (!arm64__fetch(code, &word) || arm64__field(word, 15, 13) == CONDITION_ALWAYS)
+		return false;
+	*ret = (struct selection){ condition_test(arm64__field(word, 15, 12)), flags, {}, flags };
+	if ((word & 0x3fe00410) == 0x3a400000) /* ccmp and ccmn */
+		return true;
+	if ((word & 0x3fe00800) != 0x1a800000) /* csel, csinc, csinv and csneg */
+		return false;
+	size = arm64__bit(word, 31) ? 8 : 4;
+	inverts = arm64__bit(word, 30);
+	increments = arm64__bit(word, 10);
+	ret->result = arm64__data_operand(arm64__rd(word), size);
+	ret->then = arm64__data_operand(arm64__rn(word), size);
+	ret->otherwise = arm64__data_operand(arm64__rm(word), size);
+	if (ret->otherwise.kind == OPERAND_CONST)
+		ret->otherwise.value = (inverts ? UINT64_MAX : 0) + increments;
+	else if (inverts || increments)
+		ret->otherwise = (struct operand){};
 	return true;
 }
 
@@ -308,6 +342,8 @@ const struct arch arch_arm64 = {
 	.first_vector_reg = ARM64_V0,
 	.nr_vector_regs = 32,
 	.branch_test = branch_test,
+	.selection = selection,
+	.flag_bits = { FLAG_ZERO, FLAG_NEGATIVE, FLAG_CARRY, FLAG_OVERFLOW, false },
 	.plt_slot = plt_slot,
 	.format = arm64__format,
 };

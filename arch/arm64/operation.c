@@ -51,8 +51,14 @@ static void set(struct operation *op, enum operation_kind kind, struct operand r
 	op->effects.regs_written |= bit_of(result);
 	op->effects.regs_read |= bit_of(left) | bit_of(right);
 	op->effects.is_narrow = result.size < sizeof(uint64_t);
+	if (result.kind != OPERAND_REG && kind == OPERATION_ADD && right.value) { /* cmn */
+		kind = OPERATION_SUBTRACT;
+		right.value = -right.value;
+	}
 	if (result.kind != OPERAND_REG)
-		kind = kind == OPERATION_SUBTRACT ? OPERATION_COMPARE : OPERATION_OTHER;
+		kind = kind == OPERATION_SUBTRACT ? OPERATION_COMPARE :
+		       kind == OPERATION_AND	  ? OPERATION_TEST :
+						    OPERATION_OTHER;
 	if (kind == OPERATION_OTHER)
 		return;
 	op->kind = kind;

@@ -197,6 +197,8 @@ static enum operation_kind kind_of(ZydisMnemonic mnemonic)
 		return OPERATION_SHIFT_LEFT;
 	case ZYDIS_MNEMONIC_CMP:
 		return OPERATION_COMPARE;
+	case ZYDIS_MNEMONIC_TEST:
+		return OPERATION_TEST;
 	case ZYDIS_MNEMONIC_JMP:
 	case ZYDIS_MNEMONIC_CALL:
 		return OPERATION_GO_TO;
@@ -259,6 +261,7 @@ static void place_operands(struct operation *op, const ZydisDecodedInstruction *
 			op->left = operands[2];
 		break;
 	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_TEST:
 	case ZYDIS_MNEMONIC_JMP:
 	case ZYDIS_MNEMONIC_CALL:
 		op->result = (struct operand){};
@@ -296,6 +299,31 @@ bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *r
 	for (size_t i = 0; i < MIN(insn.operand_count, ARRAY_SIZE(described)); i++)
 		described[i] = operand_of(&operands[i], addr.v + insn.length);
 	place_operands(ret, &insn, described);
+	return true;
+}
+
+bool x86__selection(struct bytes code, struct elf_addr addr, struct selection *ret)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction insn;
+	struct operand result;
+
+	if (!x86__decode(code, &insn, operands) || !insn.operand_count)
+		return false;
+	result = operand_of(&operands[0], addr.v + insn.length);
+	*ret = (struct selection){ x86__condition(insn.opcode), result, constant_operand(1),
+				   constant_operand(0) };
+	if (insn.meta.category == ZYDIS_CATEGORY_CMOV) {
+		ret->then = operand_of(&operands[1], addr.v + insn.length);
+		ret->otherwise = result;
+	} else if (insn.mnemonic == ZYDIS_MNEMONIC_SBB && result.kind == OPERAND_REG &&
+		   operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		   operands[0].reg.value == operands[1].reg.value) {
+		ret->test = (struct branch_test){ .reg = X86_FLAGS, .any = ZYDIS_CPUFLAG_CF };
+		ret->then = constant_operand(UINT64_MAX);
+	} else if (insn.meta.category != ZYDIS_CATEGORY_SETCC) {
+		return false;
+	}
 	return true;
 }
 

@@ -137,7 +137,7 @@ static bool decode(struct bytes code, struct elf_addr addr, struct insn *ret)
 	return true;
 }
 
-static bool branch_test(struct bytes code, struct branch_test *ret)
+struct branch_test x86__condition(uint8_t opcode)
 {
 	/* By bits 1 to 3 of the opcode; bit 0 negates. */
 	static const struct branch_test tests[] = {
@@ -146,6 +146,15 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 		{ .any = ZYDIS_CPUFLAG_SF }, { .any = ZYDIS_CPUFLAG_PF },
 		{ .odd = FLAGS_LESS },	     { .any = FLAG_ZERO, .odd = FLAGS_LESS },
 	};
+	struct branch_test test = tests[(opcode >> 1) & 7];
+
+	test.reg = X86_FLAGS;
+	test.negated = opcode & 1;
+	return test;
+}
+
+static bool branch_test(struct bytes code, struct branch_test *ret)
+{
 	ZydisDecodedInstruction insn;
 
 	if (!x86__decode(code, &insn, NULL) || flow_of(&insn) != FLOW_BRANCH)
@@ -160,9 +169,7 @@ static bool branch_test(struct bytes code, struct branch_test *ret)
 	}
 	if (insn.opcode < 0x70 || insn.opcode > 0x8f)
 		return false;
-	*ret = tests[(insn.opcode >> 1) & 7];
-	ret->reg = X86_FLAGS;
-	ret->negated = insn.opcode & 1;
+	*ret = x86__condition(insn.opcode);
 	return true;
 }
 
@@ -214,6 +221,8 @@ const struct arch arch_x86_64 = {
 	.first_vector_reg = X86_XMM0,
 	.nr_vector_regs = 16,
 	.branch_test = branch_test,
+	.selection = x86__selection,
+	.flag_bits = { FLAG_ZERO, ZYDIS_CPUFLAG_SF, FLAG_CARRY, ZYDIS_CPUFLAG_OF, true },
 	.format = x86__format,
 	.plt_slot = plt_slot,
 };

@@ -33,6 +33,9 @@ extern const struct arch arch_x86_64;
 bool x86__decode(struct bytes code, ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands);
 
 bool x86__operation(struct bytes code, struct elf_addr addr, struct operation *ret);
+/* That of a jcc, a cmov or a setcc. */
+struct branch_test x86__condition(uint8_t opcode);
+bool x86__selection(struct bytes code, struct elf_addr addr, struct selection *ret);
 bool x86__float_effects(struct bytes code, struct elf_addr addr, struct float_effects *ret);
 /* Writes the mnemonic to @out, unless it is false: then Zydis has the usual one. */
 bool x86__spell(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,

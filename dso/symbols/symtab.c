@@ -1,6 +1,7 @@
 #include "dso/symbols/symtab.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #include "dso/internal.h"
 #include "dso/search/search.h"
@@ -289,6 +290,61 @@ struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
 				       struct symbol_list *list)
 {
 	return dso__symbols_starting_in(dso, (struct addr_range){ addr, { addr.v + 1 } }, list);
+}
+
+struct error *dso__symbol_has_size(struct dso *dso, const struct symbol *symbol, uint64_t size,
+				   uint64_t *printed, bool *ret)
+{
+	const struct dso_section *section = dso__section_at(dso, symbol->addr);
+	uint64_t end = symbol->addr.v + symbol->size + STEP, next = UINT64_MAX;
+
+	TRY(dso__load_symbols(dso));
+	end = section ? MIN(end, section->range.end.v) : end;
+	array__for_each(table, dso->tables, dso->kind == DSO_USER ? 0 : NR_TABLES) {
+		SCOPED(vec) struct index_list later = {};
+
+		TRY(symbol_table__starting_in(
+			table, (struct addr_range){ { symbol->addr.v + 1 }, { end } }, &later));
+		vec__for_each(index, &later) {
+			const char *name = symbol_table__name(table, *index);
+			enum symbol_kind kind;
+
+			/* The padding before a function has a name of its own there. */
+			if ((!symbol_is_noise(name) || *name == '_') &&
+			    kind_of(dso, &table->symbols[*index], &kind))
+				next = MIN(next, table->symbols[*index].st_value);
+		}
+	}
+	*printed = next == UINT64_MAX ? symbol->size : next - symbol->addr.v;
+	/* What follows the last symbol of a section depends on how that was loaded. */
+	*ret = size == *printed || size == symbol->size ||
+	       (next == UINT64_MAX && dso->kind != DSO_USER && size > symbol->size);
+	return NULL;
+}
+
+struct error *dso__keep_symbols_of_size(struct dso *dso, struct symbol_list *list, uint64_t size,
+					uint64_t *printed)
+{
+	size_t kept = 0;
+
+	vec__for_each(symbol, list) {
+		bool fits;
+
+		TRY(dso__symbol_has_size(dso, symbol, size, printed, &fits));
+		if (fits)
+			list->items[kept++] = *symbol;
+	}
+	list->len = kept;
+	return NULL;
+}
+
+struct error *dso__size_differs(const struct dso *dso, const char *name, uint64_t found,
+				uint64_t wanted)
+{
+	return error__hint(
+		error__new(ERR_MISMATCH, "%s has the size %#" PRIx64 " in %s, and not %#" PRIx64,
+			   name, found, dso__name(dso), wanted),
+		"the text is from another build; give that build's file with -k, -m or -x");
 }
 
 static bool is_mark(const struct symbol_table *table, uint32_t index, char letter)

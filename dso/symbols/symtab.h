@@ -37,6 +37,18 @@ struct error *dso__symbols_starting_at(struct dso *dso, struct elf_addr addr,
 /* The same for each address of @range, in no particular order. The cost grows with its length. */
 struct error *dso__symbols_starting_in(struct dso *dso, struct addr_range range,
 				       struct symbol_list *list);
+/*
+ * Whether "NAME+OFFSET/@size" can mean @symbol. The kernel prints the distance to the next symbol,
+ * which *@printed is set to, and other tools the size that the symbol states.
+ */
+struct error *dso__symbol_has_size(struct dso *dso, const struct symbol *symbol, uint64_t size,
+				   uint64_t *printed, bool *ret);
+/* Leaves those in @list for which that holds. */
+struct error *dso__keep_symbols_of_size(struct dso *dso, struct symbol_list *list, uint64_t size,
+					uint64_t *printed);
+/* ERR_MISMATCH, for when no symbol of that name has the @wanted size. */
+RETURNS_ERROR struct error *dso__size_differs(const struct dso *dso, const char *name,
+					      uint64_t found, uint64_t wanted);
 /* Appends the parts of @range that mapping symbols ("$d" and "$x") mark as data. */
 struct error *dso__marked_data(struct dso *dso, struct addr_range range, struct range_list *list);
 /* The best-named symbol that covers @addr. ret->name is NULL if there is none. */

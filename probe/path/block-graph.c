@@ -1,4 +1,5 @@
 #include "probe/path/block-graph.h"
+#include "flow/callee.h"
 
 struct graph_builder {
 	const struct extent *extent;
@@ -65,13 +66,34 @@ static bool graph_builder__cuts_before(const struct graph_builder *builder, cons
 		(block->exit == EXIT_RETURN || block->exit == EXIT_TAIL_CALL));
 }
 
+static struct error *graph_builder__chooses_at(const struct graph_builder *builder,
+					       const struct insn *insn, bool *ret)
+{
+	const struct code *code = builder->code;
+	struct selection selection;
+	struct operand target = {};
+
+	*ret = false;
+	if (!builder->detail->with_choices || !extent__holds(builder->extent, insn) ||
+	    (dso__kind(code->dso) == DSO_USER ? insn->uprobe : insn->kprobe))
+		return NULL;
+	if (insn__is_call(insn) || (insn->flow != FLOW_NEXT && code__block_of(code, insn)->exit))
+		TRY(insn__indirect_target(code->dso, insn, &target));
+	*ret = (target.kind && !operand__is_fixed_memory(&target)) ||
+	       (insn->flow == FLOW_NEXT && code__selection(code, insn, &selection));
+	return NULL;
+}
+
 static struct error *graph_builder__add_nodes(struct graph_builder *builder)
 {
 	const struct code *code = builder->code;
 	bool is_open = false;
 
 	array__for_each(insn, code->insns, code->nr_insns) {
-		if (graph_builder__cuts_before(builder, insn)) {
+		bool chooses;
+
+		TRY(graph_builder__chooses_at(builder, insn, &chooses));
+		if (chooses || graph_builder__cuts_before(builder, insn)) {
 			struct block_node node = { .range.start = insn->addr,
 						   .first_insn = insn - code->insns,
 						   .is_after =

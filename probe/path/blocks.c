@@ -137,7 +137,8 @@ static struct error *block_search__note_no_lines(struct block_search *search,
 
 static struct error *block_search__add_copies(struct block_search *search, struct image *image)
 {
-	struct graph_detail detail = { .with_ends = true };
+	struct graph_detail detail = { .with_ends = true,
+				       .with_choices = search->placer->with_choices };
 	SCOPED(vec) struct found_copies copies = {};
 	SCOPED(vec) struct addr_list parts = {};
 	struct plan *plan = search->blocks->plan;
@@ -189,18 +190,23 @@ static struct error *block_search__run(struct image *image, void *data)
 	return err;
 }
 
-struct error *finder__place_blocks(struct finder *finder, const struct probe_spec *spec,
+struct error *finder__place_blocks(struct finder *finder, struct dso *dso,
+				   const struct probe_spec *spec,
 				   const struct finder_options *options,
 				   const struct block_placer *placer, struct block_plan *blocks)
 {
 	struct block_search search = { finder, spec, options, placer, blocks };
 	const struct probe_point *point = &spec->point;
+	struct image *image;
 
 	if ((point->kind != POINT_FUNCTION && point->kind != POINT_ADDRESS) || point->at_return)
 		return error__at(error__new(ERR_SPEC, "this takes a whole function, as FUNC or "
 						      "FUNC@FILE"),
 				 spec->text, point->span);
-	TRY(finder__search(finder, point->function, block_search__run, &search));
+	if (dso)
+		TRY(finder__image(finder, dso, &image) ?: block_search__run(image, &search));
+	else
+		TRY(finder__search(finder, point->function, block_search__run, &search));
 	blocks->plan->target = blocks->plan->probes.items->binary;
 	return NULL;
 }

@@ -31,13 +31,16 @@ struct block_placer {
 	struct error *(*add_sites)(void *data, struct block_copy *copy,
 				   struct site_builder *builder, struct plan_probe *probe);
 	void *data;
+	bool with_choices; /* see struct graph_detail */
 };
 
 /*
  * @spec names a function, whose split-off parts count as copies; or an address, which stands for
- * the body around it. A copy without DWARF is left out, with a note.
+ * the body around it. It is looked for in @dso or, if that is NULL, in the finder's target. A copy
+ * without DWARF is left out, with a note.
  */
-struct error *finder__place_blocks(struct finder *finder, const struct probe_spec *spec,
+struct error *finder__place_blocks(struct finder *finder, struct dso *dso,
+				   const struct probe_spec *spec,
 				   const struct finder_options *options,
 				   const struct block_placer *placer, struct block_plan *blocks);
 /* The first instruction of @node that can be probed; if there is none, its first, refused. */

@@ -423,13 +423,13 @@ static struct error *mapper__decides_later(const struct mapper *mapper, uint32_t
 	return NULL;
 }
 
-/* Whether the node may compute a choice in place of a branch. */
-static struct error *mapper__may_select(const struct mapper *mapper, const struct block_node *node,
+/* Whether the block may compute a choice in place of a branch. */
+static struct error *mapper__may_select(const struct mapper *mapper, const struct block *block,
 					bool *ret)
 {
 	uint64_t flags = REG_BIT(dso__arch(mapper->code->dso)->flags);
 
-	array__for_each(insn, &mapper->code->insns[node->first_insn], node->nr_insns) {
+	array__for_each(insn, block__first(mapper->code, block), block->nr_insns) {
 		struct insn_effects effects;
 
 		TRY(code__effects(mapper->code, insn, &effects));
@@ -463,10 +463,11 @@ static struct error *mapper__add_unmarked_line(struct mapper *mapper, struct pla
 			return NULL;
 		number = block_graph__node_at(graph, insn->addr);
 	}
-	if (number == graph->nr_nodes || graph->nodes[number].nr_in != 1)
+	if (number == graph->nr_nodes || graph->nodes[number].nr_in != 1 ||
+	    code__block_of(mapper->code, place->insn)->nr_preds > 1)
 		return NULL;
 	TRY(mapper__decides_later(mapper, number, &is_unsure));
-	TRY(mapper__may_select(mapper, &graph->nodes[number], &is_unsure));
+	TRY(mapper__may_select(mapper, code__block_of(mapper->code, place->insn), &is_unsure));
 	place->instant = (struct instant){ place->insn->addr, LAST_VIEW, LAST_VIEW };
 	return is_unsure ? NULL : mapper__add_step(mapper, place);
 }

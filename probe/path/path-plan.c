@@ -41,27 +41,48 @@ const char *path_copy__text(const struct path_copy *copy, struct source_line lin
 	return copy->source[line.line - 1];
 }
 
+static struct error *plan_site__add_arg(struct plan_site *site, struct plan_arg arg,
+					struct arena *arena)
+{
+	struct plan_arg *args = arena__array(arena, struct plan_arg, site->nr_args + 1);
+
+	TRY_ALLOC(args);
+	for (size_t i = 0; i < site->nr_args; i++)
+		args[i] = site->args[i];
+	args[site->nr_args++] = arg;
+	site->args = args;
+	return NULL;
+}
+
 /* The frame tells a call from those that it makes, and from one that was left by a jump. */
 static struct error *path_planner__add_frame(struct path_planner *planner, struct plan_site *site)
 {
 	struct body *body = planner->blocks->copy.body;
 	struct place place = { .body = body, .is_return_probe = site->is_return_probe };
-	struct plan_arg *args = arena__array(planner->arena, struct plan_arg, site->nr_args + 1);
-	const struct expr *frame;
+	struct plan_arg frame = { .name = "dwprobe_call_frame",
+				  .text = "the frame",
+				  .format = { FORMAT_HEX, sizeof(uint64_t), 0 } };
 
-	TRY_ALLOC(args);
-	TRY(place__call_frame(&place, body__insn(body, site->addr), planner->arena, &frame));
-	for (size_t i = 0; i < site->nr_args; i++)
-		args[i] = site->args[i];
-	args[site->nr_args++] = (struct plan_arg){
-		.name = "dwprobe_call_frame",
-		.text = "the frame",
-		.format = { FORMAT_HEX, sizeof(uint64_t), 0 },
-		.value = frame,
-		.unavailable = frame ? UNAVAIL_NONE : UNAVAIL_NO_FRAME,
-	};
-	site->args = args;
-	return NULL;
+	TRY(place__call_frame(&place, body__insn(body, site->addr), planner->arena, &frame.value));
+	frame.unavailable = frame.value ? UNAVAIL_NONE : UNAVAIL_NO_FRAME;
+	return plan_site__add_arg(site, frame, planner->arena);
+}
+
+static struct error *path_planner__add_peek(struct path_planner *planner,
+					    const struct block_node *node, struct plan_site *site)
+{
+	struct peek *peek = &planner->copy->peeks[node - planner->blocks->graph.nodes];
+
+	if (!node->is_after)
+		TRY(block_copy__find_peek(planner->blocks, node, planner->arena, peek));
+	if (!peek->insn)
+		return NULL;
+	return plan_site__add_arg(site,
+				  (struct plan_arg){ .name = PEEK_NAME,
+						     .text = "what the code reads",
+						     .format = { FORMAT_HEX, peek->size, 0 },
+						     .value = peek->value },
+				  planner->arena);
 }
 
 /* The site that @place would give, without adding it to the plan. */
@@ -136,18 +157,14 @@ static struct error *path_planner__add_node(struct path_planner *planner, struct
 	site->role = ROLE_BLOCK;
 	if (keeps_result && block->exit == EXIT_RETURN && first == block__last(code, block)) {
 		struct plan_site end = {};
-		struct plan_arg *args;
 
 		place.role = ROLE_EXIT;
 		place.has_retval = true;
 		TRY(arguments__resolve(&planner->at_end, &place, &end));
 		path_planner__note_result(planner, &end);
-		TRY_ALLOC(args = arena__array(planner->arena, struct plan_arg, site->nr_args + 1));
-		for (size_t i = 0; i < site->nr_args; i++)
-			args[i] = site->args[i];
-		args[site->nr_args++] = end.args[0];
-		site->args = args;
+		TRY(plan_site__add_arg(site, end.args[0], planner->arena));
 	}
+	TRY(path_planner__add_peek(planner, node, site));
 	return path_planner__add_frame(planner, site);
 }
 
@@ -268,10 +285,13 @@ static struct error *path_planner__add_copy(void *data, struct block_copy *block
 	struct place start = entry__at_node(blocks->extent.entries.items, found->name);
 	struct path_copy *copy;
 
-	TRY(vec__push(
-		&planner->paths->copies,
-		(struct path_copy){ .start = found->start, .is_part = found->continues_call }));
+	TRY(vec__push(&planner->paths->copies,
+		      (struct path_copy){ .body = found->body,
+					  .instance = found->instance,
+					  .start = found->start,
+					  .is_part = found->continues_call }));
 	planner->copy = copy = vec__last(&planner->paths->copies);
+	TRY_ALLOC(copy->peeks = arena__array(planner->arena, struct peek, blocks->graph.nr_nodes));
 	planner->blocks = blocks;
 	planner->builder = builder;
 	planner->probe = probe;
@@ -337,13 +357,14 @@ static const struct probe_spec result_spec = {
 	.nr_args = 1,
 };
 
-struct error *finder__plan_paths(struct finder *finder, const struct probe_spec *spec,
+struct error *finder__plan_paths(struct finder *finder, struct dso *dso,
+				 const struct probe_spec *spec,
 				 const struct finder_options *options, struct path_plan **ret)
 {
 	static const struct finder_options no_options;
 	SCOPED(path_plan) struct path_plan *paths = calloc(1, sizeof(*paths));
 	SCOPED(path_planner) struct path_planner planner = { paths, .options = options };
-	struct block_placer placer = { .add_sites = path_planner__add_copy, .data = &planner };
+	struct block_placer placer = { path_planner__add_copy, &planner, .with_choices = true };
 
 	TRY_ALLOC(paths);
 	TRY_ALLOC(paths->blocks = calloc(1, sizeof(*paths->blocks)));
@@ -352,7 +373,7 @@ struct error *finder__plan_paths(struct finder *finder, const struct probe_spec 
 	planner.arena = &paths->blocks->plan->arena;
 	TRY(arguments__init(&planner.at_start, spec, options, planner.arena));
 	TRY(arguments__init(&planner.at_end, &result_spec, &no_options, planner.arena));
-	TRY(finder__place_blocks(finder, spec, options, &placer, paths->blocks));
+	TRY(finder__place_blocks(finder, dso, spec, options, &placer, paths->blocks));
 	if (paths->copies.len)
 		TRY(arguments__check(&planner.at_start));
 	TRY(path_planner__explain_result(&planner));

@@ -1,14 +1,19 @@
 /*
  * The sites that follow single calls through a function. Each records its frame, as the last of its
- * values; those at the start also the spec's values, and those at the end the result.
+ * values, and before that any peek. Those at the start also record the spec's values, and those at
+ * the end the result.
  */
 #pragma once
 
 #include "probe/path/path-map.h"
+#include "probe/path/peek.h"
 
 struct path_copy {
 	const struct block_graph *graph;
+	struct body *body;
+	struct instance *instance;
 	struct path_map map;
+	struct peek *peeks; /* by node */
 	const struct plan_probe *probe;
 	/* Names the copy, and has the spec's values. It has no frame, and is not in the plan. */
 	struct plan_site model;
@@ -29,11 +34,19 @@ struct path_plan {
 	bool is_narrowed;      /* some copies are left out, so parts run for other calls too */
 };
 
-/* Nothing that is used afterwards points into the finder. */
-struct error *finder__plan_paths(struct finder *finder, const struct probe_spec *spec,
+/* See finder__place_blocks(). The finder must outlive the plan. */
+struct error *finder__plan_paths(struct finder *finder, struct dso *dso,
+				 const struct probe_spec *spec,
 				 const struct finder_options *options, struct path_plan **ret);
 void path_plan__delete(struct path_plan *paths);
 DEFINE_SCOPED(path_plan)
+
+#define PEEK_NAME "dwprobe_peek"
+
+static inline bool plan_arg__is_peek(const struct plan_arg *arg)
+{
+	return strcmp(arg->name, PEEK_NAME) == 0;
+}
 
 static inline bool plan_arg__is_result(const struct plan_arg *arg)
 {

@@ -129,8 +129,39 @@ static struct error *point_search__copy(struct point_search *search, const struc
 	return NULL;
 }
 
+/* "FUNC+OFFSET/SIZE [MODULE]" means one of the namesakes, and none in another build. */
+static struct error *point_search__keep_sized(struct point_search *search)
+{
+	const struct probe_point *point = &search->spec->point;
+	struct dso *dso = search->image->dso;
+	uint64_t found = 0;
+	size_t kept = 0;
+
+	if (point->module && dso__kind(dso) != DSO_USER &&
+	    strcmp(point->module, dso__name(dso)) != 0)
+		return error__new(ERR_NOT_FOUND, "no function '%s' in a module %s", point->function,
+				  point->module);
+	vec__for_each(copy, &search->copies) {
+		struct symbol symbol;
+		bool fits = false;
+
+		TRY(dso__symbol_at(dso, copy->start, &symbol));
+		if (symbol.name && symbol.addr.v == copy->start.v &&
+		    !(copy->instance && copy->instance->caller))
+			TRY(dso__symbol_has_size(dso, &symbol, point->size, &found, &fits));
+		if (fits)
+			search->copies.items[kept++] = *copy;
+	}
+	if (!kept && found)
+		return dso__size_differs(dso, point->function, found, point->size);
+	search->copies.len = kept ?: search->copies.len;
+	return NULL;
+}
+
 static struct error *point_search__function(struct point_search *search)
 {
+	if (search->spec->point.size)
+		TRY(point_search__keep_sized(search));
 	if (image__is_unread(search->image))
 		return point_search__unread_code(search);
 	if (search->spec->point.kind != POINT_OFFSET)

@@ -50,21 +50,24 @@ static struct error *parser__offset(struct parser *parser, struct probe_point *p
 {
 	size_t start = parser->pos;
 	struct parser ahead;
-	uint64_t size;
+	const char *module;
 
 	TRY(parser__number(parser, "an offset", 0, UINT32_MAX, &point->offset));
 	point->kind = POINT_OFFSET;
 	point->detail_span = parser__since(parser, start);
 	if (!parser__take(parser, "/"))
 		return NULL;
-	TRY(parser__number(parser, "the function's size", 0, UINT32_MAX, &size));
+	TRY(parser__number(parser, "the function's size", 0, UINT32_MAX, &point->size));
 	ahead = *parser;
 	parser__skip_blanks(&ahead);
-	if (parser__take(&ahead, "[")) {
-		ahead.pos += name_len(parser__rest(&ahead));
-		if (parser__take(&ahead, "]"))
-			*parser = ahead;
-	}
+	if (!parser__take(&ahead, "["))
+		return NULL;
+	module = parser__rest(&ahead);
+	ahead.pos += name_len(module);
+	if (!name_len(module) || !parser__take(&ahead, "]"))
+		return NULL;
+	*parser = ahead;
+	TRY_ALLOC(point->module = arena__strndup(parser->arena, module, name_len(module)));
 	return NULL;
 }
 

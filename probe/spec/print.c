@@ -87,6 +87,10 @@ static void print_detail(const struct probe_point *point, struct strbuf *out)
 		break;
 	case POINT_OFFSET:
 		strbuf__printf(out, "+%" PRIu64, point->offset);
+		if (point->size || point->module)
+			strbuf__printf(out, "/%" PRIu64, point->size);
+		if (point->module)
+			strbuf__printf(out, " [%s]", point->module);
 		break;
 	case POINT_ADDRESS:
 		strbuf__printf(out, "0x%" PRIx64, point->address);

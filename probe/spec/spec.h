@@ -24,6 +24,8 @@ struct probe_point {
 	const char *label;
 	const char *pattern;
 	uint64_t offset; /* POINT_OFFSET */
+	uint64_t size;	 /* of the symbol, from the kernel's "FUNC+OFFSET/SIZE [MODULE]" */
+	const char *module;
 	uint64_t address;
 	const char *provider, *marker;
 	bool at_return;

@@ -1,5 +1,7 @@
 """What people really type, paste and save means the same as the clean form."""
 
+import re
+
 import pytest
 
 from harness.command import run
@@ -40,7 +42,9 @@ def test_every_spelling_of_a_file_and_line(define, prog):
 
 def test_every_spelling_of_a_function(define):
     clean = define("größe").stdout
-    for typed in ("größe()", "größe+0x0/0x80", "größe+0x0/0x80 [prog]", "größe@../src/größe.c"):
+    size = re.search(r"has the size (0x\w+)", define("größe+0x0/0x8000", status=1).stderr)[1]
+    sized = f"größe+0x0/{size}"
+    for typed in ("größe()", sized, f"{sized} [prog]", "größe@../src/größe.c"):
         assert define(typed).stdout == clean, typed
 
 

@@ -49,7 +49,8 @@ def test_every_spelling_gives_one_answer(dwprobe, program):
     address = symbols_of(program)["settle"][0] + 16
     expected = dwprobe("where", "-x", program, hex(address)).stdout
     assert expected.startswith(f"{address:#x} settle+16 [prog]\n  ")
-    for query in ("settle+16", "settle+0x10", "settle+0x10/0x50 [prog]", f"{address:016X}"):
+    sized = f"settle+0x10/{symbols_of(program)['settle'][1]:#x} [prog]"
+    for query in ("settle+16", "settle+0x10", sized, f"{address:016X}"):
         assert dwprobe("where", "-x", program, query).stdout == expected
     saved = f"\ufeff{address:#x}\r\n\r\n\tsettle+16 "
     for text in (saved, saved.replace("\r\n", "\r")):

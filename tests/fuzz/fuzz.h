@@ -34,6 +34,7 @@ void fuzz__write_file(const char *path, struct bytes contents);
 struct error *fuzz_spec(struct bytes input);
 struct error *fuzz_filter(struct bytes input);
 struct error *fuzz_expression(struct bytes input);
+struct error *fuzz_crash_text(struct bytes input);
 
 /* binaries.c */
 struct error *fuzz_scan(struct bytes input);

@@ -172,6 +172,12 @@ def texts(*items: str) -> Callable[[Seeds], list[bytes]]:
 TARGETS: dict[str, Callable[[Seeds], list[bytes]]] = {
     "spec": texts(*SPECS),
     "filter": texts(*FILTERS),
+    "crash-text": texts(
+        "[ 1.5] RIP: 0010:walk+0x1c/0x80 [toy 0af3]", " ? walk.cold+0x0/0x10 (P)",
+        "RSP: 0018:ffffc90000013e08 R08: 0000000000000001", "x9 : 0000000000000001 sp : 0",
+        "./a b/prog(walk+0x1c) [0x4011d6]", "/bin/prog[0x4011d6]", "CPU: 0 Comm: x 6.1.0 #1",
+        "  #1 0x4011d6  (/bin/prog+0x11d6) (BuildId: 0af3)",
+    ),
     "expression": texts(*EXPRESSIONS),
     "scan": Seeds.dwarf,
     "lines": Seeds.dwarf,

@@ -1,4 +1,5 @@
 /* Targets for what people type. */
+#include "probe/report/crash-text.h"
 #include "probe/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 #include "trace/filter/filter.h"
@@ -119,5 +120,19 @@ struct error *fuzz_expression(struct bytes input)
 		TRY(syntax__parse_format(&source, &showing.format, &showing.length));
 	TRY(syntax__record(syntax, showing, &env, &recording));
 	REQUIRE(!recording.value.expr != !recording.value.reason);
+	return NULL;
+}
+
+struct error *fuzz_crash_text(struct bytes input)
+{
+	const char *text = (const char *)input.data;
+	SCOPED(crash_line) struct crash_line line = {};
+	SCOPED(arena) struct arena arena = {};
+
+	TRY(crash_line__parse(&line, text, arch__by_index(input.size % 2), &arena));
+	vec__for_each(frame, &line.frames) {
+		REQUIRE(frame->span.len && frame->span.start + frame->span.len <= strlen(text));
+		REQUIRE(frame->kind == FRAME_KERNEL ? frame->symbol : frame->binary);
+	}
 	return NULL;
 }

@@ -61,7 +61,7 @@ def calls(request, path, programs):
 
 def test_merged_returns_are_told_apart_and_the_canary_decides_nothing(calls):
     assert [(call["retval"], decision(call)) for call in calls["merged"]] == [
-        (-22, "no length"), (-12, "nine"), (-22, "no type"), (5, "no type")
+        (-22, "no length"), (-12, "nine"), (-22, "no type"), (5, "success")
     ]
     tests = ["no length", "format", "nine", "no type"]
     ran = [
@@ -75,7 +75,7 @@ def test_merged_returns_are_told_apart_and_the_canary_decides_nothing(calls):
 
 def test_shared_clean_up_decides_nothing(calls):
     assert [(call["retval"], decision(call)) for call in calls["cleans_up"]] == 2 * [
-        (-1, "negative"), (-2, "odd"), (0, "odd")
+        (-1, "negative"), (-2, "odd"), (0, "success")
     ]
     assert marks(calls["cleans_up"][2]) == ["negative", "odd", "success", "shared", "last"]
     assert [decision(call) for call in calls["cleans_up_void"]] == 2 * ["negative", "large"]
@@ -127,7 +127,7 @@ def test_inlined_copies(calls):
     ]
     # What was inlined counts as the line that calls it.
     (caller,) = calls["checks_twice"]
-    assert (marks(caller), decision(caller)) == (["first", "second"], "second")
+    assert (marks(caller), caller["undecided"]) == (["first", "second"], "computed")
 
 
 def test_blocks_that_cannot_be_probed(path, programs):

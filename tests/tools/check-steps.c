@@ -104,8 +104,7 @@ static bool flow_agrees(const struct arch *arch, struct bytes code, const struct
 	if (insn->flow == FLOW_BRANCH) {
 		if (!arch->branch_test(code, &test))
 			return false;
-		is_taken = ((before->regs[test.reg] ^ test.flipped) & test.any ||
-			    __builtin_parityll(before->regs[test.reg] & test.odd)) != test.negated;
+		is_taken = branch_test__holds(&test, before->regs[test.reg]);
 	}
 	return is_taken ? !insn->target.v || next == insn->target.v :
 			  next == insn->addr.v + insn->size;

@@ -90,7 +90,7 @@ struct run {
 	const struct consumer *consumer;
 	const struct tracer *tracer;
 	bool can_block; /* the output is a pipe, a socket or a terminal */
-	bool output_ended;
+	bool has_started, output_ended;
 	struct loss_watch losses;
 	uint64_t nr_doubted;
 };
@@ -184,14 +184,25 @@ static struct error *run__finish(struct run *run)
 	return run__flush(run);
 }
 
-static void run__announce(void *data)
+static struct error *run__start(void *data, pid_t command)
 {
-	const struct run *run = data;
+	struct run *run = data;
+	const struct consumer *consumer = run->consumer;
 	size_t nr_sites = tracer__nr_sites(run->tracer);
 
-	cli__note(run->cli, "tracing %zu site%s with %s%s", nr_sites, plural(nr_sites),
-		  backend_names[tracer__backend(run->tracer)],
-		  run->cli->child ? "" : "; Ctrl-C ends it");
+	if (!run->has_started)
+		cli__note(run->cli, "tracing %zu site%s with %s%s", nr_sites, plural(nr_sites),
+			  backend_names[tracer__backend(run->tracer)],
+			  run->cli->child ? "" : "; Ctrl-C ends it");
+	run->has_started = true;
+	return consumer->started ? consumer->started(consumer->sink.data, command) : NULL;
+}
+
+static struct error *run__end_workload(void *data, bool *again)
+{
+	const struct consumer *consumer = ((struct run *)data)->consumer;
+
+	return consumer->workload_ended(consumer->sink.data, again);
 }
 
 static void report_losses(struct cli *cli, const struct tracer *tracer, uint64_t nr_hits)
@@ -223,7 +234,8 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 		.max_hits = consumer->max_hits,
 		.output_fd = cli->output->fd,
 		.sink = { run__take_hit, &run },
-		.started = run__announce,
+		.started = run__start,
+		.workload_ended = consumer->workload_ended ? run__end_workload : NULL,
 		.batch_done = run__end_batch,
 	};
 	struct reporter reporter = cli__reporter(cli);
@@ -251,15 +263,18 @@ struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struc
 	if (run.nr_doubted)
 		cli__warn(cli, "left out %" PRIu64 " hit%s from the time of the losses",
 			  run.nr_doubted, plural(run.nr_doubted));
-	if (result.overwritten) {
-		cli__warn(
-			cli,
-			"stopped, since %s is being overwritten: the probes would damage its new code",
-			result.overwritten);
-		cli->status = STATUS_FAILED;
-		return output__publish(cli->output);
-	}
-	return NULL;
+	if (!result.overwritten)
+		return NULL;
+	tracing__report_overwrite(cli, result.overwritten);
+	return output__publish(cli->output);
+}
+
+void tracing__report_overwrite(struct cli *cli, const char *path)
+{
+	cli__warn(cli,
+		  "stopped, since %s is being overwritten: the probes would damage its new code",
+		  path);
+	cli->status = STATUS_FAILED;
 }
 
 struct error *tracing__finish_command(struct cli *cli)

@@ -46,11 +46,15 @@ struct consumer {
 	 * another. If set, it is called in place of the hits from a time when records were lost.
 	 */
 	struct error *(*interrupt)(void *data);
+	/* As in struct session_options; may be NULL. */
+	struct error *(*started)(void *data, pid_t command);
+	struct error *(*workload_ended)(void *data, bool *again);
 };
 
 /* Afterwards the tracer has its counts and losses. The command may still run. */
 struct error *tracing__run(struct cli *cli, const struct tracing *tracing, struct tracer *tracer,
 			   const struct consumer *consumer);
+void tracing__report_overwrite(struct cli *cli, const char *path);
 /*
  * Once the probes are gone and the results are out, waits for a command that still runs, and gives
  * its status to cli->status unless that is set.

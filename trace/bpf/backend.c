@@ -203,7 +203,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	const struct summary *summary = job->options.summary;
 	struct layout_options options = { job->options.filter, summary,
 					  .stack_chunks = job->options.stack ? STACK_CHUNKS : 0,
-					  .follows = true };
+					  .registers = job->options.registers, .follows = true };
 	struct bpf_env *env;
 
 	TRY_ALLOC(tracer);

@@ -84,6 +84,7 @@ void call_path__delete(struct call_path *call)
 	if (!call)
 		return;
 	vec__cleanup(&call->items);
+	vec__cleanup(&call->trail.steps);
 	arena__cleanup(&call->arena);
 	free(call);
 }
@@ -113,11 +114,17 @@ static struct error *call_path__add_line(struct call_path *call, struct source_l
 
 struct error *call_path__add_gap(struct call_path *call, enum gap_reason reason)
 {
+	call->trail.ends_in_gap = true;
 	return call_path__add(call, (struct path_item){ .gap = reason });
 }
 
-struct error *call_path__enter(struct call_path *call, const struct path_node *node, uint32_t from)
+struct error *call_path__enter(struct call_path *call, const struct path_copy *copy, uint32_t to,
+			       uint32_t from)
 {
+	const struct path_node *node = &copy->map.nodes[to];
+
+	if (to != copy->graph->nr_nodes)
+		TRY(trail__add(&call->trail, copy, to));
 	call->nr_certain = call->items.len;
 	array__for_each(step, node->steps, node->nr_steps) {
 		if (step->only_from == ANY_NODE || step->only_from == from)
@@ -136,4 +143,47 @@ struct error *call_path__take_result(struct call_path *call, const struct hit *h
 					    &call->arena));
 	}
 	return NULL;
+}
+
+struct error *call_path__set_result(struct call_path *call, uint64_t number)
+{
+	struct hit_value value = { .data = { (const uint8_t *)&number,
+					     call->copy->result.format.size } };
+
+	return hit_value__copy(&call->result, &value, 0, &call->arena);
+}
+
+void call_path__take_state(struct call_path *call, const struct hit *hit)
+{
+	struct trail_step *step = vec__last(&call->trail.steps);
+
+	step->time_ns = hit->time_ns;
+	step->is_seen = true;
+	for (size_t i = 0; i < hit->probe->binary->arch->nr_regs; i++) {
+		step->regs[i] = hit_value__number(&hit->stack.snapshot.regs[i]);
+		step->is_seen &= !hit->stack.snapshot.regs[i].unavailable;
+	}
+	for (size_t i = 0; i < hit->site->nr_args; i++) {
+		if (!plan_arg__is_peek(&hit->site->args[i]))
+			continue;
+		step->peeked = hit_value__number(&hit->values[i]);
+		step->has_peeked = !hit->values[i].unavailable;
+	}
+}
+
+struct error *call_path__decide(const struct call_path *call, struct decider *decider,
+				struct arena *arena, struct decision *ret)
+{
+	struct lead lead;
+
+	if (path_copy__has_plain_result(call->copy) && !call->never_returns) {
+		lead = lead__of_result(call->copy, &call->result);
+		return decider__trace_back(decider, &call->trail, &lead, arena, ret);
+	}
+	*ret = (struct decision){ .undecided =
+					  call->hides_choice ? UNDECIDED_GAP : UNDECIDED_NO_TEST };
+	return call->last_choice && !call->hides_choice ?
+		       decider__describe_branch(decider, &call->trail, call->last_choice - 1, arena,
+						ret) :
+		       NULL;
 }

@@ -1,7 +1,7 @@
 /* The way that one call took through a function's source. */
 #pragma once
 
-#include "probe/path/path-plan.h"
+#include "probe/decide/decision.h"
 #include "trace/hit.h"
 
 /* Why a stretch of a path is not known. The names are part of the JSON contract. */
@@ -36,9 +36,14 @@ struct call_path {
 	struct hit start;
 	VEC(struct path_item) items;
 	size_t nr_certain; /* the items after these may not have run if the end is not seen */
-	struct source_line decided_at; /* line 0 if there was no decision, or it is not known */
-	struct hit_value result;       /* as copy->result */
-	bool never_returns;	       /* it ended in a throw, an exit or the like */
+	uint64_t frame;	   /* see probe/args/call-frame.h; 0 if unknown */
+	struct trail trail;
+	/* The step, from 1, that ends in the last branch which is no clean-up; 0 if there was none.
+	 */
+	size_t last_choice;
+	bool hides_choice;	 /* a later one may not have been seen */
+	struct hit_value result; /* as copy->result */
+	bool never_returns;	 /* it ended in a throw, an exit or the like */
 	struct arena arena;
 };
 
@@ -49,7 +54,15 @@ void call_path__delete(struct call_path *call);
 DEFINE_SCOPED(call_path)
 
 struct error *call_path__add_gap(struct call_path *call, enum gap_reason reason);
-/* Adds the lines of @node, to which control has come from the node numbered @from. */
-struct error *call_path__enter(struct call_path *call, const struct path_node *node, uint32_t from);
+/* Adds the node numbered @to in @copy, to which control has come from that numbered @from. */
+struct error *call_path__enter(struct call_path *call, const struct path_copy *copy, uint32_t to,
+			       uint32_t from);
+/* Takes the registers and the peek of the latest node from @hit. */
+void call_path__take_state(struct call_path *call, const struct hit *hit);
 /* Takes $retval from @hit, if that has it. */
 struct error *call_path__take_result(struct call_path *call, const struct hit *hit);
+/* For a plain result that became known in another way. */
+struct error *call_path__set_result(struct call_path *call, uint64_t number);
+/* By its result where that is a plain number, and otherwise by its last choice. */
+struct error *call_path__decide(const struct call_path *call, struct decider *decider,
+				struct arena *arena, struct decision *ret);

@@ -7,6 +7,7 @@ struct activation {
 	uint64_t frame; /* 0 if unknown */
 	uint64_t thread;
 	uint32_t node;	/* the latest */
+	size_t step;	/* its number on the call's trail, from 1 */
 	bool is_nested; /* the call goes on in an activation below when this one ends */
 };
 
@@ -73,8 +74,10 @@ static const struct path_node *activation__node(const struct activation *active)
 
 static void activation__leave_node(struct activation *active)
 {
-	if (activation__node(active)->decides)
-		active->call->decided_at = activation__node(active)->branch;
+	if (!activation__node(active)->decides)
+		return;
+	active->call->last_choice = active->step;
+	active->call->hides_choice = false;
 }
 
 static struct error *activation__step(struct activation *active, uint32_t to, bool is_direct)
@@ -85,8 +88,10 @@ static struct error *activation__step(struct activation *active, uint32_t to, bo
 		activation__leave_node(active);
 	active->node = to;
 	if (activation__node(active)->hides_rest && active->copy->map.has_hidden_branch)
-		active->call->decided_at = (struct source_line){};
-	return call_path__enter(active->call, activation__node(active), from);
+		active->call->hides_choice = true;
+	TRY(call_path__enter(active->call, active->copy, to, from));
+	active->step = active->call->trail.nr_dropped + active->call->trail.steps.len;
+	return NULL;
 }
 
 /* Whether a decision may have been made among the unprobed nodes that follow the latest. */
@@ -135,7 +140,7 @@ static struct error *follower__go(struct follower *follower, struct activation *
 		TRY(call_path__add_gap(active->call, GAP_NO_WAY));
 	}
 	if (is_undecided)
-		active->call->decided_at = (struct source_line){};
+		active->call->hides_choice = true;
 	return activation__step(active, to, passage == PASSAGE_CERTAIN);
 }
 
@@ -149,7 +154,7 @@ static void frame_space__remove(struct frame_space *space, struct activation *ac
 static struct error *follower__finish(struct follower *follower, struct frame_space *space,
 				      struct activation *active)
 {
-	SCOPED(call_path) struct call_path *call = active->is_nested ? NULL : active->call;
+	struct call_path *call = active->is_nested ? NULL : active->call;
 
 	for (struct activation *above = vec__last(space); call && above > active; above--) {
 		if (above->call == call)
@@ -176,7 +181,7 @@ static struct error *follower__give_up(struct follower *follower, struct frame_s
 		TRY(call_path__add_gap(active->call, reason));
 		active->call->nr_certain = active->call->items.len;
 		if (reason == GAP_LOST)
-			active->call->decided_at = (struct source_line){};
+			active->call->hides_choice = true;
 	}
 	return follower__finish(follower, space, active);
 }
@@ -256,6 +261,7 @@ static struct error *follower__settle(struct follower *follower, const struct ar
 	const struct path_node *described = activation__node(active);
 	const struct path_copy *head = active->call->copy;
 
+	call_path__take_state(active->call, arrival->hit);
 	if (described->exit == EXIT_RETURN && !active->is_nested && head->result.value)
 		TRY(call_path__take_result(active->call, arrival->hit));
 	if (described->exit == EXIT_TAIL_CALL &&
@@ -322,6 +328,7 @@ static struct error *follower__start(struct follower *follower, const struct arr
 		TRY(call_path__new(arrival->copy, arrival->hit,
 				   passage != PASSAGE_NONE && !arrival->copy->is_part,
 				   &started.call));
+	started.call->frame = head ? started.call->frame : arrival->frame;
 	space->items[space->len++] = started;
 	TRY(follower__go(follower, vec__last(space), arrival->node, passage));
 	return follower__settle(follower, arrival, vec__last(space));
@@ -387,7 +394,7 @@ static struct error *follower__pass(struct follower *follower, const struct arri
 
 	TRY(call_path__new(arrival->copy, arrival->hit, true, &call));
 	TRY(call_path__add_gap(call, GAP_SHARED));
-	return follower->sink.call(follower->sink.data, call);
+	return follower->sink.call(follower->sink.data, TAKE(call));
 }
 
 static struct error *follower__space(struct follower *follower, const struct hit *hit,

@@ -4,7 +4,7 @@
 #include "trace/calls/call-path.h"
 
 struct call_sink {
-	struct error *(*call)(void *data, const struct call_path *call);
+	struct error *(*call)(void *data, struct call_path *call); /* takes it over */
 	void *data;
 };
 

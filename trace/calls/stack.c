@@ -170,6 +170,13 @@ struct error *stack_walker__describe(struct stack_walker *walker, const struct h
 				  &(struct elf_addr){});
 }
 
+struct error *stack_walker__locate(struct stack_walker *walker, const struct hit *hit,
+				   struct run_addr addr, struct dso **dso, struct elf_addr *ret)
+{
+	TRY(mappings__advance(walker->mappings, hit->time_ns));
+	return stack_walker__find(walker, hit->pid, addr, &(struct named_address){}, dso, ret);
+}
+
 /* Adds the frame that @unwinder is in, unless it is the site's, and steps to its caller. */
 static struct error *stack_walker__user_frame(struct stack_walker *walker, pid_t pid,
 					      struct unwinder *unwinder, bool is_site,

@@ -33,6 +33,9 @@ struct error *stack_walker__walk(struct stack_walker *walker, const struct hit *
 /* Names an address in the code of the process that had the hit. */
 struct error *stack_walker__describe(struct stack_walker *walker, const struct hit *hit,
 				     struct run_addr addr, struct named_address *ret);
+/* The file and the place in it; *@dso is NULL unless that can be had. */
+struct error *stack_walker__locate(struct stack_walker *walker, const struct hit *hit,
+				   struct run_addr addr, struct dso **dso, struct elf_addr *ret);
 /* Call it between batches of hits. */
 struct error *stack_walker__keep_up(struct stack_walker *walker);
 void stack_walker__cleanup(struct stack_walker *walker);

@@ -157,7 +157,7 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 		TRY(captures__add_own(&list, site->site->frame, arena, &site->frame));
 	if (site->site->goroutine)
 		TRY(captures__add_own(&list, site->site->goroutine, arena, &site->goroutine));
-	if (has_stack && binary->kind == DSO_USER)
+	if (options->registers || (has_stack && binary->kind == DSO_USER))
 		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
 	site->has_stack_frames = has_stack && binary->kind != DSO_USER;
 	return traced_site__take_captures(site, &list, arena);

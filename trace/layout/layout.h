@@ -70,6 +70,7 @@ struct layout_options {
 	const struct summary *summary;
 	bool summarises;     /* in the kernel */
 	size_t stack_chunks; /* of a user thread's snapshot; 0 for no stacks at all */
+	bool registers;	     /* see struct tracer_options */
 	bool follows;	     /* the backend can make a CAPTURE_FOLLOWED */
 	const struct tail_calls *tail_calls; /* or NULL */
 	bool skips_hidden;		     /* the filter is settled in the kernel */

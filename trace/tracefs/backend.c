@@ -118,7 +118,8 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 {
 	SCOPED(tracefs_tracer) struct tracefs_tracer *tracer = NULL;
 	struct layout_options options = { job->options.filter, job->options.summary,
-					  .stack_chunks = job->options.stack ? STACK_CHUNKS : 0 };
+					  .stack_chunks = job->options.stack ? STACK_CHUNKS : 0,
+					  .registers = job->options.registers };
 	struct pid_namespace own;
 
 	TRY(tracefs__check_access());

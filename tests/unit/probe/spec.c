@@ -44,7 +44,7 @@ static const struct {
 	{ "f:012@a.c", { POINT_FUNCTION_LINE, "f", "a.c", .line = 12 } },
 	{ "f.isra.0:3", { POINT_FUNCTION_LINE, "f.isra.0", .line = 3 } },
 	{ "f@a.c:out", { POINT_LABEL, "f", "a.c", .label = "out" } },
-	{ "f+0x1c/0x80 [xfs]", { POINT_OFFSET, "f", .offset = 0x1c } },
+	{ "f+0x1c/0x80 [xfs]", { POINT_OFFSET, "f", .offset = 0x1c, 0x80, "xfs" } },
 	{ "f@a.c+16", { POINT_OFFSET, "f", "a.c", .offset = 16 } },
 	{ "f%return@a.c", { .function = "f", .file = "a.c", .at_return = true } },
 	{ "a.c:7", { POINT_FILE_LINE, .file = "a.c", .line = 7 } },

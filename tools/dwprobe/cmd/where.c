@@ -3,18 +3,14 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "dso/live.h"
-#include "dso/symbols/demangle.h"
-#include "dwarf/index/index.h"
-#include "dwarf/symbolizer.h"
-#include "lib/json.h"
 #include "lib/path.h"
 #include "tools/dwprobe/command.h"
-#include "tools/dwprobe/print/site-text.h"
+#include "tools/dwprobe/where/report.h"
 
 #define BLANKS " \t"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 /* A word of this many hexadecimal digits is an address, though "add" or "face" may be a symbol. */
 #define UNMISTAKABLE_DIGITS 8
 
@@ -30,171 +26,57 @@ static const struct cli_option where_table[] = {
 	{},
 };
 
-struct where {
-	struct cli *cli;
-	struct target *target;
+struct queries {
+	struct where where;
 	bool takes_run_time;
-	struct hashmap symbolizers; /* by dso; one without DWARF has no debuginfo */
-	struct source_frames frames;
-	struct strbuf line, demangled;
+	struct report report;
+	bool in_report; /* the input has turned out to be one, so no more lines are queries */
 };
 
-struct answer {
-	const char *query;
-	struct resolved_address
-		place;	      /* with its symbol and offset filled in for every kind of binary */
-	const char *function; /* the symbol, demangled */
-	bool has_run_addr;
-	struct run_addr run_addr;
-};
-
-static void where__cleanup(struct where *where)
+static void queries__cleanup(struct queries *queries)
 {
-	hashmap__for_each(entry, &where->symbolizers) {
-		struct symbolizer *symbolizer = entry->value;
-
-		symbolizer__cleanup(symbolizer);
-		debuginfo__delete(symbolizer->debuginfo);
-		free(symbolizer);
-	}
-	hashmap__cleanup(&where->symbolizers);
-	vec__cleanup(&where->frames);
-	strbuf__cleanup(&where->line);
-	strbuf__cleanup(&where->demangled);
-	target__delete(where->target);
-}
-
-static struct error *where__find_frames(struct where *where, struct dso *dso, struct elf_addr addr)
-{
-	struct symbolizer *symbolizer = hashmap__get(&where->symbolizers, (uintptr_t)dso);
-	SCOPED(heap) struct symbolizer *added = NULL;
-	SCOPED(error) struct error *err = NULL;
-
-	if (!symbolizer) {
-		TRY_ALLOC(added = calloc(1, sizeof(*added)));
-		TRY(hashmap__set(&where->symbolizers, (uintptr_t)dso, added));
-		symbolizer = TAKE(added);
-		err = debuginfo__new(dso, &symbolizer->debuginfo);
-	}
-	if (err && err->kind != ERR_NO_DEBUGINFO)
-		return TAKE(err);
-	if (err)
-		cli__note(where->cli, "%s has no DWARF, so lines and inlined calls are missing",
-			  dso__name(dso));
-	return symbolizer->debuginfo ? symbolizer__frames_at(symbolizer, addr, &where->frames) :
-				       NULL;
-}
-
-static void print_frame(struct where *where, const struct source_frame *frame, const char *fallback)
-{
-	struct strbuf *line = &where->line;
-
-	strbuf__truncate(line, 0);
-	strbuf__puts(line, frame == where->frames.items ? "  " : "  inlined into ");
-	strbuf__puts(line, frame->function ?: fallback ?: "??");
-	if (frame->file)
-		strbuf__printf(line, " at %s:%" PRIu32, frame->file, frame->line);
-	text__put(where->cli->out, strbuf__text(line));
-	fputc('\n', where->cli->out);
-}
-
-static void print_answer(struct where *where, const struct answer *answer)
-{
-	const struct resolved_address *place = &answer->place;
-	const char *binary = place->dso ? dso__name(place->dso) : place->module;
-	struct strbuf *line = &where->line;
-
-	strbuf__truncate(line, 0);
-	strbuf__printf(line, "0x%" PRIx64,
-		       answer->has_run_addr ? answer->run_addr.v : place->addr.v);
-	if (answer->function)
-		strbuf__printf(line, " %s+%" PRIu64, answer->function, place->offset);
-	if (binary)
-		strbuf__printf(line, " [%s]", binary);
-	text__put(where->cli->out, strbuf__text(line));
-	fputc('\n', where->cli->out);
-	vec__for_each(frame, &where->frames)
-		print_frame(where, frame, answer->function);
-}
-
-static void add_frame_json(struct json object, const struct source_frame *frame,
-			   const char *fallback)
-{
-	struct source_frame named = *frame;
-
-	named.function = frame->function ?: fallback;
-	source_frame__write_json(&named, object);
-	if (frame->column)
-		json__uint(object, "column", frame->column);
-}
-
-/* The keys are those of a site in a plan. */
-static struct error *print_answer_json(struct where *where, const struct answer *answer)
-{
-	const struct resolved_address *place = &answer->place;
-	const struct source_frames *frames = &where->frames;
-	SCOPED(json_doc) struct json_doc doc = {};
-	struct json root = json_doc__root(&doc, JSON_ONE_LINE), callers;
-
-	json__int(root, "version", 1);
-	json__string(root, "query", answer->query);
-	if (place->dso)
-		json__hex(root, "address", place->addr.v);
-	if (answer->has_run_addr)
-		json__hex(root, "run_address", answer->run_addr.v);
-	json__string(root, "binary", place->dso ? dso__name(place->dso) : place->module);
-	json__string(root, "symbol", place->symbol);
-	if (place->symbol)
-		json__uint(root, "offset", place->offset);
-	json__string(root, "kind", frames->len > 1 ? "inlined" : "body");
-	add_frame_json(root, frames->len ? frames->items : &(struct source_frame){},
-		       answer->function);
-	callers = json__array(root, "inlined_at");
-	for (size_t i = 1; i < frames->len; i++)
-		add_frame_json(json__object(callers, NULL), &frames->items[i], NULL);
-	return json_doc__print(&doc, where->cli->out);
+	where__cleanup(&queries->where);
+	report__cleanup(&queries->report);
+	target__delete(queries->where.target);
 }
 
 static struct error *where__answer(struct where *where, struct answer answer)
 {
-	struct resolved_address *place = &answer.place;
-	struct symbol symbol = {};
+	const struct resolved_address *place = &answer.place;
+	SCOPED(json_doc) struct json_doc doc = {};
+	FILE *out = where->cli->out;
 
-	where->frames.len = 0;
-	if (place->dso) {
-		TRY(dso__symbol_at(place->dso, place->addr, &symbol));
-		TRY(where__find_frames(where, place->dso, place->addr));
+	TRY(where__look_up(where, &answer));
+	if (where->cli->format == OUTPUT_JSON) {
+		struct json root = json_doc__root(&doc, JSON_ONE_LINE);
+
+		json__int(root, "version", 1);
+		where__write_json(where, &answer, root);
+		return json_doc__print(&doc, out);
 	}
-	if (symbol.name) {
-		place->symbol = symbol.name;
-		place->offset = place->addr.v - symbol.addr.v;
-	}
-	/* Padding, and code that has no names, still lie in a known binary. */
-	if (!place->symbol && !where->frames.len &&
-	    !(place->dso && dso__section_at(place->dso, place->addr)))
-		return error__new(ERR_NOT_FOUND, "%s lies outside %s", answer.query,
-				  place->dso ? dso__name(place->dso) : "every binary");
-	answer.function = place->symbol;
-	if (place->symbol && demangle(place->symbol, DEMANGLE_NAME, &where->demangled))
-		answer.function = where->demangled.text;
-	if (where->cli->format == OUTPUT_JSON)
-		return print_answer_json(where, &answer);
-	print_answer(where, &answer);
-	return strbuf__check(&where->line);
+	fprintf(out, "0x%" PRIx64, answer.has_run_addr ? answer.run_addr.v : place->addr.v);
+	if (answer.function)
+		text__printf(out, " %s+%" PRIu64, answer.function, place->offset);
+	if (place->dso || place->module)
+		text__printf(out, " [%s]", place->dso ? dso__name(place->dso) : place->module);
+	fputc('\n', out);
+	where__print_frames(where, &answer, "  ");
+	return NULL;
 }
 
-static struct error *where__address(struct where *where, const char *query, uint64_t number)
+static struct error *queries__address(struct queries *queries, const char *query, uint64_t number)
 {
-	struct answer answer = { query, .has_run_addr = where->takes_run_time,
+	struct answer answer = { query, .has_run_addr = queries->takes_run_time,
 				 .run_addr = { number } };
+	struct target *target = queries->where.target;
 
-	if (where->takes_run_time) {
-		TRY(target__resolve(where->target, answer.run_addr, &answer.place));
+	if (queries->takes_run_time) {
+		TRY(target__resolve(target, answer.run_addr, &answer.place));
 	} else {
-		TRY(target__dso(where->target, 0, &answer.place.dso));
+		TRY(target__dso(target, 0, &answer.place.dso));
 		answer.place.addr.v = number;
 	}
-	return where__answer(where, answer);
+	return where__answer(&queries->where, answer);
 }
 
 /* Whether all of @text, up to any of @ends, is one number. */
@@ -207,113 +89,179 @@ static bool parse_number(const char *text, int base, const char *ends, uint64_t 
 	return isxdigit((unsigned char)*text) && end != text && !errno && strchr(ends, *end);
 }
 
-/* Searches the binaries in order. @module, from "NAME+OFF [MODULE]", picks one of them. */
-static struct error *where__find_symbol(struct where *where, const char *name, const char *module,
+/* NAME, NAME+OFF, or the kernel's "NAME+0x1f/0x80 [MODULE]". */
+struct symbol_query {
+	char *name, *module;
+	uint64_t offset, size;
+};
+
+/* The parts point into @text, which is cut up. */
+static struct symbol_query symbol_query__parse(char *text)
+{
+	struct symbol_query query = { text,
+				      .module = ends_with(text, "]") ? strstr(text, " [") : NULL };
+	char *plus, *slash;
+
+	if (query.module) {
+		*query.module = '\0';
+		query.module += strlen(" [");
+		query.module[strcspn(query.module, " ]")] = '\0';
+	}
+	plus = strrchr(text, '+');
+	slash = plus ? strchr(plus, '/') : NULL;
+	if (plus && parse_number(plus + 1, 10, "/", &query.offset) &&
+	    (!slash || parse_number(slash + 1, 10, "", &query.size)))
+		*plus = '\0';
+	return query;
+}
+
+/* Searches the binaries in order. */
+static struct error *symbol_query__find(const struct symbol_query *query, struct target *target,
 					struct dso **dso, struct symbol_list *symbols)
 {
+	SCOPED(error) struct error *misfit = NULL;
+
 	for (size_t cursor = 0; !symbols->len;) {
-		TRY(target__next_holding(where->target, name, &cursor, dso));
+		uint64_t size = 0;
+
+		TRY(target__next_holding(target, query->name, &cursor, dso));
 		if (!*dso)
-			break;
-		if (module && strcmp(dso__name(*dso), module) != 0)
+			return TAKE(misfit);
+		if (query->module && strcmp(dso__name(*dso), query->module) != 0)
 			continue;
-		TRY(dso__symbols_named(*dso, name, symbols));
-		if (symbols->len == 1 && symbols->items[0].kind >= SYMBOL_TLS)
-			symbols->len = 0;
-		if (!symbols->len)
-			TRY(index__find_mangled_symbols(*dso, name, symbols));
+		TRY(dso__symbols_called(*dso, query->name, symbols));
+		if (query->size && symbols->len)
+			TRY(dso__keep_symbols_of_size(*dso, symbols, query->size, &size));
+		if (size && !symbols->len && !misfit)
+			misfit = dso__size_differs(*dso, query->name, size, query->size);
 	}
 	return NULL;
 }
 
-/* Takes NAME, NAME+OFF, and the kernel's "NAME+0x1f/0x80 [MODULE]". */
-static struct error *where__symbol(struct where *where, const char *query)
+static struct error *queries__symbol(struct queries *queries, const char *text)
 {
 	SCOPED(vec) struct symbol_list symbols = {};
-	SCOPED(heap) char *name = strdup(query);
-	struct answer answer = { .query = query };
-	uint64_t offset = 0, number;
-	char *plus, *module;
+	SCOPED(heap) char *parts = strdup(text);
+	struct answer answer = { .query = text };
+	struct symbol_query query;
+	uint64_t number;
 
-	TRY_ALLOC(name);
-	module = ends_with(name, "]") ? strstr(name, " [") : NULL;
-	if (module) {
-		*strrchr(module, ']') = '\0';
-		*module = '\0';
-		module += strlen(" [");
-	}
-	plus = strrchr(name, '+');
-	if (plus && parse_number(plus + 1, 10, "/", &offset))
-		*plus = '\0';
-	TRY(where__find_symbol(where, name, module, &answer.place.dso, &symbols));
-	if (!symbols.len && parse_number(query, 16, "", &number))
-		return where__address(where, query, number);
+	TRY_ALLOC(parts);
+	query = symbol_query__parse(parts);
+	TRY(symbol_query__find(&query, queries->where.target, &answer.place.dso, &symbols));
+	if (!symbols.len && parse_number(text, 16, "", &number))
+		return queries__address(queries, text, number);
 	if (!symbols.len)
 		return error__hint(
-			error__new(ERR_NOT_FOUND, "'%s' is neither an address nor a symbol", query),
+			error__new(ERR_NOT_FOUND, "'%s' is neither an address nor a symbol", text),
 			"an inlined function has no symbol; 'dwprobe sites' lists its copies");
 	vec__for_each(symbol, &symbols) {
-		answer.place.addr.v = symbol->addr.v + offset;
-		TRY(where__answer(where, answer));
+		answer.place.addr.v = symbol->addr.v + query.offset;
+		TRY(where__answer(&queries->where, answer));
 	}
 	return NULL;
 }
 
-/* One bad query does not stop the others. */
-static void where__query(struct where *where, const char *query)
+static struct error *queries__answer(struct queries *queries, const char *query)
 {
-	SCOPED(error) struct error *err = NULL;
 	uint64_t number;
 
 	if ((isdigit((unsigned char)*query) || strspn(query, HEX_DIGITS) >= UNMISTAKABLE_DIGITS) &&
 	    parse_number(query, 16, "", &number))
-		err = where__address(where, query, number);
-	else
-		err = where__symbol(where, query);
-	if (!err)
-		return;
-	where->cli->status = STATUS_FAILED;
-	if (where->cli->format == OUTPUT_JSON) {
-		SCOPED(json_doc) struct json_doc doc = {};
-		struct json root = json_doc__root(&doc, JSON_ONE_LINE);
-
-		json__int(root, "version", 1);
-		json__string(root, "query", query);
-		json__string(root, "error", err->message);
-		error__delete(json_doc__print(&doc, where->cli->out));
-	} else {
-		text__printf(where->cli->out, "%s ??\n", query);
-	}
-	cli__print_error(where->cli, err);
+		return queries__address(queries, query, number);
+	return queries__symbol(queries, query);
 }
 
-static void where__query_lines(struct where *where, char *text)
+/* A frame by itself is a query, unless it is indented as in a call trace. */
+static struct error *line__is_of_report(const char *line, const char *query, bool *ret)
 {
-	for (char *query; (query = strsep(&text, "\r\n"));) {
-		size_t len;
+	SCOPED(crash_line) struct crash_line found = {};
+	SCOPED(arena) struct arena arena = {};
+	const struct crash_frame *frame;
 
-		query += strspn(query, BLANKS);
-		for (len = strlen(query); len && strchr(BLANKS, query[len - 1]);)
-			query[--len] = '\0';
-		if (len)
-			where__query(where, query);
-	}
+	TRY(crash_line__parse(&found, line, NULL, &arena));
+	frame = found.frames.items;
+	*ret = frame ? frame->kind != FRAME_KERNEL || frame->span.start ||
+			       frame->span.len != strlen(query) :
+		       strchr("<[-=#*", *query) && !strstr(query, "::");
+	return NULL;
 }
 
-static struct error *where__read_queries(struct where *where)
+/* One bad query does not stop the others. Words that are no symbol start a report. */
+static struct error *queries__take_line(struct queries *queries, const char *line)
 {
+	SCOPED(heap) char *query = strdup(line + strspn(line, BLANKS));
+	SCOPED(error) struct error *err = NULL;
+
+	TRY_ALLOC(query);
+	for (size_t len = strlen(query); len && strchr(BLANKS, query[len - 1]);)
+		query[--len] = '\0';
+	if (!queries->in_report && *query)
+		TRY(line__is_of_report(line, query, &queries->in_report));
+	if (!queries->in_report && *query)
+		err = queries__answer(queries, query);
+	queries->in_report |=
+		err && strpbrk(query, BLANKS) && !(ends_with(query, "]") && strchr(query, '+'));
+	if (queries->in_report)
+		return report__add_line(&queries->report, line);
+	if (err)
+		where__fail(&queries->where, query, NULL, err);
+	return NULL;
+}
+
+/* Takes out the colours of "dmesg --color" and of sanitizers, and the fixed blanks of web pages. */
+static void strip_markup(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from;) {
+		size_t len = starts_with(from, "\033[") ? 2 + strspn(from + 2, "0123456789;") : 0;
+
+		if (len && from[len] == 'm') {
+			from += len + 1;
+		} else if (starts_with(from, NO_BREAK_SPACE)) {
+			from += strlen(NO_BREAK_SPACE);
+			*to++ = ' ';
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
+static struct error *queries__take_text(struct queries *queries, char *text)
+{
+	text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	strip_markup(text);
+	while (*text) {
+		char *end = text + strcspn(text, "\r\n"), *next = end + strspn(end, "\r");
+
+		next += *next == '\n';
+		*end = '\0';
+		TRY(queries__take_line(queries, text));
+		text = next;
+	}
+	return NULL;
+}
+
+static struct error *queries__read(struct queries *queries)
+{
+	FILE *out = queries->where.cli->out;
 	SCOPED(heap) char *line = NULL;
 	size_t capacity = 0;
 	struct stat input;
 	/* A program at the other end of a pipe may wait for each answer. */
 	bool is_dialogue = fstat(STDIN_FILENO, &input) || !S_ISREG(input.st_mode);
 
-	while (!ferror(where->cli->out) && getline(&line, &capacity, stdin) >= 0) {
-		size_t mark = starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-
-		where__query_lines(where, line + mark);
+	for (ssize_t len; !ferror(out) && (len = getline(&line, &capacity, stdin)) >= 0;) {
+		if (starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff"))
+			return error__new(ERR_CORRUPT, "the input is UTF-16; save it as UTF-8");
+		/* A serial console leaves these. */
+		for (char *nul; (nul = memchr(line, '\0', len));)
+			*nul = ' ';
+		TRY(queries__take_text(queries, line));
 		if (is_dialogue)
-			fflush(where->cli->out);
+			fflush(out);
 	}
 	return ferror(stdin) ? error__system(errno, "cannot read the addresses") : NULL;
 }
@@ -323,25 +271,30 @@ static struct error *where__run(struct cli *cli, void *data)
 	const struct where_options *options = data;
 	const struct target_options *target = &cli->target;
 	bool names_file = target->vmlinux || target->module || target->exec;
-	SCOPED(where) struct where where = { .cli = cli };
+	SCOPED(queries) struct queries queries = { .where.cli = cli };
+	struct where *where = queries.report.where = &queries.where;
 
 	if (options->run_time && options->link_time)
 		return error__new(ERR_USAGE, "--run-time cannot go with --link-time");
-	where.takes_run_time = options->run_time ||
-			       (!options->link_time && (target->pid || target->guestmount ||
-							target->guestkallsyms || !names_file));
-	TRY(target__new(target, &where.target));
-	if (options->run_time && !target__is_live(where.target))
+	queries.takes_run_time = options->run_time ||
+				 (!options->link_time && (target->pid || target->guestmount ||
+							  target->guestkallsyms || !names_file));
+	TRY(target__new(target, &where->target));
+	if (options->run_time && !target__is_live(where->target))
 		return error__hint(error__new(ERR_USAGE, "--run-time needs something that runs"),
 				   "name a process with -p, or use the running kernel");
-	where.takes_run_time &= target__is_live(where.target);
+	queries.takes_run_time &= target__is_live(where->target);
 	if (!cli->operands.len)
-		return where__read_queries(&where);
+		return queries__read(&queries);
 	vec__for_each(query, &cli->operands) {
+		SCOPED(error) struct error *err = NULL;
+
 		if (strcmp(*query, "-") == 0)
-			TRY(where__read_queries(&where));
+			TRY(queries__read(&queries));
 		else
-			where__query(&where, *query);
+			err = queries__answer(&queries, *query);
+		if (err)
+			where__fail(where, *query, NULL, err);
 	}
 	return NULL;
 }
@@ -353,9 +306,12 @@ const struct command where_command = {
 	.max_operands = ANY_NUMBER,
 	.description =
 		"Addresses are hexadecimal; an offset is decimal unless it starts with 0x. Without\n"
-		"operands, reads one a line from standard input. JSON output is one object a line.\n",
+		"operands, reads one a line from standard input. It also takes an oops, a backtrace or a\n"
+		"sanitizer's report there, and adds the source to each frame. JSON output is one object\n"
+		"a line.\n",
 	.examples = "dwprobe where -k vmlinux 0xffffffff81449050\n"
 		    "dwprobe where 'tcp_v4_rcv+0x2f2/0x11b0'\n"
+		    "dwprobe where -k vmlinux < oops.txt\n"
 		    "dwprobe where -p 1234 < addresses.txt\n",
 	.takes_target = true,
 	.formats = TEXT_OR_JSON,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/errno-name.h"
+#include "tools/dwprobe/print/decisions.h"
 #include "tools/dwprobe/print/site-text.h"
 
 #define LINE_WIDTH 100
@@ -32,8 +33,9 @@ static void write_gaps(struct json out, const struct call_path *call)
 	}
 }
 
-struct error *call_path__print_json(const struct call_path *call, struct hit_printer *printer)
+struct error *path_record__print_json(const struct path_record *record, struct hit_printer *printer)
 {
+	const struct call_path *call = record->call;
 	struct json out = json_doc__root(&printer->doc, JSON_ONE_LINE), lines;
 	const struct hit *start = &call->start;
 
@@ -52,11 +54,10 @@ struct error *call_path__print_json(const struct call_path *call, struct hit_pri
 		if (!item->gap)
 			write_line(json__object(lines, NULL), item->source);
 	}
-	if (call->decided_at.line)
-		write_line(json__object(out, "decided_at"), call->decided_at);
-	else
-		json__null(out, "decided_at");
+	decision__write_json(record->decision, out);
 	write_gaps(out, call);
+	if (record->chain)
+		chain__write_json(record->chain, out);
 	return json_doc__append(&printer->doc, &printer->output);
 }
 
@@ -70,8 +71,8 @@ static void put_result(struct strbuf *out, const struct call_path *call)
 	if (result->format.kind == FORMAT_SIGNED)
 		number = sign_extend(number, result->format.size * 8);
 	if (call->start.probe->binary->kind != DSO_USER && result->format.kind <= FORMAT_HEX &&
-	    number < 0 && number >= -MAX_ERRNO)
-		name = strerrorname_np((int)-number);
+	    is_errno(number))
+		name = errno_name(-number);
 	strbuf__puts(out, " returned ");
 	if (name)
 		strbuf__printf(out, "%" PRId64 " (-%s)", number, name);
@@ -193,20 +194,17 @@ static void put_listing(struct strbuf *out, const struct call_path *call)
 	}
 }
 
-struct error *call_path__print_text(const struct call_path *call, bool listing,
-				    struct hit_printer *printer)
+struct error *path_record__print_text(const struct path_record *record, bool listing,
+				      struct hit_printer *printer)
 {
-	const char *text = path_copy__text(call->copy, call->decided_at);
 	struct strbuf *out = &printer->output;
 
-	TRY(put_heading(printer, call));
-	(listing ? put_listing : put_numbers)(out, call);
-	if (!call->decided_at.line)
-		return NULL;
-	strbuf__puts(out, "    decided at ");
-	put_text(out, call->decided_at.file);
-	strbuf__printf(out, ":%" PRIu32 "%s", call->decided_at.line, text ? ": " : "");
-	put_text(out, text ? text + strspn(text, " \t") : "");
-	strbuf__putc(out, '\n');
+	TRY(put_heading(printer, record->call));
+	if (listing || !record->chain)
+		(listing ? put_listing : put_numbers)(out, record->call);
+	if (record->chain)
+		chain__format(record->chain, out);
+	else if (!record->decision->undecided || path_copy__has_plain_result(record->call->copy))
+		decision__format(record->decision, out);
 	return NULL;
 }

@@ -2,10 +2,17 @@
 #pragma once
 
 #include "tools/dwprobe/print/hits.h"
-#include "trace/calls/call-path.h"
+#include "trace/descent/descent.h"
+
+struct path_record {
+	const struct call_path *call;
+	const struct decision *decision;
+	const struct chain *chain; /* or NULL */
+};
 
 /* These append to printer->output. */
-struct error *call_path__print_json(const struct call_path *call, struct hit_printer *printer);
+struct error *path_record__print_json(const struct path_record *record,
+				      struct hit_printer *printer);
 /* As a @listing, each line of the path has a line of its own, with its text. */
-struct error *call_path__print_text(const struct call_path *call, bool listing,
-				    struct hit_printer *printer);
+struct error *path_record__print_text(const struct path_record *record, bool listing,
+				      struct hit_printer *printer);
