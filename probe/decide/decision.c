@@ -82,6 +82,19 @@ static struct datum *rerun__negated(const struct rerun *rerun, const struct datu
 		       NULL;
 }
 
+/* In "code = 2; ...; return -code", the constant that went into the arithmetic; or NULL. */
+static struct datum *rerun__constant_input(const struct rerun *rerun, const struct datum *datum)
+{
+	const struct executed *maker = rerun__at(rerun, datum->time);
+	const struct use *uses = maker->uses;
+
+	if (datum->kind != DATUM_COMPUTED || !maker->meaning->nr_actions || !datum->known ||
+	    !use__is_constant(&uses[0]) || !use__is_constant(&uses[1]) ||
+	    (uses[0].operand.kind == OPERAND_CONST) == (uses[1].operand.kind == OPERAND_CONST))
+		return NULL;
+	return uses[uses[0].operand.kind == OPERAND_CONST].datum;
+}
+
 /* Whether the instruction boils a number down to one of its bits. */
 static bool action__takes_one_bit(const struct action *action)
 {
@@ -502,6 +515,13 @@ static struct error *inquest__conclude(struct inquest *inquest)
 	if (made->kind == DATUM_ARGUMENT && is_failure) {
 		inquest->decision->input = made == aim->made ? made->spot : (struct spot){};
 		return inquest__name_maker(inquest, 0, UNDECIDED_PASSED);
+	}
+	if (is_failure && rerun__constant_input(&inquest->rerun, made)) {
+		struct lead input = { .time = made->time, .size = aim->size };
+
+		TRY(aim__init(&inquest->aim, &inquest->rerun, &input,
+			      rerun__constant_input(&inquest->rerun, made)));
+		return inquest__find_test(inquest);
 	}
 	test = rerun__find_arithmetic_test(&inquest->rerun, made);
 	if (test)
