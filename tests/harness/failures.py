@@ -112,6 +112,7 @@ FAILURES = {
     "clock-unknown": Failure(
         "clock_gettime", "kernel/time/posix-timers.c", "DEFINE2(clock_gettime,", "if (!kc)"),
     "unshare-flags": Failure("unshare", "kernel/fork.c", " check_unshare_flags(", "~(CLONE_", 5),
-    "futex-changed": Failure("futex", "kernel/futex/waitwake.c", " futex_wait_setup(", "uval != val"),
+    "futex-changed": Failure(
+        "futex", "kernel/futex/waitwake.c", " futex_wait_setup(", "uval != val"),
     "thread-zero": Failure("tgkill", "kernel/signal.c", "DEFINE3(tgkill", "pid <= 0"),
 }

@@ -99,7 +99,9 @@ def test_inlined_calls_and_callees_are_named(followed):
     ]
     assert [
         (calls[text]["decided_at"]["kind"], calls[text]["decided_at"].get("callee"))
-        for text in ("try_predicate(-1)", "try_null(2)", "try_pointer(2)", "try_pointer_call(&handlers[1], 0)")
+        for text in (
+            "try_predicate(-1)", "try_null(2)", "try_pointer(2)",
+            "try_pointer_call(&handlers[1], 0)")
     ] == [("test", "is_known"), ("test", "find"), ("call", "get"), ("call", "refuse")]
     assert [step["function"] for step in calls["try_passing(2)"]["chain"]] == ["try_passing", "get"]
     assert [step["function"] for step in calls["try_recursing(2)"]["chain"]] == [

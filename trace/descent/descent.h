@@ -88,7 +88,7 @@ struct error *descent__new(const struct descent_options *options, struct descent
 void descent__delete(struct descent *descent);
 
 /* Takes over a call of the first function. */
-struct error *descent__add_call(struct descent *descent, struct call_path *call);
+struct error *descent__add_call(struct descent *descent, struct call_path *taken);
 /* These follow the steps of a session; see struct session_options. */
 struct error *descent__start(struct descent *descent, pid_t command);
 struct error *descent__keep_up(struct descent *descent, bool *done);

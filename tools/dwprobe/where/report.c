@@ -144,10 +144,11 @@ static bool dso__has_call_before(struct dso *dso, struct elf_addr addr)
 {
 	struct elf_addr before = { addr.v - 1 };
 	SCOPED(code) struct code *code = NULL;
-	SCOPED(error)
-	struct error *unknown = dso__has_code(dso) ? code__new_at(dso, before, &code) : NULL;
-	const struct insn *insn = code ? code__insn_at(code, before) : NULL;
+	const struct insn *insn;
 
+	if (dso__has_code(dso))
+		error__delete(code__new_at(dso, before, &code));
+	insn = code ? code__insn_at(code, before) : NULL;
 	return !insn || (insn__is_call(insn) && insn->addr.v + insn->size == addr.v);
 }
 
