@@ -34,6 +34,16 @@ struct error *trace_job__define(const struct trace_job *job, const struct hook *
 	return tracefs__define(hook__is_user(hook), line.text);
 }
 
+struct chore trace_job__start_placing(const struct trace_job *job, size_t nr_placed, int cancel_fd)
+{
+	size_t nr_kprobes = 0;
+
+	array__for_each(hook, job->layout.hooks, job->layout.nr_hooks)
+		nr_kprobes += !hook__is_user(hook) && !hook->site->tracepoint;
+	return chore__placing(&job->options.reporter, job->layout.nr_hooks - nr_placed,
+			      nr_kprobes - nr_placed, cancel_fd);
+}
+
 struct error *plan_probe__skip_unguardable(struct plan_probe *probe,
 					   bool (*can_guard)(const void *data,
 							     const struct plan_probe *probe,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/events/running.h"
+#include "trace/kernel/chore.h"
 #include "trace/layout/layout.h"
 #include "trace/tasks/record-queue.h"
 #include "trace/tracer.h"
@@ -63,6 +64,8 @@ struct error *trace_job__deliver(struct trace_job *job, struct traced_site *site
 /* Adds @hook to a tracefs event. @args is empty, or starts with a blank. */
 struct error *trace_job__define(const struct trace_job *job, const struct hook *hook,
 				const char *group, const char *name, const char *args);
+/* For all hooks but @nr_placed in the kernel, which have been dealt with. */
+struct chore trace_job__start_placing(const struct trace_job *job, size_t nr_placed, int cancel_fd);
 
 /* Moves the guarded sites that @can_guard refuses to the skipped ones. */
 struct error *plan_probe__skip_unguardable(struct plan_probe *probe,

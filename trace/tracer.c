@@ -11,7 +11,6 @@
 #define SETTLE_NS (50 * NS_PER_MS)
 #define INTERVAL_MS 20
 /* The kernel waits out an RCU grace period for each kprobe that it removes. */
-#define MANY_KPROBES 100
 
 struct tracer {
 	struct trace_job job;
@@ -75,23 +74,10 @@ struct error *tracer__new(const struct plan *plan, const struct tracer_options *
 	return NULL;
 }
 
-static void tracer__explain_wait(const struct tracer *tracer, const char *doing)
-{
-	size_t count = 0;
-
-	array__for_each(hook, tracer->job.layout.hooks, tracer->job.layout.nr_hooks)
-		count += !hook__is_user(hook) && !hook->site->tracepoint;
-	if (count >= MANY_KPROBES)
-		reporter__note(&tracer->job.options.reporter,
-			       "%s %zu kprobes, which the kernel does one by one", doing, count);
-}
-
 void tracer__delete(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	if (tracer->has_run)
-		tracer__explain_wait(tracer, "removing");
 	if (tracer->backend)
 		tracer->backend->ops->destroy(tracer->backend);
 	members__delete(tracer->members);
@@ -134,7 +120,6 @@ struct error *tracer__attach(struct tracer *tracer, int cancel_fd)
 	allow_more_files();
 	lease__sweep(&tracer->job.options.reporter);
 	running_files__hold_off_writers(&tracer->job.files);
-	tracer__explain_wait(tracer, "placing");
 	return tracer->backend->ops->attach(tracer->backend, cancel_fd);
 }
 

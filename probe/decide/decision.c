@@ -82,6 +82,12 @@ static struct datum *rerun__negated(const struct rerun *rerun, const struct datu
 		       NULL;
 }
 
+/* clang negates by subtracting from a register that it has cleared. */
+static bool use__is_fixed(const struct use *use)
+{
+	return use->operand.kind == OPERAND_CONST || (use->datum && !use->datum->number);
+}
+
 /* In "code = 2; ...; return -code", the constant that went into the arithmetic; or NULL. */
 static struct datum *rerun__constant_input(const struct rerun *rerun, const struct datum *datum)
 {
@@ -90,9 +96,9 @@ static struct datum *rerun__constant_input(const struct rerun *rerun, const stru
 
 	if (datum->kind != DATUM_COMPUTED || !maker->meaning->nr_actions || !datum->known ||
 	    !use__is_constant(&uses[0]) || !use__is_constant(&uses[1]) ||
-	    (uses[0].operand.kind == OPERAND_CONST) == (uses[1].operand.kind == OPERAND_CONST))
+	    use__is_fixed(&uses[0]) == use__is_fixed(&uses[1]))
 		return NULL;
-	return uses[uses[0].operand.kind == OPERAND_CONST].datum;
+	return uses[use__is_fixed(&uses[0])].datum;
 }
 
 /* Whether the instruction boils a number down to one of its bits. */

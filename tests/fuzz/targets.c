@@ -7,8 +7,8 @@
 static const struct fuzz_target targets[] = {
 	{ "spec", fuzz_spec, NULL },
 	{ "filter", fuzz_filter, NULL },
-	{ "expression", fuzz_expression, NULL },
 	{ "crash-text", fuzz_crash_text, NULL },
+	{ "expression", fuzz_expression, NULL },
 	{ "scan", fuzz_scan, ".debug_info .debug_types .debug_str* .debug_a* .debug_r*" },
 	{ "lines", fuzz_lines, ".debug_line*" },
 	{ "values", fuzz_values, ".debug_info .debug_abbrev .debug_loc* .debug_addr .debug_r*" },

@@ -25,10 +25,19 @@ struct attachment {
 /* struct bpf_link_info for a kprobe. The kernel fills in all of it from Linux 6.7. */
 struct kprobe_link_info {
 	uint32_t link_type, id, prog_id, padding;
-	uint32_t event_type, more_padding;
-	uint64_t name;
-	uint32_t name_len, offset;
-	uint64_t addr, missed;
+	union {
+		struct {
+			uint32_t event_type, padding;
+			uint64_t name;
+			uint32_t name_len, offset;
+			uint64_t addr, missed;
+		} single;
+		struct {
+			uint64_t addrs;
+			uint32_t count, flags;
+			uint64_t missed;
+		} entries;
+	};
 };
 
 /* A @pid of -1 is every task. Whichever CPU an event names, its program runs on all. */
@@ -84,7 +93,8 @@ static struct error *open_own_probe(const struct trace_job *job, const struct ho
 }
 
 static struct error *attachments__define(struct attachments *all, const struct trace_job *job,
-					 const struct program *program, int cancel_fd, uint64_t *id)
+					 const struct program *program, struct chore *chore,
+					 uint64_t *id)
 {
 	char name[TRACEFS_MAX_NAME + 1];
 
@@ -92,7 +102,7 @@ static struct error *attachments__define(struct attachments *all, const struct t
 		TRY(lease__take(&all->lease));
 	snprintf(name, sizeof(name), "%s_%zu", all->lease.name, all->items.len);
 	vec__for_each(entry, &program->hooks) {
-		TRY(check_cancelled(cancel_fd));
+		TRY(chore__step(chore));
 		TRY(trace_job__define(job, entry->hook, all->lease.name, name, ""));
 	}
 	return tracefs__event_id(all->lease.name, name, id);
@@ -128,14 +138,15 @@ static struct error *attachment__link(struct attachment *attachment)
 }
 
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
-			       const struct program *program, bool has_tracefs, int cancel_fd)
+			       const struct program *program, bool has_tracefs, struct chore *chore)
 {
 	const struct hook *hook = program__first_hook(program);
 	bool in_tracefs = has_tracefs && prefers_tracefs(job, program);
 	const struct scope_of_run *scope = &job->options.scope;
 	struct attachment *added;
 
-	TRY(check_cancelled(cancel_fd));
+	if (!in_tracefs || hook->site->tracepoint)
+		TRY(chore__step(chore));
 	TRY(vec__push(&all->items,
 		      (struct attachment){ -1, -1, program, .in_tracefs = in_tracefs }));
 	added = vec__last(&all->items);
@@ -144,7 +155,7 @@ struct error *attachments__add(struct attachments *all, const struct trace_job *
 			       attachment__open_event(added, -1) ?:
 								   attachment__link(added);
 	if (in_tracefs)
-		TRY(attachments__define(all, job, program, cancel_fd, &added->id));
+		TRY(attachments__define(all, job, program, chore, &added->id));
 	if (in_tracefs && trace_job__confines(job, hook)) {
 		if (!all->confined)
 			TRY(task_events__new(scope->kind, 0, &all->confined));
@@ -160,6 +171,26 @@ struct error *attachments__add(struct attachments *all, const struct trace_job *
 					   -1,
 				   &added->event_fd));
 	return attachment__link(added);
+}
+
+struct error *attachments__add_entries(struct attachments *all, const struct program *program)
+{
+	SCOPED(vec) struct string_list names = {};
+	SCOPED(vec) VEC(__u64) cookies = {};
+	LIBBPF_OPTS(bpf_link_create_opts, options);
+	int link_fd;
+
+	vec__for_each(entry, &program->hooks)
+		TRY(vec__push(&names, entry->hook->site->symbol) ?:
+			    vec__push(&cookies, entry->ticket));
+	options.kprobe_multi.cnt = names.len;
+	options.kprobe_multi.syms = names.items;
+	options.kprobe_multi.cookies = cookies.items;
+	TRY(vec__reserve(&all->items, 1));
+	link_fd = bpf_link_create(program->fd, 0, BPF_TRACE_KPROBE_MULTI, &options);
+	if (link_fd < 0)
+		return error__system(-link_fd, "cannot attach a BPF program");
+	return vec__push(&all->items, (struct attachment){ link_fd, -1, .program = program });
 }
 
 /*
@@ -210,15 +241,19 @@ struct error *attachments__add_hook(struct attachments *all, const char *tracepo
 static void attachment__add_misses(const struct attachment *attachment,
 				   struct tracer_losses *losses)
 {
+	bool has_entries = attachment->program->kind == PROGRAM_ENTRIES;
 	struct kprobe_link_info link = {};
 	struct bpf_prog_info program = {};
 	uint32_t link_size = sizeof(link), program_size = sizeof(program);
 
 	if (bpf_obj_get_info_by_fd(attachment->link_fd, &link, &link_size) ||
 	    bpf_obj_get_info_by_fd(attachment->program->fd, &program, &program_size) ||
-	    link_size < sizeof(link) || !link.event_type)
+	    link_size < sizeof(link) ||
+	    !(has_entries ? link.entries.count : link.single.event_type))
 		losses->missed_is_known = false;
-	losses->missed += program.recursion_misses + (attachment->in_tracefs ? 0 : link.missed);
+	losses->missed += program.recursion_misses;
+	if (!attachment->in_tracefs)
+		losses->missed += has_entries ? link.entries.missed : link.single.missed;
 }
 
 struct error *attachments__add_misses(const struct attachments *all, struct tracer_losses *losses)

@@ -19,7 +19,10 @@ static inline bool scope_of_run__is_one_process(const struct scope_of_run *scope
 }
 
 struct error *attachments__add(struct attachments *all, const struct trace_job *job,
-			       const struct program *program, bool has_tracefs, int cancel_fd);
+			       const struct program *program, bool has_tracefs,
+			       struct chore *chore);
+/* For a PROGRAM_ENTRIES. It places all of its probes at once, or none. */
+struct error *attachments__add_entries(struct attachments *all, const struct program *program);
 /* Arms the uprobes that wait for the processes of the scope. See backend_ops.admit. */
 struct error *attachments__bind(struct attachments *all, const struct pid_list *pids,
 				bool replaces);

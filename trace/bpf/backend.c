@@ -28,7 +28,7 @@ struct bpf_tracer {
 	struct bpf_env env;
 	volatile struct bpf_control *control;
 	struct ring_buffer *ring;
-	struct program_list programs;
+	struct program_list programs, entry_programs;
 	struct attachments attachments;
 	struct tracer_losses losses;
 	struct table_reader cells;
@@ -54,6 +54,7 @@ static void bpf_tracer__delete(struct bpf_tracer *tracer)
 	env = &tracer->env;
 	attachments__remove(&tracer->attachments, &env->job->options.reporter);
 	program_list__cleanup(&tracer->programs);
+	program_list__cleanup(&tracer->entry_programs);
 	ring_buffer__free(tracer->ring);
 	if (tracer->control)
 		munmap((void *)tracer->control, sizeof(*tracer->control));
@@ -234,18 +235,40 @@ static bool can_use_tracefs(const struct trace_job *job)
 	return !err;
 }
 
+/* Where the kernel has no such links, or refuses one of the functions, kprobes take over. */
+static size_t bpf_tracer__link_entries(struct bpf_tracer *tracer)
+{
+	size_t count = 0;
+
+	vec__for_each(program, &tracer->entry_programs) {
+		SCOPED(error)
+		struct error *err = program__load(program, &tracer->env) ?:
+					    attachments__add_entries(&tracer->attachments, program);
+
+		if (err)
+			program__cleanup(program);
+		count += program->hooks.len;
+	}
+	return count;
+}
+
 static struct error *attach(struct backend *backend, int cancel_fd)
 {
 	struct bpf_tracer *tracer = bpf_tracer__of(backend);
 	struct attachments *all = &tracer->attachments;
 	bool has_tracefs = can_use_tracefs(tracer->env.job);
 	const struct scope_of_run *scope = &tracer->env.job->options.scope;
+	SCOPED(chore) struct chore chore = {};
 	int hook;
 
 	if (!has_tracefs && scope->kind != SCOPE_SYSTEM && !scope_of_run__is_one_process(scope) &&
 	    plan__probes_in(tracer->env.job->plan, true))
 		TRY(trace_job__do_without_confining(tracer->env.job, "tracefs cannot be used"));
-	TRY(program_list__load(&tracer->programs, &tracer->env, has_tracefs));
+	TRY(program_list__add_entries(&tracer->entry_programs, &tracer->env));
+	chore = trace_job__start_placing(tracer->env.job, bpf_tracer__link_entries(tracer),
+					 cancel_fd);
+	TRY(program_list__add_rest(&tracer->programs, &tracer->env, &tracer->entry_programs,
+				   has_tracefs));
 	if (scope->kind == SCOPE_FAMILY) {
 		TRY(bpf_env__load_free_hook(&tracer->env, &hook));
 		TRY(attachments__add_hook(all, "sched_process_free", hook));
@@ -253,7 +276,8 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 		TRY(attachments__add_hook(all, "sched_process_fork", hook));
 	}
 	vec__for_each(program, &tracer->programs)
-		TRY(attachments__add(all, tracer->env.job, program, has_tracefs, cancel_fd));
+		TRY(program__load(program, &tracer->env) ?:
+			    attachments__add(all, tracer->env.job, program, has_tracefs, &chore));
 	return NULL;
 }
 

@@ -17,9 +17,9 @@ enum {
 	/* Of a call that has waited for its callee. */
 	SLOT_BIAS = SLOT_KEY - 8,
 	SLOT_DEPTH = SLOT_BIAS - 8,
-	SLOT_SITE = SLOT_DEPTH - 8,
-	SLOT_RETURNED = SLOT_SITE - 8,
-	SLOT_REASON = SLOT_RETURNED - 8,	  /* see failure.stated */
+	SLOT_RETURNED = SLOT_DEPTH - 8,
+	SLOT_SITE = SLOT_RETURNED - 8,		  /* see compiler.first_site */
+	SLOT_REASON = SLOT_SITE - 8,		  /* see failure.stated */
 	SLOT_TEXT = SLOT_REASON - TEXT_SLOT_SIZE, /* also for keys, once the filter is done */
 	SLOT_SPILLS = SLOT_TEXT - 8,		  /* and downward */
 	NR_SPILLS = (512 + SLOT_TEXT) / 8,
@@ -43,6 +43,9 @@ struct compiler {
 	const struct bpf_env *env;
 	const struct plan_probe *probe;
 	const struct plan_site *site;
+	/* The number in SLOT_SITE. Code counts from that, so that hooks which are alike can share
+	 * it. */
+	size_t first_site;
 	int nr_spills;
 	bool is_resumed; /* the code runs in a callee, for a call that has waited at the site */
 };

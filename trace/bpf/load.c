@@ -53,9 +53,14 @@ static struct error *function_table__init(struct function_table *table, const st
 	return NULL;
 }
 
-struct error *assembler__load(struct assembler *as, enum bpf_prog_type type, bool sleeps, int *ret)
+struct error *assembler__load(struct assembler *as, enum program_kind kind, int *ret)
 {
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = sleeps ? BPF_F_SLEEPABLE : 0);
+	enum bpf_prog_type type = kind == PROGRAM_TRACEPOINT	 ? BPF_PROG_TYPE_TRACEPOINT :
+				  kind == PROGRAM_RAW_TRACEPOINT ? BPF_PROG_TYPE_RAW_TRACEPOINT :
+								   BPF_PROG_TYPE_KPROBE;
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .prog_flags = kind == PROGRAM_UPROBE ? BPF_F_SLEEPABLE : 0,
+		    .expected_attach_type = kind == PROGRAM_ENTRIES ? BPF_TRACE_KPROBE_MULTI : 0);
 	SCOPED(function_table) struct function_table functions = {};
 	SCOPED(heap) char *log = NULL;
 	int fd;
@@ -89,7 +94,7 @@ struct error *bpf__check_kernel(bool for_uprobes)
 	asm__set(&as, R3, 0);
 	asm__call(&as, for_uprobes ? BPF_FUNC_copy_from_user : BPF_FUNC_probe_read);
 	asm__exit(&as);
-	return assembler__load(&as, BPF_PROG_TYPE_KPROBE, for_uprobes, &fd);
+	return assembler__load(&as, for_uprobes ? PROGRAM_UPROBE : PROGRAM_KPROBE, &fd);
 }
 
 bool bpf__can_fault_in(void)
@@ -101,6 +106,6 @@ bool bpf__can_fault_in(void)
 	asm__set(&as, R8, 0);
 	compile__fault_in(&as, FP, SLOT_WORD, 1, 0);
 	asm__exit(&as);
-	err = assembler__load(&as, BPF_PROG_TYPE_KPROBE, true, &fd);
+	err = assembler__load(&as, PROGRAM_UPROBE, &fd);
 	return !err;
 }

@@ -1,10 +1,12 @@
 #include "trace/bpf/program.h"
 
+#include <bpf/bpf.h>
+#include <elf.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "lib/file.h"
-#include "trace/bpf/load.h"
 #include "trace/bpf/scope.h"
 #include "trace/bpf/tail.h"
 #include "trace/bpf/unwind.h"
@@ -13,47 +15,62 @@
 #define MAX_SHARED_INSNS 8000
 #define PAGE_KEY_MASK 0xfff
 #define KERNEL_KEY_MASK 0xffff
+/* A ticket holds the number of a hook's first site, and above it that of its code, from 1. */
+#define TICKET_SITE_BITS 20
+#define MAX_CODES ((1 << (32 - TICKET_SITE_BITS)) - 1)
+/* For fewer, the kernel's search of all its symbols takes longer than placing them singly. */
+#define MIN_LINKED_ENTRIES 16
 
-/* A binary search for the key in R0. */
-static void compile__search(struct assembler *as, const struct program_hook *hooks, size_t count,
-			    struct label *unknown)
+/* A binary search for the code whose number is in R0. */
+static void compile__search(struct assembler *as, const struct program *program, size_t first,
+			    size_t count)
 {
 	struct label upper = {};
 	size_t half = count / 2;
 
-	if (!half) {
-		asm__jump_if_imm(as, BPF_JLT, R0, (int32_t)hooks->first_key, unknown);
-		asm__jump_if_imm(as, BPF_JGT, R0, (int32_t)hooks->last_key, unknown);
-		asm__append(as, &hooks->code);
-		return;
-	}
-	asm__jump_if_imm(as, BPF_JGE, R0, (int32_t)hooks[half].first_key, &upper);
-	compile__search(as, hooks, half, unknown);
+	if (!half)
+		return asm__append(as, &program->codes.items[first]);
+	asm__jump_if_imm(as, BPF_JGT, R0, (int32_t)(first + half), &upper);
+	compile__search(as, program, first, half);
 	asm__place(as, &upper);
-	compile__search(as, hooks + half, count - half, unknown);
+	compile__search(as, program, first + half, count - half);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-	const struct program_hook *a = left, *b = right;
-
-	return COMPARE(a->first_key, b->first_key);
-}
-
-/* A hit at an address that belongs to no hook is missed: it must not pass for a neighbour's. */
-static void compile__dispatch(struct assembler *as, struct program *program,
-			      const struct bpf_env *env)
+static void compile__ticket_by_address(struct assembler *as, const struct program *program,
+				       const struct bpf_env *env, int tickets_fd,
+				       struct label *unknown)
 {
 	const struct hook *first = program__first_hook(program);
-	struct label unknown = {};
 
 	if (hook__is_uretprobe(first))
-		compile__task_path(as, &env->task.uretprobe_address, &unknown);
+		compile__task_path(as, &env->task.uretprobe_address, unknown);
 	else
 		compile__probe_address(as, first->binary->arch, first->site->is_return_probe);
 	asm__op_imm(as, BPF_AND, R0, (int32_t)program->key_mask);
-	vec__sort(&program->hooks, compare_keys);
-	compile__search(as, program->hooks.items, program->hooks.len, &unknown);
+	asm__op_imm(as, BPF_MUL, R0, sizeof(*program->tickets));
+	asm__map_value(as, R1, tickets_fd);
+	asm__op(as, BPF_ADD, R1, R0);
+	asm__load(as, BPF_W, R0, R1, 0);
+}
+
+/* A hit at an address that belongs to no hook is missed: it must not pass for a neighbour's. */
+static void compile__dispatch(struct assembler *as, const struct program *program,
+			      const struct bpf_env *env, int tickets_fd)
+{
+	struct label unknown = {};
+
+	if (program->kind == PROGRAM_ENTRIES) {
+		asm__op(as, BPF_MOV, R1, CONTEXT);
+		asm__call(as, BPF_FUNC_get_attach_cookie);
+	} else {
+		compile__ticket_by_address(as, program, env, tickets_fd, &unknown);
+	}
+	asm__op(as, BPF_MOV, R1, R0);
+	asm__op_imm(as, BPF_AND, R1, (1 << TICKET_SITE_BITS) - 1);
+	asm__store(as, BPF_W, FP, SLOT_SITE, R1);
+	asm__op_imm(as, BPF_RSH, R0, TICKET_SITE_BITS);
+	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &unknown);
+	compile__search(as, program, 0, program->codes.len);
 	asm__place(as, &unknown);
 	compile__count_in_control(as, env, CONTROL(missed));
 	asm__exit(as);
@@ -73,20 +90,39 @@ static struct assembler hook__assembler(const struct hook *hook)
 	return (struct assembler){ .result = hook->site->tracepoint != NULL };
 }
 
-static struct error *program__load(struct program *program, const struct bpf_env *env)
+static size_t program__tickets_size(const struct program *program)
+{
+	return (program->key_mask + 1) * sizeof(*program->tickets);
+}
+
+static struct error *program__load_tickets(struct program *program, struct bpf_env *env, int *ret)
+{
+	SCOPED(heap) uint32_t *tickets = TAKE(program->tickets);
+
+	TRY(bpf_env__create_map(env, BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+				program__tickets_size(program), 1, ret));
+	return bpf_map_update_elem(*ret, &(uint32_t){ 0 }, tickets, BPF_ANY) ?
+		       error__system(errno, "cannot fill a BPF map") :
+		       NULL;
+}
+
+struct error *program__load(struct program *program, struct bpf_env *env)
 {
 	const struct hook *first = program__first_hook(program);
 	SCOPED(assembler) struct assembler as = hook__assembler(first);
+	int tickets_fd = 0;
 
+	if (program->tickets)
+		TRY(program__load_tickets(program, env, &tickets_fd));
 	compile__prologue(&as, env);
-	if (program->hooks.len > 1)
-		compile__dispatch(&as, program, env);
-	else
-		asm__append(&as, &program->hooks.items[0].code);
+	if (program->hooks.len > 1) {
+		compile__dispatch(&as, program, env, tickets_fd);
+	} else {
+		asm__store_imm(&as, BPF_W, FP, SLOT_SITE, (int32_t)first->sites[0]->number);
+		asm__append(&as, program->codes.items);
+	}
 	asm__link(&as, compile__callback, env);
-	return assembler__load(
-		&as, first->site->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
-		hook__is_user(first), &program->fd);
+	return assembler__load(&as, program->kind, &program->fd);
 }
 
 bool hook__dies_with_module(const struct hook *hook)
@@ -137,60 +173,197 @@ static uint32_t program_hook__set_keys(struct program_hook *entry, const struct 
 	return entry->first_key <= entry->last_key ? mask : 0;
 }
 
-static bool program__has_room(const struct program *program, const struct program_hook *entry,
-			      uint32_t key_mask)
-{
-	const struct hook *first = program__first_hook(program);
+/* A hook that has no program yet. */
+struct newcomer {
+	struct program_hook entry;
+	struct assembler code;
+	enum program_kind kind;
+	uint32_t key_mask;
+};
 
-	if (!key_mask || program->key_mask != key_mask ||
-	    program->nr_insns + entry->code.insns.len > MAX_SHARED_INSNS ||
-	    hook__is_user(first) != hook__is_user(entry->hook) ||
-	    first->site->is_return_probe != entry->hook->site->is_return_probe)
-		return false;
-	vec__for_each(other, &program->hooks)
-		if (other->first_key <= entry->last_key && entry->first_key <= other->last_key)
+static void newcomer__cleanup(struct newcomer *newcomer)
+{
+	assembler__cleanup(&newcomer->code);
+}
+
+static struct error *newcomer__init(struct newcomer *newcomer, const struct bpf_env *env,
+				    const struct hook *hook)
+{
+	newcomer->entry.hook = hook;
+	newcomer->code = hook__assembler(hook);
+	newcomer->kind = hook->site->tracepoint ? PROGRAM_TRACEPOINT :
+			 hook__is_user(hook)	? PROGRAM_UPROBE :
+						  PROGRAM_KPROBE;
+	compile__hook(&newcomer->code, env, hook);
+	return assembler__finish(&newcomer->code);
+}
+
+static bool newcomer__fits_ticket(const struct newcomer *newcomer)
+{
+	return !(newcomer->entry.hook->sites[0]->number >> TICKET_SITE_BITS);
+}
+
+/* Its place among the program's codes; their number if it is new. */
+static size_t program__find_code(const struct program *program, const struct assembler *code)
+{
+	vec__for_each(known, &program->codes) {
+		if (known->insns.len == code->insns.len &&
+		    !memcmp(known->insns.items, code->insns.items,
+			    code->insns.len * sizeof(*code->insns.items)))
+			return known - program->codes.items;
+	}
+	return program->codes.len;
+}
+
+static bool program__has_free_keys(const struct program *program, const struct program_hook *entry)
+{
+	const struct program_hook *first = program->hooks.items;
+
+	if (!program->tickets)
+		return entry->first_key > first->last_key || entry->last_key < first->first_key;
+	for (uint32_t key = entry->first_key; key <= entry->last_key; key++) {
+		if (program->tickets[key])
 			return false;
+	}
 	return true;
 }
 
-static struct error *program_list__add(struct program_list *list, const struct bpf_env *env,
-				       const struct hook *hook, bool may_share)
+static bool program__has_room(const struct program *program, const struct newcomer *newcomer)
 {
-	SCOPED(assembler) struct assembler code = hook__assembler(hook);
-	struct program_hook entry = { .hook = hook };
-	uint32_t key_mask = may_share ? program_hook__set_keys(&entry, env) : 0;
-	size_t home = 0;
+	if (program->kind != newcomer->kind || program->key_mask != newcomer->key_mask ||
+	    program__first_hook(program)->site->is_return_probe !=
+		    newcomer->entry.hook->site->is_return_probe)
+		return false;
+	if (program->kind != PROGRAM_ENTRIES &&
+	    !(program->key_mask && program__has_free_keys(program, &newcomer->entry)))
+		return false;
+	return (program->nr_insns + newcomer->code.insns.len <= MAX_SHARED_INSNS &&
+		program->codes.len < MAX_CODES) ||
+	       program__find_code(program, &newcomer->code) < program->codes.len;
+}
 
-	compile__hook(&code, env, hook);
-	TRY(assembler__finish(&code));
-	entry.code = code;
-	while (home < list->len && !program__has_room(&list->items[home], &entry, key_mask))
-		home++;
-	if (home == list->len)
-		TRY(vec__push(list, (struct program){ .key_mask = key_mask, .fd = -1 }));
-	TRY(vec__push(&list->items[home].hooks, entry));
-	list->items[home].nr_insns += code.insns.len;
-	code = (struct assembler){};
+static void program__take_keys(struct program *program, const struct program_hook *entry)
+{
+	for (uint32_t key = entry->first_key; key <= entry->last_key; key++)
+		program->tickets[key] = entry->ticket;
+}
+
+static struct error *program__add(struct program *program, struct newcomer *newcomer)
+{
+	size_t code = program__find_code(program, &newcomer->code);
+	struct program_hook entry = newcomer->entry;
+
+	if (code == program->codes.len) {
+		TRY(vec__push(&program->codes, newcomer->code));
+		program->nr_insns += newcomer->code.insns.len;
+		newcomer->code = (struct assembler){};
+	}
+	entry.ticket = (code + 1) << TICKET_SITE_BITS | entry.hook->sites[0]->number;
+	if (program->key_mask && program->hooks.len == 1) {
+		TRY_ALLOC(program->tickets = calloc(1, program__tickets_size(program)));
+		program__take_keys(program, program->hooks.items);
+	}
+	if (program->tickets)
+		program__take_keys(program, &entry);
+	return vec__push(&program->hooks, entry);
+}
+
+static struct error *program_list__add(struct program_list *list, struct newcomer *newcomer)
+{
+	vec__for_each(program, list) {
+		if (program__has_room(program, newcomer))
+			return program__add(program, newcomer);
+	}
+	TRY(vec__push(list, (struct program){ .kind = newcomer->kind,
+					      .key_mask = newcomer->key_mask,
+					      .fd = -1 }));
+	return program__add(vec__last(list), newcomer);
+}
+
+/* The link takes names, so a function must be the only one of its name. */
+static bool hook__is_at_named_entry(const struct hook *hook)
+{
+	const struct plan_site *site = hook->site;
+
+	return hook->binary->kind == DSO_KERNEL && hook->binary->arch->elf_machine == EM_X86_64 &&
+	       !site->tracepoint && !site->is_return_probe && !site->offset && site->symbol &&
+	       site->anchor.symbol && strcmp(site->symbol, site->anchor.symbol) == 0;
+}
+
+/* Such a link need save no other registers, and shows no stack as a kprobe does. */
+static bool code__reads_only_arguments(const struct assembler *code, const struct arch *arch)
+{
+	vec__for_each(insn, &code->insns) {
+		bool is_saved = insn->off == (int)arch__reg(arch, arch->sp)->pt_regs_offset ||
+				insn->off == (int)arch__reg(arch, arch->pc)->pt_regs_offset;
+
+		array__for_each(reg, arch->arg_regs, arch->nr_arg_regs)
+			is_saved |= insn->off == (int)arch__reg(arch, *reg)->pt_regs_offset;
+		if (insn->src_reg == CONTEXT && !(BPF_CLASS(insn->code) == BPF_LDX && is_saved))
+			return false;
+	}
+	return true;
+}
+
+struct error *program_list__add_entries(struct program_list *list, const struct bpf_env *env)
+{
+	size_t count = 0;
+
+	array__for_each(hook, env->job->layout.hooks, env->job->layout.nr_hooks) {
+		SCOPED(newcomer) struct newcomer newcomer = {};
+
+		if (!hook__is_at_named_entry(hook))
+			continue;
+		TRY(newcomer__init(&newcomer, env, hook));
+		if (!newcomer__fits_ticket(&newcomer) ||
+		    !code__reads_only_arguments(&newcomer.code, hook->binary->arch))
+			continue;
+		newcomer.kind = PROGRAM_ENTRIES;
+		TRY(program_list__add(list, &newcomer));
+		count++;
+	}
+	if (count < MIN_LINKED_ENTRIES)
+		program_list__cleanup(list);
 	return NULL;
 }
 
-struct error *program_list__load(struct program_list *list, const struct bpf_env *env,
-				 bool may_share)
+struct error *program_list__add_rest(struct program_list *list, const struct bpf_env *env,
+				     const struct program_list *others, bool may_share)
 {
-	array__for_each(hook, env->job->layout.hooks, env->job->layout.nr_hooks)
-		TRY(program_list__add(list, env, hook, may_share));
-	vec__for_each(program, list)
-		TRY(program__load(program, env));
+	const struct layout *layout = &env->job->layout;
+	SCOPED(heap) bool *is_taken = calloc(layout->nr_hooks + 1, sizeof(*is_taken));
+
+	TRY_ALLOC(is_taken);
+	vec__for_each(program, others) {
+		vec__for_each(entry, &program->hooks)
+			is_taken[entry->hook - layout->hooks] = true;
+	}
+	array__for_each(hook, layout->hooks, layout->nr_hooks) {
+		SCOPED(newcomer) struct newcomer newcomer = {};
+
+		if (is_taken[hook - layout->hooks])
+			continue;
+		TRY(newcomer__init(&newcomer, env, hook));
+		if (may_share && newcomer__fits_ticket(&newcomer))
+			newcomer.key_mask = program_hook__set_keys(&newcomer.entry, env);
+		TRY(program_list__add(list, &newcomer));
+	}
 	return NULL;
+}
+
+void program__cleanup(struct program *program)
+{
+	vec__for_each(code, &program->codes)
+		assembler__cleanup(code);
+	vec__cleanup(&program->codes);
+	vec__cleanup(&program->hooks);
+	free(TAKE(program->tickets));
+	fd__cleanup(&program->fd);
 }
 
 void program_list__cleanup(struct program_list *list)
 {
-	vec__for_each(program, list) {
-		vec__for_each(entry, &program->hooks)
-			assembler__cleanup(&entry->code);
-		vec__cleanup(&program->hooks);
-		fd__cleanup(&program->fd);
-	}
+	vec__for_each(program, list)
+		program__cleanup(program);
 	vec__cleanup(list);
 }

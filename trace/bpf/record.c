@@ -22,10 +22,10 @@ void compile__count_in_control(struct assembler *as, const struct bpf_env *env, 
 
 void compile__site_number(const struct compiler *compiler, const struct traced_site *site)
 {
-	if (compiler->is_resumed)
-		asm__load(compiler->as, BPF_W, R0, FP, SLOT_SITE);
-	else
-		asm__set(compiler->as, R0, site->number);
+	asm__load(compiler->as, BPF_W, R0, FP, SLOT_SITE);
+	if (site->number != compiler->first_site)
+		asm__op_imm(compiler->as, BPF_ADD, R0,
+			    (int32_t)(site->number - compiler->first_site));
 }
 
 /* The timestamp is taken after the record's place in the ring, so the two nearly always agree. */

@@ -114,7 +114,7 @@ struct error *bpf_env__load_fork_hook(const struct bpf_env *env, int *ret)
 	asm__increment(&as, R8, CONTROL(untracked_tasks));
 	asm__place(&as, &done);
 	asm__exit(&as);
-	return assembler__load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
+	return assembler__load(&as, PROGRAM_RAW_TRACEPOINT, ret);
 }
 
 struct error *bpf_env__load_free_hook(const struct bpf_env *env, int *ret)
@@ -124,5 +124,5 @@ struct error *bpf_env__load_free_hook(const struct bpf_env *env, int *ret)
 	asm__load(&as, BPF_DW, R0, R1, 0);
 	call_on_task(&as, env, BPF_FUNC_map_delete_elem);
 	asm__exit(&as);
-	return assembler__load(&as, BPF_PROG_TYPE_RAW_TRACEPOINT, false, ret);
+	return assembler__load(&as, PROGRAM_RAW_TRACEPOINT, ret);
 }

@@ -50,9 +50,9 @@ static void compile__save_all(struct compiler *compiler)
 }
 
 static void compile__site(struct assembler *as, const struct bpf_env *env,
-			  const struct traced_site *site)
+			  const struct traced_site *site, size_t first_site)
 {
-	struct compiler compiler = { as, env, site->probe, .site = site->site };
+	struct compiler compiler = { as, env, site->probe, site->site, .first_site = first_site };
 	struct label done = {};
 
 	if (site->site->guard)
@@ -71,6 +71,6 @@ static void compile__site(struct assembler *as, const struct bpf_env *env,
 void compile__hook(struct assembler *as, const struct bpf_env *env, const struct hook *hook)
 {
 	array__for_each(site, hook->sites, hook->nr_sites)
-		compile__site(as, env, *site);
+		compile__site(as, env, *site, hook->sites[0]->number);
 	asm__exit(as);
 }

@@ -3,7 +3,7 @@
 
 #include "trace/bpf/record.h"
 
-/* The code expects CONTEXT and SLOT_IDS to be set, and ends in an exit. */
+/* The code expects CONTEXT, SLOT_IDS and SLOT_SITE to be set, and ends in an exit. */
 void compile__hook(struct assembler *as, const struct bpf_env *env, const struct hook *hook);
 /* Filters one hit, and counts or records it. */
 void compile__hit(struct compiler *compiler, const struct traced_site *site);

@@ -75,7 +75,8 @@ void compile__wait(struct compiler *compiler, const struct traced_site *site)
 	asm__op_imm(as, BPF_ADD, R9, 1);
 	asm__store(as, BPF_W, FP, SLOT_DEPTH, R9);
 	set_key_depth(as);
-	asm__store_imm(as, BPF_DW, FP, SLOT_WORD, (int32_t)site->number);
+	compile__site_number(compiler, site);
+	asm__store(as, BPF_DW, FP, SLOT_WORD, R0);
 	update(as, env->waiting_fd, &full);
 	asm__store_imm(as, BPF_W, FP, SLOT_KEY + KEY(depth), 0);
 	asm__store(as, BPF_W, FP, SLOT_WORD + STATE(depth), R9);
@@ -170,6 +171,7 @@ void compile__resume(struct assembler *as, const struct bpf_env *env, uint32_t c
 		site++;
 	compiler.probe = site->probe;
 	compiler.site = site->site;
+	compiler.first_site = site->number;
 	asm__load(as, BPF_DW, CONTEXT, R2, 0);
 	copy_slot(as, BPF_DW, SLOT_IDS);
 	copy_slot(as, BPF_DW, SLOT_BIAS);

@@ -5,6 +5,7 @@
 #include "lib/path.h"
 #include "trace/events/lease.h"
 #include "trace/kernel/advice.h"
+#include "trace/kernel/chore.h"
 #include "trace/kernel/perf-event.h"
 
 #define MAX_FORCED_NUMBER 10000
@@ -76,6 +77,7 @@ static struct error *install__name_events(struct install *install, bool force)
 struct error *install__prepare(struct install *install, const struct plan *plan, bool force,
 			       const struct reporter *reporter)
 {
+	install->reporter = reporter;
 	TRY(tracefs__check_access());
 	TRY(running_files__open(&install->files, plan, reporter));
 	TRY(lease__lock_events(&install->lock_fd));
@@ -102,12 +104,13 @@ static struct error *vet_uprobes(const struct tracefs_event *event)
 			   event->name);
 }
 
-static struct error *define_event(const struct tracefs_event *event, int cancel_fd, bool *exists)
+static struct error *define_event(const struct tracefs_event *event, struct chore *chore,
+				  bool *exists)
 {
 	SCOPED(strbuf) struct strbuf line = {};
 
 	array__for_each(site, event->sites, event->nr_sites) {
-		TRY(check_cancelled(cancel_fd));
+		TRY(chore__step(chore));
 		strbuf__truncate(&line, 0);
 		tracefs_site__format(*site, event->group, event->name, &line);
 		TRY(strbuf__check(&line));
@@ -137,9 +140,15 @@ static struct error *install__undo_first(const struct install *install, size_t c
 
 struct error *install__commit(const struct install *install, int cancel_fd)
 {
+	SCOPED(chore) struct chore chore = {};
+	size_t nr_sites = 0;
+
+	array__for_each(event, install->tracefs->events, install->tracefs->nr_events)
+		nr_sites += event->nr_sites;
+	chore = chore__placing(install->reporter, nr_sites, 0, cancel_fd);
 	for (size_t i = 0; i < install->tracefs->nr_events; i++) {
 		bool exists = false;
-		struct error *err = define_event(&install->tracefs->events[i], cancel_fd, &exists);
+		struct error *err = define_event(&install->tracefs->events[i], &chore, &exists);
 
 		if (err)
 			return install__undo_first(install, i + exists, err);

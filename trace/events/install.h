@@ -7,6 +7,7 @@
 
 /* An install that has been checked and named, and can now be made. */
 struct install {
+	const struct reporter *reporter;
 	struct plan *plan; /* with the names that it gets */
 	struct tracefs_plan *tracefs;
 	struct running_files files;

@@ -7,6 +7,7 @@
 #include "probe/emit/tracefs/tracefs.h"
 #include "probe/site/naming.h"
 #include "trace/events/lease.h"
+#include "trace/kernel/tracefs.h"
 
 /* "PATH:0xOFFSET[(0xSEMAPHORE)]" */
 static void parse_uprobe_place(char *place, struct installed_site *site)
@@ -61,6 +62,7 @@ static struct error *installed__parse_line(struct installed *installed, const ch
 	if (!place)
 		return NULL;
 	site.args = rest ?: "";
+	TRY_ALLOC(site.place = arena__strdup(&installed->arena, place));
 	if (is_user)
 		parse_uprobe_place(place, &site);
 	else
@@ -176,4 +178,20 @@ struct error *installed__select(const struct installed *installed,
 			TRY(vec__push(selection, event));
 	}
 	return NULL;
+}
+
+struct error *installed_event__remove(const struct installed_event *event, struct chore *chore)
+{
+	/* The first site holds the event's fields, so it goes last, and with whatever is left. */
+	for (size_t i = event->is_user ? 0 : event->sites.len; i--;) {
+		const char *place = event->sites.items[i].place;
+		SCOPED(strbuf) struct strbuf site = {};
+
+		TRY(chore__step(chore));
+		strbuf__printf(&site, "%s %s", event->name, place);
+		if (strcmp(place, event->sites.items->place) != 0)
+			error__delete(strbuf__check(&site) ?:
+					      tracefs__undefine(false, event->group, site.text));
+	}
+	return tracefs__undefine(event->is_user, event->group, event->name);
 }

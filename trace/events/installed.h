@@ -3,9 +3,11 @@
 
 #include "lib/strbuf.h"
 #include "lib/vec.h"
+#include "trace/kernel/chore.h"
 
 struct installed_site {
 	const char *definition; /* the whole line */
+	const char *place;	/* its second word */
 	const char *module;	/* or NULL */
 	const char *base;	/* a uprobe's path, or a kprobe's symbol; NULL for a raw address */
 	uint64_t offset;	/* from the base */
@@ -19,6 +21,9 @@ struct installed_event {
 	bool is_return;
 	VEC(struct installed_site) sites;
 };
+
+/* Removes its kprobes singly, so that @chore can count them. */
+struct error *installed_event__remove(const struct installed_event *event, struct chore *chore);
 
 struct installed {
 	VEC(struct installed_event) events;

@@ -48,9 +48,11 @@ bool lease__is_name(const char *name)
 }
 
 /* The instances go first: that disables the events, which can then be removed. */
-static struct error *remove_run(const char *name)
+static struct error *remove_run(const char *name, const struct reporter *reporter)
 {
 	SCOPED(installed) struct installed installed = {};
+	SCOPED(chore) struct chore chore = {};
+	size_t nr_kprobes = 0;
 	char second[64];
 
 	snprintf(second, sizeof(second), "%s" LEASE_SECOND_INSTANCE, name);
@@ -60,8 +62,12 @@ static struct error *remove_run(const char *name)
 		TRY(tracefs__remove_instance(name));
 	TRY(installed__read(&installed));
 	vec__for_each(event, &installed.events)
+		if (!event->is_user && !strcmp(event->group, name))
+			nr_kprobes += event->sites.len;
+	chore = chore__removing(reporter, nr_kprobes);
+	vec__for_each(event, &installed.events)
 		if (!strcmp(event->group, name))
-			TRY(tracefs__undefine(event->is_user, name, event->name));
+			TRY(installed_event__remove(event, &chore));
 	return NULL;
 }
 
@@ -84,7 +90,7 @@ static _Noreturn void lease__stand_by(const struct lease *lease, int run_fd)
 		continue;
 	/* The kernel lets go of a BPF link's event only after a while. */
 	for (int i = 0; i < JANITOR_TRIES; i++) {
-		SCOPED(error) struct error *err = remove_run(lease->name);
+		SCOPED(error) struct error *err = remove_run(lease->name, NULL);
 
 		if (!err)
 			break;
@@ -117,7 +123,7 @@ void lease__release(struct lease *lease, const struct reporter *reporter)
 
 	if (!*lease->name)
 		return;
-	err = remove_run(lease->name);
+	err = remove_run(lease->name, reporter);
 	if (err)
 		reporter__note(reporter,
 			       "%s; the next 'dwprobe trace' or 'dwprobe del' tries again",
@@ -150,7 +156,7 @@ static bool sweep_run(const char *name, const struct reporter *reporter)
 	/* Locked, or it ended by itself since it was listed. */
 	if (err || !(tracefs__exists("instances/%s", name) || tracefs__exists("events/%s", name)))
 		return false;
-	err = remove_run(name);
+	err = remove_run(name, reporter);
 	if (err)
 		reporter__note(reporter, "cannot clean up after a run that was killed: %s",
 			       err->message);

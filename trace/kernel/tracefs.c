@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <tracefs.h>
 
@@ -220,11 +219,4 @@ struct error *tracefs__add_kprobe_misses(const char *prefix, uint64_t *sum)
 		if (starts_with(row + strspn(row, " "), prefix) && strrchr(row, ' '))
 			*sum += strtoull(strrchr(row, ' '), NULL, 10);
 	return NULL;
-}
-
-struct error *check_cancelled(int cancel_fd)
-{
-	struct pollfd cancel = { .fd = cancel_fd, .events = POLLIN };
-
-	return poll(&cancel, 1, 0) > 0 ? error__system(ECANCELED, "placing the probes") : NULL;
 }

@@ -36,6 +36,3 @@ struct error *tracefs__read_format(struct tep_handle *parser, const char *group,
 struct error *tracefs__event_id(const char *group, const char *name, uint64_t *ret);
 /* Adds to *sum the misses of the kprobe events whose names start with @prefix. */
 struct error *tracefs__add_kprobe_misses(const char *prefix, uint64_t *sum);
-
-/* Placing many probes is slow. This gives an error once @cancel_fd is readable. */
-struct error *check_cancelled(int cancel_fd);

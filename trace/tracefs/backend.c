@@ -214,6 +214,7 @@ static struct error *tracefs_tracer__open_instance(struct tracefs_tracer *tracer
 static struct error *attach(struct backend *backend, int cancel_fd)
 {
 	struct tracefs_tracer *tracer = tracefs_tracer__of(backend);
+	SCOPED(chore) struct chore chore = trace_job__start_placing(tracer->job, 0, cancel_fd);
 	bool perf_may_drop;
 	size_t largest_record;
 
@@ -225,7 +226,7 @@ static struct error *attach(struct backend *backend, int cancel_fd)
 		TRY(tracefs_tracer__open_instance(tracer, largest_record));
 	perf_may_drop = tracefs_tracer__largest_record(tracer, true) > SAFE_PERF_RECORD_SIZE;
 	array__for_each(fields, tracer->hooks, tracer->job->layout.nr_hooks) {
-		TRY(check_cancelled(cancel_fd));
+		TRY(chore__step(&chore));
 		TRY(tracefs_events__define(&tracer->events, tracer->job, fields,
 					   tracefs_tracer__confines(tracer, fields) ?
 						   perf_may_drop :
