@@ -15,6 +15,9 @@ struct scope {
 	size_t nr_ranges;
 	struct scope **children; /* after scope__expand() */
 	size_t nr_children;
+	struct variable *variables; /* once they are asked for */
+	size_t nr_variables;
+	struct child_map *map; /* once one of many children is looked for */
 };
 
 /* One concrete copy of a function. */
@@ -85,6 +88,21 @@ void instance__peek_lines(struct instance *instance, uint32_t *call_line, uint32
 
 struct error *scope__read_ranges(struct scope *scope);
 struct error *scope__expand(struct scope *scope);
+
+struct scope_selection {
+	struct scope **items;
+	size_t len;
+	VEC(struct scope *) own;
+};
+
+static inline void scope_selection__cleanup(struct scope_selection *selection)
+{
+	vec__cleanup(&selection->own);
+}
+
+/* In order, at least the children that touch @addr, and those without ranges that hold anything. */
+struct error *scope__children_near(struct scope *scope, struct elf_addr addr,
+				   struct scope_selection *ret);
 bool scope__contains(const struct scope *scope, struct elf_addr addr);
 /* Also true at the end of a range, where a statement without instructions may lie. */
 bool scope__touches(const struct scope *scope, struct elf_addr addr);

@@ -91,7 +91,7 @@ static struct error *collection__gather(struct collection collection, Dwarf_Die 
 }
 
 /* A concrete scope leaves out what was optimized away, so its origin completes and orders it. */
-static struct error *scope__variables(struct scope *scope, struct variable_list *list)
+static struct error *scope__read_variables(struct scope *scope, struct variable_list *list)
 {
 	SCOPED(vec) struct variable_list concrete = {};
 	Dwarf_Die origin = die_origin(&scope->die);
@@ -109,6 +109,21 @@ static struct error *scope__variables(struct scope *scope, struct variable_list 
 			 dwarf_hasattr(&variable->die, DW_AT_const_value))
 			*abstract = *variable;
 	}
+	return NULL;
+}
+
+/* They are kept, since to find them is to pass each of the scope's inlined calls. */
+static struct error *scope__variables(struct scope *scope, struct variable_list *list)
+{
+	SCOPED(vec) struct variable_list read = {};
+
+	if (!scope->variables) {
+		TRY(scope__read_variables(scope, &read));
+		TRY_ALLOC(scope->variables = arena__copy_vec(scope->instance->arena, &read));
+		scope->nr_variables = read.len;
+	}
+	array__for_each(variable, scope->variables, scope->nr_variables)
+		TRY(vec__push(list, *variable));
 	return NULL;
 }
 
@@ -145,6 +160,7 @@ static bool variable__is_declared_by(const struct variable *variable, uint32_t l
 static struct error *scope__add_visible(struct scope *scope, const struct lexical_position *point,
 					bool is_certain, struct variable_list *list)
 {
+	SCOPED(scope_selection) struct scope_selection near = {};
 	SCOPED(vec) struct variable_list own = {};
 
 	TRY(scope__variables(scope, &own));
@@ -160,8 +176,8 @@ static struct error *scope__add_visible(struct scope *scope, const struct lexica
 		else
 			outer->is_ambiguous = true;
 	}
-	TRY(scope__expand(scope));
-	array__for_each(slot, scope->children, scope->nr_children) {
+	TRY(scope__children_near(scope, point->addr, &near));
+	array__for_each(slot, near.items, near.len) {
 		struct scope *block = *slot;
 
 		if (block->instance != scope->instance)

@@ -126,6 +126,7 @@ struct error *code__new(struct dso *dso, struct elf_addr entry, const struct add
 
 		TRY_ALLOC(builder.code = calloc(1, sizeof(*builder.code)));
 		*builder.code = (struct code){ .dso = dso, .entry = entry };
+		TRY_ALLOC(builder.code->memory = calloc(1, sizeof(*builder.code->memory)));
 		vec__for_each(part, &parts)
 			TRY(vec__push(&builder.ranges, *part));
 		TRY(build(&builder));
@@ -188,6 +189,11 @@ void code__delete(struct code *code)
 {
 	if (!code)
 		return;
+	if (code->memory) {
+		hashmap__cleanup(&code->memory->writers);
+		arena__cleanup(&code->memory->arena);
+	}
+	free(code->memory);
 	free(code->insns);
 	free(code->blocks);
 	free(code->edges);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "dso/dso.h"
+#include "lib/arena.h"
+#include "lib/hashmap.h"
 
 enum edge_kind {
 	EDGE_NEXT,	/* falls through */
@@ -38,6 +40,12 @@ struct block {
 	bool is_padding; /* unreachable nops or traps; has no successors */
 };
 
+/* What has been worked out about a function, and is kept for the next question. */
+struct code_memory {
+	struct hashmap writers; /* see code__find_writers() */
+	struct arena arena;
+};
+
 struct code {
 	struct dso *dso;
 	struct elf_addr entry;
@@ -49,6 +57,7 @@ struct code {
 	uint32_t entry_block;
 	/* NULL if every edge is known; otherwise why not, such as "an indirect jump at 0x1234". */
 	const char *incomplete;
+	struct code_memory *memory;
 };
 
 /* @ranges are all the parts of the function, in any order. */

@@ -46,6 +46,44 @@ static uint32_t dominators__common(const struct dominators *dominators, uint32_t
 	return a;
 }
 
+/* A block comes after its dominators in @sorted. */
+static void dominators__number_tree(struct dominators *dominators, const uint32_t *sorted,
+				    size_t count)
+{
+	uint32_t *size = dominators->tree_size, *place = dominators->tree_order;
+
+	/* Each block first notes how much of its parent's row its later siblings take. */
+	for (size_t i = count; i-- > 1;) {
+		place[sorted[i]] = size[dominators->parent[sorted[i]]];
+		size[dominators->parent[sorted[i]]] += ++size[sorted[i]];
+	}
+	size[*sorted]++;
+	for (size_t i = 1; i < count; i++)
+		place[sorted[i]] += place[dominators->parent[sorted[i]]] + 1;
+}
+
+static struct error *dominators__find_earliest(struct dominators *dominators,
+					       const struct code *code, const uint32_t *sorted,
+					       size_t count)
+{
+	SCOPED(vec) VEC(uint32_t) pending = {};
+
+	array__for_each(target, sorted, count) {
+		TRY(vec__push(&pending, *target));
+		while (pending.len) {
+			const struct block *block = &code->blocks[pending.items[--pending.len]];
+
+			array__for_each(edge, block->preds, block->nr_preds) {
+				if (dominators->earliest[edge->block] != NO_BLOCK)
+					continue;
+				dominators->earliest[edge->block] = dominators->order[*target];
+				TRY(vec__push(&pending, edge->block));
+			}
+		}
+	}
+	return NULL;
+}
+
 struct error *dominators__init(struct dominators *dominators, const struct code *code,
 			       struct arena *arena)
 {
@@ -53,10 +91,15 @@ struct error *dominators__init(struct dominators *dominators, const struct code 
 	struct dominators own = {
 		.parent = arena__array(arena, uint32_t, code->nr_blocks),
 		.order = arena__array(arena, uint32_t, code->nr_blocks),
+		.earliest = arena__array(arena, uint32_t, code->nr_blocks),
+		.tree_order = arena__array(arena, uint32_t, code->nr_blocks),
+		.tree_size = arena__array(arena, uint32_t, code->nr_blocks),
 	};
 	size_t first;
 
-	TRY_ALLOC(sorted && own.parent && own.order);
+	TRY_ALLOC(sorted && own.parent && own.order && own.earliest && own.tree_order &&
+		  own.tree_size);
+	memset(own.earliest, 0xff, code->nr_blocks * sizeof(*own.earliest));
 	memset(own.parent, 0xff, code->nr_blocks * sizeof(*own.parent));
 	memset(own.order, 0xff, code->nr_blocks * sizeof(*own.order));
 	TRY(code__reverse_post_order(code, own.order, sorted, &first));
@@ -78,6 +121,8 @@ struct error *dominators__init(struct dominators *dominators, const struct code 
 			own.parent[sorted[i]] = parent;
 		}
 	}
+	dominators__number_tree(&own, sorted + first, code->nr_blocks - first);
+	TRY(dominators__find_earliest(&own, code, sorted + first, code->nr_blocks - first));
 	*dominators = own;
 	return NULL;
 }
@@ -86,9 +131,16 @@ bool dominators__dominate(const struct dominators *dominators, uint32_t above, u
 {
 	if (dominators->parent[block] == NO_BLOCK)
 		return above == block;
-	while (dominators->order[block] > dominators->order[above])
-		block = dominators->parent[block];
-	return block == above;
+	return dominators->tree_order[block] - dominators->tree_order[above] <
+	       dominators->tree_size[above];
+}
+
+bool dominators__may_lead(const struct dominators *dominators, const struct insn *from,
+			  const struct insn *to)
+{
+	return (from->block == to->block && from <= to) ||
+	       dominators->order[from->block] == NO_BLOCK ||
+	       dominators->earliest[from->block] <= dominators->order[to->block];
 }
 
 struct error *code__flood(const struct code *code, uint32_t from, bool backwards, bool *marked)

@@ -2,43 +2,93 @@
 
 #include "flow/loops.h"
 
-/* Looks back from before @insn to the start of its block. *@ret is NULL if none writes there. */
-static struct error *block__last_writer(const struct code *code, const struct block *block,
-					const struct insn *insn, unsigned int reg,
-					const struct insn **ret)
+/* A search that has passed fewer instructions is not worth remembering. */
+#define MIN_KEPT_STEPS 32
+#define MAX_KEPT_WRITERS 64
+
+struct search {
+	const struct code *code;
+	unsigned int reg;
+	struct writers *found;
+	size_t nr_steps;
+};
+
+static uint64_t search__key(const struct search *search, const struct insn *insn)
 {
-	for (*ret = NULL; !*ret && insn-- > block__first(code, block);) {
+	return (uint64_t)(insn - search->code->insns) << 8 | search->reg;
+}
+
+/* Takes over the result of an earlier search from @insn, if there was one. */
+static struct error *search__recall(struct search *search, const struct insn *insn, bool *ret)
+{
+	const struct writers *known =
+		hashmap__get(&search->code->memory->writers, search__key(search, insn));
+
+	*ret = known;
+	if (!known)
+		return NULL;
+	search->found->has_entry |= known->has_entry;
+	vec__for_each(writer, known)
+		TRY(vec__push(search->found, *writer));
+	return NULL;
+}
+
+/* Looks back from before @insn to the start of its block. *@ret: the search ends there. */
+static struct error *search__pass_block(struct search *search, const struct block *block,
+					const struct insn *insn, bool *ret)
+{
+	for (*ret = false; !*ret && insn-- > block__first(search->code, block);
+	     search->nr_steps++) {
 		struct insn_effects effects;
 
-		TRY(code__effects(code, insn, &effects));
-		if (effects.regs_written & REG_BIT(reg))
-			*ret = insn;
+		TRY(code__effects(search->code, insn, &effects));
+		*ret = effects.regs_written & REG_BIT(search->reg);
+		TRY(*ret ? vec__push(search->found, insn) : search__recall(search, insn, ret));
 	}
 	return NULL;
+}
+
+static struct error *search__remember(const struct search *search, const struct insn *insn)
+{
+	struct code_memory *memory = search->code->memory;
+	struct writers *kept = arena__copy(&memory->arena, search->found, 1, sizeof(*kept));
+
+	TRY_ALLOC(kept);
+	TRY_ALLOC(kept->items = arena__copy_vec(&memory->arena, search->found));
+	return hashmap__set(&memory->writers, search__key(search, insn), kept);
+}
+
+static int compare_insns(const void *left, const void *right)
+{
+	return COMPARE(*(const struct insn *const *)left, *(const struct insn *const *)right);
 }
 
 struct error *code__find_writers(const struct code *code, const struct insn *insn, unsigned int reg,
 				 struct writers *ret)
 {
-	SCOPED(heap) bool *is_seen = calloc(code->nr_blocks, sizeof(*is_seen));
 	const struct block *block = code__block_of(code, insn);
+	struct search search = { code, reg, .found = ret };
 	SCOPED(vec) VEC(uint32_t) pending = {};
+	SCOPED(hashmap) struct hashmap seen = {};
+	bool is_done;
 
-	TRY_ALLOC(is_seen);
-	for (;; insn = block__last(code, block) + 1) {
-		const struct insn *writer;
-
-		TRY(block__last_writer(code, block, insn, reg, &writer));
-		if (writer)
-			TRY(vec__push(ret, writer));
-		ret->has_entry |= !writer && block == &code->blocks[code->entry_block];
-		array__for_each(edge, block->preds, writer ? 0 : block->nr_preds) {
-			if (!is_seen[edge->block])
-				TRY(vec__push(&pending, edge->block));
-			is_seen[edge->block] = true;
+	TRY(search__recall(&search, insn, &is_done));
+	if (is_done)
+		return NULL;
+	for (const struct insn *end = insn;; end = block__last(code, block) + 1) {
+		TRY(search__pass_block(&search, block, end, &is_done));
+		ret->has_entry |= !is_done && block == &code->blocks[code->entry_block];
+		array__for_each(edge, block->preds, is_done ? 0 : block->nr_preds) {
+			if (!hashmap__get(&seen, edge->block))
+				TRY(hashmap__set(&seen, edge->block, ret) ?:
+					    vec__push(&pending, edge->block));
 		}
 		if (!pending.len)
-			return NULL;
+			break;
 		block = &code->blocks[pending.items[--pending.len]];
 	}
+	vec__sort_unique(ret, compare_insns);
+	return search.nr_steps < MIN_KEPT_STEPS || ret->len > MAX_KEPT_WRITERS ?
+		       NULL :
+		       search__remember(&search, insn);
 }

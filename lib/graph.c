@@ -35,6 +35,11 @@ bool node_list__has(const struct node_list *list, uint32_t node)
 	return false;
 }
 
+int compare_nodes(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
 static struct error *graph__cycles_around(struct graph *graph, uint32_t start, uint32_t avoided,
 					  bool *ret)
 {

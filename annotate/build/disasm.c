@@ -4,7 +4,9 @@
 #include "annotate/build/builder.h"
 #include "dso/symbols/pointers.h"
 #include "flow/callee.h"
+#include "lib/graph.h"
 #include "lib/path.h"
+#include "lib/search.h"
 #include "probe/safety/safety.h"
 
 /* How many of the caller's instructions are shown on each side of inlined code. */
@@ -15,20 +17,16 @@ struct disassembler {
 	struct annotation_copy *copy;
 	const struct code *code;
 	struct dso *dso;
-	/* For each of the body's instructions. */
-	struct slot {
-		struct instance *instance;
-		struct disasm_line *line;
-		bool is_own, is_shown;
-	} * slots;
-	struct symbol symbol;	    /* of the latest instruction */
-	struct elf_addr part_start; /* of the unbroken code that holds it */
+	struct node_list shown; /* the numbers of the instructions, in their order */
+	size_t first_shown;	/* the one of them that is listed first */
+	size_t entry_part;	/* the number of its first instruction */
+	struct symbol symbol;	/* of the latest instruction */
 	const char *symbol_name, *spec_name;
 };
 
 static void disassembler__cleanup(struct disassembler *d)
 {
-	free(d->slots);
+	vec__cleanup(&d->shown);
 }
 
 /* An import has no size, but code refers to its members too. */
@@ -221,6 +219,22 @@ static struct error *builder__spec_name(struct builder *builder, const struct sy
 	return hashmap__set(&builder->spec_names, symbol->addr.v, (void *)*ret);
 }
 
+/* That of the unbroken code which holds the instruction of the latest line. */
+static struct elf_addr disassembler__part_start(const struct disassembler *d,
+						const struct insn *insn)
+{
+	const struct disasm_line *previous =
+		&d->copy->insns[d->copy->nr_insns - 1] - (d->copy->nr_insns > 1);
+
+	for (; insn > d->code->insns && insn != &d->code->insns[d->entry_part] &&
+	       insn[-1].addr.v + insn[-1].size == insn->addr.v;
+	     insn--) {
+		if (previous->insn.addr.v == insn[-1].addr.v && !previous->symbol)
+			return (struct elf_addr){ previous->insn.addr.v - previous->symbol_offset };
+	}
+	return insn->addr;
+}
+
 static struct error *disassembler__set_spec(struct disassembler *d, const struct insn *insn,
 					    struct disasm_line *line)
 {
@@ -232,7 +246,8 @@ static struct error *disassembler__set_spec(struct disassembler *d, const struct
 		TRY(builder__spec_name(d->builder, &d->symbol, &d->spec_name));
 	}
 	line->symbol = d->symbol_name;
-	line->symbol_offset = insn->addr.v - (line->symbol ? d->symbol.addr : d->part_start).v;
+	line->symbol_offset = insn->addr.v -
+			      (line->symbol ? d->symbol.addr : disassembler__part_start(d, insn)).v;
 	TRY(safety__check(d->code, insn, &line->line.refusal));
 	if (line->line.refusal)
 		return NULL;
@@ -261,23 +276,19 @@ static struct error *disassembler__add(struct disassembler *d, size_t index)
 {
 	const struct insn *insn = &d->code->insns[index];
 	const struct block *block = code__block_of(d->code, insn);
-	struct slot *slot = &d->slots[index];
-	struct disasm_line *line;
+	struct disasm_line *line = &d->copy->insns[d->copy->nr_insns++];
 
-	if (!index || !d->part_start.v || insn[-1].addr.v + insn[-1].size != insn->addr.v)
-		d->part_start = insn->addr;
-	if (!slot->is_shown)
-		return NULL;
-	line = slot->line = &d->copy->insns[d->copy->nr_insns++];
 	*line = (struct disasm_line){
 		.line = { .kind = LINE_INSN, .copy = d->copy, .nr_insns = 1 },
 		.insn = *insn,
-		.instance = slot->instance,
 		.starts_block = block->first == index,
 		.leaves = block->exit == EXIT_RETURN && insn == block__last(d->code, block),
 		.is_padding = block->is_padding,
-		.is_context = !slot->is_own,
+		.is_context = d->copy->is_inlined &&
+			      !scope__contains(&d->copy->instance->scope, insn->addr),
 	};
+	if (d->copy->instance)
+		TRY(instance__at(d->copy->body->instance, insn->addr, &line->instance));
 	array__for_each(edge, block->preds, line->starts_block ? block->nr_preds : 0)
 		line->nr_jumps_here += edge->kind != EDGE_NEXT;
 	TRY(disassembler__set_spec(d, insn, line));
@@ -285,12 +296,16 @@ static struct error *disassembler__add(struct disassembler *d, size_t index)
 	return disassembler__set_text(d, line);
 }
 
-static void disassembler__show_around(struct disassembler *d, size_t index)
+static struct error *disassembler__show(struct disassembler *d, struct addr_range range)
 {
-	size_t end = MIN(index + CONTEXT + 1, d->code->nr_insns);
+	const struct code *code = d->code;
+	size_t first = PARTITION_POINT(i, code->nr_insns, code->insns[i].addr.v < range.start.v);
+	size_t end = PARTITION_POINT(i, code->nr_insns, code->insns[i].addr.v < range.end.v);
 
-	for (size_t i = index - MIN(index, CONTEXT); i < end; i++)
-		d->slots[i].is_shown = true;
+	for (size_t i = first - MIN(first, CONTEXT);
+	     first < end && i < MIN(end + CONTEXT, code->nr_insns); i++)
+		TRY(vec__push(&d->shown, i));
+	return NULL;
 }
 
 static struct error *disassembler__choose(struct disassembler *d)
@@ -298,21 +313,28 @@ static struct error *disassembler__choose(struct disassembler *d)
 	const struct annotation_copy *copy = d->copy;
 	const struct insn *entry = code__insn_at(d->code, copy->entry);
 
-	for (size_t i = 0; i < d->code->nr_insns; i++) {
-		d->slots[i].is_own = !copy->is_inlined || scope__contains(&copy->instance->scope,
-									  d->code->insns[i].addr);
-		if (d->slots[i].is_own)
-			disassembler__show_around(d, i);
-	}
+	if (!copy->is_inlined)
+		return disassembler__show(d, (struct addr_range){ .end = { UINT64_MAX } });
+	array__for_each(range, copy->instance->scope.ranges, copy->instance->scope.nr_ranges)
+		TRY(disassembler__show(d, *range));
 	/* A copy may have an entry, but no instruction. */
 	if (entry)
-		disassembler__show_around(d, entry - d->code->insns);
-	for (size_t i = 0; copy->instance && i < d->code->nr_insns; i++) {
-		if (d->slots[i].is_shown)
-			TRY(instance__at(copy->body->instance, d->code->insns[i].addr,
-					 &d->slots[i].instance));
-	}
+		TRY(disassembler__show(d,
+				       (struct addr_range){ entry->addr, { entry->addr.v + 1 } }));
+	vec__sort_unique(&d->shown, compare_nodes);
 	return NULL;
+}
+
+/* NULL if it is not shown. */
+static struct disasm_line *disassembler__line_of(const struct disassembler *d,
+						 const struct insn *insn)
+{
+	size_t number = insn - d->code->insns, count = d->shown.len;
+	size_t at = PARTITION_POINT(i, count, d->shown.items[i] < number);
+
+	return at < count && d->shown.items[at] == number ?
+		       &d->copy->insns[(at + count - d->first_shown) % count] :
+		       NULL;
 }
 
 /* Compilers put cold parts at lower addresses, but they are read last. */
@@ -338,7 +360,7 @@ static struct error *disassembler__link(struct disassembler *d)
 		*pointers = line;
 		line->line.insns = pointers++;
 		if (target && (line->insn.flow == FLOW_JUMP || line->insn.flow == FLOW_BRANCH))
-			line->jump = d->slots[target - d->code->insns].line;
+			line->jump = disassembler__line_of(d, target);
 	}
 	return NULL;
 }
@@ -347,21 +369,18 @@ struct error *builder__disassemble(struct builder *builder, struct annotation_co
 {
 	SCOPED(disassembler)
 	struct disassembler d = { .builder = builder, .copy = copy, .dso = builder->image->dso };
-	size_t nr_shown = 0, first;
 	struct symbol symbol;
 
 	TRY(body__decode(copy->body));
 	TRY(body__read_lines(copy->body));
 	d.code = copy->body->code;
-	TRY_ALLOC(d.slots = calloc(d.code->nr_insns ?: 1, sizeof(*d.slots)));
 	TRY(disassembler__choose(&d));
-	array__for_each(slot, d.slots, d.code->nr_insns)
-		nr_shown += slot->is_shown;
-	TRY_ALLOC(copy->insns = arena__array(builder->arena, struct disasm_line, nr_shown));
+	TRY_ALLOC(copy->insns = arena__array(builder->arena, struct disasm_line, d.shown.len));
 	TRY(dso__symbol_at(d.dso, d.code->entry, &symbol));
-	first = code__first_of_entry_part(
+	d.entry_part = code__first_of_entry_part(
 		d.code, (struct addr_range){ symbol.addr, { symbol.addr.v + symbol.size } });
-	for (size_t i = 0; i < d.code->nr_insns; i++)
-		TRY(disassembler__add(&d, (first + i) % d.code->nr_insns));
+	d.first_shown = PARTITION_POINT(i, d.shown.len, d.shown.items[i] < d.entry_part);
+	for (size_t i = 0; i < d.shown.len; i++)
+		TRY(disassembler__add(&d, d.shown.items[(d.first_shown + i) % d.shown.len]));
 	return disassembler__link(&d);
 }

@@ -10,7 +10,9 @@ struct landing {
 
 struct span_of_block {
 	uint32_t number;
-	uint32_t head, tail;	  /* its stations; those of its edges come just before the head */
+	uint32_t head, tail; /* its stations; those of its edges come just before the head */
+	bool lacks_start,
+		lacks_end;	  /* of a long block, only the part around the copy is surveyed */
 	struct landing *landings; /* for each of its preds; NULL if all pass every row */
 };
 
@@ -25,7 +27,7 @@ static inline bool station__is_ours(const struct station *station)
 /* landing.c */
 struct error *survey__find_landings(struct survey *survey, struct span_of_block *block);
 
-/* by-source.c */
+/* reading.c and ways.c */
 
 /* What it costs to pass a statement unseen. */
 enum {

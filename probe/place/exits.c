@@ -156,10 +156,48 @@ static struct error *extent__add_edges(const struct extent *extent, const struct
 	return NULL;
 }
 
+/* The exit that follows an instruction of the copy, unless an edge leads on from there. */
+static struct error *extent__add_exit_after(const struct extent *extent, const struct insn *insn,
+					    struct place_list *list)
+{
+	const struct block *block = code__block_of(extent->code, insn);
+	enum refusal refusal;
+	struct place place;
+
+	if (insn == block__last(extent->code, block))
+		return exits__add_last(extent->body, extent->instance, block, false, list);
+	if (!extent__is_left(extent, insn, insn + 1))
+		return NULL;
+	TRY(extent__init_exit(extent, &place, insn + 1, insn));
+	TRY(place__find_refusal(&place, &refusal));
+	return refusal ? extent__add_early_exit(extent, insn, list) : vec__push(list, place);
+}
+
+/* Where a call may end, in order: 2N is the edges into instruction N, and 2N + 1 is just after it.
+ */
+static struct error *extent__list_ends(const struct extent *extent, struct node_list *ends)
+{
+	const struct code *code = extent->code;
+
+	vec__for_each(number, &extent->ahead) {
+		const struct insn *insn = &code->insns[*number];
+		const struct block *block = code__block_of(code, insn);
+
+		if (!extent__holds(extent, insn))
+			continue;
+		TRY(vec__push(ends, 2 * *number + 1));
+		array__for_each(edge, block->succs,
+				insn == block__last(code, block) ? block->nr_succs : 0)
+			TRY(vec__push(ends, 2 * code->blocks[edge->block].first));
+	}
+	vec__sort_unique(ends, compare_nodes);
+	return NULL;
+}
+
 static struct error *extent__add_exits(const struct extent *extent, struct place_list *list)
 {
 	const struct code *code = extent->code;
-	enum refusal refusal;
+	SCOPED(vec) struct node_list ends = {};
 	struct place place;
 
 	/* A call that has no instruction to itself is over as soon as it starts. */
@@ -172,18 +210,12 @@ static struct error *extent__add_exits(const struct extent *extent, struct place
 			place.caveat = SHARED_CODE_CAVEAT;
 		TRY(vec__push(list, place));
 	}
-	array__for_each(block, code->blocks, code->nr_blocks) {
-		TRY(extent__add_edges(extent, block, list));
-		array__for_each(insn, block__first(code, block), block->nr_insns - 1) {
-			if (!extent__is_left(extent, insn, insn + 1))
-				continue;
-			TRY(extent__init_exit(extent, &place, insn + 1, insn));
-			TRY(place__find_refusal(&place, &refusal));
-			TRY(refusal ? extent__add_early_exit(extent, insn, list) :
-				      vec__push(list, place));
-		}
-		if (extent__holds(extent, block__last(code, block)))
-			TRY(exits__add_last(extent->body, extent->instance, block, false, list));
+	TRY(extent__list_ends(extent, &ends));
+	vec__for_each(end, &ends) {
+		const struct insn *insn = &code->insns[*end / 2];
+
+		TRY(*end % 2 ? extent__add_exit_after(extent, insn, list) :
+			       extent__add_edges(extent, code__block_of(code, insn), list));
 	}
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "probe/place/extent.h"
 
+#include "lib/search.h"
 #include "probe/place/entries.h"
 
 enum {
@@ -18,6 +19,7 @@ void extent__cleanup(struct extent *extent)
 {
 	free(extent->flags);
 	vec__cleanup(&extent->entries);
+	vec__cleanup(&extent->ahead);
 }
 
 static uint8_t *extent__flags(const struct extent *extent, const struct insn *insn)
@@ -60,13 +62,28 @@ bool extent__is_left(const struct extent *extent, const struct insn *from, const
 	       (!extent__holds(extent, to) || extent__is_entered(extent, from, to));
 }
 
+/* The other flags mean something only together with IS_AHEAD, which keeps them near the copy. */
 static struct error *extent__mark(struct extent *extent, const struct insn *insn, uint8_t flag,
 				  struct insn_stack *pending)
 {
-	if (*extent__flags(extent, insn) & flag)
+	uint8_t *flags = extent__flags(extent, insn);
+
+	if (*flags & flag || !((*flags | flag) & IS_AHEAD))
 		return NULL;
-	*extent__flags(extent, insn) |= flag;
+	*flags |= flag;
+	if (flag == IS_AHEAD)
+		TRY(vec__push(&extent->ahead, insn - extent->code->insns));
 	return vec__push(pending, insn);
+}
+
+/* Code of the copy that was moved up would otherwise draw in all that comes before it. */
+static bool extent__precedes_calls(const struct extent *extent, const struct insn *insn)
+{
+	vec__for_each(entry, &extent->entries) {
+		if (dominators__may_lead(&extent->body->dominators, entry__target(entry), insn))
+			return false;
+	}
+	return extent->body->dominators.parent[insn->block] != NO_BLOCK;
 }
 
 /* Spreads @flag from the pending instructions, but never across an entry. */
@@ -81,6 +98,8 @@ static struct error *extent__spread(struct extent *extent, uint8_t flag, struct 
 		bool at_end = insn == (backwards ? block__first : block__last)(code, block);
 		size_t nr_next = !at_end ? 1 : backwards ? block->nr_preds : block->nr_succs;
 
+		if (backwards && extent__precedes_calls(extent, insn))
+			continue;
 		for (size_t i = 0; i < nr_next; i++) {
 			const struct insn *next;
 
@@ -98,25 +117,46 @@ static struct error *extent__spread(struct extent *extent, uint8_t flag, struct 
 	return NULL;
 }
 
+static struct error *extent__find_ahead(struct extent *extent)
+{
+	const struct scope *scope = &extent->instance->scope;
+	const struct code *code = extent->code;
+	SCOPED(vec) struct insn_stack pending = {};
+
+	array__for_each(range, scope->ranges, scope->nr_ranges) {
+		for (size_t at = PARTITION_POINT(i, code->nr_insns,
+						 code->insns[i].addr.v < range->start.v);
+		     at < code->nr_insns && code->insns[at].addr.v < range->end.v; at++) {
+			if (!code->insns[at].is_nop)
+				TRY(extent__mark(extent, &code->insns[at], IS_AHEAD, &pending));
+		}
+	}
+	TRY(extent__spread(extent, IS_AHEAD, &pending));
+	vec__sort(&extent->ahead, compare_nodes);
+	return NULL;
+}
+
 static struct error *extent__measure_inlined(struct extent *extent)
 {
 	const struct code *code = extent->code;
 	const struct insn *start = block__first(code, &code->blocks[code->entry_block]);
 	SCOPED(vec) struct insn_stack pending = {};
 
-	vec__for_each(entry, &extent->entries) {
+	TRY(body__find_dominators(extent->body));
+	vec__for_each(entry, &extent->entries)
 		*extent__flags(extent, entry__target(entry)) |=
 			entry->edge ? IS_EDGE_ENTRY : IS_ENTRY;
+	TRY(extent__find_ahead(extent));
+	vec__for_each(entry, &extent->entries)
 		TRY(extent__mark(extent, entry__target(entry), IS_RUNNING, &pending));
-	}
 	TRY(extent__spread(extent, IS_RUNNING, &pending));
-	array__for_each(insn, code->insns, code->nr_insns) {
-		if (!insn->is_nop && scope__contains(&extent->instance->scope, insn->addr))
-			TRY(extent__mark(extent, insn, IS_AHEAD, &pending));
+	vec__for_each(number, &extent->ahead) {
+		const struct insn *insn = &code->insns[*number];
+
+		if (insn == start ? !(extent->flags[*number] & IS_ENTRY) :
+				    extent__precedes_calls(extent, insn))
+			TRY(extent__mark(extent, insn, IS_SHARED, &pending));
 	}
-	TRY(extent__spread(extent, IS_AHEAD, &pending));
-	if (!(*extent__flags(extent, start) & IS_ENTRY))
-		TRY(extent__mark(extent, start, IS_SHARED, &pending));
 	return extent__spread(extent, IS_SHARED, &pending);
 }
 

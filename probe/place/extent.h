@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/graph.h"
 #include "probe/place/place.h"
 
 struct extent {
@@ -13,7 +14,9 @@ struct extent {
 	struct place_list entries;
 	enum refusal reason; /* why the copy has no extent; nothing else is valid then */
 	bool is_uncertain;   /* an indirect jump may lead into the copy, or out of it */
-	uint8_t *flags;	     /* for each instruction */
+	struct node_list
+		ahead;	/* of an inlined copy: the instructions that it may hold, in order */
+	uint8_t *flags; /* for each instruction */
 };
 
 struct error *extent__init(struct extent *extent, struct body *body, struct instance *instance);

@@ -23,15 +23,6 @@ static struct error *place__study(const struct place *event, const struct insn *
 	return NULL;
 }
 
-struct error *place__owns(const struct place *event, const struct insn *insn, bool *ret)
-{
-	struct landmark landmark;
-
-	TRY(place__study(event, insn, &landmark));
-	*ret = landmark.is_inside;
-	return NULL;
-}
-
 struct error *place__landmark(const struct place *event, const struct insn *insn,
 			      struct landmark *ret)
 {

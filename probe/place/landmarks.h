@@ -16,8 +16,6 @@ struct landmark {
 	uint64_t target; /* what is called or stored to; 0 if that varies */
 };
 
-/* Whether the instruction belongs to @event's line, or for an entry to its copy. */
-struct error *place__owns(const struct place *event, const struct insn *insn, bool *ret);
 struct error *place__landmark(const struct place *event, const struct insn *insn,
 			      struct landmark *ret);
 bool landmark__repeats(const struct landmark *a, const struct landmark *b);

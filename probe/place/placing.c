@@ -304,7 +304,7 @@ static struct error *proposal__hand_over(struct proposal *proposal, struct surve
 	bool repeats = false;
 
 	if (places->items->is_blurred && !places->items->is_stand_in)
-		TRY(rounds__add(places, &repeats));
+		TRY(rounds__add(places, survey, &repeats));
 	if (repeats)
 		TRY(doubt__add_at(&proposal->doubt, GRADE_UNKNOWN, DOUBT_CHANGED_LOOP,
 				  survey__waypoint(survey, proposal->signs.items[0]),

@@ -145,38 +145,34 @@ static struct error *rounds__follow(struct rounds *rounds, struct step step, boo
 }
 
 /* Most events have no two landmarks that are alike, which spares them the walk. */
-static struct error *place__has_repeats(const struct place *event, bool *ret)
+static struct error *place__has_repeats(const struct place *event, const struct survey *survey,
+					bool *ret)
 {
 	SCOPED(vec) VEC(struct landmark) seen = {};
-	const struct scope *scope = &event->instance->scope;
+	bool is_entry = event->role == ROLE_ENTRY;
+	const uint32_t *nodes;
+	size_t count = survey__on_lines(survey, is_entry ? 0 : event->line,
+					is_entry ? UINT32_MAX : event->line, &nodes);
 
 	*ret = false;
-	array__for_each(range, scope->ranges, scope->nr_ranges) {
-		const struct insn *insn = body__insn(event->body, range->start);
-		const struct code *code = event->body->code;
+	array__for_each(node, nodes, count) {
+		const struct station *station = &survey->stations[*node];
+		struct landmark landmark = {};
 
-		for (; insn && insn < code->insns + code->nr_insns && insn->addr.v < range->end.v;
-		     insn++) {
-			struct landmark landmark;
-			bool is_owned;
-
-			TRY(place__owns(event, insn, &is_owned));
-			if (!is_owned)
-				continue;
-			TRY(place__landmark(event, insn, &landmark));
-			if (!landmark.insn)
-				continue;
-			vec__for_each(earlier, &seen)
-				*ret |= landmark__repeats(earlier, &landmark);
-			if (*ret)
-				return NULL;
-			TRY(vec__push(&seen, landmark));
-		}
+		if (station->kind == STATION_CALL || station->kind == STATION_STORE)
+			TRY(place__landmark(event, station->insn, &landmark));
+		if (!landmark.insn || !landmark.is_inside)
+			continue;
+		vec__for_each(earlier, &seen)
+			*ret |= landmark__repeats(earlier, &landmark);
+		if (*ret)
+			return NULL;
+		TRY(vec__push(&seen, landmark));
 	}
 	return NULL;
 }
 
-struct error *rounds__add(struct place_list *list, bool *repeats)
+struct error *rounds__add(struct place_list *list, const struct survey *survey, bool *repeats)
 {
 	SCOPED(rounds) struct rounds rounds = { .list = list };
 	size_t nr_places = list->len;
@@ -186,7 +182,7 @@ struct error *rounds__add(struct place_list *list, bool *repeats)
 	rounds.event.edge = NULL;
 	rounds.event.guard = GUARD_NONE;
 	rounds.event.reason = REFUSAL_NONE;
-	TRY(place__has_repeats(&rounds.event, &has_repeats));
+	TRY(place__has_repeats(&rounds.event, survey, &has_repeats));
 	if (!has_repeats)
 		return NULL;
 	for (size_t i = 0; i < nr_places; i++)

@@ -27,7 +27,9 @@ struct error *place__find_loops(const struct place *place, struct loop_list *lis
 	uint32_t own = place->insn->block;
 
 	TRY(body__find_dominators(place->body));
-	for (uint32_t number = own; dominators->parent[number] != NO_BLOCK;
+	/* The head of a loop can be reached again. */
+	for (uint32_t number = own; dominators->parent[number] != NO_BLOCK &&
+				    dominators->order[number] >= dominators->earliest[own];
 	     number = dominators->parent[number]) {
 		const struct block *head = &code->blocks[number];
 		SCOPED(heap) bool *follows = NULL;
