@@ -123,6 +123,8 @@ struct error *dominators__init(struct dominators *dominators, const struct code 
 	}
 	dominators__number_tree(&own, sorted + first, code->nr_blocks - first);
 	TRY(dominators__find_earliest(&own, code, sorted + first, code->nr_blocks - first));
+	for (uint32_t i = 0; i < code->nr_blocks; i++)
+		own.may_loop |= !code->blocks[i].is_padding && dominators__may_repeat(&own, i);
 	*dominators = own;
 	return NULL;
 }

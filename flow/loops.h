@@ -12,12 +12,19 @@ struct dominators {
 	uint32_t *earliest; /* the lowest order of a block that one or more edges lead to */
 	/* In an order of the tree, a block and those that it dominates are in a row. */
 	uint32_t *tree_order, *tree_size;
+	bool may_loop; /* some block may */
 };
 
 struct error *dominators__init(struct dominators *dominators, const struct code *code,
 			       struct arena *arena);
 /* Whether every path from the entry to @block passes @above. A block dominates itself. */
 bool dominators__dominate(const struct dominators *dominators, uint32_t above, uint32_t block);
+/* False only if control cannot come back to the block. */
+static inline bool dominators__may_repeat(const struct dominators *dominators, uint32_t block)
+{
+	return dominators->earliest[block] <= dominators->order[block];
+}
+
 /* False only if no path goes from the one instruction to the other. */
 bool dominators__may_lead(const struct dominators *dominators, const struct insn *from,
 			  const struct insn *to);

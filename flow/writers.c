@@ -1,10 +1,12 @@
 #include "flow/writers.h"
 
 #include "flow/loops.h"
+#include "lib/graph.h"
 
 /* A search that has passed fewer instructions is not worth remembering. */
 #define MIN_KEPT_STEPS 32
 #define MAX_KEPT_WRITERS 64
+#define MAX_COMPARED 8
 
 struct search {
 	const struct code *code;
@@ -63,12 +65,25 @@ static int compare_insns(const void *left, const void *right)
 	return COMPARE(*(const struct insn *const *)left, *(const struct insn *const *)right);
 }
 
+/* Taking late blocks first brings the ways together again soon. */
+static uint32_t node_list__take_late(struct node_list *list)
+{
+	uint32_t *latest = vec__last(list), taken;
+
+	vec__for_each_from(node, list, list->len - MIN(list->len, MAX_COMPARED))
+		latest = *node > *latest ? node : latest;
+	taken = *latest;
+	*latest = list->items[--list->len];
+	return taken;
+}
+
 struct error *code__find_writers(const struct code *code, const struct insn *insn, unsigned int reg,
 				 struct writers *ret)
 {
 	const struct block *block = code__block_of(code, insn);
 	struct search search = { code, reg, .found = ret };
-	SCOPED(vec) VEC(uint32_t) pending = {};
+	const struct insn *narrows = NULL; /* all ways pass it, so it has the same writers */
+	SCOPED(vec) struct node_list pending = {};
 	SCOPED(hashmap) struct hashmap seen = {};
 	bool is_done;
 
@@ -77,6 +92,9 @@ struct error *code__find_writers(const struct code *code, const struct insn *ins
 		return NULL;
 	for (const struct insn *end = insn;; end = block__last(code, block) + 1) {
 		TRY(search__pass_block(&search, block, end, &is_done));
+		if (!narrows && !is_done && end != insn && !pending.len && !ret->len &&
+		    !ret->has_entry)
+			narrows = block__first(code, block);
 		ret->has_entry |= !is_done && block == &code->blocks[code->entry_block];
 		array__for_each(edge, block->preds, is_done ? 0 : block->nr_preds) {
 			if (!hashmap__get(&seen, edge->block))
@@ -85,10 +103,12 @@ struct error *code__find_writers(const struct code *code, const struct insn *ins
 		}
 		if (!pending.len)
 			break;
-		block = &code->blocks[pending.items[--pending.len]];
+		block = &code->blocks[node_list__take_late(&pending)];
 	}
 	vec__sort_unique(ret, compare_insns);
-	return search.nr_steps < MIN_KEPT_STEPS || ret->len > MAX_KEPT_WRITERS ?
-		       NULL :
-		       search__remember(&search, insn);
+	if (search.nr_steps < MIN_KEPT_STEPS || ret->len > MAX_KEPT_WRITERS)
+		return NULL;
+	return search__remember(&search, insn) ?:
+		       narrows		       ? search__remember(&search, narrows) :
+						 NULL;
 }

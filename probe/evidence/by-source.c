@@ -229,7 +229,7 @@ struct error *event__of_statements(struct event *event, struct survey *survey, u
 				 .last = last,
 				 .is_cut_out = is_cut_out || first != last };
 	start = event__piece_of(event, first);
-	for (uint32_t i = start; i <= last; i++)
+	for (uint32_t i = start; i <= last && event__piece_of(event, i) == i; i++)
 		TRY(event__list_near(event, i, true, COST_CALL + COST_SIGN, &near));
 	for (uint32_t i = start; i < survey->outline->nr_statements && event__holds(event, i); i++)
 		TRY(vec__push(&near, i));

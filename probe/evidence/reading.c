@@ -3,6 +3,8 @@
 
 #include "probe/body/source.h"
 
+#define MIN_CUT_RUN 32 /* statements */
+
 static bool survey__has_lines(const void *survey, uint32_t first, uint32_t last)
 {
 	return survey__on_lines(survey, first, last, &(const uint32_t *){ NULL });
@@ -145,6 +147,60 @@ static struct error *survey__find_mistakable(struct survey *survey, size_t nr_st
 	return NULL;
 }
 
+/* Where the signs of a statement lie, in an order that only loops go against. */
+struct sign_span {
+	uint64_t first, last; /* both 0 if it has none */
+};
+
+static void survey__cut_run(struct survey *survey, uint32_t run, uint32_t end,
+			    struct sign_span *spans)
+{
+	uint64_t latest = 0;
+
+	/* From here on, `first` is of the statement and all that follow it. */
+	for (uint32_t i = end - 1; i-- > run;) {
+		if (spans[i + 1].first && (!spans[i].first || spans[i + 1].first < spans[i].first))
+			spans[i].first = spans[i + 1].first;
+	}
+	for (uint32_t i = run; i < end; i++) {
+		if (i - run >= MIN_CUT_RUN && end - i >= MIN_CUT_RUN && latest && spans[i].last &&
+		    latest < spans[i].first)
+			run = i;
+		survey->outline->statements[i].run = run;
+		latest = MAX(latest, spans[i].last);
+	}
+}
+
+/* Each event in blurred code costs as much as its run. So long ones are cut where no signs mix. */
+static struct error *survey__cut_long_runs(struct survey *survey, size_t nr_stations)
+{
+	const struct outline *outline = survey->outline;
+	SCOPED(heap) struct sign_span *spans = calloc(outline->nr_statements, sizeof(*spans));
+
+	TRY_ALLOC(spans);
+	for (uint32_t node = 0; node < nr_stations; node++) {
+		const struct station *station = &survey->stations[node];
+		uint64_t place = (uint64_t)survey->body->dominators.order[station->insn->block]
+					 << 32 |
+				 (node + 1);
+		struct sign_span *span;
+
+		if (station->statement == NO_STATEMENT || !station->is_firm)
+			continue;
+		span = &spans[station->statement];
+		*span = (struct sign_span){ MIN(span->first ?: place, place),
+					    MAX(span->last, place) };
+	}
+	for (uint32_t run = 0, end = 0; run < outline->nr_statements; run = end) {
+		for (end = run + 1;
+		     end < outline->nr_statements && outline->statements[end].run == run;)
+			end++;
+		if (end - run >= 2 * MIN_CUT_RUN)
+			survey__cut_run(survey, run, end, spans);
+	}
+	return NULL;
+}
+
 static void survey__weigh(struct survey *survey, size_t nr_stations)
 {
 	struct statement_facts *all = survey->reading->statements;
@@ -253,6 +309,8 @@ struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 	array__for_each(station, survey->stations, nr_stations)
 		station->statement = survey__statement_of(survey, station);
 	TRY(survey__find_mistakable(survey, nr_stations));
+	if (survey->clarity == CLARITY_BLURRED)
+		TRY(survey__cut_long_runs(survey, nr_stations));
 	survey__weigh(survey, nr_stations);
 	return survey__find_twins(survey);
 }

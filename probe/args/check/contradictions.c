@@ -259,15 +259,18 @@ static struct error *check__spilled_operands(struct check *check, const struct e
 static struct error *check__find_assignment(const struct check *check, uint32_t block,
 					    const struct line_row **ret)
 {
-	struct row_span span = body__block_rows(check->place->body, block);
+	struct addr_range range = block__range(check->code, &check->code->blocks[block]);
+	struct row_span span;
 
+	if (block == check->place->insn->block)
+		range.end.v = check->place->insn->addr.v + 1;
+	span = body__rows(check->place->body, range);
 	*ret = NULL;
 	for (const struct line_row *row = span.rows + span.len; !*ret && row-- > span.rows;) {
 		const struct insn *insn = body__insn(check->place->body, row->addr);
 		struct location before;
 
-		if (!row__starts_statement(row) || !insn ||
-		    (block == check->place->insn->block && insn > check->place->insn))
+		if (!row__starts_statement(row) || !insn)
 			continue;
 		TRY(check__locate(check, insn, row->view, &before));
 		if (!locations__agree(before, check->said))
@@ -318,6 +321,8 @@ static struct error *check__first_value_of_counter(struct check *check)
 	bool is_stuck = false;
 
 	TRY(body__find_dominators(body));
+	if (!body->dominators.may_loop)
+		return NULL;
 	for (;; start = body->dominators.parent[start]) {
 		TRY(check__find_assignment(check, start, &assignment));
 		if (assignment || start == check->code->entry_block ||
@@ -326,10 +331,13 @@ static struct error *check__first_value_of_counter(struct check *check)
 	}
 	for (uint32_t block = 0; assignment && !is_stuck && block < check->code->nr_blocks;
 	     block++) {
-		struct row_span span = body__block_rows(body, block);
 		struct location stepped;
 		bool has_step = false;
+		struct row_span span;
 
+		if (!dominators__may_repeat(&body->dominators, block))
+			continue;
+		span = body__block_rows(body, block);
 		row_span__for_each(row, span)
 			has_step |= row->is_stmt && row->line == assignment->line &&
 				    row->file == assignment->file;
@@ -380,12 +388,16 @@ static struct error *check__has_idle_step(const struct check *check, uint32_t nu
  */
 static struct error *check__lifelong_constant(struct check *check)
 {
+	const struct dominators *dominators = &check->place->body->dominators;
 	bool is_stuck = false;
 
 	if (!variable__may_change(check->variable))
 		return NULL;
-	for (uint32_t block = 0; !is_stuck && block < check->code->nr_blocks; block++) {
-		TRY(check__has_idle_step(check, block, &is_stuck));
+	TRY(body__find_dominators(check->place->body));
+	for (uint32_t block = 0;
+	     dominators->may_loop && !is_stuck && block < check->code->nr_blocks; block++) {
+		if (dominators__may_repeat(dominators, block))
+			TRY(check__has_idle_step(check, block, &is_stuck));
 		if (is_stuck)
 			TRY(check__follows_idle_loop(check, check->code->entry_block, block, 0,
 						     &is_stuck));
