@@ -65,6 +65,7 @@ struct dso {
 	Dwfl *relocation;
 	struct hashmap dynamic_relocations; /* by the address that they patch */
 	bool has_dynamic_relocations;
+	bool has_counted_kallsyms, lists_data; /* see dso/kernel/anchor.c */
 	struct dso_cache flow_cache;
 	struct arena arena;
 };

@@ -93,6 +93,7 @@ void debuginfo__delete(struct debuginfo *debuginfo)
 		vec__cleanup(&unit__state(entry->value)->files);
 	}
 	hashmap__cleanup(&debuginfo->units);
+	hashmap__cleanup(&debuginfo->loclist_contents);
 	vec__cleanup(&debuginfo->decoded_rows);
 	vec__cleanup(&debuginfo->recent_rows);
 	vec__cleanup(&debuginfo->splits);

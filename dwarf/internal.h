@@ -23,6 +23,7 @@ struct debuginfo {
 	struct row_list decoded_rows; /* scratch space, kept because fresh pages are slow */
 	struct row_list recent_rows;  /* the table of @recent_unit */
 	struct unit *recent_unit;
+	struct hashmap loclist_contents; /* of long location lists */
 	struct index *index;
 };
 

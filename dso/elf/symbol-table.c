@@ -73,6 +73,7 @@ struct error *symbol_table__load(struct symbol_table *table, struct elf_file *fi
 void symbol_table__cleanup(struct symbol_table *table)
 {
 	vec__cleanup(&table->versions);
+	vec__cleanup(&table->large);
 	free(table->name_tags);
 	if (table->cached.data) {
 		memory__unmap(table->cached);
@@ -281,15 +282,34 @@ struct wanted {
 	uint64_t beyond;
 };
 
+static bool wanted__takes(struct wanted wanted, uint64_t start, uint64_t size)
+{
+	return addr_range__contains(wanted.range, (struct elf_addr){ start }) &&
+	       (!wanted.beyond || wanted.beyond - start <= size);
+}
+
 static struct error *add_from_chain(const struct symbol_table *table, uint32_t first,
 				    struct wanted wanted, struct index_list *list)
 {
 	chain__for_each(i, table, &table->by_page, first) {
-		const Elf64_Sym *symbol = &table->symbols[i];
-
-		if (addr_range__contains(wanted.range, (struct elf_addr){ symbol->st_value }) &&
-		    (!wanted.beyond || wanted.beyond - symbol->st_value <= symbol->st_size))
+		if (wanted__takes(wanted, table->symbols[i].st_value, table->symbols[i].st_size))
 			TRY(vec__push(list, i));
+	}
+	return NULL;
+}
+
+/* The chain of the large symbols is long, and is asked again and again. */
+static struct error *add_large(struct symbol_table *table, struct wanted wanted,
+			       struct index_list *list)
+{
+	chain__for_each(i, table, &table->by_page,
+			table->large.len ? 0 : *chains__large(&table->by_page))
+		TRY(vec__push(&table->large,
+			      (struct large_symbol){ table->symbols[i].st_value,
+						     table->symbols[i].st_size, i }));
+	vec__for_each(symbol, &table->large) {
+		if (wanted__takes(wanted, symbol->start, symbol->size))
+			TRY(vec__push(list, symbol->index));
 	}
 	return NULL;
 }
@@ -314,7 +334,7 @@ struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_
 	if (!table->count || range.start.v >= range.end.v)
 		return NULL;
 	TRY(symbol_table__index_pages(table));
-	TRY(add_from_chain(table, *chains__large(&table->by_page), wanted, list));
+	TRY(add_large(table, wanted, list));
 	return add_from_pages(table, wanted, list);
 }
 
@@ -337,5 +357,5 @@ struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr
 			return NULL;
 	}
 	wanted.range.start.v = 0;
-	return add_from_chain(table, *chains__large(&table->by_page), wanted, list);
+	return add_large(table, wanted, list);
 }

@@ -14,6 +14,11 @@ struct chains {
 	unsigned int bits;
 };
 
+struct large_symbol {
+	uint64_t start, size;
+	uint32_t index;
+};
+
 struct symbol_table {
 	const Elf64_Sym *symbols;
 	uint32_t count;
@@ -24,6 +29,7 @@ struct symbol_table {
 	uint8_t *name_tags; /* a hash of the start of each name */
 	unsigned int nr_name_scans;
 	struct chains by_name, by_page;
+	VEC(struct large_symbol) large;
 	struct bytes cached; /* holds both chains if they were mapped */
 };
 

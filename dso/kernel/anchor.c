@@ -169,8 +169,12 @@ struct error *dso__anchor(struct dso *dso, struct elf_addr addr, struct anchor *
 	TRY(dso__symbol_at(dso, addr, &symbol));
 	if (symbol.name)
 		TRY(is_unambiguous(dso, symbol.name, is_code, &usable));
-	if (usable && !is_code && dso->kind == DSO_KERNEL)
-		TRY(kernel_lists_data(dso, &usable));
+	if (usable && !is_code && dso->kind == DSO_KERNEL) {
+		if (!dso->has_counted_kallsyms)
+			TRY(kernel_lists_data(dso, &dso->lists_data));
+		dso->has_counted_kallsyms = true;
+		usable = dso->lists_data;
+	}
 	if (usable) {
 		*ret = (struct anchor){ symbol.name, addr.v - symbol.addr.v };
 		return NULL;

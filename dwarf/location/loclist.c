@@ -1,9 +1,14 @@
 #include "dwarf/location/loclist.h"
 
 #include "dwarf/die.h"
+#include "dwarf/internal.h"
 
 /* gcc's -gvariable-location-views=incompat5 puts the views in the list itself. */
 #define LLE_GNU_VIEW_PAIR 0x09
+
+/* A list is read in chapters of this many entries, once a search has passed several. */
+#define CHAPTER_ENTRIES 16
+#define LONG_SEARCH (4 * CHAPTER_ENTRIES)
 
 struct loclist {
 	const struct unit *unit;
@@ -193,13 +198,130 @@ static struct reader attribute__list(const struct unit *unit, const Dwarf_Attrib
 	return table.failed ? table : reader__at(unit->locations, unit->loclists_base + offset);
 }
 
+/* Where a part of a list starts, and the addresses that it speaks of. */
+struct chapter {
+	struct loclist list;
+	uint64_t lowest, highest;
+};
+
+struct contents {
+	size_t nr_chapters;
+	struct chapter *chapters;
+};
+
+static uint64_t loclist__key(const struct loclist *list)
+{
+	const void *identity[] = { list->unit, list->entries.pos, list->views.pos };
+
+	return hash_bytes(identity, sizeof(identity));
+}
+
+/* A damaged list gets none. */
+static struct error *loclist__note_contents(struct loclist list)
+{
+	struct debuginfo *debuginfo = list.unit->debuginfo;
+	SCOPED(vec) VEC(struct chapter) chapters = {};
+	uint64_t key = loclist__key(&list);
+	struct loclist_entry entry;
+	struct contents *contents;
+
+	for (size_t i = 0;; i++) {
+		struct chapter *chapter;
+
+		if (i % CHAPTER_ENTRIES == 0)
+			TRY(vec__push(&chapters, (struct chapter){ list, UINT64_MAX, 0 }));
+		if (!loclist__next(&list, &entry))
+			break;
+		chapter = vec__last(&chapters);
+		if (entry.kind == ENTRY_DEFAULT)
+			entry.end = UINT64_MAX;
+		if (entry.kind == ENTRY_BASE)
+			continue;
+		chapter->lowest = MIN(chapter->lowest, MIN(entry.start, entry.end));
+		chapter->highest = MAX(chapter->highest, MAX(entry.start, entry.end));
+	}
+	if (list.entries.failed || list.views.failed)
+		return NULL;
+	TRY_ALLOC(contents = arena__new(&debuginfo->arena, struct contents));
+	TRY_ALLOC(contents->chapters = arena__copy_vec(&debuginfo->arena, &chapters));
+	contents->nr_chapters = chapters.len;
+	return hashmap__set(&debuginfo->loclist_contents, key, contents);
+}
+
+struct search {
+	struct instant instant;
+	struct padding padding;
+	uint64_t best_view;
+	struct bytes found, fallback;
+};
+
+/* Reads up to @limit entries, and says how many. */
+static size_t search__read(struct search *search, struct loclist *list, size_t limit)
+{
+	struct loclist_entry entry;
+	size_t count = 0;
+
+	for (; count < limit && search->best_view != search->instant.view &&
+	       loclist__next(list, &entry);
+	     count++) {
+		uint64_t view;
+
+		if (entry.kind == ENTRY_RANGE && search->padding.range.end.v) {
+			loclist__skip_padding(list, search->padding, &entry.start,
+					      entry.start_view);
+			loclist__skip_padding(list, search->padding, &entry.end, entry.end_view);
+		}
+		view = loclist_entry__first_view(&entry, search->instant);
+		if (entry.kind == ENTRY_DEFAULT)
+			search->fallback = entry.expression;
+		if (entry.kind == ENTRY_RANGE && view < search->best_view) {
+			search->best_view = view;
+			search->found = entry.expression;
+		}
+	}
+	return count;
+}
+
+static void search__read_chapters(struct search *search, const struct contents *contents)
+{
+	uint64_t addr = search->instant.addr.v, view_before_padding = 0;
+	uint64_t lowest =
+		search->padding.range.end.v ? MIN(addr, search->padding.range.start.v) : addr;
+
+	array__for_each(chapter, contents->chapters, contents->nr_chapters) {
+		struct loclist list;
+
+		if (chapter->lowest > addr || chapter->highest < lowest)
+			continue;
+		list = chapter->list;
+		list.view_before_padding = view_before_padding;
+		search__read(search, &list, CHAPTER_ENTRIES);
+		view_before_padding = list.view_before_padding;
+	}
+}
+
+static struct error *search__run(struct search *search, const struct loclist *start, Dwarf_Die *die)
+{
+	const struct contents *contents =
+		hashmap__get(&start->unit->debuginfo->loclist_contents, loclist__key(start));
+	struct loclist list = *start;
+	size_t count;
+
+	if (contents) {
+		search__read_chapters(search, contents);
+		return NULL;
+	}
+	count = search__read(search, &list, SIZE_MAX);
+	if (list.entries.failed || list.views.failed)
+		return die_corrupt(die, "a location list is cut short");
+	return count < LONG_SEARCH ? NULL : loclist__note_contents(*start);
+}
+
 struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attribute *attribute,
 			    struct instant instant, struct padding padding, struct bytes *ret)
 {
+	struct search search = { instant, padding, .best_view = UINT64_MAX };
 	struct loclist list = { .unit = unit, .base = unit->base.v };
-	struct bytes found = {}, fallback = {};
-	uint64_t best_view = UINT64_MAX;
-	struct loclist_entry entry;
 	Dwarf_Attribute views;
 	Dwarf_Block block;
 
@@ -214,23 +336,7 @@ struct error *loclist__find(const struct unit *unit, Dwarf_Die *die, Dwarf_Attri
 		attribute->code == DW_AT_location && dwarf_attr(die, DW_AT_GNU_locviews, &views);
 	if (list.has_views)
 		list.views = attribute__list(unit, &views);
-	while (best_view != instant.view && loclist__next(&list, &entry)) {
-		uint64_t view;
-
-		if (entry.kind == ENTRY_RANGE && padding.range.end.v) {
-			loclist__skip_padding(&list, padding, &entry.start, entry.start_view);
-			loclist__skip_padding(&list, padding, &entry.end, entry.end_view);
-		}
-		view = loclist_entry__first_view(&entry, instant);
-		if (entry.kind == ENTRY_DEFAULT)
-			fallback = entry.expression;
-		if (entry.kind == ENTRY_RANGE && view < best_view) {
-			best_view = view;
-			found = entry.expression;
-		}
-	}
-	if (list.entries.failed || list.views.failed)
-		return die_corrupt(die, "a location list is cut short");
-	*ret = best_view == UINT64_MAX ? fallback : found;
+	TRY(search__run(&search, &list, die));
+	*ret = search.best_view == UINT64_MAX ? search.fallback : search.found;
 	return NULL;
 }

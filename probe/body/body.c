@@ -2,12 +2,14 @@
 
 #include "dwarf/call-site.h"
 #include "lib/path.h"
+#include "lib/search.h"
 
 void body__cleanup(struct body *body)
 {
 	code__delete(body->code);
 	hashmap__cleanup(&body->owners);
 	hashmap__cleanup(&body->surveys);
+	hashmap__cleanup(&body->slots);
 }
 
 bool body__is_live(const struct body *body)
@@ -84,6 +86,48 @@ const struct line_row *body__row_at(const struct body *body, struct elf_addr add
 struct row_span body__block_rows(const struct body *body, uint32_t block)
 {
 	return body__rows(body, block__range(body->code, &body->code->blocks[block]));
+}
+
+static int compare_looped_rows(const void *left, const void *right)
+{
+	const struct looped_row *a = left, *b = right;
+
+	return COMPARE(a->row->line, b->row->line) ?: COMPARE(a->block, b->block);
+}
+
+static struct error *body__list_looped_rows(struct body *body)
+{
+	SCOPED(vec) VEC(struct looped_row) rows = {};
+
+	TRY(body__find_dominators(body));
+	for (uint32_t block = 0; block < body->code->nr_blocks; block++) {
+		struct row_span span = dominators__may_repeat(&body->dominators, block) ?
+					       body__block_rows(body, block) :
+					       (struct row_span){};
+
+		row_span__for_each(row, span) {
+			if (row->is_stmt)
+				TRY(vec__push(&rows, (struct looped_row){ row, block }));
+		}
+	}
+	vec__sort(&rows, compare_looped_rows);
+	TRY_ALLOC(body->looped_rows = arena__copy_vec(&body->image->arena, &rows));
+	body->nr_looped_rows = rows.len;
+	return NULL;
+}
+
+struct error *body__looped_rows(struct body *body, uint32_t line, const struct looped_row **ret,
+				size_t *count)
+{
+	size_t first;
+
+	if (!body->looped_rows)
+		TRY(body__list_looped_rows(body));
+	first = PARTITION_POINT(i, body->nr_looped_rows, body->looped_rows[i].row->line < line);
+	*ret = body->looped_rows + first;
+	*count = PARTITION_POINT(i, body->nr_looped_rows, body->looped_rows[i].row->line <= line) -
+		 first;
+	return NULL;
 }
 
 /* The nops that start or end at @insn. */

@@ -17,8 +17,11 @@ struct body {
 	const struct line_table *lines;
 	bool has_statement_rows; /* each statement has a row of its own, as in optimised gcc code */
 	struct elf_addr prologue_end;
-	struct hashmap owners;	/* by row, and by instruction */
-	struct hashmap surveys; /* by copy; see probe/evidence/ */
+	struct hashmap owners;		/* by row, and by instruction */
+	struct hashmap surveys;		/* by copy; see probe/evidence/ */
+	struct hashmap slots;		/* see place__may_have_set() */
+	struct looped_row *looped_rows; /* see body__looped_rows() */
+	size_t nr_looped_rows;
 };
 
 struct row_span {
@@ -50,6 +53,16 @@ struct row_span body__rows_at(const struct body *body, struct elf_addr addr);
 /* The row that the instruction at @addr belongs to, or NULL. */
 const struct line_row *body__row_at(const struct body *body, struct elf_addr addr);
 struct row_span body__block_rows(const struct body *body, uint32_t block);
+
+/* A statement's row in a block that may run again. */
+struct looped_row {
+	const struct line_row *row;
+	uint32_t block;
+};
+
+/* Those of one line, by block. */
+struct error *body__looped_rows(struct body *body, uint32_t line, const struct looped_row **ret,
+				size_t *count);
 
 struct moment body__moment(const struct body *body, struct instant instant, struct arena *arena);
 

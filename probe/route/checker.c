@@ -26,6 +26,8 @@
 
 #define MAX_STATES 200000
 #define MAX_BALANCE 3
+/* So many ways go on from a jump table. */
+#define WIDE_FORK 16
 #define NO_PARENT UINT32_MAX
 
 struct state {
@@ -40,6 +42,8 @@ struct checker {
 	struct verdict *verdict;
 	struct hashmap firings; /* by node */
 	struct hashmap seen;
+	struct hashmap approaches; /* from wide forks to the focus and the probes */
+	struct hashmap focus;
 	VEC(struct state) states;
 };
 
@@ -47,6 +51,8 @@ static void checker__cleanup(struct checker *checker)
 {
 	hashmap__cleanup(&checker->firings);
 	hashmap__cleanup(&checker->seen);
+	hashmap__cleanup(&checker->approaches);
+	hashmap__cleanup(&checker->focus);
 	vec__cleanup(&checker->states);
 }
 
@@ -135,6 +141,10 @@ static struct error *checker__start_before(struct checker *checker, const struct
 		struct node_facts facts = route->facts(route, number);
 		bool is_start = facts.is_sign && (!facts.is_open || !node->nr_preds);
 
+		array__for_each(pred, node->preds, node->nr_preds) {
+			if (route->graph->nodes[*pred].nr_succs >= WIDE_FORK)
+				TRY(hashmap__set(&checker->approaches, number, checker));
+		}
 		if (is_start)
 			TRY(checker__add(checker,
 					 (struct state){ number, number, .parent = NO_PARENT }));
@@ -159,11 +169,20 @@ struct error *route__check(struct route *route, const struct node_list *probes, 
 	}
 	TRY(checker__start_before(&checker, &route->focus));
 	TRY(checker__start_before(&checker, probes));
+	array__for_each(sign, route->focus.items, checker.approaches.len ? route->focus.len : 0)
+		TRY(hashmap__set(&checker.focus, *sign, &checker));
 	for (uint32_t i = 0; i < checker.states.len && !ret->gave_up; i++) {
-		const struct graph_node *node = &route->graph->nodes[checker.states.items[i].node];
+		struct state state = checker.states.items[i];
+		const struct graph_node *node = &route->graph->nodes[state.node];
+		/* With nothing owed and nothing begun, the other ways have neither event nor probe.
+		 */
+		bool is_idle = node->nr_succs >= WIDE_FORK && checker.approaches.len &&
+			       !state.balance && !hashmap__get(&checker.focus, state.sign);
 
-		array__for_each(succ, node->succs, node->nr_succs)
-			TRY(checker__step(&checker, i, *succ));
+		array__for_each(succ, node->succs, node->nr_succs) {
+			if (!is_idle || hashmap__get(&checker.approaches, *succ))
+				TRY(checker__step(&checker, i, *succ));
+		}
 		ret->gave_up = checker.states.len > MAX_STATES;
 	}
 	return NULL;

@@ -316,8 +316,10 @@ static struct error *check__follows_idle_loop(const struct check *check, uint32_
 static struct error *check__first_value_of_counter(struct check *check)
 {
 	struct body *body = check->place->body;
-	uint32_t start = check->place->insn->block;
+	uint32_t start = check->place->insn->block, block = NO_BLOCK;
+	const struct looped_row *steps = NULL;
 	const struct line_row *assignment;
+	size_t nr_steps = 0;
 	bool is_stuck = false;
 
 	TRY(body__find_dominators(body));
@@ -329,20 +331,15 @@ static struct error *check__first_value_of_counter(struct check *check)
 		    body->dominators.parent[start] == NO_BLOCK)
 			break;
 	}
-	for (uint32_t block = 0; assignment && !is_stuck && block < check->code->nr_blocks;
-	     block++) {
+	if (assignment)
+		TRY(body__looped_rows(body, assignment->line, &steps, &nr_steps));
+	array__for_each(step, steps, nr_steps) {
 		struct location stepped;
-		bool has_step = false;
-		struct row_span span;
 
-		if (!dominators__may_repeat(&body->dominators, block))
+		if (is_stuck || step->row->file != assignment->file || step->block == start ||
+		    step->block == block)
 			continue;
-		span = body__block_rows(body, block);
-		row_span__for_each(row, span)
-			has_step |= row->is_stmt && row->line == assignment->line &&
-				    row->file == assignment->file;
-		if (!has_step || block == start)
-			continue;
+		block = step->block;
 		TRY(check__locate(check, block__last(check->code, &check->code->blocks[block]),
 				  LAST_VIEW - 1, &stepped));
 		if (locations__agree(stepped, check->said))

@@ -184,26 +184,48 @@ static struct error *code__has_frame_pointer(const struct code *code, bool *ret)
 	return NULL;
 }
 
+/* For each block, the first instruction before which the slot may have been set, or UINT32_MAX. */
+static struct error *slot_search__run(struct slot_search *search, uint32_t *first_set)
+{
+	const struct code *code = search->body->code;
+	SCOPED(heap) bool *follows = calloc(code->nr_blocks, sizeof(*follows));
+
+	TRY_ALLOC(follows);
+	TRY(code__has_frame_pointer(code, &search->has_frame_pointer));
+	for (uint32_t number = 0; number < code->nr_blocks; number++) {
+		const struct block *block = &code->blocks[number];
+		bool is_set = follows[number];
+		uint32_t next = block->first;
+
+		while (!is_set && next < block->first + block->nr_insns)
+			TRY(slot_search__touches(search, &code->insns[next++], &is_set));
+		first_set[number] = is_set ? next : UINT32_MAX;
+		array__for_each(edge, block->succs, is_set ? block->nr_succs : 0)
+			TRY(code__flood(code, edge->block, false, follows));
+	}
+	for (uint32_t number = 0; number < code->nr_blocks; number++)
+		first_set[number] = follows[number] ? 0 : first_set[number];
+	return NULL;
+}
+
 struct error *place__may_have_set(const struct place *place, struct variable *variable,
 				  uint32_t size, bool *ret)
 {
 	SCOPED(slot_search) struct slot_search search = { place->body, variable, size, false, {} };
+	uint64_t key = hash_bytes((uint64_t[]){ (uintptr_t)variable->die.addr, size },
+				  2 * sizeof(uint64_t));
+	uint32_t *first_set = hashmap__get(&place->body->slots, key);
 	const struct code *code = place->body->code;
-	const struct block *own = code__block_of(code, place->insn);
-	SCOPED(heap) bool *leads_here = calloc(code->nr_blocks, sizeof(*leads_here));
 
-	TRY_ALLOC(leads_here);
-	TRY(code__has_frame_pointer(code, &search.has_frame_pointer));
-	*ret = code->incomplete || !own->reachable;
-	for (const struct insn *insn = place->insn; !*ret && insn-- > block__first(code, own);)
-		TRY(slot_search__touches(&search, insn, ret));
-	array__for_each(edge, own->preds, own->nr_preds) {
-		if (!*ret && !leads_here[edge->block])
-			TRY(code__flood(code, edge->block, true, leads_here));
+	*ret = code->incomplete || !code__block_of(code, place->insn)->reachable;
+	if (*ret)
+		return NULL;
+	if (!first_set) {
+		TRY_ALLOC(first_set = arena__array(&place->body->image->arena, uint32_t,
+						   code->nr_blocks));
+		TRY(slot_search__run(&search, first_set));
+		TRY(hashmap__set(&place->body->slots, key, first_set));
 	}
-	for (size_t i = 0; !*ret && i < code->nr_insns; i++) {
-		if (leads_here[code->insns[i].block])
-			TRY(slot_search__touches(&search, &code->insns[i], ret));
-	}
+	*ret = first_set[place->insn->block] <= place->insn - code->insns;
 	return NULL;
 }
