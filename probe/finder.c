@@ -1,3 +1,4 @@
+#include "dwarf/index/index.h"
 #include "probe/args/readable.h"
 #include "probe/finder-internal.h"
 #include "probe/site/naming.h"
@@ -339,6 +340,8 @@ static struct error *resolution__add(struct resolution *resolution, struct image
 	struct plan *plan = resolution->plan;
 	size_t first = plan->probes.len;
 
+	if (resolution->options->is_one_of_many && image->debuginfo)
+		index__expect_many(image->debuginfo);
 	TRY(point_search__run(&search));
 	TRY(arguments__init(&arguments, resolution->spec, resolution->options, &plan->arena));
 	TRY(resolution__add_sites(resolution, &search, &arguments));

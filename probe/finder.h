@@ -28,15 +28,16 @@ const struct plan_arg *plan_site__operand(const struct plan_site *site,
 struct finder_options {
 	const char *in_caller; /* a glob on any frame of the inline chain */
 	bool no_inlines;
-	bool no_kretprobes; /* %return gives the instructions that leave, in the kernel too */
-	bool uretprobes;    /* and in a program it gives a uretprobe, whatever harm that does */
-	bool with_frames;   /* give each site its plan_site.frame */
-	bool with_globals;  /* $vars also takes the variables of the unit */
-	bool with_lines;    /* fill in plan_arg.lines */
-	bool with_offsets;  /* fill in plan_arg.offsets; they and the lines are tracefs's */
-	bool with_members;  /* fill in plan_arg.members: what "." or "->" can be followed by */
-	bool shows_plainly; /* strings and containers are their members, as tracefs needs them */
-	bool for_report;    /* keep going where no site can be probed, or has a requested value */
+	bool no_kretprobes;  /* %return gives the instructions that leave, in the kernel too */
+	bool uretprobes;     /* and in a program it gives a uretprobe, whatever harm that does */
+	bool with_frames;    /* give each site its plan_site.frame */
+	bool with_globals;   /* $vars also takes the variables of the unit */
+	bool with_lines;     /* fill in plan_arg.lines */
+	bool with_offsets;   /* fill in plan_arg.offsets; they and the lines are tracefs's */
+	bool with_members;   /* fill in plan_arg.members: what "." or "->" can be followed by */
+	bool shows_plainly;  /* strings and containers are their members, as tracefs needs them */
+	bool for_report;     /* keep going where no site can be probed, or has a requested value */
+	bool is_one_of_many; /* so the index is worth building at once */
 	/* Each site gets these as hidden values, wherever they mean something. */
 	struct tested_value *tested;
 	size_t nr_tested;

@@ -2,7 +2,7 @@
 
 #include "dso/symbols/lead-in.h"
 #include "dwarf/die.h"
-#include "dwarf/index/load.h"
+#include "dwarf/index/glance.h"
 #include "dwarf/index/scan/scan.h"
 #include "dwarf/index/signature.h"
 #include "dwarf/line/line.h"
@@ -35,23 +35,77 @@ static struct error *find_function_entries(struct debuginfo *debuginfo,
 	return list->len ? NULL : index_table__find(table, pattern, false, list);
 }
 
-struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
-				    struct copy_list *list)
+static bool unit_set__has(const struct unit_set *set, const struct debuginfo *debuginfo,
+			  const struct index_unit *unit)
 {
-	SCOPED(vec) struct entry_list entries = {};
-	const struct index_table *table;
+	return !set || !set->is_narrow ||
+	       hashmap__get(&set->roots,
+			    (uintptr_t)debuginfo->main.info.data + unit->offset + unit->root);
+}
 
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
+struct error *index__find_functions_in(struct debuginfo *debuginfo, const char *pattern,
+				       const struct unit_set *units, struct copy_list *list)
+{
+	const struct index_table *table = index__glance_for(debuginfo, pattern);
+	SCOPED(vec) struct entry_list entries = {};
+	const struct index_unit *unit = NULL;
+	bool is_wanted = false;
+
+	if (!table)
+		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	TRY(find_function_entries(debuginfo, table, pattern, &entries));
 	vec__for_each(entry, &entries) {
-		const struct index_unit *unit = index_table__unit_of(table, *entry);
 		struct function_copy copy;
 
+		if (!unit || (unit + 1 < table->units + table->counts->units &&
+			      *entry >= unit[1].first_entry)) {
+			unit = index_table__unit_of(table, *entry);
+			is_wanted = unit_set__has(units, debuginfo, unit);
+		}
+		if (!is_wanted)
+			continue;
 		TRY(index_unit__die(unit, debuginfo, table->dies[*entry].offset, &copy.die));
 		TRY(index_unit__die(unit, debuginfo, table->dies[*entry].body, &copy.body));
 		TRY(vec__push(list, copy));
 	}
 	return NULL;
+}
+
+struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
+				    struct copy_list *list)
+{
+	return index__find_functions_in(debuginfo, pattern, NULL, list);
+}
+
+struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo, const char *file)
+{
+	SCOPED(vec) struct unit_list units = {};
+	const struct index_table *table;
+
+	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
+	set->is_narrow = table->counts->units_stand_alone;
+	if (set->is_narrow)
+		TRY(index__find_units(debuginfo, file, &units));
+	vec__for_each(unit, &units)
+		TRY(hashmap__set(&set->roots, (uintptr_t)(*unit)->die.addr, *unit));
+	return NULL;
+}
+
+bool unit_set__may_have_code_at(const struct unit_set *set, const struct debuginfo *debuginfo,
+				struct elf_addr addr)
+{
+	const struct index_table *table = &debuginfo->index->tables[INDEX_FUNCTIONS];
+	const struct index_span *spans;
+	size_t nr_spans = index_table__spans_near(table, addr, &spans);
+	const struct index_span *next = spans + nr_spans;
+
+	/* A symbol may lie some nops before the code that its DWARF describes. */
+	nr_spans += next < table->spans + table->counts->spans;
+	array__for_each(span, spans, nr_spans) {
+		if (unit_set__has(set, debuginfo, index_table__unit_of(table, span->entry)))
+			return true;
+	}
+	return !set->is_narrow;
 }
 
 static struct error *index__covering(struct debuginfo *debuginfo, const struct index_table *table,
@@ -67,40 +121,48 @@ static struct error *index__covering(struct debuginfo *debuginfo, const struct i
 	return NULL;
 }
 
+static struct error *index__spanning(struct debuginfo *debuginfo, struct elf_addr addr,
+				     struct die_list *list)
+{
+	const struct index_table *table =
+		index__may_glance(debuginfo) ? index__glance_around(debuginfo, addr) : NULL;
+
+	if (!table)
+		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
+	return index__covering(debuginfo, table, addr, list);
+}
+
 struct error *index__bodies_at(struct debuginfo *debuginfo, struct elf_addr addr,
 			       struct die_list *list)
 {
-	const struct index_table *table;
 	size_t before = list->len;
 	struct addr_range lead_in;
 
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
-	TRY(index__covering(debuginfo, table, addr, list));
+	TRY(index__spanning(debuginfo, addr, list));
 	if (list->len > before)
 		return NULL;
 	TRY(dso__lead_in(debuginfo->dso, addr, &lead_in));
 	if (!addr_range__contains(lead_in, addr))
 		return NULL;
-	return index__covering(debuginfo, table, lead_in.end, list);
+	return index__spanning(debuginfo, lead_in.end, list);
 }
 
 struct error *index__glance_at(struct debuginfo *debuginfo, struct elf_addr addr,
 			       struct die_list *list)
 {
-	struct index_table *table;
+	bool used_windows = debuginfo->uses_windows;
+	const struct index_table *table;
 	struct error *err;
 
-	if (debuginfo->index->nr_glances == MAX_GLANCES ||
-	    index__is_at_hand(debuginfo, INDEX_FUNCTIONS))
-		return NULL;
-	table = &debuginfo->index->glances[debuginfo->index->nr_glances++];
-	TRY(scan__build(debuginfo, INDEX_FUNCTIONS, &addr, table));
-	if (!table->counts || table->counts->damaged)
+	table = index__is_at_hand(debuginfo, INDEX_FUNCTIONS) ?
+			NULL :
+			index__glance_around(debuginfo, addr);
+	if (!table)
 		return NULL;
 	/* This table can vouch only for its own units. */
 	debuginfo->uses_windows = table->counts->units_stand_alone;
 	err = index__covering(debuginfo, table, addr, list);
-	debuginfo->uses_windows = false;
+	debuginfo->uses_windows = used_windows;
 	return err;
 }
 
@@ -177,8 +239,9 @@ struct error *index__function_name(struct debuginfo *debuginfo, Dwarf_Die *copy,
 	TRY(debuginfo__file_of(debuginfo, copy, &file));
 	offset = (uintptr_t)copy->addr - (uintptr_t)debuginfo__sections(debuginfo, file)->info.data;
 	array__for_each(glance, debuginfo->index->glances, debuginfo->index->nr_glances) {
-		if (glance->counts && index_table__find_die(glance, file, offset, &entry))
-			return printed_name(debuginfo, glance, glance->entry_names[entry], ret);
+		table = &glance->table;
+		if (index_table__find_die(table, file, offset, &entry))
+			return printed_name(debuginfo, table, table->entry_names[entry], ret);
 	}
 	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	if (index_table__find_die(table, file, offset, &entry))
@@ -226,6 +289,25 @@ struct error *index__suggest_functions(struct debuginfo *debuginfo, struct sugge
 	return suggest_names(debuginfo, INDEX_FUNCTIONS, suggestions);
 }
 
+/* The functions say how units can be opened, and a line is of no use without them. */
+static struct error *index__prepare_units(struct debuginfo *debuginfo,
+					  const struct index_table *files,
+					  const struct entry_list *entries)
+{
+	SCOPED(vec) struct node_list units = {};
+	const struct index_table *functions;
+
+	if (!index__may_glance(debuginfo))
+		return index__table(debuginfo, INDEX_FUNCTIONS, &functions);
+	vec__for_each(entry, entries)
+		TRY(vec__push(&units, catalog__number_of(debuginfo->index->catalog,
+							 index_table__unit_of(files, *entry))));
+	vec__sort_unique(&units, compare_nodes);
+	return index__glance_into(debuginfo, &units) ?
+		       NULL :
+		       index__table(debuginfo, INDEX_FUNCTIONS, &functions);
+}
+
 struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 				struct unit_list *list)
 {
@@ -235,14 +317,13 @@ struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,
 	const char *base = path__base(typed);
 	const struct index_table *table;
 
-	/* The functions say how units can be opened, and a line is of no use without them. */
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
 	TRY(index__table(debuginfo, INDEX_FILES, &table));
 	for (uint32_t name = 1; name < table->counts->names; name++) {
 		if (file_name_matches(index_table__text(table, name), base))
 			TRY(vec__push(&names, name));
 	}
 	TRY(index_table__entries_of(table, &names, &entries));
+	TRY(index__prepare_units(debuginfo, table, &entries));
 	vec__for_each(entry, &entries) {
 		const struct index_unit *place = index_table__unit_of(table, *entry);
 		struct unit *unit;

@@ -3,11 +3,15 @@
 
 #include "dso/symbols/symtab.h"
 #include "dwarf/debuginfo.h"
+#include "lib/hashmap.h"
 #include "lib/suggest.h"
 
 /* For debuginfo__new(). It is filled as queries need it. NULL when memory runs out. */
 struct index *index__new(void);
 void index__delete(struct index *index);
+
+/* Says that the index is worth building at once, since many lookups will follow. */
+void index__expect_many(struct debuginfo *debuginfo);
 
 /* One concrete copy of a function. */
 struct function_copy {
@@ -34,6 +38,26 @@ struct unit_list {
  */
 struct error *index__find_functions(struct debuginfo *debuginfo, const char *pattern,
 				    struct copy_list *list);
+
+/* The units that can hold a copy of a function from one source file. */
+struct unit_set {
+	bool is_narrow; /* where units borrow each other's descriptions, all can */
+	struct hashmap roots;
+};
+
+/* Fills a zeroed set. See index__find_units() for @file. */
+struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo, const char *file);
+bool unit_set__may_have_code_at(const struct unit_set *set, const struct debuginfo *debuginfo,
+				struct elf_addr addr);
+/* As index__find_functions(). @units may be NULL. */
+struct error *index__find_functions_in(struct debuginfo *debuginfo, const char *pattern,
+				       const struct unit_set *units, struct copy_list *list);
+
+static inline void unit_set__cleanup(struct unit_set *set)
+{
+	hashmap__cleanup(&set->roots);
+}
+
 /* The function symbols whose demangled names match, by the same rules. Needs no DWARF. */
 struct error *index__find_mangled_symbols(struct dso *dso, const char *pattern,
 					  struct symbol_list *list);

@@ -3,10 +3,20 @@
 #include "dso/target.h"
 #include "dwarf/index/scan/scan.h"
 #include "lib/cache.h"
+#include "lib/memory.h"
+
+/* The index of less DWARF is built in about the time of a search. */
+#define MIN_SEARCHED_SIZE (16 << 20)
 
 struct index *index__new(void)
 {
 	return calloc(1, sizeof(struct index));
+}
+
+void glance__cleanup(struct glance *glance)
+{
+	index_table__cleanup(&glance->table);
+	vec__cleanup(&glance->units);
 }
 
 void index__delete(struct index *index)
@@ -15,8 +25,10 @@ void index__delete(struct index *index)
 		return;
 	array__for_each(table, index->tables, NR_INDEX_PARTS)
 		index_table__cleanup(table);
-	array__for_each(table, index->glances, index->nr_glances)
-		index_table__cleanup(table);
+	array__for_each(glance, index->glances, index->nr_glances)
+		glance__cleanup(glance);
+	hashmap__cleanup(&index->glances_by_word);
+	catalog__delete(index->catalog);
 	hashmap__cleanup(&index->function_names);
 	free(index);
 }
@@ -37,6 +49,30 @@ static struct cache_key index__cache_key(const struct debuginfo *debuginfo, enum
 static bool index__uses_cache(const struct debuginfo *debuginfo)
 {
 	return !target__options(dso__target(debuginfo->dso))->no_cache;
+}
+
+static bool index__is_first_visit(const struct debuginfo *debuginfo)
+{
+	static const uint8_t mark = 1;
+	struct cache_key key = index__cache_key(debuginfo, INDEX_FUNCTIONS);
+	struct bytes earlier;
+
+	key.kind = "visit";
+	key.is_well_formed = NULL;
+	if (!cache__load(&key, false, &earlier)) {
+		cache__store(&key, (struct bytes){ &mark, sizeof(mark) });
+		return true;
+	}
+	memory__unmap(earlier);
+	return false;
+}
+
+struct error *index__catalog(struct debuginfo *debuginfo, struct catalog **ret)
+{
+	if (!debuginfo->index->catalog)
+		TRY(catalog__new(debuginfo, &debuginfo->index->catalog));
+	*ret = debuginfo->index->catalog;
+	return NULL;
 }
 
 static void index__start_using(struct debuginfo *debuginfo, const struct index_table *table)
@@ -65,13 +101,49 @@ bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part)
 	return true;
 }
 
+/* Who comes back to a file is likely to do so again, and gets the index. */
+static bool index__glancing_pays(struct debuginfo *debuginfo)
+{
+	struct catalog *catalog;
+	SCOPED(error) struct error *err = NULL;
+
+	if (index__uses_cache(debuginfo) &&
+	    (debuginfo->main.info.size < MIN_SEARCHED_SIZE || !index__is_first_visit(debuginfo)))
+		return false;
+	err = index__catalog(debuginfo, &catalog);
+	if (err || !catalog__is_searchable(catalog))
+		return false;
+	debuginfo->uses_windows = true;
+	return true;
+}
+
+bool index__may_glance(struct debuginfo *debuginfo)
+{
+	struct index *index = debuginfo->index;
+
+	if (index->glancing == GLANCING_UNDECIDED)
+		index->glancing = !index__is_at_hand(debuginfo, INDEX_FUNCTIONS) &&
+						  index__glancing_pays(debuginfo) ?
+					  GLANCING_PAYS :
+					  GLANCING_IS_OVER;
+	return index->glancing == GLANCING_PAYS && !index->tables[INDEX_FUNCTIONS].counts;
+}
+
+void index__expect_many(struct debuginfo *debuginfo)
+{
+	debuginfo->index->glancing = GLANCING_IS_OVER;
+}
+
 static struct error *index__build(struct debuginfo *debuginfo, enum index_part part)
 {
 	struct cache_key key = index__cache_key(debuginfo, part);
 	struct index_table *table = &debuginfo->index->tables[part];
 	const struct index_table *functions;
+	struct catalog *catalog;
 
-	if (part == INDEX_FILES)
+	if (part != INDEX_FILES)
+		TRY(index__catalog(debuginfo, &catalog));
+	else if (!index__may_glance(debuginfo))
 		TRY(index__table(debuginfo, INDEX_FUNCTIONS, &functions));
 	TRY(scan__build(debuginfo, part, NULL, table));
 	/* The identity does not cover .dwo files, which come and go on their own. */

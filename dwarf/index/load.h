@@ -9,6 +9,10 @@ struct entry_list {
 	VEC_FIELDS(uint32_t);
 };
 
+void glance__cleanup(struct glance *glance);
+/* Whether a query may still be answered without the index of functions. See glance.h. */
+bool index__may_glance(struct debuginfo *debuginfo);
+struct error *index__catalog(struct debuginfo *debuginfo, struct catalog **ret);
 /* Whether it is in memory, or has now been loaded from the cache. */
 bool index__is_at_hand(struct debuginfo *debuginfo, enum index_part part);
 /* From memory, else from the cache, else from a scan. */

@@ -6,6 +6,7 @@
 
 #include "dwarf/internal.h"
 #include "lib/address.h"
+#include "lib/graph.h"
 #include "lib/reader.h"
 #include "lib/strbuf.h"
 
@@ -86,13 +87,26 @@ struct index_table {
 	char *strings;
 };
 
-/* More addresses than this are worth a whole index. */
+/* More than this are worth a whole index. */
 #define MAX_GLANCES 4
+
+/* The functions of a few units. See dwarf/index/glance.h. */
+struct glance {
+	struct index_table table;
+	struct node_list units;
+};
 
 struct index {
 	struct index_table tables[NR_INDEX_PARTS];
-	struct index_table glances[MAX_GLANCES]; /* the functions of a few units each */
-	size_t nr_glances;
+	struct catalog *catalog; /* once something is scanned */
+	struct glance glances[MAX_GLANCES];
+	struct hashmap glances_by_word;
+	size_t nr_glances, nr_searches, nr_lookups;
+	enum {
+		GLANCING_UNDECIDED,
+		GLANCING_PAYS,
+		GLANCING_IS_OVER,
+	} glancing;
 	struct hashmap function_names; /* an index_name to its printed form */
 };
 

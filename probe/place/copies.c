@@ -13,8 +13,10 @@
 struct search {
 	struct image *image;
 	const char *function;
+	const struct unit_set *units; /* or NULL */
 	struct symbol_list symbols;
-	struct hashmap entries; /* the bodies that are accounted for */
+	struct hashmap entries;	  /* the bodies that are accounted for */
+	struct hashmap resolvers; /* of the indirect functions among the symbols */
 	struct found_copies *list;
 };
 
@@ -22,15 +24,16 @@ static void search__cleanup(struct search *search)
 {
 	vec__cleanup(&search->symbols);
 	hashmap__cleanup(&search->entries);
+	hashmap__cleanup(&search->resolvers);
 }
 
-static bool search__is_resolver(const struct search *search, const struct body *body)
+static struct error *search__note_resolvers(struct search *search)
 {
 	vec__for_each(symbol, &search->symbols) {
-		if (symbol->kind == SYMBOL_IFUNC && symbol->addr.v == body->entry.v)
-			return true;
+		if (symbol->kind == SYMBOL_IFUNC)
+			TRY(hashmap__set(&search->resolvers, symbol->addr.v, search));
 	}
-	return false;
+	return NULL;
 }
 
 /* lld takes the address from the DWARF of a function that it folds, but not from its symbol. */
@@ -53,7 +56,8 @@ static struct error *search__add_described(struct search *search, struct functio
 	if (body__is_live(copy.body)) {
 		/* Linkers point the DWARF of a dropped duplicate at the code that they kept. */
 		known = hashmap__get(&search->entries, copy.body->entry.v);
-		if ((known && known != copy.body) || search__is_resolver(search, copy.body))
+		if ((known && known != copy.body) ||
+		    hashmap__get(&search->resolvers, copy.body->entry.v))
 			return NULL;
 		TRY(hashmap__set(&search->entries, copy.body->entry.v, copy.body));
 	} else if (!copy.instance->caller) {
@@ -90,7 +94,10 @@ static struct error *search__add_symbols(struct search *search)
 	vec__for_each(symbol, &search->symbols) {
 		SCOPED(vec) struct addr_list targets = {};
 
-		if (symbol->kind == SYMBOL_FUNCTION)
+		if (symbol->kind == SYMBOL_FUNCTION &&
+		    (!search->units ||
+		     unit_set__may_have_code_at(search->units, search->image->debuginfo,
+						symbol->addr)))
 			TRY(vec__push(&targets, symbol->addr));
 		if (symbol->kind == SYMBOL_IFUNC) {
 			TRY(code__ifunc_targets(search->image->dso, symbol->addr, &targets));
@@ -165,9 +172,10 @@ static struct error *search__not_found(const struct search *search)
 }
 
 static struct error *found_copies__keep_file(struct found_copies *list, const char *function,
-					     const char *file)
+					     const char *file, bool is_narrowed)
 {
 	const char *elsewhere = NULL;
+	struct error *err;
 	size_t kept = 0;
 
 	vec__for_each(copy, list) {
@@ -183,9 +191,11 @@ static struct error *found_copies__keep_file(struct found_copies *list, const ch
 	list->len = kept;
 	if (kept)
 		return NULL;
+	err = error__new(ERR_NOT_FOUND, "no function '%s' is defined in %s", function, file);
+	if (is_narrowed)
+		return err;
 	return error__hint(
-		error__new(ERR_NOT_FOUND, "no function '%s' is defined in %s", function, file),
-		"it is defined in %s; to choose its copies by their caller, use --in CALLER",
+		err, "it is defined in %s; to choose its copies by their caller, use --in CALLER",
 		elsewhere ?: "code without DWARF");
 }
 
@@ -216,8 +226,10 @@ static struct error *search__run(struct search *search, const char *function)
 
 	search->function = function;
 	if (search->image->debuginfo)
-		TRY(index__find_functions(search->image->debuginfo, function, &described));
+		TRY(index__find_functions_in(search->image->debuginfo, function, search->units,
+					     &described));
 	TRY(search__find_symbols(search, described.len));
+	TRY(search__note_resolvers(search));
 	vec__for_each(found, &described)
 		TRY(search__add_described(search, found));
 	TRY(search__add_symbols(search));
@@ -252,18 +264,24 @@ struct error *copies__find(struct image *image, const char *function, const char
 {
 	SCOPED(search)
 	struct search search = { .image = image, .list = list };
+	SCOPED(unit_set) struct unit_set units = {};
 	SCOPED(strbuf) struct strbuf plain = {};
 
 	if (file)
 		TRY(image__need_dwarf(image, "choosing a function by its file"));
+	/* A glob may match most of the program. */
+	if (file && strpbrk(function, "*?[")) {
+		TRY(unit_set__init(&units, image->debuginfo, file));
+		search.units = &units;
+	}
 	TRY(search__run(&search, function));
 	if (!list->len)
 		respell(function, &plain);
 	if (plain.len && plain.len < strlen(function))
 		TRY(strbuf__check(&plain) ?: search__run(&search, plain.text));
-	if (!list->len)
+	if (!list->len && !units.is_narrow)
 		return search__not_found(&search);
-	return file ? found_copies__keep_file(list, function, file) : NULL;
+	return file ? found_copies__keep_file(list, function, file, units.is_narrow) : NULL;
 }
 
 enum {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/progress.h"
 #include "lib/textfile.h"
 #include "probe/stored/check.h"
 #include "probe/stored/json/json.h"
@@ -153,14 +154,19 @@ static bool request__takes_as_end(const struct request *request, const struct gi
 /* Those that end a span, or all the others. */
 static struct error *resolver__add(struct resolver *resolver, bool ends, struct plan *plan)
 {
+	struct reporter reporter = cli__reporter(resolver->targets.cli);
+	SCOPED(progress)
+	struct progress progress = { &reporter, "Resolving specs", .total = resolver->specs.len };
 	struct finder_options options = resolver->request->finder;
 
 	options.tested = resolver->tested.items;
 	options.nr_tested = resolver->tested.len;
+	options.is_one_of_many = resolver->specs.len > 2;
 	vec__for_each(given, &resolver->specs) {
 		size_t first = plan->probes.len;
 		struct error *err;
 
+		progress__step(&progress);
 		if (request__takes_as_end(resolver->request, given) != ends)
 			continue;
 		err = targets__resolve(&resolver->targets, given->spec, &options, plan);

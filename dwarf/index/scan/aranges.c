@@ -1,13 +1,11 @@
-/* Narrows a scan to the units that may have code at one address. */
+/* The units that may have code at one address. */
 #include "dwarf/index/scan/internal.h"
 
 #define ARANGES_VERSION 2
-/* clang lists no units. Scanning much of the file for one address is a waste of that work. */
-#define LARGEST_SHARE 4
 
-/* The next set's unit, or NULL if the set cannot be read. */
-static struct scan_unit *scan__read_set(const struct scan *scan, struct reader *section,
-					struct elf_addr addr, bool *covers)
+/* The number of the next set's unit; catalog.nr_main if the set cannot be read. */
+static uint32_t catalog__read_set(const struct catalog *catalog, struct reader *section,
+				  struct elf_addr addr, bool *covers)
 {
 	const uint8_t *start = section->pos;
 	uint8_t offset_size;
@@ -15,43 +13,43 @@ static struct scan_unit *scan__read_set(const struct scan *scan, struct reader *
 	struct reader set = reader__at(reader__bytes(section, length), 0);
 	uint64_t version = reader__uint(&set, 2), offset = reader__uint(&set, offset_size);
 	uint64_t address_size = reader__uint(&set, 1), segment_size = reader__uint(&set, 1);
-	struct bytes unit = bytes__from(scan->debuginfo->main.info, offset);
 
+	*covers = false;
 	if (set.failed || version != ARANGES_VERSION || address_size != sizeof(addr.v) ||
 	    segment_size)
-		return NULL;
+		return catalog->nr_main;
 	/* The pairs are aligned to their size, from the start of the set. */
 	reader__bytes(&set, (size_t)(start - set.pos) % (2 * address_size));
-	for (*covers = false; reader__left(&set);) {
+	while (reader__left(&set)) {
 		uint64_t low = reader__uint(&set, address_size);
 
 		*covers |= addr.v - low < reader__uint(&set, address_size);
 	}
-	return set.failed ? NULL : scan__unit_at(scan, unit.data);
+	return set.failed ? catalog->nr_main : catalog__unit_at(catalog, offset);
 }
 
-/* Gives @verdict to each unit with a set that does, or does not, cover @addr. */
-static void scan__want_listed(struct scan *scan, struct elf_addr addr, bool verdict)
-{
-	struct reader section = reader__at(scan->debuginfo->main.aranges, 0);
+enum {
+	IS_LISTED = 1,
+	COVERS = 2, /* a unit may have several sets, and one is enough */
+};
 
+struct error *catalog__units_at(const struct catalog *catalog, struct elf_addr addr,
+				struct node_list *units)
+{
+	struct reader section = reader__at(catalog->debuginfo->main.aranges, 0);
+	SCOPED(heap) uint8_t *findings = calloc(catalog->nr_main + 1, 1);
+
+	TRY_ALLOC(findings);
 	while (reader__left(&section)) {
 		bool covers;
-		struct scan_unit *unit = scan__read_set(scan, &section, addr, &covers);
+		uint32_t unit = catalog__read_set(catalog, &section, addr, &covers);
 
-		if (unit && covers == verdict)
-			unit->is_wanted = verdict;
+		findings[unit] |= IS_LISTED | (covers ? COVERS : 0);
 	}
-}
-
-bool scan__narrow_to(struct scan *scan, struct elf_addr addr)
-{
-	size_t wanted = 0;
-
-	/* A unit may have several sets, and one that covers is enough. */
-	scan__want_listed(scan, addr, false);
-	scan__want_listed(scan, addr, true);
-	vec__for_each(unit, &scan->units)
-		wanted += unit->is_wanted ? unit->raw.data.size : 0;
-	return wanted <= scan->debuginfo->main.info.size / LARGEST_SHARE;
+	/* clang lists no units. */
+	for (uint32_t i = 0; i < catalog->nr_main; i++) {
+		if (findings[i] ? findings[i] & COVERS : !catalog->units.items[i].lacks_code)
+			TRY(vec__push(units, i));
+	}
+	return NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "dwarf/index/match.h"
+#include "dwarf/index/scan/scan.h"
 #include "dwarf/index/scan/unit.h"
 #include "dwarf/internal.h"
 #include "lib/parallel.h"
@@ -52,12 +53,23 @@ struct scan_unit {
 	atomic_bool is_wanted;
 	bool is_done;
 	bool is_skeleton;
+	bool lacks_code;		       /* as far as the catalog knows */
 	uint64_t line_table, str_offsets_base; /* for its index_unit */
 	/* Opened by the first worker that follows a reference into it, and then only read. */
 	struct open_unit *_Atomic opened;
 	/* Where its results are. */
 	uint32_t worker, first_entry, nr_entries, first_span, nr_spans;
 };
+
+struct catalog {
+	struct debuginfo *debuginfo;
+	VEC(struct scan_unit) units;
+	size_t nr_main; /* the first so many are those of the main .debug_info */
+	bool is_studied, is_searchable;
+};
+
+/* The unit of the main .debug_info that holds @offset; catalog.nr_main if there is none. */
+uint32_t catalog__unit_at(const struct catalog *catalog, uint64_t offset);
 
 struct name_memo {
 	const void *key;
@@ -109,14 +121,15 @@ struct scan {
 	struct scan_worker workers[MAX_WORKERS];
 };
 
-/* Lists the units of the main file and the dwz file. */
-struct error *scan__add_units(struct scan *scan);
-/* Lists the units that have a line table, as the index of functions knows them. */
+/* Takes all units of the catalog, and wants @only, or with NULL those that matter. */
+struct error *scan__add_units(struct scan *scan, const struct node_list *only);
+/* Lists the units that have a line table, as the index of functions or the catalog knows them. */
 struct error *scan__add_line_tables(struct scan *scan);
 /* Lists the other halves of the skeletons that were met. */
 struct error *scan__add_split_units(struct scan *scan);
-/* Drops the units that .debug_aranges says have no code at @addr. Whether few are left. */
-bool scan__narrow_to(struct scan *scan, struct elf_addr addr);
+/* Reads the header at @reader's position into @raw, which brings its file and any split bases. */
+struct error *debuginfo__read_unit_header(const struct debuginfo *debuginfo, struct raw_unit *raw,
+					  struct reader *reader);
 /* NULL if @die lies in no unit. */
 struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die);
 

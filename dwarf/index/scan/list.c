@@ -1,6 +1,4 @@
 /* Finds the units that a scan has to read. */
-#include <inttypes.h>
-
 #include "dwarf/index/scan/internal.h"
 #include "lib/search.h"
 
@@ -8,45 +6,17 @@
 #define STR_OFFSETS_HEADER_SIZE 4
 #define RNGLISTS_HEADER_SIZE 8
 
-/* Adds the unit at @reader's position. @raw brings its file and, if it is split, its bases. */
-static struct error *scan__add_unit(struct scan *scan, struct raw_unit raw, struct reader *reader)
+static struct error *scan__add_unit(struct scan *scan, struct scan_unit unit)
 {
+	const struct raw_unit *raw = &unit.raw;
+
 	/* Type units hold no code, and a dwz file's units count once they are imported. */
-	bool is_wanted = raw.place.file != ALT_FILE;
-	uint8_t copy[MAX_UNIT_HEADER_SIZE];
-	struct bytes start = { reader->pos, MIN(reader__left(reader), sizeof(copy)) };
-
-	if (start.size)
-		TRY(dso__peek_debug_file(scan->debuginfo->dso, start, copy));
-	start.data = copy;
-	raw.encoding.sections = debuginfo__sections(scan->debuginfo, raw.place.file);
-	if (!raw_unit__read_header(&raw, start, reader))
-		return debuginfo__corrupt(scan->debuginfo,
-					  "the unit at 0x%" PRIx64
-					  " has a bad header or an unknown version",
-					  raw.place.offset);
-	if (raw.type_offset) {
-		TRY(hashmap__set(&scan->signatures, raw.signature,
-				 (void *)(raw.data.data + raw.type_offset)));
-		is_wanted &= scan->part == INDEX_GLOBALS;
-	}
-	return vec__push(&scan->units, (struct scan_unit){ .raw = raw, .is_wanted = is_wanted });
-}
-
-static struct error *scan__add_section(struct scan *scan, uint32_t file, bool is_types)
-{
-	const struct debug_sections *sections = debuginfo__sections(scan->debuginfo, file);
-	struct bytes section = is_types ? sections->types : sections->info;
-	struct reader reader = reader__at(section, 0);
-
-	while (reader__left(&reader)) {
-		struct index_unit place = { .offset = reader.pos - section.data,
-					    .file = file,
-					    .in_types_section = is_types };
-
-		TRY(scan__add_unit(scan, (struct raw_unit){ .place = place }, &reader));
-	}
-	return NULL;
+	unit.is_wanted =
+		raw->place.file != ALT_FILE && (!raw->type_offset || scan->part == INDEX_GLOBALS);
+	if (raw->type_offset)
+		TRY(hashmap__set(&scan->signatures, raw->signature,
+				 (void *)(raw->data.data + raw->type_offset)));
+	return vec__push(&scan->units, unit);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -65,29 +35,46 @@ static struct error *scan__sort_units(struct scan *scan)
 	return NULL;
 }
 
-struct error *scan__add_units(struct scan *scan)
+struct error *scan__add_units(struct scan *scan, const struct node_list *only)
 {
-	TRY(scan__add_section(scan, MAIN_FILE, false));
-	TRY(scan__add_section(scan, MAIN_FILE, true));
-	if (scan->debuginfo->main.alt)
-		TRY(scan__add_section(scan, ALT_FILE, false));
+	const uint32_t *next = only ? only->items : NULL;
+
+	vec__for_each(unit, &scan->debuginfo->index->catalog->units) {
+		bool is_chosen =
+			!only || (next < only->items + only->len && *next == scan->units.len);
+
+		TRY(scan__add_unit(scan, *unit));
+		if (!is_chosen)
+			vec__last(&scan->units)->is_wanted = false;
+		else if (only)
+			next++;
+	}
 	return scan__sort_units(scan);
+}
+
+static struct error *scan__add_line_table(struct scan *scan, struct index_unit place)
+{
+	struct raw_unit raw = { .place = place,
+				.encoding = { .sections = &scan->debuginfo->main,
+					      .str_offsets_base = place.str_offsets_base } };
+
+	return place.line_table ? vec__push(&scan->units,
+					    (struct scan_unit){ .raw = raw, .is_wanted = true }) :
+				  NULL;
 }
 
 struct error *scan__add_line_tables(struct scan *scan)
 {
-	const struct index_table *functions = &scan->debuginfo->index->tables[INDEX_FUNCTIONS];
+	const struct index *index = scan->debuginfo->index;
+	const struct index_table *functions = &index->tables[INDEX_FUNCTIONS];
 
-	array__for_each(place, functions->units, functions->counts->units) {
-		struct raw_unit raw = { .place = *place,
-					.encoding = { .sections = &scan->debuginfo->main,
-						      .str_offsets_base =
-							      place->str_offsets_base } };
-
-		if (place->line_table)
-			TRY(vec__push(&scan->units,
-				      (struct scan_unit){ .raw = raw, .is_wanted = true }));
+	if (functions->counts) {
+		array__for_each(place, functions->units, functions->counts->units)
+			TRY(scan__add_line_table(scan, *place));
+		return NULL;
 	}
+	vec__for_each(unit, &index->catalog->units)
+		TRY(scan__add_line_table(scan, unit->raw.place));
 	return NULL;
 }
 
@@ -126,9 +113,9 @@ static struct error *scan__add_split_unit(struct scan *scan, uint32_t file, Dwar
 	}
 	reader = reader__at(raw.place.in_types_section ? sections->types : sections->info,
 			    raw.place.offset);
-	TRY(scan__add_unit(scan, raw, &reader));
-	vec__last(&scan->units)->raw.abbrev_offset += package.abbrev;
-	return NULL;
+	TRY(debuginfo__read_unit_header(scan->debuginfo, &raw, &reader));
+	raw.abbrev_offset += package.abbrev;
+	return scan__add_unit(scan, (struct scan_unit){ .raw = raw });
 }
 
 struct error *scan__add_split_units(struct scan *scan)

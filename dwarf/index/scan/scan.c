@@ -256,7 +256,7 @@ static struct error *scan__finish(struct scan *scan)
 }
 
 struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
-			  const struct elf_addr *only_at, struct index_table *ret)
+			  const struct node_list *only, struct index_table *ret)
 {
 	SCOPED(scan)
 	struct scan scan = { .debuginfo = debuginfo,
@@ -264,13 +264,11 @@ struct error *scan__build(struct debuginfo *debuginfo, enum index_part part,
 			     .table = ret,
 			     .dso_lock = PTHREAD_MUTEX_INITIALIZER };
 
-	TRY(part == INDEX_FILES ? scan__add_line_tables(&scan) : scan__add_units(&scan));
-	if (only_at && !scan__narrow_to(&scan, *only_at))
-		return NULL;
+	TRY(part == INDEX_FILES ? scan__add_line_tables(&scan) : scan__add_units(&scan, only));
 	TRY(scan__run(&scan));
 	/* The index lists .dwo files in the order of opening, which must not depend on a query. */
 	vec__for_each(unit, &scan.units) {
-		if (only_at && unit->is_skeleton)
+		if (only && unit->is_skeleton)
 			return NULL;
 	}
 	return scan__finish(&scan);
