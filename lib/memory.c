@@ -17,6 +17,12 @@ void *memory__map(size_t size)
 	return memory;
 }
 
+void memory__populate(struct bytes bytes)
+{
+	if (bytes.size)
+		madvise((void *)bytes.data, bytes.size, MADV_POPULATE_WRITE);
+}
+
 void memory__unmap(struct bytes mapping)
 {
 	if (mapping.data)

@@ -5,6 +5,8 @@
 
 /* Zeroed, and in huge pages where those save page faults. NULL on failure. */
 void *memory__map(size_t size);
+/* Gets the pages of some of that memory now, where the kernel can. It leaves the contents alone. */
+void memory__populate(struct bytes bytes);
 /*
  * Asks for huge pages behind malloc(), past the little that small jobs need. It changes how the
  * whole process allocates, so only main() may call it.

@@ -1,6 +1,7 @@
 #include "dso/elf/inflate.h"
 
 #include <libdeflate.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <zstd.h>
 
@@ -13,6 +14,7 @@
 /* A smaller section inflates in about the time that loading it from the cache takes. */
 #define MIN_CACHED_SIZE (32 << 10)
 #define MIN_REPORTED_SIZE (16 << 20)
+#define PREPARED_STEP (4 << 20)
 
 struct inflated_section {
 	Elf_Scn *scn;
@@ -30,6 +32,8 @@ struct inflated {
 	size_t nr_missing; /* the sections that the cache lacks come first */
 	uint64_t total;
 	_Atomic uint64_t done;
+	pthread_mutex_t lock;
+	struct bytes unready; /* memory of the largest section that may have no pages yet */
 };
 
 static bool elf_file__is_read_only(const struct elf_file *file)
@@ -136,12 +140,31 @@ static void inflated__load(const struct inflated *inflated, struct inflated_sect
 	section->is_cached = true;
 }
 
-static struct error *inflated__run_section(void *data, size_t worker, size_t item)
+static void inflated__set_unready(struct inflated *inflated, struct bytes unready)
 {
-	struct inflated *inflated = data;
+	pthread_mutex_lock(&inflated->lock);
+	inflated->unready = unready;
+	pthread_mutex_unlock(&inflated->lock);
+}
+
+/* One section is most of the work, and cannot be shared. But getting its pages can. */
+static void inflated__prepare_pages(struct inflated *inflated)
+{
+	for (size_t size = 1; size;) {
+		pthread_mutex_lock(&inflated->lock);
+		size = MIN(inflated->unready.size, PREPARED_STEP);
+		memory__populate((struct bytes){ inflated->unready.data, size });
+		inflated->unready = bytes__from(inflated->unready, size);
+		pthread_mutex_unlock(&inflated->lock);
+	}
+}
+
+static struct error *inflated__run_section(struct inflated *inflated, size_t worker, size_t item)
+{
 	struct inflated_section *section = &inflated->sections.items[item];
 	struct cache_key key;
 	void *contents;
+	bool is_whole;
 
 	if (worker == 0 && inflated->total >= MIN_REPORTED_SIZE)
 		reporter__progress(&inflated->options->reporter, "Inflating DWARF", inflated->done,
@@ -150,7 +173,12 @@ static struct error *inflated__run_section(void *data, size_t worker, size_t ite
 		return NULL;
 	TRY_ALLOC(section->contents.data = contents =
 			  memory__map(inflated_section__mapped_size(section)));
-	if (!inflate_bytes(section->format, section->packed, contents, section->contents.size))
+	if (!item)
+		inflated__set_unready(inflated, section->contents);
+	is_whole = inflate_bytes(section->format, section->packed, contents, section->contents.size);
+	if (!item)
+		inflated__set_unready(inflated, (struct bytes){});
+	if (!is_whole)
 		return inflated__fail(inflated, section,
 				      error__new(ERR_CORRUPT, "the data is damaged"));
 	if (elf_file__is_read_only(inflated->file))
@@ -159,6 +187,16 @@ static struct error *inflated__run_section(void *data, size_t worker, size_t ite
 	if (inflated__key(inflated, section, &key) && cache__store(&key, section->contents))
 		inflated__load(inflated, section);
 	inflated->done += section->contents.size;
+	return NULL;
+}
+
+static struct error *inflated__work(void *data, size_t worker, size_t item)
+{
+	struct inflated *inflated = data;
+
+	if (item < inflated->nr_missing)
+		return inflated__run_section(inflated, worker, item);
+	inflated__prepare_pages(inflated);
 	return NULL;
 }
 
@@ -211,8 +249,7 @@ struct error *elf_file__inflate(struct elf_file *file, const struct target_optio
 	if (file->inflated)
 		return NULL;
 	TRY_ALLOC(inflated = file->inflated = calloc(1, sizeof(*inflated)));
-	inflated->file = file;
-	inflated->options = options;
+	*inflated = (struct inflated){ .file = file, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER };
 	TRY(inflated__find_sections(inflated));
 	vec__for_each(section, &inflated->sections) {
 		inflated__load(inflated, section);
@@ -221,7 +258,7 @@ struct error *elf_file__inflate(struct elf_file *file, const struct target_optio
 	}
 	vec__sort(&inflated->sections, compare_sections);
 	err = parallel__run(parallel__nr_workers(inflated->total / MIN_CACHED_SIZE),
-			    inflated->nr_missing, inflated__run_section, inflated);
+			    inflated->nr_missing + 1, inflated__work, inflated);
 	reporter__progress(&options->reporter, NULL, 0, 0);
 	TRY(err);
 	vec__for_each(section, &inflated->sections) {
