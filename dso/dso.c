@@ -43,6 +43,7 @@ void dso__delete(struct dso *dso)
 	error__delete(dso->debug_error);
 	vec__cleanup(&dso->files);
 	vec__cleanup(&dso->roots);
+	vec__cleanup(&dso->source_trees);
 	vec__cleanup(&dso->sections);
 	if (dso->report)
 		vec__cleanup(&dso->report->tried);

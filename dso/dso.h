@@ -83,6 +83,8 @@ struct error *dso__debug_file(struct dso *dso, const struct debug_file **ret);
  * around them too, which costs ten times as much where they are far apart.
  */
 struct error *dso__peek_debug_file(struct dso *dso, struct bytes bytes, void *copy);
+/* Stops counting a part of that file as resident, where it can be read again. */
+void dso__release_debug_bytes(const struct dso *dso, struct bytes bytes);
 
 /* A file whose .eh_frame has contents, or NULL. */
 Elf *dso__unwind_elf(struct dso *dso);

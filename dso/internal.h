@@ -65,6 +65,8 @@ struct dso {
 	Dwfl *relocation;
 	struct hashmap dynamic_relocations; /* by the address that they patch */
 	bool has_dynamic_relocations;
+	struct string_list source_trees; /* of a kernel: those of the usual places that exist */
+	bool has_source_trees;
 	bool has_counted_kallsyms, lists_data; /* see dso/kernel/anchor.c */
 	struct dso_cache flow_cache;
 	struct arena arena;

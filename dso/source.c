@@ -68,40 +68,67 @@ static struct error *try_tree(struct source_search *search, const char *dir, boo
 	return NULL;
 }
 
-static struct error *try_under_roots(struct source_search *search, const char *path, bool is_tree)
+static struct error *path__under(const char *root, const char *path, struct strbuf *out)
 {
 	TRY_ALLOC(path);
+	if (*root)
+		return path__in_root(root, path, out);
+	strbuf__puts(out, path);
+	return strbuf__check(out);
+}
+
+static struct error *try_under_roots(struct source_search *search, const char *path)
+{
 	vec__for_each(root, &search->dso->roots) {
 		SCOPED(strbuf) struct strbuf rooted = {};
 
-		if (**root)
-			TRY(path__in_root(*root, path, &rooted));
-		else
-			strbuf__puts(&rooted, path);
-		TRY(is_tree ? try_tree(search, strbuf__text(&rooted), true) :
-			      try_path(search, strbuf__text(&rooted)));
+		TRY(path__under(*root, path, &rooted) ?: try_path(search, strbuf__text(&rooted)));
 	}
 	return NULL;
 }
 
-static struct error *try_kernel_trees(struct source_search *search)
+static struct error *dso__add_source_trees(struct dso *dso, const char *path)
 {
-	struct target *target = search->dso->target;
-	struct arena *arena = &search->arena;
+	vec__for_each(root, &dso->roots) {
+		SCOPED(strbuf) struct strbuf rooted = {};
+		const char *tree;
+
+		TRY(path__under(*root, path, &rooted));
+		if (access(strbuf__text(&rooted), F_OK))
+			continue;
+		TRY_ALLOC(tree = strbuf__save(&rooted, &dso->arena));
+		TRY(vec__push(&dso->source_trees, tree));
+	}
+	return NULL;
+}
+
+static struct error *dso__find_kernel_trees(struct dso *dso, struct arena *arena)
+{
 	const char *release;
 	size_t series;
 
-	TRY(kernel__find_release(target));
-	release = target->kernel.release;
+	TRY(kernel__find_release(dso->target));
+	release = dso->target->kernel.release;
 	if (!release)
 		return NULL;
 	series = strcspn(release, ".");
 	series += release[series] ? 1 + strspn(release + series + 1, "0123456789") : 0;
-	TRY(try_under_roots(search, arena__printf(arena, "/lib/modules/%s/source", release), true));
-	TRY(try_under_roots(search, arena__printf(arena, "/lib/modules/%s/build", release), true));
-	return try_under_roots(
-		search, arena__printf(arena, "/usr/src/linux-source-%.*s", (int)series, release),
-		true);
+	TRY(dso__add_source_trees(dso, arena__printf(arena, "/lib/modules/%s/source", release)));
+	TRY(dso__add_source_trees(dso, arena__printf(arena, "/lib/modules/%s/build", release)));
+	return dso__add_source_trees(
+		dso, arena__printf(arena, "/usr/src/linux-source-%.*s", (int)series, release));
+}
+
+static struct error *try_kernel_trees(struct source_search *search)
+{
+	struct dso *dso = search->dso;
+
+	if (!dso->has_source_trees)
+		TRY(dso__find_kernel_trees(dso, &search->arena));
+	dso->has_source_trees = true;
+	vec__for_each(tree, &dso->source_trees)
+		TRY(try_tree(search, *tree, true));
+	return NULL;
 }
 
 static struct error *try_debuginfod(struct source_search *search)
@@ -124,7 +151,7 @@ static struct error *source_search__run(struct source_search *search)
 	if (options->source_dir)
 		TRY(try_tree(search, options->source_dir, false));
 	if (search->full[0] == '/')
-		TRY(try_under_roots(search, search->full, false));
+		TRY(try_under_roots(search, search->full));
 	TRY(try_tree(search, ".", true));
 	TRY(try_tree(search, path__dir(&search->arena, dso->path), true));
 	if (!search->found && dso->kind != DSO_USER)

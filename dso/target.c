@@ -175,6 +175,23 @@ struct error *target__generated_code(struct target *target, struct dso **ret)
 	return target->process ? process__open_jit(target, ret) : NULL;
 }
 
+struct error *dso__reopen(struct dso *dso, struct target **target, struct dso **ret)
+{
+	struct target_options options = dso->target->options;
+
+	options.reporter = (struct reporter){};
+	TRY(target__new(&options, target));
+	for (size_t i = 0;; i++) {
+		SCOPED(error) struct error *err = target__dso(*target, i, ret);
+
+		if (!err && !*ret)
+			return error__new(ERR_NOT_FOUND, "%s is gone", dso->name);
+		if (!err && (*ret)->kind == dso->kind &&
+		    strcmp((*ret)->path ?: "", dso->path ?: "") == 0)
+			return NULL;
+	}
+}
+
 static struct error *open_or_note(struct target *target, size_t index, struct dso **ret)
 {
 	SCOPED(error) struct error *err = target__dso(target, index, ret);

@@ -31,6 +31,12 @@ struct error *target__new(const struct target_options *options, struct target **
 void target__delete(struct target *target);
 DEFINE_SCOPED(target)
 
+/*
+ * Opens @dso again in a target of its own, which shares nothing and reports nothing, so that
+ * another thread can use it. The caller deletes that target.
+ */
+struct error *dso__reopen(struct dso *dso, struct target **target, struct dso **ret);
+
 const struct target_options *target__options(const struct target *target);
 
 /*

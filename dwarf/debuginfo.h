@@ -24,6 +24,7 @@ struct unit {
 	uint16_t version;
 	uint8_t address_size;
 	uint8_t offset_size;
+	uint8_t header_size;
 	int language;
 	const char *name, *comp_dir, *producer; /* "" if absent */
 	struct elf_addr base;			/* DW_AT_low_pc */

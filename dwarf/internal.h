@@ -12,6 +12,7 @@ struct row_list {
 
 struct debuginfo {
 	struct dso *dso;
+	const struct debuginfo *original; /* if this is a twin */
 	const struct debug_file *file;
 	struct debug_sections main, alt;
 	VEC(struct debug_sections *) splits;
@@ -24,6 +25,7 @@ struct debuginfo {
 	struct row_list recent_rows;  /* the table of @recent_unit */
 	struct unit *recent_unit;
 	struct hashmap loclist_contents; /* of long location lists */
+	size_t nr_passed;		 /* see debuginfo__pass_function() */
 	struct index *index;
 };
 

@@ -129,6 +129,7 @@ static struct error *unit__read_header(struct unit *unit, Dwarf_CU *cu)
 	unit->is_split = type == DW_UT_skeleton;
 	unit->die = unit->is_split ? other : root;
 	unit->skeleton = root;
+	unit->header_size = dwarf_cuoffset(&unit->die);
 	return NULL;
 }
 

@@ -86,6 +86,18 @@ char *arena__printf(struct arena *arena, const char *fmt, ...)
 	return copy;
 }
 
+void arena__adopt(struct arena *arena, struct arena *other)
+{
+	while (other->chunks) {
+		struct arena_chunk *chunk = other->chunks;
+
+		other->chunks = chunk->next;
+		chunk->next = arena->chunks;
+		arena->chunks = chunk;
+	}
+	*other = (struct arena){};
+}
+
 void arena__reset(struct arena *arena)
 {
 	if (arena->next && !arena->chunks->next) {

@@ -15,6 +15,8 @@ void *arena__copy(struct arena *arena, const void *items, size_t count, size_t s
 char *arena__strdup(struct arena *arena, const char *text);
 char *arena__strndup(struct arena *arena, const char *text, size_t len);
 PRINTF(2, 3) char *arena__printf(struct arena *arena, const char *fmt, ...);
+/* Takes over all that @other holds, and leaves that ready. */
+void arena__adopt(struct arena *arena, struct arena *other);
 /* Like arena__cleanup(), but cheap for an arena that is reused in a loop. */
 void arena__reset(struct arena *arena);
 /* Frees everything and leaves the arena ready. Also serves SCOPED(arena). */

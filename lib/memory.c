@@ -5,6 +5,7 @@
 
 #define SMALL_HEAP (512 << 10)
 #define HEAP_STEP (256 << 20)
+#define MAX_HEAPS 8
 #define LARGE_BLOCK (16 << 20)
 
 void *memory__map(size_t size)
@@ -42,7 +43,7 @@ void memory__speed_up_heap(void)
 	char *start = sbrk(0), *end;
 	void *volatile block;
 
-	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_ARENA_MAX, MAX_HEAPS);
 	mallopt(M_TOP_PAD, HEAP_STEP);
 	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);

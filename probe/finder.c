@@ -1,8 +1,8 @@
 #include "dwarf/index/index.h"
 #include "probe/args/readable.h"
 #include "probe/finder-internal.h"
+#include "probe/site/batch.h"
 #include "probe/site/naming.h"
-#include "probe/site/site.h"
 
 /* Why a spec that names real code gives nothing to probe or to read. */
 
@@ -296,8 +296,8 @@ static int compare_owners(const struct place *a, const struct place *b)
 
 static int compare_by_function(const void *left, const void *right)
 {
-	const struct place *a = *(const struct place *const *)left,
-			   *b = *(const struct place *const *)right;
+	const struct place *a = ((const struct site_order *)left)->place,
+			   *b = ((const struct site_order *)right)->place;
 
 	return compare_owners(a, b) ?: COMPARE(a, b);
 }
@@ -311,19 +311,24 @@ static struct error *resolution__add_sites(struct resolution *resolution,
 					resolution->options->with_frames };
 	const struct probe_point *point = &resolution->spec->point;
 	bool per_function = (point__is_glob(point) || point->marker) && !resolution->spec->event;
-	SCOPED(vec) VEC(const struct place *) order = {};
+	SCOPED(vec) VEC(struct site_order) orders = {};
+	SCOPED(vec) VEC(size_t) numbers = {};
 	struct plan *plan = resolution->plan;
 
 	vec__for_each(place, &search->places)
-		TRY(vec__push(&order, place));
+		TRY(vec__push(&orders, (struct site_order){ .place = place }));
 	if (per_function)
-		vec__sort(&order, compare_by_function);
-	vec__for_each(place, &order) {
-		if (place == order.items ||
-		    (per_function && compare_owners(place[0], place[-1]) != 0))
-			TRY(plan__add_probe(plan, resolution->spec, search->image->dso, *place));
-		TRY(site_builder__add(&builder, *place, vec__last(&plan->probes)));
+		vec__sort(&orders, compare_by_function);
+	vec__for_each(order, &orders) {
+		if (order == orders.items ||
+		    (per_function && compare_owners(order->place, order[-1].place) != 0))
+			TRY(plan__add_probe(plan, resolution->spec, search->image->dso,
+					    order->place));
+		TRY(vec__push(&numbers, plan->probes.len - 1));
 	}
+	for (size_t i = 0; i < orders.len; i++)
+		orders.items[i].probe = &plan->probes.items[numbers.items[i]];
+	TRY(site_builder__add_all(&builder, orders.items, orders.len));
 	vec__for_each(note, &search->notes)
 		TRY(plan_probe__add_note(vec__last(&plan->probes), &plan->arena, *note));
 	return NULL;

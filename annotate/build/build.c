@@ -227,7 +227,6 @@ static struct error *builder__add_copies(struct builder *builder)
 	struct annotation *annotation = builder->annotation;
 	SCOPED(hashmap) struct hashmap shown = {};
 
-	copies__prepare(&builder->found);
 	TRY_ALLOC(annotation->copies =
 			  arena__array(builder->arena, struct annotation_copy, builder->found.len));
 	vec__for_each(found, &builder->found) {

@@ -4,6 +4,7 @@
 #include "dso/search/debuginfod.h"
 #include "dso/search/search.h"
 #include "lib/file.h"
+#include "lib/memory.h"
 #include "lib/path.h"
 
 /* The file into which dwz moved what several debug files had in common. */
@@ -187,4 +188,10 @@ struct error *dso__peek_debug_file(struct dso *dso, struct bytes bytes, void *co
 	if (size != bytes.size)
 		memcpy(copy, bytes.data, bytes.size);
 	return NULL;
+}
+
+void dso__release_debug_bytes(const struct dso *dso, struct bytes bytes)
+{
+	if (dso->debug.can_release_info && bytes__hold(dso->dwarf_file->contents, bytes.data))
+		memory__release(bytes);
 }

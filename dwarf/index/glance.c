@@ -32,7 +32,7 @@ static struct glance *index__glance(struct debuginfo *debuginfo, const struct no
 		if (glance__has_all(known, units))
 			return known;
 	}
-	if (index->nr_glances == MAX_GLANCES ||
+	if (index->nr_glances == MAX_GLANCES || index->is_borrowing ||
 	    catalog__share(index->catalog, units) > LARGEST_SHARE)
 		return NULL;
 	glance = &index->glances[index->nr_glances];

@@ -10,6 +10,8 @@
 struct index *index__new(void);
 void index__delete(struct index *index);
 
+/* Lets an index that has made no glance use the tables that @lender has, which must outlive it. */
+void index__borrow(struct index *index, const struct index *lender);
 /* Says that the index is worth building at once, since many lookups will follow. */
 void index__expect_many(struct debuginfo *debuginfo);
 

@@ -25,12 +25,26 @@ void index__delete(struct index *index)
 		return;
 	array__for_each(table, index->tables, NR_INDEX_PARTS)
 		index_table__cleanup(table);
-	array__for_each(glance, index->glances, index->nr_glances)
+	array__for_each(glance, index->glances, index->is_borrowing ? 0 : index->nr_glances)
 		glance__cleanup(glance);
 	hashmap__cleanup(&index->glances_by_word);
 	catalog__delete(index->catalog);
 	hashmap__cleanup(&index->function_names);
 	free(index);
+}
+
+void index__borrow(struct index *index, const struct index *lender)
+{
+	for (enum index_part part = 0; part < NR_INDEX_PARTS; part++) {
+		if (index->tables[part].counts)
+			continue;
+		index->tables[part] = lender->tables[part];
+		index->tables[part].image = (struct bytes){};
+	}
+	memcpy(index->glances, lender->glances, sizeof(index->glances));
+	index->nr_glances = lender->nr_glances;
+	index->is_borrowing = true;
+	index->glancing = GLANCING_IS_OVER;
 }
 
 static struct cache_key index__cache_key(const struct debuginfo *debuginfo, enum index_part part)

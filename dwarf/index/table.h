@@ -101,6 +101,7 @@ struct index {
 	struct catalog *catalog; /* once something is scanned */
 	struct glance glances[MAX_GLANCES];
 	struct hashmap glances_by_word;
+	bool is_borrowing; /* its glances are another's, as is each table without an image */
 	size_t nr_glances, nr_searches, nr_lookups;
 	enum {
 		GLANCING_UNDECIDED,

@@ -160,17 +160,21 @@ static struct error *line_machine__run(struct line_machine *machine)
 	const struct line_header header = *machine->header;
 	struct registers now = registers__initial(&header);
 	struct reader program = header.program;
+	/* To divide by it, since the opcodes are small. */
+	uint32_t reciprocal = (1 << 16) / header.line_range + 1;
 
 	while (reader__left(&program)) {
 		uint8_t opcode = *program.pos++;
+		uint32_t instructions;
 
 		if (opcode < header.opcode_base) {
 			TRY(line_machine__run_standard(machine, opcode, &program, &now));
 			continue;
 		}
 		opcode -= header.opcode_base;
-		registers__advance(&now, &header, opcode / header.line_range);
-		now.line += header.line_base + opcode % header.line_range;
+		instructions = opcode * reciprocal >> 16;
+		registers__advance(&now, &header, instructions);
+		now.line += header.line_base + opcode - instructions * header.line_range;
 		TRY(registers__emit(&now, machine->rows));
 	}
 	machine->is_corrupt |= program.failed;

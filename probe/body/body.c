@@ -1,6 +1,7 @@
 #include "probe/body/body.h"
 
 #include "dwarf/call-site.h"
+#include "dwarf/twin.h"
 #include "lib/path.h"
 #include "lib/search.h"
 
@@ -10,6 +11,13 @@ void body__cleanup(struct body *body)
 	hashmap__cleanup(&body->owners);
 	hashmap__cleanup(&body->surveys);
 	hashmap__cleanup(&body->slots);
+}
+
+uint64_t copy__identity(const struct body *body, const struct instance *instance)
+{
+	instance = instance ?: body ? body->instance : NULL;
+	return instance ? debuginfo__die_identity(instance->unit->debuginfo, &instance->scope.die) :
+			  (uintptr_t)body;
 }
 
 bool body__is_live(const struct body *body)

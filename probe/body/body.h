@@ -38,6 +38,8 @@ struct position {
 };
 
 void body__cleanup(struct body *body);
+/* The same for a copy in an image and in its twins. @instance may be NULL. */
+uint64_t copy__identity(const struct body *body, const struct instance *instance);
 bool body__is_live(const struct body *body);
 /* False where the DWARF does not tell. */
 bool body__is_optimised(struct body *body);

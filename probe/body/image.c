@@ -2,6 +2,7 @@
 
 #include "dso/target.h"
 #include "dwarf/index/index.h"
+#include "dwarf/twin.h"
 #include "probe/body/body.h"
 #include "probe/outline/outline.h"
 
@@ -27,6 +28,21 @@ struct error *image__new(struct dso *dso, struct image **ret)
 	return NULL;
 }
 
+struct error *image__new_twin(const struct image *original, struct image **ret)
+{
+	SCOPED(target) struct target *target = NULL;
+	SCOPED(image) struct image *image = NULL;
+	struct dso *dso;
+
+	TRY(dso__reopen(original->dso, &target, &dso));
+	TRY(image__new_bare(dso, &image));
+	image->own_target = TAKE(target);
+	TRY(debuginfo__new_twin(original->debuginfo, dso, &image->debuginfo));
+	image->frames.debuginfo = image->types.debuginfo = image->debuginfo;
+	*ret = TAKE(image);
+	return NULL;
+}
+
 static void bodies__cleanup(struct hashmap *bodies)
 {
 	hashmap__for_each(entry, bodies)
@@ -38,6 +54,8 @@ void image__delete(struct image *image)
 {
 	if (!image)
 		return;
+	array__for_each(twin, image->twins, MAX_IMAGE_TWINS)
+		image__delete(*twin);
 	bodies__cleanup(&image->described_bodies);
 	bodies__cleanup(&image->bare_bodies);
 	hashmap__for_each(entry, &image->texts)
@@ -51,6 +69,7 @@ void image__delete(struct image *image)
 	debuginfo__delete(image->debuginfo);
 	error__delete(image->no_dwarf);
 	arena__cleanup(&image->arena);
+	target__delete(image->own_target);
 	free(image);
 }
 

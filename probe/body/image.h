@@ -5,6 +5,8 @@
 #include "dwarf/location/frame.h"
 #include "dwarf/type.h"
 
+#define MAX_IMAGE_TWINS 7
+
 struct body;
 
 struct image {
@@ -21,7 +23,11 @@ struct image {
 	struct hashmap described_bodies; /* by DIE */
 	struct hashmap bare_bodies;	 /* by entry */
 	struct hashmap texts;		 /* see source_file__text() */
-	struct body *last_bare;		 /* often around the next address too */
+	/* Twins that share nothing with it, so that each thread can work in one. See
+	 * probe/place/spread.h. */
+	struct image *twins[MAX_IMAGE_TWINS];
+	struct target *own_target; /* of a twin */
+	struct body *last_bare;	   /* often around the next address too */
 	struct arena arena;
 };
 
@@ -32,6 +38,8 @@ struct body_list {
 struct error *image__new(struct dso *dso, struct image **ret);
 /* The same, without a look for DWARF. */
 struct error *image__new_bare(struct dso *dso, struct image **ret);
+/* The original must have a debuginfo, and is only read. */
+struct error *image__new_twin(const struct image *original, struct image **ret);
 void image__delete(struct image *image);
 DEFINE_SCOPED(image)
 

@@ -147,7 +147,6 @@ static struct error *block_search__add_copies(struct block_search *search, struc
 	TRY(block_search__find_copies(search, image, &copies));
 	if (image__is_unread(image))
 		return image__need_dwarf(image, "probing basic blocks");
-	copies__prepare(&copies);
 	vec__for_each(copy, &copies) {
 		if (!block_search__wants(search, copy))
 			continue;

@@ -3,12 +3,8 @@
 #include "dwarf/index/index.h"
 #include "flow/callee.h"
 #include "flow/ifunc.h"
-#include "lib/parallel.h"
 #include "lib/path.h"
 #include "probe/place/entries.h"
-
-/* With fewer, a thread costs more than it saves. */
-#define MIN_PREPARED_COPIES 16
 
 struct search {
 	struct image *image;
@@ -282,33 +278,6 @@ struct error *copies__find(struct image *image, const char *function, const char
 	if (!list->len && !units.is_narrow)
 		return search__not_found(&search);
 	return file ? found_copies__keep_file(list, function, file, units.is_narrow) : NULL;
-}
-
-enum {
-	PREPARE_CODE,
-	PREPARE_LINES,
-	NR_PREPARATIONS
-};
-
-/* One half changes only the dso's caches, and the other only the debuginfo's. */
-static struct error *copies__prepare_half(void *data, UNUSED size_t worker, size_t half)
-{
-	const struct found_copies *list = data;
-
-	vec__for_each(copy, list) {
-		if (copy->instance && body__is_live(copy->body))
-			TRY(half == PREPARE_CODE ? body__decode(copy->body) :
-						   body__read_lines(copy->body));
-	}
-	return NULL;
-}
-
-void copies__prepare(struct found_copies *list)
-{
-	/* Whatever fails here fails again where it matters, and is reported there. */
-	if (list->len >= MIN_PREPARED_COPIES)
-		error__delete(parallel__run(parallel__nr_workers(NR_PREPARATIONS), NR_PREPARATIONS,
-					    copies__prepare_half, list));
 }
 
 bool found_copies__is_first_of_source(const struct found_copies *list, const struct copy *copy)

@@ -20,7 +20,5 @@ struct found_copies {
 /* ERR_NOT_FOUND, with suggestions, if there are none. @file may be NULL. */
 struct error *copies__find(struct image *image, const char *function, const char *file,
 			   struct found_copies *list);
-/* Reads ahead, on two CPUs, the code and the lines that placing many copies will need. */
-void copies__prepare(struct found_copies *list);
 /* Whether @copy has a source, and no copy before it in @list has the same. */
 bool found_copies__is_first_of_source(const struct found_copies *list, const struct copy *copy);

@@ -36,7 +36,8 @@ static struct error *body__find_twins(const struct body *body, struct body_list 
 static bool point_search__names(const struct point_search *search, const struct body *body)
 {
 	vec__for_each(copy, &search->copies) {
-		if (copy->body == body && copy->is_described)
+		if (copy__identity(copy->body, NULL) == copy__identity(body, NULL) &&
+		    copy->is_described)
 			return true;
 	}
 	return false;
@@ -113,7 +114,7 @@ static void place_list__drop_replaced(struct place_list *list, const struct hash
 	size_t kept = 0;
 
 	vec__for_each(place, list) {
-		if (!hashmap__get(replaced, (uintptr_t)place->body))
+		if (!hashmap__get(replaced, copy__identity(place->body, NULL)))
 			list->items[kept++] = *place;
 	}
 	list->len = kept;
@@ -145,7 +146,8 @@ struct error *point_search__sort_out_folding(struct point_search *search)
 				continue;
 			if (meant && meant != body)
 				TRY(place__borrow_variables(place, meant) ?:
-					    hashmap__set(&replaced, (uintptr_t)meant, meant));
+					    hashmap__set(&replaced, copy__identity(meant, NULL),
+							 meant));
 		}
 		places->items[kept++] = *place;
 	}

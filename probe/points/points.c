@@ -9,6 +9,7 @@
 #include "probe/place/entries.h"
 #include "probe/place/exits.h"
 #include "probe/place/lost-calls.h"
+#include "probe/place/spread.h"
 #include "probe/points/folding.h"
 
 void point_search__cleanup(struct point_search *search)
@@ -129,6 +130,53 @@ static struct error *point_search__copy(struct point_search *search, const struc
 	return NULL;
 }
 
+/* Each worker has a search of its own, for the places that it finds. */
+struct crew {
+	struct point_search searches[MAX_COPY_WORKERS];
+	struct haul {
+		const struct place_list *list;
+		size_t first, end;
+	} * hauls; /* by copy */
+};
+
+static void crew__cleanup(struct crew *crew)
+{
+	array__for_each(search, crew->searches, MAX_COPY_WORKERS)
+		vec__cleanup(&search->places);
+	free(crew->hauls);
+}
+
+static struct error *crew__place_copy(void *data, size_t worker, const struct copy *copy)
+{
+	struct crew *crew = data;
+	struct point_search *search = &crew->searches[worker];
+	size_t first = search->places.len;
+
+	TRY(point_search__copy(search, copy));
+	vec__for_each_from(place, &search->places, first)
+		place->function = copy->name;
+	crew->hauls[copy - search->copies.items] =
+		(struct haul){ &search->places, first, search->places.len };
+	return NULL;
+}
+
+static struct error *point_search__copies(struct point_search *search)
+{
+	SCOPED(crew)
+	struct crew crew = { .hauls = calloc(search->copies.len + 1, sizeof(*crew.hauls)) };
+
+	TRY_ALLOC(crew.hauls);
+	array__for_each(own, crew.searches, MAX_COPY_WORKERS)
+		*own = (struct point_search){ search->image, search->spec, search->options,
+					      .copies = search->copies };
+	TRY(found_copies__spread(&search->copies, search->image, crew__place_copy, &crew));
+	array__for_each(haul, crew.hauls, search->copies.len) {
+		for (size_t i = haul->first; i < haul->end; i++)
+			TRY(vec__push(&search->places, haul->list->items[i]));
+	}
+	return NULL;
+}
+
 /* "FUNC+OFFSET/SIZE [MODULE]" means one of the namesakes, and none in another build. */
 static struct error *point_search__keep_sized(struct point_search *search)
 {
@@ -166,13 +214,7 @@ static struct error *point_search__function(struct point_search *search)
 		return point_search__unread_code(search);
 	if (search->spec->point.kind != POINT_OFFSET)
 		TRY(found_copies__drop_delegating(&search->copies));
-	vec__for_each(copy, &search->copies) {
-		size_t first = search->places.len;
-
-		TRY(point_search__copy(search, copy));
-		for (size_t i = first; i < search->places.len; i++)
-			search->places.items[i].function = copy->name;
-	}
+	TRY(point_search__copies(search));
 	if (search->places.len)
 		return NULL;
 	if (search->spec->point.offset)
@@ -282,7 +324,8 @@ struct error *point_search__run(struct point_search *search)
 		err = copies__find(search->image, point->function, point->file, &search->copies);
 	if (err)
 		return error__at(err, text, point->file ? point->span : point->function_span);
-	copies__prepare(&search->copies);
+	if (point->kind == POINT_LABEL || point->kind == POINT_PATTERN || point->line)
+		found_copies__survey(&search->copies, search->image);
 	err = point_search__dispatch(search);
 	if (err)
 		return error__at(err, text,

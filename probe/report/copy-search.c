@@ -1,6 +1,7 @@
 #include "probe/report/copy-search.h"
 
 #include "probe/finder-internal.h"
+#include "probe/place/spread.h"
 #include "probe/site/site.h"
 
 struct copy_search {
@@ -19,7 +20,7 @@ static struct error *copy_search__run(struct image *image, void *data)
 	if (err)
 		return error__at(err, search->spec->text, point->function_span);
 	TRY(image__need_dwarf(image, "telling what was inlined"));
-	copies__prepare(&copies);
+	found_copies__survey(&copies, image);
 	return search->visit(image, &copies, search->data);
 }
 

@@ -223,7 +223,8 @@ static struct error *inspector__add_call(struct inspector *inspector, struct ima
 	TRY(image__body_at(image, found->addr, &body));
 	TRY(place__at_instruction(&place, body, found->addr));
 	if (!place.insn || !place__is_chosen(&place, inspector->options) ||
-	    (body == found->callee->body && !insn__is_call(place.insn)))
+	    (copy__identity(body, NULL) == copy__identity(found->callee->body, NULL) &&
+	     !insn__is_call(place.insn)))
 		return NULL;
 	/* The head of a function calls its own part; that stands for the call of the head. */
 	caller = place.instance;

@@ -105,10 +105,20 @@ static struct error *source_frame__set(struct source_frame *frame, struct arena 
 	return arena__keep(arena, &frame->function) ?: arena__keep(arena, &frame->file);
 }
 
+struct error *plan_site__number(struct plan_site *site, uint64_t copy, struct hashmap *numbers)
+{
+	if (!hashmap__get(numbers, copy)) {
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		TRY(hashmap__set(numbers, copy, (void *)(numbers->len + 1)));
+	}
+	site->instance = (uintptr_t)hashmap__get(numbers, copy);
+	return NULL;
+}
+
 static struct error *draft__describe(struct draft *draft, struct hashmap *numbers)
 {
 	const struct place *place = &draft->place;
-	uint64_t copy = (uintptr_t)(place->instance ? (void *)place->instance : place->body);
+	uint64_t copy = copy__identity(place->body, place->instance) + !place->instance;
 	struct arena *arena = draft->arena;
 	struct plan_site *site = &draft->site;
 	struct source_frame *frames;
@@ -126,11 +136,7 @@ static struct error *draft__describe(struct draft *draft, struct hashmap *number
 				      callee->call_line));
 		frames++->column = callee->call_column;
 	}
-	if (!hashmap__get(numbers, copy)) {
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-		TRY(hashmap__set(numbers, copy, (void *)(numbers->len + 1)));
-	}
-	site->instance = (uintptr_t)hashmap__get(numbers, copy);
+	TRY(plan_site__number(site, copy, numbers));
 	site->caveat = place->caveat ?: place->doubt.grade ? doubt__describe(&place->doubt) : NULL;
 	TRY(arena__keep(arena, &site->caveat));
 	if (!place->body)
