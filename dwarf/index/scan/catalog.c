@@ -4,19 +4,16 @@
 #include "dwarf/index/scan/internal.h"
 #include "lib/search.h"
 
-/* A first entry that is longer, as with strings of its own, is read where it lies. */
-#define PEEKED_SIZE 256
 #define UNITS_PER_WORKER 64
 
 struct error *debuginfo__read_unit_header(const struct debuginfo *debuginfo, struct raw_unit *raw,
-					  struct reader *reader)
+					  struct reader *reader, struct unit_start *copy)
 {
-	uint8_t copy[MAX_UNIT_HEADER_SIZE];
-	struct bytes start = { reader->pos, MIN(reader__left(reader), sizeof(copy)) };
+	struct bytes start = { reader->pos, MIN(reader__left(reader), sizeof(copy->bytes)) };
 
 	if (start.size)
-		TRY(dso__peek_debug_file(debuginfo->dso, start, copy));
-	start.data = copy;
+		TRY(dso__peek_debug_file(debuginfo->dso, start, copy->bytes));
+	start.data = copy->bytes;
 	raw->encoding.sections = debuginfo__sections(debuginfo, raw->place.file);
 	if (raw_unit__read_header(raw, start, reader))
 		return NULL;
@@ -36,7 +33,9 @@ static struct error *catalog__add_section(struct catalog *catalog, uint32_t file
 						   .file = file,
 						   .in_types_section = is_types } };
 
-		TRY(debuginfo__read_unit_header(catalog->debuginfo, &raw, &reader));
+		TRY(vec__push(&catalog->starts, (struct unit_start){}));
+		TRY(debuginfo__read_unit_header(catalog->debuginfo, &raw, &reader,
+						vec__last(&catalog->starts)));
 		TRY(vec__push(&catalog->units, (struct scan_unit){ .raw = raw }));
 	}
 	return NULL;
@@ -44,8 +43,10 @@ static struct error *catalog__add_section(struct catalog *catalog, uint32_t file
 
 void catalog__delete(struct catalog *catalog)
 {
-	if (catalog)
-		vec__cleanup(&catalog->units);
+	if (!catalog)
+		return;
+	vec__cleanup(&catalog->units);
+	vec__cleanup(&catalog->starts);
 	free(catalog);
 }
 DEFINE_SCOPED(catalog)
@@ -148,24 +149,23 @@ static struct error *catalog__study_unit(void *data, UNUSED size_t worker, size_
 {
 	const struct catalog *catalog = data;
 	struct scan_unit *unit = &catalog->units.items[number];
-	struct bytes abbrevs = catalog->debuginfo->main.abbrev,
-		     whole = bytes__from(unit->raw.data, unit->raw.place.root);
+	struct bytes abbrevs = catalog->debuginfo->main.abbrev;
+	struct bytes start = { catalog->starts.items[number].bytes,
+			       MIN(unit->raw.data.size, sizeof(struct unit_start)) };
+	struct reader entry = reader__at(start, unit->raw.place.root), specs;
 	bool is_plain = !unit->raw.is_skeleton && !unit->raw.type_offset;
-	struct bytes start = { whole.data, MIN(whole.size, PEEKED_SIZE) };
-	uint8_t copy[PEEKED_SIZE];
-	struct reader entry, specs;
 	const uint8_t *root;
 
-	unit->lacks_code = !whole.size;
-	if (!whole.size)
+	unit->lacks_code = !reader__left(&entry);
+	if (unit->lacks_code)
 		return NULL;
-	TRY(dso__peek_debug_file(catalog->debuginfo->dso, start, copy));
-	entry = reader__at((struct bytes){ copy, start.size }, 0);
 	root = abbrevs__study(reader__at(abbrevs, unit->raw.abbrev_offset), reader__uleb(&entry));
 	specs = reader__at(abbrevs, root ? root - abbrevs.data : 0);
+	/* An entry that is longer, as with strings of its own, is read where it lies. */
 	if (root &&
 	    (scan_unit__read_root(unit, specs, entry, &is_plain) ||
-	     scan_unit__read_root(unit, specs, reader__at(whole, entry.pos - copy), &is_plain)) &&
+	     scan_unit__read_root(unit, specs, reader__at(unit->raw.data, entry.pos - start.data),
+				  &is_plain)) &&
 	    is_plain)
 		return NULL;
 	return error__new(ERR_UNSUPPORTED, "a unit does not stand alone");

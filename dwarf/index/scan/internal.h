@@ -61,9 +61,15 @@ struct scan_unit {
 	uint32_t worker, first_entry, nr_entries, first_span, nr_spans;
 };
 
+/* A copy of the header of a unit, and of its first entry if that is short. */
+struct unit_start {
+	uint8_t bytes[2 * MAX_UNIT_HEADER_SIZE];
+};
+
 struct catalog {
 	struct debuginfo *debuginfo;
 	VEC(struct scan_unit) units;
+	VEC(struct unit_start) starts;
 	size_t nr_main; /* the first so many are those of the main .debug_info */
 	bool is_studied, is_searchable;
 };
@@ -129,7 +135,7 @@ struct error *scan__add_line_tables(struct scan *scan);
 struct error *scan__add_split_units(struct scan *scan);
 /* Reads the header at @reader's position into @raw, which brings its file and any split bases. */
 struct error *debuginfo__read_unit_header(const struct debuginfo *debuginfo, struct raw_unit *raw,
-					  struct reader *reader);
+					  struct reader *reader, struct unit_start *copy);
 /* NULL if @die lies in no unit. */
 struct scan_unit *scan__unit_at(const struct scan *scan, const uint8_t *die);
 

@@ -113,7 +113,7 @@ static struct error *scan__add_split_unit(struct scan *scan, uint32_t file, Dwar
 	}
 	reader = reader__at(raw.place.in_types_section ? sections->types : sections->info,
 			    raw.place.offset);
-	TRY(debuginfo__read_unit_header(scan->debuginfo, &raw, &reader));
+	TRY(debuginfo__read_unit_header(scan->debuginfo, &raw, &reader, &(struct unit_start){}));
 	raw.abbrev_offset += package.abbrev;
 	return scan__add_unit(scan, (struct scan_unit){ .raw = raw });
 }
