@@ -86,9 +86,11 @@ static void print_detail(const struct probe_point *point, struct strbuf *out)
 		print_pattern(point->pattern, out);
 		break;
 	case POINT_OFFSET:
-		strbuf__printf(out, "+%" PRIu64, point->offset);
 		if (point->size || point->module)
-			strbuf__printf(out, "/%" PRIu64, point->size);
+			strbuf__printf(out, "+0x%" PRIx64 "/0x%" PRIx64, point->offset,
+				       point->size);
+		else
+			strbuf__printf(out, "+%" PRIu64, point->offset);
 		if (point->module)
 			strbuf__printf(out, " [%s]", point->module);
 		break;

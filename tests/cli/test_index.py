@@ -52,6 +52,69 @@ def test_fixture_matches_libdw(programs, script):
     compare("-x", programs.build("index", script) / "a.out")
 
 
+def with_filler(script):
+    """Adds a unit that holds most of the DWARF, so that a search spares reading it."""
+    filler = "seq 2000 | sed 's/.*/struct s& { int a, b; } v&;/'"
+    if "main.cc" in script:
+        script = script.replace("store.cc", "store.cc filler.cc").replace("e.o", "e.o filler.o")
+        return f"{filler} >filler.cc && {script}"
+    return f"{filler} >filler.c && " + script.replace("gauge.c", "gauge.c filler.c")
+
+
+def assert_first_answer_is_the_indexed(dwprobe, target, specs):
+    """Without a cache, an index would serve only once, so a query searches wherever it can."""
+    dwprobe("funcs", *target, "a*", status=None)
+    for spec in specs:
+        searched, indexed = (
+            dwprobe("sites", "--format=json", *option, *target, spec, status=None)
+            for option in (["--no-cache"], [])
+        )
+        assert (searched.status, searched.stdout, searched.stderr) == (
+            indexed.status, indexed.stdout, indexed.stderr), spec
+
+
+@pytest.mark.parametrize("script", [*map(with_filler, BUILDS), RUST, GO])
+def test_a_search_finds_what_the_index_does(dwprobe, programs, script):
+    target = ("-x", programs.build("index", script) / "a.out")
+    names = {entry["name"] for entry in dwprobe("funcs", "--format=json", *target).json()["functions"]}
+    names |= {re.sub(r"<.*", "", name).split("::")[-1] for name in names}
+    words = sorted(name for name in names if re.fullmatch(r"[\w:]+", name))
+    assert words
+    picked = random.Random(1).sample(words, min(len(words), 12))
+    lines = [f"{file}:{line}" for file in ("gauge.c", "store.h") if file[:5] in script
+             for line in (12, 24)]
+    assert_first_answer_is_the_indexed(dwprobe, target, [*picked, *lines, "missing"])
+
+
+def test_a_search_of_a_kernel_finds_what_the_index_does(dwprobe, kernel):
+    # "read" and "open" are also the ends of many strings, and gcc keeps "ffs" in its entry.
+    assert_first_answer_is_the_indexed(dwprobe, ("-k", kernel.vmlinux), [
+        "vfs_read count", "tcp_sendmsg_locked:20 msg", "fs/read_write.c:564 count", "fdput",
+        "skb_put_data%return", "fls", "iput", "show", "include/linux/fsnotify.h:120 $vars",
+        "do_execveat_common", "vfs_read+0x1c", "no_such_function",
+    ])
+
+
+def test_who_comes_back_to_a_large_file_gets_its_index(dwprobe, kernel, tmp_path):
+    env, answers, kinds = {"XDG_CACHE_HOME": tmp_path}, set(), []
+    for _ in range(3):
+        answers.add(dwprobe("def", "-k", kernel.vmlinux, "vfs_read count", env=env).stdout)
+        entries = dwprobe("cache", "--format=json", env=env).json()["entries"]
+        kinds.append("functions" in {entry["kind"] for entry in entries})
+    assert kinds == [False, True, True] and len(answers) == 1
+
+
+def test_a_glob_in_a_file_gives_all_that_the_file_defines(dwprobe, kernel):
+    def functions(spec):
+        plan = dwprobe("sites", "--format=json", "-k", kernel.vmlinux, spec).json()
+        return {(site["function"], site["file"], site["address"]) for probe in plan["probes"]
+                for site in probe["sites"]}
+
+    for glob, file in (("array_*", "kernel/bpf/arraymap.c"), ("fsnotify_*", "linux/fsnotify.h")):
+        defined = {site for site in functions(glob) if (site[1] or "").endswith(file)}
+        assert len(defined) > 10 and functions(f"{glob}@{file}") == defined
+
+
 # The ghosts of one case are, by design, rows that only libdw takes for live ones.
 @pytest.mark.parametrize(
     "case",

@@ -81,6 +81,14 @@ def test_nothing_is_removed_while_one_event_is_in_use(shell, flow):
         assert result.stdout == before and "probe_prog:step is in use" in result.stderr
 
 
+def test_an_event_in_use_keeps_all_of_its_sites(shell):
+    before = shell("""for function in vfs_read vfs_write vfs_mkdir; do
+        echo "p:probe/several $function" >>$TRACEFS/kprobe_events; done; state""").stdout
+    held = shell("perf stat -o /dev/null -e probe:several dwprobe del several; state")
+    shell("dwprobe del several")
+    assert held.stdout == before and "probe:several is in use" in held.stderr
+
+
 def test_a_raw_address_outlasts_a_removal_that_fails(shell, flow):
     """The kernel lists it hashed, so putting it back would leave a probe that never fires."""
     result = shell(f"""dwprobe add -x {flow} step >/dev/null

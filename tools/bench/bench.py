@@ -1,6 +1,6 @@
 """Measures dwprobe beside perf, gdb, eu-addr2line and bpftrace. `make bench` runs it.
 
-Only the section `hits` places probes.
+The sections `hits` and `growth` place uprobes on programs of their own; `placing` runs in the guest.
 """
 
 import argparse
@@ -9,20 +9,19 @@ import os
 import random
 import re
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from annotate import measure_annotate
+from growth import measure_growth
 from harness import debian
 from harness.command import run
 from harness.paths import BUILD, DWPROBE
 from hits import measure_hits
-from measure import Command, Cost, measure, print_row, speedup, start_table
+from measure import CLEAR_CACHE, Command, Cost, measure, print_row, speedup, start_table
+from placing import measure_placing
 
 SEED = 1
-CLEAR_CACHE = [DWPROBE, "cache", "clear"]
-FUNCTIONS_PER_UNIT = 50
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ class Bench:
 
     def cold_and_warm(self, command: Command, stdin: Path | None = None) -> tuple[Cost, Cost]:
         cold = measure(self.work, command, CLEAR_CACHE, stdin)
+        # It is the second query that builds the index.
+        run(*command, stdin=stdin.read_text() if stdin else "")
         return cold, measure(self.work, command, stdin=stdin)
 
     @functools.cached_property
@@ -103,7 +104,7 @@ class Bench:
             [DWPROBE, "def", "--symfs", root, "-x", binary, "PrimaryLogPG::do_op this"],
             ["perf", "probe", "--symfs", root, "-x", binary, "-D", "do_op this"],
             gdb_command(binary, ["PrimaryLogPG::do_op"], "-iex", setting),
-            2.5, 50, memory_target=1,
+            6, 50, memory_target=1,
         )
 
     def compare(self, title: str, queries: list[Query]) -> None:
@@ -124,12 +125,17 @@ class Bench:
         self.compare("Kernel queries", [
             self.kernel_query(f"`{spec}`", [spec], cold, warm)
             for spec, cold, warm in [
-                ("vfs_read count", 8, 60),
-                ("tcp_sendmsg_locked:20 msg", 8, 50),
-                (self.file_line_spec(), 8, 50),
-                ("list_del entry", 6, 20),
+                ("vfs_read count", 15, 95),
+                ("tcp_sendmsg_locked:20 msg", 15, 95),
+                (self.file_line_spec(), 15, 95),
+                ("list_del entry", 10, 40),
             ]
         ])
+        glob, one = "*@kernel/bpf/arraymap.c", self.kernel_query("", ["vfs_read count"], 0, 0)
+        start_table("A file's functions", "Query", "perf probe for one function", "Warm")
+        perf = measure(self.work, one.perf)
+        warm = measure(self.work, [DWPROBE, "def", "-k", self.vmlinux, glob])
+        print_row(f"`{glob}`", perf.time, speedup(perf, warm, 5))
 
     def batch(self) -> None:
         self.compare("Many specs", [self.kernel_query("100 specs", self.specs[:100], 200, 500)])
@@ -151,43 +157,11 @@ class Bench:
             costs = self.cold_and_warm([DWPROBE, "where", "-k", self.vmlinux], addresses)
             print_row(f"{count:,}", peer.time, *(speedup(peer, cost, 1) for cost in costs))
 
-    def generate(self, units: int) -> Path:
-        """A library in which every function has one inlined copy of `step`."""
-        def build(unit: int) -> Path:
-            source = self.work / f"unit{unit}.c"
-            if not source.exists():
-                source.write_text(
-                    "void sink(long);\n"
-                    "static inline void step(long by) { sink(by); sink(by + 1); }\n"
-                    + "".join(
-                        f"void work_{unit}_{n}(long x) {{ sink({n}); step(x); sink(x); }}\n"
-                        for n in range(FUNCTIONS_PER_UNIT)
-                    )
-                )
-                run("gcc", "-g", "-O2", "-fPIC", "-c", source, cwd=self.work)
-            return source.with_suffix(".o")
-
-        library = self.work / f"generated{units}.so"
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            run("gcc", "-shared", "-o", library, *pool.map(build, range(units)))
-        return library
-
     def growth(self) -> None:
-        small, large = self.generate(40), self.generate(400)
-        kernel = [DWPROBE, "def", "-k", self.vmlinux]
-        start_table("Ten times the work, cold", "Query", "Small", "Large", "Time", "Memory")
-        for title, commands in {
-            "One function of 2,000, and of 20,000":
-                [[DWPROBE, "def", "-x", library, "work_1_1 x"] for library in (small, large)],
-            "2,000 inlined sites, and 20,000":
-                [[DWPROBE, "def", "-x", library, "step by"] for library in (small, large)],
-            "100 kernel specs, and 1,000": [kernel + self.specs[:100], kernel + self.specs],
-        }.items():
-            less, more = (measure(self.work, command, CLEAR_CACHE) for command in commands)
-            print_row(
-                title, f"{less.time}, {less.memory}", f"{more.time}, {more.memory}",
-                f"{more.seconds / less.seconds:.1f}x", f"{more.megabytes / less.megabytes:.1f}x",
-            )
+        measure_growth(self.work, self.vmlinux, self.specs)
+
+    def placing(self) -> None:
+        measure_placing(self.work)
 
     def hits(self) -> None:
         measure_hits(self.work)
@@ -202,8 +176,8 @@ class Bench:
 
 
 SECTIONS = [
-    Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.hits, Bench.annotate,
-    Bench.census,
+    Bench.kernel, Bench.batch, Bench.ceph, Bench.where, Bench.growth, Bench.placing, Bench.hits,
+    Bench.annotate, Bench.census,
 ]
 
 

@@ -13,6 +13,7 @@ Command = Sequence[object]
 # A command that takes longer than this is timed once.
 SLOW_SECONDS = 4
 TIMED_OUT = 124
+CLEAR_CACHE = [DWPROBE, "cache", "clear"]
 
 
 @dataclass(frozen=True)

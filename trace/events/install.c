@@ -208,14 +208,25 @@ static struct error *restore(const struct installed_event *event)
 }
 
 /* Nothing shows beforehand that perf or a BPF program holds an event. */
-static struct error *remove_or_restore(const struct event_selection *events)
+static struct error *remove_or_restore(const struct event_selection *events,
+				       const struct reporter *reporter)
 {
+	SCOPED(chore) struct chore chore = {};
+	size_t nr_kprobes = 0;
+
+	vec__for_each(event, events)
+		nr_kprobes += (*event)->is_user ? 0 : (*event)->sites.len;
+	chore = chore__removing(reporter, nr_kprobes);
 	vec__for_each(event, events) {
-		struct error *err =
-			tracefs__undefine((*event)->is_user, (*event)->group, (*event)->name);
+		struct error *err = installed_event__remove(*event, &chore);
 
 		if (!err)
 			continue;
+		/* The kernel objects only at an event's last site, and refuses one that it still
+		 * has. */
+		array__for_each(site, (*event)->sites.items,
+				can_restore(*event) ? (*event)->sites.len : 0)
+			error__delete(tracefs__define((*event)->is_user, site->definition));
 		array__for_each(removed, events->items, event - events->items)
 			err = note_failed_undo(err, restore(*removed));
 		return err->kind == ERR_BUSY ? error__hint(err, "stop what records it first") : err;
@@ -223,7 +234,8 @@ static struct error *remove_or_restore(const struct event_selection *events)
 	return NULL;
 }
 
-struct error *uninstall(const struct event_selection *events, bool dry_run)
+struct error *uninstall(const struct event_selection *events, bool dry_run,
+			const struct reporter *reporter)
 {
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct string_list instances = {};
@@ -238,5 +250,5 @@ struct error *uninstall(const struct event_selection *events, bool dry_run)
 		vec__for_each(event, events)
 			if (can_restore(*event) == restorable)
 				TRY(vec__push(&ordered, *event));
-	return dry_run ? NULL : remove_or_restore(&ordered);
+	return dry_run ? NULL : remove_or_restore(&ordered, reporter);
 }

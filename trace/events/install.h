@@ -31,4 +31,5 @@ RETURNS_ERROR struct error *install__undo(const struct install *install, struct 
 void install__cleanup(struct install *install);
 
 /* ERR_BUSY, with nothing removed, if one of them is in use. With @dry_run, only checks. */
-struct error *uninstall(const struct event_selection *events, bool dry_run);
+struct error *uninstall(const struct event_selection *events, bool dry_run,
+			const struct reporter *reporter);

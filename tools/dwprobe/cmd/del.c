@@ -90,7 +90,7 @@ static struct error *del__run(struct cli *cli, void *data)
 	if (!cli->operands.len && !nr_swept)
 		return error__new(ERR_USAGE, "name the events to remove; no killed run left any");
 	TRY(output__check(cli->output));
-	TRY(uninstall(&selection, options->dry_run));
+	TRY(uninstall(&selection, options->dry_run, &reporter));
 	return print_removed(cli, &selection, options->dry_run);
 }
 

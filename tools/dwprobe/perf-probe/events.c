@@ -204,7 +204,7 @@ struct error *perf_run__delete(struct perf_run *run)
 				      error__hint(error__new(ERR_NOT_FOUND, "no event matches"),
 						  "'dwprobe probe -l' shows the events"),
 				      "\"%s\" does not hit any event.", typed);
-	TRY(uninstall(&selection, run->options.dry_run));
+	TRY(uninstall(&selection, run->options.dry_run, NULL));
 	vec__for_each(event, &selection)
 		text__printf(stderr, "Removed event: %s:%s\n", (*event)->group, (*event)->name);
 	return NULL;
