@@ -175,7 +175,8 @@ static struct error *inflated__run_section(struct inflated *inflated, size_t wor
 			  memory__map(inflated_section__mapped_size(section)));
 	if (!item)
 		inflated__set_unready(inflated, section->contents);
-	is_whole = inflate_bytes(section->format, section->packed, contents, section->contents.size);
+	is_whole =
+		inflate_bytes(section->format, section->packed, contents, section->contents.size);
 	if (!item)
 		inflated__set_unready(inflated, (struct bytes){});
 	if (!is_whole)
@@ -249,7 +250,9 @@ struct error *elf_file__inflate(struct elf_file *file, const struct target_optio
 	if (file->inflated)
 		return NULL;
 	TRY_ALLOC(inflated = file->inflated = calloc(1, sizeof(*inflated)));
-	*inflated = (struct inflated){ .file = file, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*inflated = (struct inflated){ .file = file,
+				       .options = options,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
 	TRY(inflated__find_sections(inflated));
 	vec__for_each(section, &inflated->sections) {
 		inflated__load(inflated, section);

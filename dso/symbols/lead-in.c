@@ -2,8 +2,6 @@
 
 #include "dso/symbols/symtab.h"
 
-#define MAX_LEAD_IN 128
-
 struct error *dso__lead_in(struct dso *dso, struct elf_addr addr, struct addr_range *ret)
 {
 	struct symbol symbol;

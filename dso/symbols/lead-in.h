@@ -6,5 +6,7 @@
 
 #include "dso/dso.h"
 
+#define MAX_LEAD_IN 128
+
 /* The nops and landing pads that start the function around @addr; an empty range if none do. */
 struct error *dso__lead_in(struct dso *dso, struct elf_addr addr, struct addr_range *ret);

@@ -35,6 +35,15 @@ static struct error *find_function_entries(struct debuginfo *debuginfo,
 	return list->len ? NULL : index_table__find(table, pattern, false, list);
 }
 
+/* The functions of @units, which are numbers in the catalog and matter only for a glance. */
+static struct error *index__table_for(struct debuginfo *debuginfo, struct node_list *units,
+				      const struct index_table **ret)
+{
+	vec__sort_unique(units, compare_nodes);
+	*ret = index__may_glance(debuginfo) ? index__glance_into(debuginfo, units) : NULL;
+	return *ret ? NULL : index__table(debuginfo, INDEX_FUNCTIONS, ret);
+}
+
 static bool unit_set__has(const struct unit_set *set, const struct debuginfo *debuginfo,
 			  const struct index_unit *unit)
 {
@@ -46,7 +55,8 @@ static bool unit_set__has(const struct unit_set *set, const struct debuginfo *de
 struct error *index__find_functions_in(struct debuginfo *debuginfo, const char *pattern,
 				       const struct unit_set *units, struct copy_list *list)
 {
-	const struct index_table *table = index__glance_for(debuginfo, pattern);
+	const struct index_table *table =
+		units ? units->table : index__glance_for(debuginfo, pattern);
 	SCOPED(vec) struct entry_list entries = {};
 	const struct index_unit *unit = NULL;
 	bool is_wanted = false;
@@ -77,24 +87,29 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 	return index__find_functions_in(debuginfo, pattern, NULL, list);
 }
 
-struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo, const char *file)
+struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo,
+			     const struct unit_list *units)
 {
-	SCOPED(vec) struct unit_list units = {};
-	const struct index_table *table;
+	SCOPED(vec) struct node_list numbers = {};
 
-	TRY(index__table(debuginfo, INDEX_FUNCTIONS, &table));
-	set->is_narrow = table->counts->units_stand_alone;
-	if (set->is_narrow)
-		TRY(index__find_units(debuginfo, file, &units));
-	vec__for_each(unit, &units)
-		TRY(hashmap__set(&set->roots, (uintptr_t)(*unit)->die.addr, *unit));
+	vec__for_each(unit, units) {
+		const uint8_t *root = (*unit)->die.addr;
+
+		TRY(hashmap__set(&set->roots, (uintptr_t)root, *unit));
+		if (index__may_glance(debuginfo))
+			TRY(vec__push(&numbers,
+				      catalog__unit_at(debuginfo->index->catalog,
+						       root - debuginfo->main.info.data)));
+	}
+	TRY(index__table_for(debuginfo, &numbers, &set->table));
+	set->is_narrow = set->table->counts->units_stand_alone;
 	return NULL;
 }
 
 bool unit_set__may_have_code_at(const struct unit_set *set, const struct debuginfo *debuginfo,
 				struct elf_addr addr)
 {
-	const struct index_table *table = &debuginfo->index->tables[INDEX_FUNCTIONS];
+	const struct index_table *table = set->table;
 	const struct index_span *spans;
 	size_t nr_spans = index_table__spans_near(table, addr, &spans);
 	const struct index_span *next = spans + nr_spans;
@@ -102,7 +117,9 @@ bool unit_set__may_have_code_at(const struct unit_set *set, const struct debugin
 	/* A symbol may lie some nops before the code that its DWARF describes. */
 	nr_spans += next < table->spans + table->counts->spans;
 	array__for_each(span, spans, nr_spans) {
-		if (unit_set__has(set, debuginfo, index_table__unit_of(table, span->entry)))
+		if (addr.v < span->range.end.v &&
+		    span->range.start.v - MIN(span->range.start.v, addr.v) <= MAX_LEAD_IN &&
+		    unit_set__has(set, debuginfo, index_table__unit_of(table, span->entry)))
 			return true;
 	}
 	return !set->is_narrow;
@@ -297,15 +314,11 @@ static struct error *index__prepare_units(struct debuginfo *debuginfo,
 	SCOPED(vec) struct node_list units = {};
 	const struct index_table *functions;
 
-	if (!index__may_glance(debuginfo))
-		return index__table(debuginfo, INDEX_FUNCTIONS, &functions);
-	vec__for_each(entry, entries)
-		TRY(vec__push(&units, catalog__number_of(debuginfo->index->catalog,
-							 index_table__unit_of(files, *entry))));
-	vec__sort_unique(&units, compare_nodes);
-	return index__glance_into(debuginfo, &units) ?
-		       NULL :
-		       index__table(debuginfo, INDEX_FUNCTIONS, &functions);
+	array__for_each(entry, entries->items, index__may_glance(debuginfo) ? entries->len : 0)
+		TRY(vec__push(&units,
+			      catalog__unit_at(debuginfo->index->catalog,
+					       index_table__unit_of(files, *entry)->offset)));
+	return index__table_for(debuginfo, &units, &functions);
 }
 
 struct error *index__find_units(struct debuginfo *debuginfo, const char *typed,

@@ -45,10 +45,12 @@ struct error *index__find_functions(struct debuginfo *debuginfo, const char *pat
 struct unit_set {
 	bool is_narrow; /* where units borrow each other's descriptions, all can */
 	struct hashmap roots;
+	const struct index_table *table;
 };
 
-/* Fills a zeroed set. See index__find_units() for @file. */
-struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo, const char *file);
+/* Fills a zeroed set. @units come from index__find_units(). */
+struct error *unit_set__init(struct unit_set *set, struct debuginfo *debuginfo,
+			     const struct unit_list *units);
 bool unit_set__may_have_code_at(const struct unit_set *set, const struct debuginfo *debuginfo,
 				struct elf_addr addr);
 /* As index__find_functions(). @units may be NULL. */

@@ -267,7 +267,10 @@ struct error *copies__find(struct image *image, const char *function, const char
 		TRY(image__need_dwarf(image, "choosing a function by its file"));
 	/* A glob may match most of the program. */
 	if (file && strpbrk(function, "*?[")) {
-		TRY(unit_set__init(&units, image->debuginfo, file));
+		SCOPED(vec) struct unit_list with_file = {};
+
+		TRY(index__find_units(image->debuginfo, file, &with_file));
+		TRY(unit_set__init(&units, image->debuginfo, &with_file));
 		search.units = &units;
 	}
 	TRY(search__run(&search, function));
@@ -278,6 +281,14 @@ struct error *copies__find(struct image *image, const char *function, const char
 	if (!list->len && !units.is_narrow)
 		return search__not_found(&search);
 	return file ? found_copies__keep_file(list, function, file, units.is_narrow) : NULL;
+}
+
+struct error *copies__find_in(struct image *image, const char *function,
+			      const struct unit_set *units, struct found_copies *list)
+{
+	SCOPED(search) struct search search = { .image = image, .units = units, .list = list };
+
+	return search__run(&search, function);
 }
 
 bool found_copies__is_first_of_source(const struct found_copies *list, const struct copy *copy)

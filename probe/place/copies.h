@@ -1,6 +1,7 @@
 /* The copies of the functions that a name stands for, by DWARF and by symbol. */
 #pragma once
 
+#include "dwarf/index/index.h"
 #include "probe/body/body.h"
 #include "probe/spec/spec.h"
 
@@ -20,5 +21,8 @@ struct found_copies {
 /* ERR_NOT_FOUND, with suggestions, if there are none. @file may be NULL. */
 struct error *copies__find(struct image *image, const char *function, const char *file,
 			   struct found_copies *list);
+/* At least those in @units, which may be NULL for all. It is no error if there are none. */
+struct error *copies__find_in(struct image *image, const char *function,
+			      const struct unit_set *units, struct found_copies *list);
 /* Whether @copy has a source, and no copy before it in @list has the same. */
 bool found_copies__is_first_of_source(const struct found_copies *list, const struct copy *copy);

@@ -33,6 +33,7 @@ static bool body__covers(const struct body *body, struct elf_addr addr)
 struct file_search {
 	struct image *image;
 	const struct line_filter *filter;
+	struct unit_set units; /* that list the file */
 	struct body_list bodies;
 	struct hashmap by_entry;
 	struct body *latest;
@@ -119,6 +120,7 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 
 static void file_search__cleanup(struct file_search *search)
 {
+	unit_set__cleanup(&search->units);
 	vec__cleanup(&search->bodies);
 	hashmap__cleanup(&search->by_entry);
 	hashmap__cleanup(&search->known);
@@ -259,9 +261,12 @@ static struct error *file_search__add_owners(struct file_search *search, struct 
 static struct error *file_search__add_twins(struct file_search *search,
 					    const struct instance *function)
 {
+	bool is_in_file =
+		line_filter__has_file(search->filter, function->unit, NULL, function->decl_file);
 	SCOPED(vec) struct found_copies twins = {};
 
-	error__delete(copies__find(search->image, function->name, NULL, &twins));
+	error__delete(copies__find_in(search->image, function->name,
+				      is_in_file ? &search->units : NULL, &twins));
 	vec__for_each(twin, &twins) {
 		if (twin->is_described && body__is_live(twin->body) &&
 		    instance__same_source(twin->instance, function) &&
@@ -282,6 +287,7 @@ struct error *file_copies__find(struct file_copies *found, struct image *image,
 
 	TRY(file_search__choose_leads(&search));
 	TRY(index__find_units(image->debuginfo, filter->file, &units));
+	TRY(unit_set__init(&search.units, image->debuginfo, &units));
 	vec__for_each(unit, &units)
 		TRY(file_search__scan_unit(&search, *unit));
 	vec__for_each(body, &search.bodies) {

@@ -76,7 +76,8 @@ def assert_first_answer_is_the_indexed(dwprobe, target, specs):
 @pytest.mark.parametrize("script", [*map(with_filler, BUILDS), RUST, GO])
 def test_a_search_finds_what_the_index_does(dwprobe, programs, script):
     target = ("-x", programs.build("index", script) / "a.out")
-    names = {entry["name"] for entry in dwprobe("funcs", "--format=json", *target).json()["functions"]}
+    listed = dwprobe("funcs", "--format=json", *target).json()["functions"]
+    names = {entry["name"] for entry in listed}
     names |= {re.sub(r"<.*", "", name).split("::")[-1] for name in names}
     words = sorted(name for name in names if re.fullmatch(r"[\w:]+", name))
     assert words

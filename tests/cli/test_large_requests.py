@@ -1,4 +1,4 @@
-"""Work that is shared among threads, or kept near one part of a huge function, changes no result."""
+"""Sharing work among threads, or keeping it to a part of a huge function, changes no result."""
 
 import os
 
@@ -32,7 +32,8 @@ def test_one_core_gives_what_all_give(kernel, kernel_source, args):
 @pytest.mark.parametrize("shape", [huge.branches, huge.straight])
 def test_each_copy_in_a_huge_function_has_its_entry_and_exit(dwprobe, tmp_path, shape, compiler):
     prog = huge.build(shape, SIZE, compiler, tmp_path)
-    entries, exits = dwprobe("sites", "--format=json", "-x", prog, "add", "add%return").json()["probes"]
+    plan = dwprobe("sites", "--format=json", "-x", prog, "add", "add%return").json()
+    entries, exits = plan["probes"]
     for probe in entries, exits:
         calls = {site["inlined_at"][0]["line"] for site in probe["sites"]}
         assert len(calls) == SIZE and not probe["skipped"]

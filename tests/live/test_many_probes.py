@@ -10,8 +10,10 @@ from harness.tracing import SHELL_HELPERS, trace
 
 SIZE = 300
 # The shell makes none of these calls by itself.
-ENTRIES = ["__x64_sys_*xattr", "vfs_*xattr", "vfs_mkdir", "vfs_rmdir", "do_mkdirat", "do_rmdir",
-           "vfs_link", "vfs_rename", "vfs_symlink", "vfs_mknod", "vfs_unlink"]
+ENTRIES = [
+    "do_mkdirat dfd mode", "do_rmdir", "vfs_mkdir", "vfs_rmdir", "__x64_sys_*xattr $params",
+    "vfs_*xattr $params", "vfs_link", "vfs_rename", "vfs_symlink", "vfs_mknod", "vfs_unlink",
+]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -33,10 +35,9 @@ def test_sites_that_share_code_keep_their_own_values(guest, tmp_path, backend):
 
 
 def test_one_link_serves_many_entries(guest, kernel, backend):
-    specs = [f"{name} $params" if "*" in name else name for name in ENTRIES if name != "do_mkdirat"]
-    script = "mkdir -m 751 /tmp/a /tmp/b; rmdir /tmp/a /tmp/b; grep -c . $TRACEFS/kprobe_events; true"
-    result = trace(guest, backend, "--no-inlines", "-k", kernel.vmlinux, *specs, "do_mkdirat dfd mode",
-                   "--", "sh", "-c", script)
+    script = "mkdir -m 751 /tmp/a /tmp/b; rmdir /tmp/a /tmp/b; wc -l <$TRACEFS/kprobe_events"
+    result = trace(
+        guest, backend, "--no-inlines", "-k", kernel.vmlinux, *ENTRIES, "--", "sh", "-c", script)
     calls = ["do_mkdirat", "vfs_mkdir"] * 2 + ["do_rmdir", "vfs_rmdir"] * 2
     assert [hit["event"] for hit in result.hits] == calls
     assert result.hits[0]["args"] == {"dfd": -100, "mode": 0o751}

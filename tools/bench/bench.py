@@ -1,6 +1,6 @@
 """Measures dwprobe beside perf, gdb, eu-addr2line and bpftrace. `make bench` runs it.
 
-The sections `hits` and `growth` place uprobes on programs of their own; `placing` runs in the guest.
+The sections `hits` and `growth` place uprobes on their own programs; `placing` runs in the guest.
 """
 
 import argparse

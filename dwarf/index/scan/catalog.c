@@ -74,11 +74,6 @@ uint32_t catalog__unit_at(const struct catalog *catalog, uint64_t offset)
 			       units[i].raw.place.offset + units[i].raw.data.size <= offset);
 }
 
-uint32_t catalog__number_of(const struct catalog *catalog, const struct index_unit *place)
-{
-	return catalog__unit_at(catalog, place->offset);
-}
-
 double catalog__share(const struct catalog *catalog, const struct node_list *units)
 {
 	size_t size = 0;

@@ -74,9 +74,6 @@ struct catalog {
 	bool is_studied, is_searchable;
 };
 
-/* The unit of the main .debug_info that holds @offset; catalog.nr_main if there is none. */
-uint32_t catalog__unit_at(const struct catalog *catalog, uint64_t offset);
-
 struct name_memo {
 	const void *key;
 	uint32_t ticket;

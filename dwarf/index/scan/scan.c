@@ -107,7 +107,7 @@ static struct error *scan__run_batch(void *data, size_t number, size_t batch)
 				   scan->batch_ends.len);
 		scan->next_report = batch + scan->batch_ends.len / PROGRESS_STEPS;
 	}
-	if (batch == 0 && scan->part == INDEX_FUNCTIONS)
+	if (batch == 0 && scan->part != INDEX_GLOBALS)
 		scan__load_symbols(scan);
 	array__for_each(unit, units, count)
 		TRY(scan__run_unit(scan, number, *unit));

@@ -24,8 +24,8 @@ struct error *catalog__units_at(const struct catalog *catalog, struct elf_addr a
  */
 struct error *catalog__units_naming(const struct catalog *catalog, const char *word,
 				    struct node_list *units, bool *is_known);
-/* That of the unit which a table calls @place. */
-uint32_t catalog__number_of(const struct catalog *catalog, const struct index_unit *place);
+/* The unit of the main .debug_info that holds @offset; one more than the last if there is none. */
+uint32_t catalog__unit_at(const struct catalog *catalog, uint64_t offset);
 /* The share of the DWARF that @units hold, from 0 to 1. */
 double catalog__share(const struct catalog *catalog, const struct node_list *units);
 
