@@ -10,6 +10,7 @@ void body__cleanup(struct body *body)
 	code__delete(body->code);
 	hashmap__cleanup(&body->owners);
 	hashmap__cleanup(&body->surveys);
+	hashmap__cleanup(&body->marks);
 	hashmap__cleanup(&body->slots);
 }
 

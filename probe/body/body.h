@@ -19,6 +19,7 @@ struct body {
 	struct elf_addr prologue_end;
 	struct hashmap owners;		/* by row, and by instruction */
 	struct hashmap surveys;		/* by copy; see probe/evidence/ */
+	struct hashmap marks;		/* of long blocks; see there */
 	struct hashmap slots;		/* see place__may_have_set() */
 	struct looped_row *looped_rows; /* see body__looped_rows() */
 	size_t nr_looped_rows;

@@ -1,6 +1,7 @@
 /* What the files that gather evidence share. */
 #pragma once
 
+#include "probe/evidence/entry-rows.h"
 #include "probe/evidence/evidence.h"
 
 /* The views of a block's first address at which a jump may land, from the likeliest to the last. */
@@ -10,19 +11,33 @@ struct landing {
 
 struct span_of_block {
 	uint32_t number;
-	uint32_t head, tail; /* its stations; those of its edges come just before the head */
-	bool lacks_start,
-		lacks_end;	  /* of a long block, only the part around the copy is surveyed */
+	uint32_t head, tail;	  /* its stations; those of its edges come just before the head */
 	struct landing *landings; /* for each of its preds; NULL if all pass every row */
 };
 
 /* NULL if the block is not part of the survey. */
 struct span_of_block *survey__block(const struct survey *survey, uint32_t number);
 
+/* A register may be spilled to the stack anywhere. */
+static inline bool effects__store_off_stack(const struct insn_effects *effects,
+					    const struct arch *arch)
+{
+	return effects->writes_memory && !(effects->store.known && effects->store.base == arch->sp);
+}
+
 static inline bool station__is_ours(const struct station *station)
 {
 	return station->whose == WHOSE_OWN || station->whose == WHOSE_INNER;
 }
+
+/* excerpt.c */
+
+/*
+ * Fills @insns with the numbers of those in @block that the survey needs, in order. A long block
+ * may hold thousands of copies, and of the others' code each needs only what lies next to its own.
+ */
+struct error *survey__excerpt(const struct survey *survey, const struct block *block,
+			      const struct instant_list *entries, struct node_list *insns);
 
 /* landing.c */
 struct error *survey__find_landings(struct survey *survey, struct span_of_block *block);

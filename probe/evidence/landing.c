@@ -34,7 +34,7 @@ static struct error *survey__signs_from(const struct survey *survey,
 			node += backwards ? -1 : 1;
 		if (block && node >= block->head && node <= block->tail) {
 			TRY(vec__push(signs, &survey->stations[node]));
-		} else if (!block || (backwards ? block->lacks_start : block->lacks_end) ||
+		} else if (!block ||
 			   (backwards ? block->number == code->entry_block :
 					own->exit == EXIT_RETURN || own->exit == EXIT_TAIL_CALL)) {
 			TRY(vec__push(signs, &outside));
@@ -200,7 +200,7 @@ struct error *survey__find_landings(struct survey *survey, struct span_of_block 
 		has_ours |= stations[end].whose != WHOSE_OUTER;
 	array__for_each(edge, own->preds, own->nr_preds)
 		has_fall |= edge->kind == EDGE_NEXT;
-	if (survey->clarity != CLARITY_ROWS || !has_ours || block->lacks_start ||
+	if (survey->clarity != CLARITY_ROWS || !has_ours ||
 	    (!survey->outline && (own->nr_preds < 2 || !has_fall)))
 		return NULL;
 	rows = body__rows_at(survey->body, stations[block->head].insn->addr);

@@ -6,11 +6,6 @@
 #include "probe/evidence/entry-rows.h"
 #include "probe/evidence/internal.h"
 
-/* A block of more instructions may hold thousands of copies, and each cannot survey all of it. */
-#define LONG_BLOCK 256
-/* How many stations that are surely not a copy's own are kept on each side of it there. */
-#define MARGIN_STATIONS 8
-
 struct surveyor {
 	struct survey *survey;
 	const struct code *code;
@@ -20,6 +15,7 @@ struct surveyor {
 	struct hashmap listed; /* the numbers of those blocks */
 	size_t nr_touched;     /* the first of them have code or rows of the copy */
 	struct arc_list arcs;
+	struct node_list insns; /* of the block at hand */
 };
 
 static void surveyor__cleanup(struct surveyor *surveyor)
@@ -29,6 +25,7 @@ static void surveyor__cleanup(struct surveyor *surveyor)
 	vec__cleanup(&surveyor->blocks);
 	hashmap__cleanup(&surveyor->listed);
 	vec__cleanup(&surveyor->arcs);
+	vec__cleanup(&surveyor->insns);
 }
 
 /* With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other
@@ -175,9 +172,7 @@ static struct error *surveyor__classify(const struct surveyor *surveyor, const s
 	    insn->flow != FLOW_NEXT)
 		return NULL;
 	TRY(code__effects(code, insn, &effects));
-	/* A register may be spilled to the stack anywhere. */
-	if (effects.writes_memory &&
-	    !(effects.store.known && effects.store.base == dso__arch(code->dso)->sp))
+	if (effects__store_off_stack(&effects, dso__arch(code->dso)))
 		*ret = STATION_STORE;
 	return NULL;
 }
@@ -297,95 +292,16 @@ static enum probing code__edge_probing(const struct code *code, const struct edg
 	return last->flow == FLOW_NEXT || last->flow == FLOW_JUMP ? PROBING_DEAR : PROBING_NEVER;
 }
 
-static struct error *surveyor__scan_instruction(struct surveyor *surveyor, const struct insn *insn,
-						struct row_span *rows, bool is_touched)
-{
-	if (surveyor->survey->clarity == CLARITY_ROWS)
-		TRY(surveyor__add_rows(surveyor, insn, rows, is_touched));
-	else
-		TRY(surveyor__add_entries(surveyor, insn, &(uint32_t){ 0 }, LAST_VIEW - 1,
-					  &(bool){ false }));
-	return surveyor__add_instruction(surveyor, insn);
-}
-
-/* How far the copy's ranges and entries reach within @range. */
-static struct addr_range surveyor__reach_in(const struct surveyor *surveyor,
-					    struct addr_range range)
-{
-	const struct scope *scope = &surveyor->survey->copy->scope;
-	struct addr_range reach = { range.end, range.start };
-
-	array__for_each(own, scope->ranges, scope->nr_ranges) {
-		if (own->start.v >= range.end.v || own->end.v < range.start.v)
-			continue;
-		reach.start.v = MIN(reach.start.v, MAX(own->start.v, range.start.v));
-		reach.end.v = MAX(reach.end.v, MIN(own->end.v, range.end.v - 1));
-	}
-	vec__for_each(entry, &surveyor->entries) {
-		if (!addr_range__contains(range, entry->addr))
-			continue;
-		reach.start.v = MIN(reach.start.v, entry->addr.v);
-		reach.end.v = MAX(reach.end.v, entry->addr.v);
-	}
-	return reach;
-}
-
-/* Moves *@insn towards @limit, until enough stations of other code have been passed. */
-static struct error *surveyor__add_margin(struct surveyor *surveyor, const struct insn **insn,
-					  const struct insn *limit)
-{
-	size_t mark = surveyor->stations.len, passed = 0;
-
-	while (*insn != limit && passed < MARGIN_STATIONS) {
-		struct row_span rows;
-
-		*insn += limit < *insn ? -1 : 1;
-		rows = body__rows_at(surveyor->survey->body, (*insn)->addr);
-		TRY(surveyor__add(surveyor, (struct station){ STATION_HEAD, .insn = *insn }));
-		TRY(surveyor__scan_instruction(surveyor, *insn, &rows, true));
-		vec__for_each_from(station, &surveyor->stations, mark)
-			passed = station__is_ours(station) ? 0 : passed + station->is_firm;
-		surveyor->stations.len = mark;
-	}
-	return NULL;
-}
-
-/* Narrows *@first and *@last, which are those of a long block. */
-static struct error *surveyor__find_part(struct surveyor *surveyor, const struct insn **first,
-					 const struct insn **last)
-{
-	const struct code *code = surveyor->code;
-	struct addr_range reach =
-		surveyor__reach_in(surveyor, block__range(code, code__block_of(code, *first)));
-	const struct insn *start = code__insn_at(code, reach.start),
-			  *end = code__insn_at(code, reach.end);
-
-	if (reach.start.v > reach.end.v || !start || !end)
-		return NULL;
-	TRY(surveyor__add_margin(surveyor, &start, *first));
-	TRY(surveyor__add_margin(surveyor, &end, *last));
-	*first = start;
-	*last = end;
-	return NULL;
-}
-
 static struct error *surveyor__scan_block(struct surveyor *surveyor, size_t index)
 {
 	const struct code *code = surveyor->code;
 	uint32_t number = surveyor->blocks.items[index].number, head;
 	const struct block *block = &code->blocks[number];
 	const struct insn *first = block__first(code, block), *last = block__last(code, block);
-	bool is_touched = index < surveyor->nr_touched, is_border = false, lacks_start, lacks_end;
-	struct row_span rows;
+	struct row_span rows = {};
+	bool is_touched = index < surveyor->nr_touched, is_border = false;
 
-	if (block->nr_insns > LONG_BLOCK && is_touched && surveyor->survey->copy->caller)
-		TRY(surveyor__find_part(surveyor, &first, &last));
-	surveyor->blocks.items[index].lacks_start = lacks_start =
-		first != block__first(code, block);
-	surveyor->blocks.items[index].lacks_end = lacks_end = last != block__last(code, block);
-	rows = body__rows(surveyor->survey->body,
-			  (struct addr_range){ first->addr, { last->addr.v + last->size } });
-	array__for_each(edge, block->preds, lacks_start ? 0 : block->nr_preds)
+	array__for_each(edge, block->preds, block->nr_preds)
 		TRY(surveyor__add(
 			surveyor,
 			(struct station){ STATION_EDGE, .insn = first, .edge = edge,
@@ -395,8 +311,29 @@ static struct error *surveyor__scan_block(struct surveyor *surveyor, size_t inde
 	head = surveyor->stations.len;
 	TRY(surveyor__add(surveyor, (struct station){ STATION_HEAD, .insn = first,
 						      .probing = PROBING_CHEAP }));
-	for (const struct insn *insn = first; insn <= last; insn++)
-		TRY(surveyor__scan_instruction(surveyor, insn, &rows, is_touched));
+	surveyor->insns.len = 0;
+	TRY(survey__excerpt(surveyor->survey, block, &surveyor->entries, &surveyor->insns));
+	for (size_t i = 0, end = 0; i < surveyor->insns.len; i++) {
+		const uint32_t *numbers = surveyor->insns.items;
+		const struct insn *insn = &code->insns[numbers[i]];
+
+		/* Rows are looked up for each unbroken stretch. */
+		if (i == end) {
+			for (end++;
+			     end < surveyor->insns.len && numbers[end] == numbers[end - 1] + 1;)
+				end++;
+			rows = body__rows(
+				surveyor->survey->body,
+				(struct addr_range){
+					insn->addr, { code->insns[numbers[end - 1]].addr.v + 1 } });
+		}
+		if (surveyor->survey->clarity == CLARITY_ROWS)
+			TRY(surveyor__add_rows(surveyor, insn, &rows, is_touched));
+		else
+			TRY(surveyor__add_entries(surveyor, insn, &(uint32_t){ 0 }, LAST_VIEW - 1,
+						  &(bool){ false }));
+		TRY(surveyor__add_instruction(surveyor, insn));
+	}
 	surveyor__loosen_outer_stores(surveyor, head);
 	vec__for_each_from(station, &surveyor->stations, head)
 		is_border |= !is_touched && station->is_firm;
@@ -415,9 +352,9 @@ static struct error *surveyor__scan_block(struct surveyor *surveyor, size_t inde
 						   last->flow == FLOW_NEXT ?
 					   PROBING_NEVER :
 					   PROBING_CHEAP }));
-	array__for_each(edge, block->preds, is_border || lacks_start ? 0 : block->nr_preds)
+	array__for_each(edge, block->preds, is_border ? 0 : block->nr_preds)
 		TRY(surveyor__list_block(surveyor, edge->block));
-	array__for_each(edge, block->succs, is_border || lacks_end ? 0 : block->nr_succs)
+	array__for_each(edge, block->succs, is_border ? 0 : block->nr_succs)
 		TRY(surveyor__list_block(surveyor, edge->block));
 	return NULL;
 }
@@ -521,7 +458,6 @@ static struct error *surveyor__link_edge(struct surveyor *surveyor,
 
 	if (surveyor->code->blocks[code_block->preds[index].block].is_padding)
 		return NULL;
-	from = from && from->lacks_end ? NULL : from;
 	TRY(surveyor__link(surveyor, from ? from->tail : surveyor->stations.len, edge));
 	if (!from)
 		TRY(surveyor__add_terminus(surveyor, STATION_START,
@@ -543,20 +479,15 @@ static struct error *surveyor__link_block(struct surveyor *surveyor,
 
 	for (uint32_t node = block->head; node < block->tail; node++)
 		TRY(surveyor__link(surveyor, node, node + 1));
-	for (uint32_t i = 0; !block->lacks_start && i < code_block->nr_preds; i++)
+	for (uint32_t i = 0; i < code_block->nr_preds; i++)
 		TRY(surveyor__link_edge(surveyor, block, i));
-	if (block->lacks_start) {
-		TRY(surveyor__link(surveyor, surveyor->stations.len, block->head));
-		TRY(surveyor__add_terminus(surveyor, STATION_START,
-					   surveyor->stations.items[block->head].insn, false));
-	} else if (block->number == code->entry_block || !code_block->nr_preds) {
+	if (block->number == code->entry_block || !code_block->nr_preds) {
 		TRY(surveyor__link(surveyor, surveyor->stations.len, block->head));
 		TRY(surveyor__add_terminus(surveyor, STATION_START, block__first(code, code_block),
 					   true));
 		vec__last(&surveyor->stations)->is_adrift |= block->number != code->entry_block;
 	}
-	if (block->lacks_end || code_block->exit == EXIT_NONE ||
-	    code_block->exit == EXIT_NEVER_RETURNS)
+	if (code_block->exit == EXIT_NONE || code_block->exit == EXIT_NEVER_RETURNS)
 		return NULL;
 	if (last->flow == FLOW_BRANCH) {
 		TRY(surveyor__link(surveyor, end, surveyor->stations.len));

@@ -166,8 +166,6 @@ static struct error *extent__add_exit_after(const struct extent *extent, const s
 
 	if (insn == block__last(extent->code, block))
 		return exits__add_last(extent->body, extent->instance, block, false, list);
-	if (!extent__is_left(extent, insn, insn + 1))
-		return NULL;
 	TRY(extent__init_exit(extent, &place, insn + 1, insn));
 	TRY(place__find_refusal(&place, &refusal));
 	return refusal ? extent__add_early_exit(extent, insn, list) : vec__push(list, place);
@@ -185,7 +183,8 @@ static struct error *extent__list_ends(const struct extent *extent, struct node_
 
 		if (!extent__holds(extent, insn))
 			continue;
-		TRY(vec__push(ends, 2 * *number + 1));
+		if (insn == block__last(code, block) || extent__is_left(extent, insn, insn + 1))
+			TRY(vec__push(ends, 2 * *number + 1));
 		array__for_each(edge, block->succs,
 				insn == block__last(code, block) ? block->nr_succs : 0)
 			TRY(vec__push(ends, 2 * code->blocks[edge->block].first));

@@ -132,7 +132,6 @@ static struct error *extent__find_ahead(struct extent *extent)
 		}
 	}
 	TRY(extent__spread(extent, IS_AHEAD, &pending));
-	vec__sort(&extent->ahead, compare_nodes);
 	return NULL;
 }
 

@@ -12,11 +12,10 @@ struct extent {
 	struct instance *instance; /* NULL without DWARF */
 	const struct code *code;
 	struct place_list entries;
-	enum refusal reason; /* why the copy has no extent; nothing else is valid then */
-	bool is_uncertain;   /* an indirect jump may lead into the copy, or out of it */
-	struct node_list
-		ahead;	/* of an inlined copy: the instructions that it may hold, in order */
-	uint8_t *flags; /* for each instruction */
+	enum refusal reason;	/* why the copy has no extent; nothing else is valid then */
+	bool is_uncertain;	/* an indirect jump may lead into the copy, or out of it */
+	struct node_list ahead; /* of an inlined copy: the instructions that it may hold */
+	uint8_t *flags;		/* for each instruction */
 };
 
 struct error *extent__init(struct extent *extent, struct body *body, struct instance *instance);

@@ -2,6 +2,7 @@
 
 #include "dwarf/function.h"
 #include "dwarf/index/index.h"
+#include "lib/path.h"
 #include "probe/body/own-lines.h"
 #include "probe/body/source.h"
 #include "probe/evidence/evidence.h"
@@ -231,17 +232,24 @@ static struct error *hunt__has_unexplained_origin(struct hunt *hunt, const struc
 	return NULL;
 }
 
-static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
-			       const struct place *first)
+/* A place that depends on calls, by the source of its function. */
+struct quarry {
+	uint64_t key;
+	struct place *place; /* NULL once it is judged */
+};
+
+static struct error *hunt__run(struct hunt *hunt, const struct quarry *quarries, size_t count)
 {
+	const struct place *first = quarries->place;
 	bool may_be_inlined = false, is_tiny = false, is_only_copy = true, is_unexplained;
 
 	TRY_ALLOC(hunt->name = plain_name(&hunt->image->arena, hunt->function->name));
 	TRY(hunt__add_file(hunt, hunt->function->decl_file, hunt->function->unit));
-	for (const struct place *place = first; place < list->items + list->len; place++) {
-		struct instance *copy = place->instance;
+	array__for_each(quarry, quarries, count) {
+		const struct place *place = quarry->place;
+		struct instance *copy = place ? place->instance : NULL;
 
-		if (!place__depends_on_calls(place) || !instance__same_source(copy, hunt->function))
+		if (!copy || !instance__same_source(copy, hunt->function))
 			continue;
 		may_be_inlined |= copy->caller || instance__has(copy, TRAIT_ABSTRACT_ORIGIN);
 		is_only_copy &= copy == first->instance;
@@ -266,30 +274,48 @@ static struct error *hunt__run(struct hunt *hunt, const struct place_list *list,
 	return NULL;
 }
 
+/* Those of the same function as the first. */
+static struct error *quarries__judge(struct quarry *quarries, size_t count)
+{
+	SCOPED(hunt)
+	struct hunt hunt = { .image = quarries->place->body->image,
+			     .function = quarries->place->instance };
+
+	TRY(hunt__run(&hunt, quarries, count));
+	array__for_each(quarry, quarries, count) {
+		if (quarry->place && instance__same_source(quarry->place->instance, hunt.function))
+			doubt__add(&TAKE(quarry->place)->doubt, hunt.doubt);
+	}
+	return NULL;
+}
+
+static int compare_quarries(const void *left, const void *right)
+{
+	const struct quarry *a = left, *b = right;
+
+	return COMPARE(a->key, b->key) ?: COMPARE(a->place, b->place);
+}
+
 struct error *place_list__doubt_lost_calls(struct place_list *list)
 {
-	SCOPED(hashmap) struct hashmap verdicts = {};
+	SCOPED(vec) VEC(struct quarry) quarries = {};
 
 	vec__for_each(place, list) {
-		const struct instance *function = place->instance;
-		struct doubt *doubt;
-		uint64_t key;
+		const char *name;
 
 		if (!place__depends_on_calls(place))
 			continue;
-		key = hash_bytes(function->decl_file, strlen(function->decl_file)) +
-		      function->decl_line;
-		doubt = hashmap__get(&verdicts, key);
-		if (!doubt) {
-			SCOPED(hunt)
-			struct hunt hunt = { .image = place->body->image, .function = function };
-
-			TRY(hunt__run(&hunt, list, place));
-			TRY_ALLOC(doubt = arena__copy(&hunt.image->arena, &hunt.doubt, 1,
-						      sizeof(*doubt)));
-			TRY(hashmap__set(&verdicts, key, doubt));
-		}
-		doubt__add(&place->doubt, *doubt);
+		name = path__base(place->instance->decl_file);
+		TRY(vec__push(&quarries, (struct quarry){ hash_bytes(name, strlen(name)) +
+								  place->instance->decl_line,
+							  place }));
+	}
+	vec__sort(&quarries, compare_quarries);
+	for (size_t first = 0, end = 0; first < quarries.len; first++) {
+		while (end < quarries.len && quarries.items[end].key == quarries.items[first].key)
+			end++;
+		if (quarries.items[first].place)
+			TRY(quarries__judge(&quarries.items[first], end - first));
 	}
 	return NULL;
 }

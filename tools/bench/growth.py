@@ -58,7 +58,7 @@ def huge_functions(work: Path) -> Iterator[Comparison]:
 
 def samples(work: Path, program: Path) -> Comparison:
     recordings = []
-    for rounds in 5_000_000, 50_000_000:
+    for rounds in 1_000_000, 10_000_000:
         recordings.append(work / f"{rounds}.data")
         run("perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", 10_000, "-o", recordings[-1],
             program, rounds)
