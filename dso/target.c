@@ -184,6 +184,9 @@ struct error *dso__reopen(struct dso *dso, struct target **target, struct dso **
 	for (size_t i = 0;; i++) {
 		SCOPED(error) struct error *err = target__dso(*target, i, ret);
 
+		/* Another of a process's files may fail to open; the others must not. */
+		if (err && (!i || dso->kind != DSO_USER || err->kind == ERR_NO_MEMORY))
+			return TAKE(err);
 		if (!err && !*ret)
 			return error__new(ERR_NOT_FOUND, "%s is gone", dso->name);
 		if (!err && (*ret)->kind == dso->kind &&
