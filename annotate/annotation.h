@@ -83,7 +83,13 @@ struct annotation_line {
 	enum refusal refusal;		      /* if it has code but no spec, why */
 	struct doubt doubt;		      /* of the hits of that spec, and of its executions */
 
+	size_t nr_sites; /* that the spec of a line of source alone has */
+
+	/* Among instructions: the line of source alone that it is, or whose code it starts. */
+	const struct annotation_line *source;
+	bool is_own;	/* it is that line, and has its spec */
 	bool is_repeat; /* source that is shown again, for instructions that were moved from it */
+	size_t row;	/* of a line of source alone, its index there */
 
 	/* The instructions whose counts it sums. For an instruction, itself. */
 	struct disasm_line **insns;
@@ -101,14 +107,16 @@ struct annotation_lines {
 
 struct annotation_variable {
 	const char *name;
-	const char *type;     /* NULL if unknown */
-	const char *location; /* "%di", "[%sp+8]"; NULL if unavailable */
-	enum unavailable unavailable;
+	const char *type;	      /* NULL if unknown */
+	const char *location;	      /* "%di", "[%sp+8] or %bx"; NULL if no site can read it */
+	size_t nr_lacking;	      /* the sites that cannot */
+	enum unavailable unavailable; /* at the first of those */
 };
 
 struct annotation_variables {
 	const struct annotation_variable *items;
 	size_t len;
+	size_t nr_sites;
 };
 
 /* A site of a probe that was given or is installed. */
@@ -179,6 +187,9 @@ struct annotation {
 	struct elf_addr start; /* the lowest address shown */
 	const char *file;      /* where it is declared; NULL without DWARF */
 	uint32_t line;
+	/* What the spec of a line needs beside it, to mean only the copies that are shown. */
+	const char *in_caller;
+	bool no_inlines;
 	struct string_list notes; /* what the user should know, such as why there is no source */
 
 	struct annotation_copy *copies;
@@ -227,7 +238,11 @@ const struct annotation_line *annotation__source_at(const struct annotation *ann
 						    const struct source_frame *frame);
 PRINTF(2, 3) struct error *annotation__note(struct annotation *annotation, const char *fmt, ...);
 
-/* What a probe on @line can read: at an instruction, or where control enters a line of source. */
+/* What the spec of @line can read, over all of its sites. */
+struct error *annotation__spec_variables(struct annotation *annotation,
+					 const struct annotation_line *line,
+					 struct annotation_variables *ret);
+/* Where the variables are just before the instruction @line runs. */
 struct error *annotation__variables_at(struct annotation *annotation,
 				       const struct annotation_line *line,
 				       struct annotation_variables *ret);
@@ -252,6 +267,16 @@ double annotation__heat(const struct annotation *annotation, const struct annota
 			enum percent_type type);
 /* Appends how much was counted: "120 of 500 samples". */
 void annotation_event__describe(const struct annotation_event *event, struct strbuf *out);
+
+/* Appends "at 1 of 2 sites; optimized-out elsewhere", if only some sites can read it. */
+void annotation_variable__describe_lack(const struct annotation_variable *variable, size_t nr_sites,
+					struct strbuf *out);
+
+/* Whether its spec names a line, and not one instruction. */
+static inline bool annotation_line__has_line_spec(const struct annotation_line *line)
+{
+	return line->spec && (!line->copy || line->is_own);
+}
 
 /* NULL unless @line is an instruction. */
 static inline struct disasm_line *annotation_line__insn(const struct annotation_line *line)

@@ -293,6 +293,8 @@ static struct error *builder__build(struct builder *builder)
 	TRY(builder__narrow(builder));
 	first = builder->found.items;
 	annotation->dso = builder->image->dso;
+	annotation->in_caller = builder->options->in_caller;
+	annotation->no_inlines = builder->options->no_inlines || !builder->point->function;
 	TRY(builder__symbol_name(builder, builder->point->function ?: first->name,
 				 &annotation->function));
 	TRY_ALLOC(annotation->function = arena__strdup(builder->arena, annotation->function));

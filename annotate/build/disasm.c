@@ -12,6 +12,12 @@
 /* How many of the caller's instructions are shown on each side of inlined code. */
 #define CONTEXT 2
 
+/* What an offset in a symbol follows in a spec. */
+struct spec_name {
+	const char *text; /* "" if only an address will do */
+	bool has_inlined_copies;
+};
+
 struct disassembler {
 	struct builder *builder;
 	struct annotation_copy *copy;
@@ -21,7 +27,8 @@ struct disassembler {
 	size_t first_shown;	/* the one of them that is listed first */
 	size_t entry_part;	/* the number of its first instruction */
 	struct symbol symbol;	/* of the latest instruction */
-	const char *symbol_name, *spec_name;
+	const char *symbol_name;
+	const struct spec_name *spec_name;
 };
 
 static void disassembler__cleanup(struct disassembler *d)
@@ -173,16 +180,19 @@ static struct error *disassembler__set_text(struct disassembler *d, struct disas
 	return NULL;
 }
 
-/* In a spec, the name of a symbol also stands for its namesakes and clones. */
+/*
+ * In a spec, the name of a symbol also stands for its namesakes and clones. With the offset 0, it
+ * stands for its inlined copies too.
+ */
 static struct error *symbol__names_one_body(const struct symbol *symbol, struct image *image,
-					    bool *ret)
+					    bool *ret, bool *has_inlined_copies)
 {
 	SCOPED(vec) struct found_copies copies = {};
 	SCOPED(vec) struct symbol_list namesakes = {};
 	SCOPED(error) struct error *err = NULL;
 	size_t nr_bodies = 0;
 
-	*ret = false;
+	*ret = *has_inlined_copies = false;
 	/* Only symbols have such names; looking for their clones would read the whole table. */
 	if (cold_part__stem(symbol->name) || strstr(symbol->name, ".isra.") ||
 	    strstr(symbol->name, ".constprop.") || strstr(symbol->name, ".part.")) {
@@ -194,29 +204,33 @@ static struct error *symbol__names_one_body(const struct symbol *symbol, struct 
 	if (err)
 		return err->kind == ERR_NO_MEMORY ? TAKE(err) : NULL;
 	vec__for_each(copy, &copies) {
-		if (copy->continues_call || !body__is_live(copy->body) ||
-		    (copy->instance && copy->instance->caller))
+		if (copy->continues_call || !body__is_live(copy->body))
 			continue;
-		*ret = ++nr_bodies == 1 && copy->start.v == symbol->addr.v;
+		if (copy->instance && copy->instance->caller)
+			*has_inlined_copies = true;
+		else
+			*ret = ++nr_bodies == 1 && copy->start.v == symbol->addr.v;
 	}
 	return NULL;
 }
 
-/* What an offset in the symbol follows in a spec; "" if only an address will do. */
 static struct error *builder__spec_name(struct builder *builder, const struct symbol *symbol,
-					const char **ret)
+					const struct spec_name **ret)
 {
-	SCOPED(strbuf) struct strbuf name = {};
+	static const struct spec_name none = { .text = "" };
+	SCOPED(strbuf) struct strbuf text = {};
+	struct spec_name *name;
 	bool is_unique;
 
-	*ret = symbol->name ? hashmap__get(&builder->spec_names, symbol->addr.v) : "";
+	*ret = symbol->name ? hashmap__get(&builder->spec_names, symbol->addr.v) : &none;
 	if (*ret)
 		return NULL;
-	TRY(symbol__names_one_body(symbol, builder->image, &is_unique));
+	TRY_ALLOC(*ret = name = arena__new(builder->arena, struct spec_name));
+	TRY(symbol__names_one_body(symbol, builder->image, &is_unique, &name->has_inlined_copies));
 	if (is_unique)
-		probe_spec__print_function(symbol->name, &name);
-	TRY_ALLOC(*ret = strbuf__save(&name, builder->arena));
-	return hashmap__set(&builder->spec_names, symbol->addr.v, (void *)*ret);
+		probe_spec__print_function(symbol->name, &text);
+	TRY_ALLOC(name->text = strbuf__save(&text, builder->arena));
+	return hashmap__set(&builder->spec_names, symbol->addr.v, name);
 }
 
 /* That of the unbroken code which holds the instruction of the latest line. */
@@ -239,6 +253,7 @@ static struct error *disassembler__set_spec(struct disassembler *d, const struct
 					    struct disasm_line *line)
 {
 	struct arena *arena = d->builder->arena;
+	bool is_only_entry;
 
 	if (!d->symbol.name || insn->addr.v - d->symbol.addr.v >= d->symbol.size) {
 		TRY(dso__symbol_at(d->dso, insn->addr, &d->symbol));
@@ -251,8 +266,10 @@ static struct error *disassembler__set_spec(struct disassembler *d, const struct
 	TRY(safety__check(d->code, insn, &line->line.refusal));
 	if (line->line.refusal)
 		return NULL;
-	TRY_ALLOC(line->line.spec = d->spec_name[0] ?
-					    arena__printf(arena, "%s+%" PRIu64, d->spec_name,
+	is_only_entry =
+		!d->spec_name->has_inlined_copies && !(line->instance && line->instance->caller);
+	TRY_ALLOC(line->line.spec = *d->spec_name->text && (line->symbol_offset || is_only_entry) ?
+					    arena__printf(arena, "%s+%" PRIu64, d->spec_name->text,
 							  line->symbol_offset) :
 					    arena__printf(arena, "%#" PRIx64, insn->addr.v));
 	return NULL;

@@ -28,20 +28,32 @@ static void interleaver__close(struct interleaver *in, unsigned int depth)
 		in->open.len--;
 }
 
-static void interleaver__set_spec(const struct interleaver *in, const struct instance *instance,
-				  struct annotation_line *line)
+/* A line of another function would mean all of its copies, so its first instruction stands in. */
+static struct error *interleaver__set_spec(const struct interleaver *in,
+					   const struct instance *instance,
+					   struct annotation_line *line)
 {
-	const struct annotation_line *own = NULL;
+	const struct annotation_line *own = NULL, *first = &in->insn->line;
+	const struct instance *inner = in->insn->instance;
+	unsigned int calls = 0;
 
 	if (instance == in->copy->instance)
 		own = builder__own_line(in->builder, path_in_function(instance, line->file),
 					line->line);
-	/* The line of a callee would mean all of its copies, and not this one. */
-	own = own ?: &in->insn->line;
-	line->spec = own->spec;
-	line->refusal = own->refusal;
-	line->doubt = own->doubt;
-	line->is_repeat = own != &in->insn->line && own->spec;
+	for (; inner && inner != instance; inner = inner->caller)
+		calls++;
+	line->source = own ?: first->source;
+	line->is_own = own;
+	line->is_repeat = own && own->spec;
+	if (!own && !inner)
+		return NULL;
+	line->spec = (own ?: first)->spec;
+	line->refusal = (own ?: first)->refusal;
+	line->doubt = (own ?: first)->doubt;
+	if (!own && calls && line->spec)
+		TRY_ALLOC(line->spec =
+				  arena__printf(in->builder->arena, "%s%%up%u", line->spec, calls));
+	return NULL;
 }
 
 /* Shows a line of @instance, and the calls that lead to it, unless they are the latest shown. */
@@ -67,7 +79,7 @@ static struct error *interleaver__enter(struct interleaver *in, struct instance 
 	TRY(builder__source_line(in->builder, instance, file, number, &line));
 	line->copy = in->copy;
 	line->insns = in->insn->line.insns;
-	interleaver__set_spec(in, instance, line);
+	TRY(interleaver__set_spec(in, instance, line));
 	in->open.len = level;
 	TRY(vec__push(&in->open, line));
 	return vec__push(in->lines, line);

@@ -216,14 +216,13 @@ static struct error *lister__judge(struct lister *lister, const struct instance 
 				   struct annotation_line *line)
 {
 	enum refusal worst = REFUSAL_NONE, refusal;
-	bool has_site = false;
 
 	array__for_each(place, line->entries, line->nr_entries) {
 		TRY(place__judge(place, &refusal, &line->doubt, lister->builder->arena));
-		has_site |= !refusal;
+		line->nr_sites += !refusal;
 		worst = MAX(worst, refusal);
 	}
-	if (has_site)
+	if (line->nr_sites)
 		return lister__set_spec(lister, function, line);
 	line->refusal = worst;
 	if (!line->refusal && line->nr_insns)
@@ -262,8 +261,10 @@ static struct error *lister__add_line(struct lister *lister, const struct item *
 	TRY_ALLOC(line->insns = arena__array(builder->arena, struct disasm_line *, nr_insns));
 	TRY_ALLOC(line->entries = places = arena__array(builder->arena, struct place, nr_places));
 	array__for_each(item, items, len) {
-		if (item->insn)
+		if (item->insn) {
 			line->insns[line->nr_insns++] = item->insn;
+			item->insn->line.source = line;
+		}
 		if (item->place)
 			places[line->nr_entries++] = *item->place;
 	}
@@ -271,6 +272,7 @@ static struct error *lister__add_line(struct lister *lister, const struct item *
 	own_line_key(key, line->file, line->line);
 	TRY_ALLOC(saved = arena__strdup(builder->arena, key));
 	TRY(hashmap__set_string(&builder->own_lines, saved, line));
+	line->row = builder->annotation->source.len;
 	return vec__push(&builder->annotation->source, line);
 }
 

@@ -10,7 +10,11 @@
 	extern const char name[]
 
 EMBED(html_page_style, "annotate/html/page.css");
-EMBED(html_page_script, "annotate/html/page.js");
+EMBED(html_page_rows, "annotate/html/rows.js");
+EMBED(html_page_arrows, "annotate/html/arrows.js");
+EMBED(html_page_details, "annotate/html/details.js");
+EMBED(html_page_moves, "annotate/html/moves.js");
+EMBED(html_page_controls, "annotate/html/controls.js");
 
 void html__escape(struct strbuf *out, const char *text)
 {
@@ -44,31 +48,28 @@ const char *page__text(struct page *page, const char *text)
 static void page__cleanup(struct page *page)
 {
 	strbuf__cleanup(&page->scratch);
-	hashmap__cleanup(&page->source_rows);
 	hashmap__cleanup(&page->tables_by_text);
 	vec__cleanup(&page->tables);
 	arena__cleanup(&page->arena);
 }
 
-/* The script builds a command from the flags that name the target. */
 static void page__print_start(struct page *page)
 {
-	const struct dso *dso = page->annotation->dso;
-	const struct target_options *target = target__options(dso__target(dso));
-	const char *typed = target->pid || target->symfs ? NULL : target->exec;
-	enum dso_kind kind = dso__kind(dso);
-
 	fprintf(page->out,
 		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		"style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-		"<title>%s - dwprobe annotate</title>\n<style>\n%s</style>\n</head>\n",
+		"<title>%s - dwprobe annotate</title>\n<style>\n%s</style>\n</head>\n<body>\n",
 		page__text(page, page->annotation->function), html_page_style);
-	fprintf(page->out, "<body data-x=\"%s\" data-k=\"%s\" data-m=\"%s\">\n",
-		page__text(page, kind == DSO_USER ? typed ?: dso__path(dso) : NULL),
-		page__text(page, kind == DSO_USER ? NULL : target->vmlinux),
-		page__text(page, kind == DSO_MODULE ? target->module ?: dso__name(dso) : NULL));
+}
+
+static void page__print_words(struct page *page, const char *id, const struct string_list *words)
+{
+	fprintf(page->out, "<template id=\"%s\">", id);
+	vec__for_each(word, words)
+		fprintf(page->out, "<i>%s</i>", page__text(page, *word));
+	fputs("</template>\n", page->out);
 }
 
 static void page__print_event(struct page *page, const struct annotation_event *event)
@@ -104,9 +105,11 @@ static void page__print_header(struct page *page)
 	if (annotation->nr_copies > 1)
 		fprintf(page->out, " &middot; %zu copies", annotation->nr_copies);
 	fputs("</p>\n<nav hidden>\n<button id=\"hottest\" title=\"The next hottest instruction (h)\">"
-	      "Hottest</button>\n<button id=\"fold\">Fold inlined</button>\n"
+	      "Hottest</button>\n<button id=\"fold\" title=\"(f)\">Fold inlined</button>\n"
 	      "<label><input type=\"checkbox\" id=\"interleave\" checked> Source in the code</label>\n"
-	      "</nav>\n<ul>\n",
+	      "<input id=\"find\" aria-label=\"Go to a line, or search\" "
+	      "placeholder=\"Line (g) or text (/)\">\n"
+	      "<button id=\"keys\" title=\"(?)\">Keys</button>\n</nav>\n<ul>\n",
 	      page->out);
 	vec__for_each(event, &annotation->events)
 		page__print_event(page, event);
@@ -123,24 +126,20 @@ static struct error *page__print_panes(struct page *page)
 {
 	const struct annotation *annotation = page->annotation;
 
-	vec__for_each(line, &annotation->source) {
-		for (size_t i = 0; i < (*line)->nr_insns; i++)
-			TRY(hashmap__set(&page->source_rows, (uintptr_t)(*line)->insns[i], line));
-	}
 	fputs("<main>\n", page->out);
 	if (annotation->source.len) {
-		fputs("<div class=\"pane\" id=\"source\">\n", page->out);
+		fputs("<div class=\"pane\" id=\"source\" tabindex=\"0\">\n", page->out);
 		TRY(page__print_listing(page, &annotation->source));
 		fputs("</div>\n", page->out);
 	}
-	fputs("<div class=\"pane\" id=\"code\">\n", page->out);
+	fputs("<div class=\"pane\" id=\"code\" tabindex=\"0\">\n", page->out);
 	TRY(page__print_listing(page, &annotation->mixed));
 	fputs("</div>\n</main>\n", page->out);
 	return NULL;
 }
 
 struct error *annotation__print_html(struct annotation *annotation, enum percent_type percent_type,
-				     FILE *out)
+				     const struct trace_words *words, FILE *out)
 {
 	SCOPED(page) struct page page = { annotation, percent_type, .out = out };
 
@@ -148,11 +147,15 @@ struct error *annotation__print_html(struct annotation *annotation, enum percent
 	page__print_header(&page);
 	TRY(page__print_panes(&page));
 	fputs("<footer hidden><div id=\"probe\"><p class=\"faint\">Click a line or an instruction "
-	      "for its probe and its variables.</p></div><div id=\"variables\"></div></footer>\n",
+	      "for its probe and its variables. Press ? for the keys.</p></div>"
+	      "<div id=\"variables\"></div></footer>\n",
 	      out);
+	page__print_words(&page, "target", &words->target);
+	page__print_words(&page, "copies", &words->copies);
 	for (size_t i = 0; i < page.tables.len; i++)
 		fprintf(out, "<template id=\"v%zu\"><table>%s</table></template>\n", i,
 			page.tables.items[i]);
-	fprintf(out, "<script>\n%s</script>\n</body>\n</html>\n", html_page_script);
+	fprintf(out, "<script>\n%s%s%s%s%s</script>\n</body>\n</html>\n", html_page_rows,
+		html_page_arrows, html_page_details, html_page_moves, html_page_controls);
 	return strbuf__check(&page.scratch);
 }

@@ -9,7 +9,6 @@ struct page {
 	FILE *out;
 	struct strbuf scratch;
 
-	struct hashmap source_rows; /* for an instruction, its item in annotation->source */
 	/* Many instructions have the same variables, so each distinct table is written once. */
 	struct hashmap tables_by_text;
 	struct string_list tables;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "annotate/html/internal.h"
+#include "dwarf/instance.h"
 #include "lib/path.h"
 #include "lib/text.h"
 
@@ -90,15 +91,23 @@ static void page__print_attribute(struct page *page, const char *name, const cha
 		fprintf(page->out, " data-%s=\"%s\"", name, page__text(page, value));
 }
 
-static void add_variable(struct strbuf *table, const struct annotation_variable *variable)
+static void add_variable(struct strbuf *table, const struct annotation_variable *variable,
+			 size_t nr_sites)
 {
 	const char *cells[] = { variable->name, variable->type ?: "",
 				variable->location ?: unavailable__name(variable->unavailable) };
 
-	strbuf__puts(table, variable->location ? "<tr>" : "<tr class=\"missing\">");
+	strbuf__puts(table, !variable->location	 ? "<tr class=\"missing\">" :
+			    variable->nr_lacking ? "<tr class=\"partial\">" :
+						   "<tr>");
 	array__for_each(cell, cells, ARRAY_SIZE(cells)) {
 		strbuf__puts(table, "<td>");
 		html__escape(table, *cell);
+	}
+	if (variable->location && variable->nr_lacking) {
+		strbuf__puts(table, " <strong>");
+		annotation_variable__describe_lack(variable, nr_sites, table);
+		strbuf__puts(table, "</strong>");
 	}
 }
 
@@ -109,11 +118,11 @@ static struct error *page__print_variables(struct page *page, const struct annot
 	const char *saved;
 	size_t *number;
 
-	TRY(annotation__variables_at(page->annotation, line, &variables));
+	TRY(annotation__spec_variables(page->annotation, line, &variables));
 	if (!variables.len)
 		return NULL;
 	array__for_each(variable, variables.items, variables.len)
-		add_variable(&table, variable);
+		add_variable(&table, variable, variables.nr_sites);
 	TRY(strbuf__check(&table));
 	number = hashmap__get_string(&page->tables_by_text, table.text);
 	if (!number) {
@@ -161,6 +170,10 @@ static void listing__start_row(struct listing *listing, const struct annotation_
 	page__print_attribute(page, "grade",
 			      line->spec && line->doubt.grade ? strbuf__text(&grade) : NULL);
 	page__print_place(page, line);
+	if (annotation_line__has_line_spec(line))
+		fprintf(page->out, " data-sites=\"%zu\"", (line->source ?: line)->nr_sites);
+	if (line->source)
+		fprintf(page->out, " data-source=\"s%zu\"", line->source->row);
 }
 
 /* An instruction can also be shown as the context of another copy, so the copy is in its ID. */
@@ -175,10 +188,11 @@ static struct error *listing__print_source(struct listing *listing,
 					   const struct annotation_line *line)
 {
 	struct page *page = listing->page;
+	const char *own_file = page->annotation->file;
+	bool is_foreign = line->copy && !(own_file && same_source_file(line->file, own_file));
 
 	listing__start_row(listing, line, "source", listing->is_source);
-	if (listing->is_source)
-		fprintf(page->out, " id=\"s%zu\"", listing->index);
+	fprintf(page->out, " id=\"%c%zu\"", listing->is_source ? 's' : 'c', listing->index);
 	TRY(page__print_variables(page, line));
 	fputc('>', page->out);
 	listing__print_cells(listing, listing->is_source ? line : NULL);
@@ -187,6 +201,9 @@ static struct error *listing__print_source(struct listing *listing,
 			   line->text + (listing->is_source ? 0 : strspn(line->text, " \t"))));
 	if (!*line->text && annotation_line__has_code(line))
 		fprintf(page->out, "<small>%s</small>", page__text(page, line->file));
+	else if (is_foreign)
+		fprintf(page->out, "<small title=\"%s\">%s</small>", page__text(page, line->file),
+			page__text(page, path__base(line->file)));
 	if (line->spec && line->doubt.grade && listing->is_source)
 		fprintf(page->out, "<small class=\"refused\">%s</small>",
 			grade__name(line->doubt.grade));
@@ -236,7 +253,6 @@ static void page__print_remarks(struct page *page, const struct disasm_line *ins
 static struct error *listing__print_insn(struct listing *listing, const struct disasm_line *insn)
 {
 	struct page *page = listing->page;
-	struct annotation_line **source = hashmap__get(&page->source_rows, (uintptr_t)insn);
 	const char *text = page__text(page, insn->line.text);
 	int mnemonic_len = (int)strcspn(text, " ");
 
@@ -247,13 +263,9 @@ static struct error *listing__print_insn(struct listing *listing, const struct d
 			   true);
 	page__print_id(page, "id", insn);
 	page__print_id(page, "data-jump", insn->jump);
-	if (source)
-		fprintf(page->out, " data-source=\"s%td\"",
-			source - page->annotation->source.items);
 	if (insn->branch && insn->branch->nr_timed)
 		page__print_cycles(page, insn->branch);
-	if (!insn->is_context)
-		TRY(page__print_variables(page, &insn->line));
+	TRY(page__print_variables(page, &insn->line));
 	fputc('>', page->out);
 	listing__print_cells(listing, &insn->line);
 	fprintf(page->out, "<i title=\"%#" PRIx64 "\">+%" PRIu64 "</i><code><em>%.*s</em>%s</code>",
@@ -301,8 +313,10 @@ static struct error *listing__open_fold(struct listing *listing,
 {
 	struct page *page = listing->page;
 
-	fprintf(page->out, "<details open style=\"--depth:%zu\"><summary class=\"row\">",
-		listing->folds.len + 1);
+	fprintf(page->out,
+		"<details open style=\"--depth:%zu\">"
+		"<summary class=\"row\" id=\"f%zu-%zu\" tabindex=\"-1\">",
+		listing->folds.len + 1, listing->index, listing->folds.len);
 	for (size_t i = 0; i < page->annotation->nr_counts; i++) {
 		const struct annotation_event *event = &page->annotation->events.items[i];
 		struct line_count count = {};

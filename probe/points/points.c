@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/suggest.h"
+#include "lib/text.h"
 #include "probe/body/own-lines.h"
 #include "probe/place/destructors.h"
 #include "probe/place/entries.h"
@@ -39,6 +40,25 @@ struct error *place__at_instruction(struct place *place, struct body *body, stru
 		return NULL;
 	place->line = row->line;
 	return unit__file(instance->unit, row->file, &place->file);
+}
+
+struct error *place__go_up(struct place *place, uint32_t calls)
+{
+	unsigned int depth = place->instance ? place->instance->depth : 0;
+
+	if (calls > depth)
+		return error__hint(error__new(ERR_NOT_FOUND,
+					      "%%up%" PRIu32 " goes too far: the code at %#" PRIx64
+					      " lies in %u inlined call%s",
+					      calls, place->instant.addr.v, depth, plural(depth)),
+				   "`dwprobe where` lists them");
+	for (; calls; calls--) {
+		place->file = place->instance->call_file;
+		place->line = place->instance->call_line;
+		place->instance = place->instance->caller;
+		place->function = place->instance->name;
+	}
+	return NULL;
 }
 
 static struct error *place__refuse_split(const struct place *place, uint64_t origin)
@@ -78,7 +98,7 @@ static struct error *point_search__address(struct point_search *search)
 	if (place.reason == REFUSAL_NOT_BOUNDARY && !search->options->for_report)
 		return place__refuse_split(&place, 0);
 	if (!point->at_return)
-		return vec__push(&search->places, place);
+		return place__go_up(&place, point->up) ?: vec__push(&search->places, place);
 	if (addr.v != body->entry.v)
 		return error__new(ERR_REFUSED,
 				  "a return probe needs the address at which a function starts");
@@ -100,7 +120,7 @@ static struct error *point_search__offset(struct point_search *search, const str
 	if (place.reason == REFUSAL_NO_CODE && search->copies.len == 1)
 		return error__new(ERR_NOT_FOUND, "offset %" PRIu64 " is past the end of %s", offset,
 				  copy->name);
-	return vec__push(&search->places, place);
+	return place__go_up(&place, search->spec->point.up) ?: vec__push(&search->places, place);
 }
 
 static struct error *point_search__copy(struct point_search *search, const struct copy *copy)
@@ -112,7 +132,7 @@ static struct error *point_search__copy(struct point_search *search, const struc
 	if (copy->continues_call)
 		return NULL;
 	/* An offset counts in a body; what was inlined has no bytes of its own to count. */
-	if (point->offset)
+	if (point->offset || point->up)
 		return is_inlined ? NULL : point_search__offset(search, copy);
 	if (is_inside && point->at_return)
 		return error__new(ERR_REFUSED,

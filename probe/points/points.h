@@ -37,3 +37,5 @@ bool place__is_chosen(const struct place *place, const struct finder_options *op
 struct error *place_list__add_doubts(struct place_list *list, const struct finder_options *options);
 /* The place of one instruction, in the innermost copy that holds it. */
 struct error *place__at_instruction(struct place *place, struct body *body, struct elf_addr addr);
+/* Makes it a place of the copy that lies @calls inlined calls further out, on the call's line. */
+struct error *place__go_up(struct place *place, uint32_t calls);

@@ -45,6 +45,20 @@ static struct error *parser__line_or_label(struct parser *parser, struct probe_p
 	return NULL;
 }
 
+static struct error *parser__up(struct parser *parser, struct probe_point *point)
+{
+	size_t start = parser->pos;
+	uint64_t calls = 1;
+
+	if (!parser__take(parser, "%up"))
+		return NULL;
+	if (isdigit((unsigned char)parser__peek(parser)))
+		TRY(parser__number(parser, "a number of calls", 10, UINT16_MAX, &calls));
+	point->up = calls;
+	return calls ? NULL :
+		       parser__error(parser, parser__since(parser, start), "%%up counts from 1");
+}
+
 /* An oops writes "func+0x1c/0x80 [module]". Modules are searched anyway. */
 static struct error *parser__offset(struct parser *parser, struct probe_point *point)
 {
@@ -158,7 +172,7 @@ static struct error *parser__detail(struct parser *parser, struct probe_point *p
 	else if (parser__take(parser, ";"))
 		TRY(parser__pattern(parser, point));
 	else if (parser__take(parser, "+"))
-		TRY(parser__offset(parser, point));
+		TRY(parser__offset(parser, point) ?: parser__up(parser, point));
 	else
 		return parser__expected(parser,
 					earlier ? "a blank" :
@@ -182,7 +196,7 @@ static struct error *parser__address(struct parser *parser, struct probe_point *
 	TRY(parser__number(parser, "an address", 0, UINT64_MAX, &point->address));
 	point->detail_span = parser__since(parser, start);
 	point->at_return = parser__take(parser, "%return");
-	return NULL;
+	return point->at_return ? NULL : parser__up(parser, point);
 }
 
 static struct error *parser__marker_part(struct parser *parser, const char **ret)

@@ -106,6 +106,8 @@ static void print_detail(const struct probe_point *point, struct strbuf *out)
 	}
 	if (point->at_return)
 		strbuf__puts(out, "%return");
+	if (point->up)
+		strbuf__printf(out, "%%up%" PRIu32, point->up);
 }
 
 static void print_raw(const struct raw_fetch *raw, struct strbuf *out)

@@ -29,6 +29,7 @@ struct probe_point {
 	uint64_t address;
 	const char *provider, *marker;
 	bool at_return;
+	uint32_t up; /* of an offset or address: so many inlined calls outwards from its code */
 	struct span span, function_span, file_span;
 	struct span detail_span; /* the line, label, pattern or offset */
 };

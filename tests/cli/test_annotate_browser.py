@@ -211,3 +211,34 @@ def test_hostile_names_stay_text(browse, programs, tmp_path):
     (saved,) = tmp_path.glob("*.annotation")
     assert re.fullmatch(r"[\w.:]+", saved.name)
     hostile.assert_only_text(saved.read_text() + show(terminal, "exited with 0", "q"))
+
+
+def test_going_to_a_line_and_through_its_instructions(browse, dwprobe, prog):
+    listing = dwprobe("annotate", "-x", prog, "--format=json", "classify").json()
+    owners = [insn.get("inlined_at", [insn])[-1].get("line") for insn in listing["instructions"]]
+    starts = {}
+    for insn, before, line in zip(listing["instructions"], [None, *owners], owners):
+        if line != before:
+            starts.setdefault(line, []).append(insn)
+    line = max((each for each in listing["lines"] if "spec" in each),
+               key=lambda each: len(starts.get(each["line"], [])))
+    places, count = starts[line["line"]], owners.count(line["line"])
+    assert len(places) > 1
+
+    terminal = browse("classify")
+    reach(terminal, line, "S", "g", *str(line["line"]), "Enter")
+    for number in [*range(len(places)), 0]:
+        show(terminal, f"has {count} instructions; this is place {number + 1} of {len(places)}", "i")
+    reach(terminal, places[0], "k", "k")
+    reach(terminal, places[-1], "g", *f"+{places[-1]['offset']}", "Enter")
+    reach(terminal, places[0], "Escape")
+    show(terminal, "No row here is at '99999'", "g", *"99999", "Enter")
+
+
+def test_ticks_stay_and_a_pick_names_the_options_that_it_needs(browse, dwprobe, prog):
+    terminal = browse("--no-inlines", "classify")
+    screen = show(terminal, "Space ticks", "Down", "V", "Space")
+    name = re.search(r"^\+(\w+)", terminal.wait(lambda now: "\n+" in now) or screen, re.M)[1]
+    spec = re.search(r"you quit: (.*)", show(terminal, "you quit", "q", "Down", "Up", "y"))[1]
+    assert spec.strip().endswith(f" {name} # with --no-inlines")
+    assert name in dwprobe("def", "-x", prog, "--no-inlines", "--specs", "-", stdin=spec).stdout

@@ -137,6 +137,20 @@ def test_a_click_gives_a_probe_that_works(show, browser, dwprobe, words, insns):
     assert not browser.texts("#spec") and "nothing to probe" in browser.texts("#probe")[0]
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_stands_out_from_heat(show, browser, words, insns, tmp_path, scheme):
+    made = recording_of(words)
+    for insn, period in zip(insns[insns.index(hash_loop(insns)[0]):], (9, 6, 3, 1)):
+        made.sample(address(insn), period)
+    browser.set_window(scheme=scheme)
+    for function in ("count_words", "hash_word"):
+        show("-i", made.write(tmp_path / "data"), function)
+        assert browser.lowest_contrast()[0] >= 4.5
+        browser.click("#source .source[style] > code")
+        assert browser.lowest_contrast()[0] >= 4.5
+    browser.set_window()
+
+
 def test_branches_and_their_cycles(show, browser, words, insns, tmp_path):
     first, last = hash_loop(insns)
     length = insns.index(last) - insns.index(first) + 1

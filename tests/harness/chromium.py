@@ -18,10 +18,40 @@ FLAGS = [
     "--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe",
 ]
 TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+# Three points of each piece of text that nothing covers.
+TEXTS_IN_VIEW = """(() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+    for (let node; node = walker.nextNode();) {
+        const range = document.createRange(), holder = node.parentElement;
+        range.selectNode(node);
+        const box = range.getClientRects()[0];
+        if (!box || !node.data.trim() || box.bottom < 0 || box.top > innerHeight)
+            continue;
+        let opacity = 1;
+        for (let outer = holder; outer; outer = outer.parentElement)
+            opacity *= getComputedStyle(outer).opacity;
+        const color = getComputedStyle(holder).color.match(/[\\d.]+/g).map(Number);
+        for (const share of [0.2, 0.5, 0.8]) {
+            const x = Math.round(box.left + share * box.width);
+            const y = Math.round(box.top + box.height / 2);
+            if (document.elementFromPoint(x, y) === holder)
+                found.push({x, y, color, opacity, text: node.data});
+        }
+    }
+    return found;
+})()"""
+PIXELS = """async (png, points) => {
+    const bytes = Uint8Array.from(atob(png), (letter) => letter.charCodeAt(0));
+    const picture = await createImageBitmap(new Blob([bytes]));
+    const canvas = new OffscreenCanvas(picture.width, picture.height)
+        .getContext("2d", {willReadFrequently: true});
+    canvas.drawImage(picture, 0, 0);
+    return points.map(({x, y}) => [...canvas.getImageData(x, y, 1, 1).data].slice(0, 3));
+}"""
 
 
 class Chromium:
-    def __init__(self, folder: Path, width: int = 1200, height: int = 700) -> None:
+    def __init__(self, folder: Path) -> None:
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         if not program:
             raise AssertionError("chromium is not on PATH")
@@ -33,7 +63,6 @@ class Chromium:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._size = {"width": width, "height": height}
         self._unread = b""
         self._serial = 0
         self._session: dict[str, str] = {}
@@ -45,8 +74,7 @@ class Chromium:
             self._session = self.call("Target.attachToTarget", **page, flatten=True)
             for domain in ("Page", "Runtime", "Network", "Log"):
                 self.call(f"{domain}.enable")
-            self.call("Emulation.setDeviceMetricsOverride", **self._size, deviceScaleFactor=1,
-                      mobile=False)
+            self.set_window()
         except BaseException:
             self.__exit__()
             raise
@@ -84,9 +112,20 @@ class Chromium:
         """The parameters of each such event since the page was opened."""
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path: Path) -> None:
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+    def set_window(self, width: int = 1200, height: int = 700, scheme: str = "light") -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def open(self, path: Path, fragment: str = "") -> None:
+        # A change of the fragment alone would load nothing.
+        for url in ("about:blank", path.as_uri() + fragment):
+            self.events.clear()
+            self.call("Page.navigate", url=url)
+            self._await_load()
+
+    def _await_load(self) -> None:
         while not self.seen("Page.loadEventFired"):
             self._receive()
         self.settle()
@@ -118,9 +157,43 @@ class Chromium:
                       **place)
         self.settle()
 
-    def press(self, key: str) -> None:
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key,
+                      text=key if len(key) == 1 else "\r" if key == "Enter" else "")
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
         self.settle()
+
+    def is_in_view(self, selector: str) -> bool:
+        """Whether a click on its start would reach it."""
+        return bool(self.evaluate(f"""(() => {{
+            const target = document.querySelector({json.dumps(selector)});
+            const box = target.getBoundingClientRect();
+            const found = document.elementFromPoint(box.left + 6, box.top + box.height / 2);
+            return target.contains(found);
+        }})()"""))
+
+    def lowest_contrast(self) -> tuple[float, str]:
+        """Of any text in the window against the pixels behind it, by WCAG's formula; and that text."""
+        texts = self.evaluate(TEXTS_IN_VIEW)
+        self.evaluate("document.body.style.webkitTextFillColor = 'transparent'")
+        self.settle()
+        picture = self.call("Page.captureScreenshot")["data"]
+        self.evaluate("document.body.style.webkitTextFillColor = ''")
+        behind = self.evaluate(f"({PIXELS})({json.dumps(picture)}, {json.dumps(texts)})")
+        return min((_contrast(text["color"], text["opacity"], pixel), text["text"])
+                   for text, pixel in zip(texts, behind))
 
     def screenshot(self, path: Path) -> None:
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+
+
+def _contrast(color: list[float], opacity: float, behind: list[float]) -> float:
+    def luminance(rgb: list[float]) -> float:
+        linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
+                  for part in (byte / 255 for byte in rgb)]
+        return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear))
+
+    seen = [opacity * front + (1 - opacity) * back for front, back in zip(color, behind)]
+    darker, lighter = sorted([luminance(seen), luminance(behind)])
+    return (lighter + 0.05) / (darker + 0.05)

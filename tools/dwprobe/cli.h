@@ -28,6 +28,7 @@ enum output_format {
 #define TEXT_OR_JSON (FORMAT_BIT(OUTPUT_TEXT) | FORMAT_BIT(OUTPUT_JSON))
 
 struct cli {
+	const struct option_set *options;
 	struct string_list operands;
 	char **child; /* the command after "--", ending with NULL; or NULL */
 

@@ -172,7 +172,7 @@ static struct error *command_options__init(struct command_options *options,
 			if (bound->option->letter == option->letter)
 				*bound =
 					(struct bound_option){ option, (char *)cli + option->offset,
-							       bound->heading };
+							       .heading = bound->heading };
 		}
 	}
 	if (command->formats)
@@ -217,6 +217,7 @@ struct error *command__run(const struct command *command, struct cli *cli, int a
 	TRY(command__take_target(command, cli));
 
 	TRY(output__open(&output, common->output));
+	cli->options = &options.set;
 	cli->out = output.stream;
 	cli->output = &output;
 	cli->format_given = common->format != NR_OUTPUT_FORMATS;

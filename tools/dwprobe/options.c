@@ -22,7 +22,8 @@ struct error *option_set__add(struct option_set *set, const struct cli_option *t
 		if (option->kind == OPTION_GROUP)
 			TRY(option_set__add(set, option->group, field, option->help ?: heading));
 		else
-			TRY(vec__push(set, (struct bound_option){ option, field, heading }));
+			TRY(vec__push(set,
+				      (struct bound_option){ option, field, .heading = heading }));
 	}
 	return NULL;
 }
@@ -160,7 +161,7 @@ struct error *bound_option__store(const struct bound_option *bound, const char *
 	return NULL;
 }
 
-static const struct bound_option *option_set__find(const struct option_set *set, int key)
+static struct bound_option *option_set__find(const struct option_set *set, int key)
 {
 	if (key >= FIRST_LONG_KEY)
 		return &set->items[key - FIRST_LONG_KEY];
@@ -193,7 +194,7 @@ static struct error *option_set__refusal(const struct option_set *set, const cha
 	return suggestions__hint(&suggestions, error__new(ERR_USAGE, "unknown option '%s'", name));
 }
 
-struct error *option_set__parse(const struct option_set *set, int argc, char **argv,
+struct error *option_set__parse(struct option_set *set, int argc, char **argv,
 				struct string_list *operands, char ***rest)
 {
 	SCOPED(heap) struct option *longs = calloc(set->len + 1, sizeof(*longs));
@@ -215,18 +216,41 @@ struct error *option_set__parse(const struct option_set *set, int argc, char **a
 	TRY(strbuf__check(&letters));
 	opterr = 0;
 	while ((key = getopt_long(argc, argv, letters.text, longs, NULL)) != -1) {
-		const struct bound_option *bound = option_set__find(set, key);
+		struct bound_option *bound = option_set__find(set, key);
 
-		if (key == 1)
+		if (key == 1) {
 			TRY(vec__push(operands, optarg));
-		else if (bound)
+		} else if (bound) {
 			TRY(bound_option__store(bound, optarg));
-		else
+			bound->was_long = key >= FIRST_LONG_KEY;
+			bound->was_joined = optarg && optarg != argv[optind - 1];
+		} else {
 			return option_set__refusal(set, argv[optind - 1]);
+		}
 		nr_taken = optind;
 	}
 	*rest = nr_taken < argc ? argv + optind : NULL;
 	return NULL;
+}
+
+struct error *option_set__spell(const struct option_set *set, const char *name, const char *value,
+				struct arena *arena, struct string_list *words)
+{
+	const struct bound_option *bound = set->items;
+	bool is_joined;
+	char *word;
+
+	while (strcmp(bound->option->name, name) != 0)
+		bound++;
+	is_joined = value && bound->was_joined;
+	if (bound->option->letter && !bound->was_long)
+		word = arena__printf(arena, "-%c%s", bound->option->letter, is_joined ? value : "");
+	else
+		word = is_joined ? arena__printf(arena, "--%s=%s", name, value) :
+				   arena__printf(arena, "--%s", name);
+	TRY_ALLOC(word);
+	TRY(vec__push(words, word));
+	return value && !is_joined ? vec__push(words, value) : NULL;
 }
 
 static void option__print(const struct cli_option *option, FILE *out)

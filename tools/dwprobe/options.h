@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "lib/arena.h"
 #include "trace/scope.h"
 
 /* Each kind fills a field of one type. Fields start zeroed. */
@@ -67,6 +68,8 @@ struct bound_option {
 	const struct cli_option *option;
 	void *field;
 	const char *heading;
+	/* How it was last typed: "--source=DIR" has both, and "-s DIR" neither. */
+	bool was_long, was_joined;
 };
 
 struct option_set {
@@ -78,8 +81,11 @@ struct error *option_set__add(struct option_set *set, const struct cli_option *t
 			      const char *heading);
 struct error *bound_option__store(const struct bound_option *bound, const char *value);
 /* Options and operands may mix. *rest is what follows "--", or NULL if that is absent. */
-struct error *option_set__parse(const struct option_set *set, int argc, char **argv,
+struct error *option_set__parse(struct option_set *set, int argc, char **argv,
 				struct string_list *operands, char ***rest);
+/* Appends the words that give the option @name this value, which is NULL for a flag, as typed. */
+struct error *option_set__spell(const struct option_set *set, const char *name, const char *value,
+				struct arena *arena, struct string_list *words);
 void option_set__print(const struct option_set *set, FILE *out);
 /* Also frees the lists that parsing filled. Serves SCOPED(option_set). */
 void option_set__cleanup(struct option_set *set);

@@ -6,6 +6,7 @@
 #include "dso/live.h"
 #include "dso/symbols/symtab.h"
 #include "lib/file.h"
+#include "tools/dwprobe/command.h"
 #include "trace/events/installed.h"
 #include "trace/kernel/tracefs.h"
 
@@ -160,5 +161,41 @@ struct error *subject__new_beside(const struct inputs *inputs, const struct subj
 	snprintf(address, sizeof(address), "0x%" PRIx64, addr.v);
 	TRY(subject__annotate(subject, inputs, &options));
 	*ret = TAKE(subject);
+	return NULL;
+}
+
+/* The function may have been found in one of several binaries, which a line's spec must keep to. */
+static struct target_options subject__narrowed_target(const struct subject *subject)
+{
+	struct target_options target = *target__options(subject->target);
+	const struct dso *dso = subject->annotation->dso;
+
+	if (dso__kind(dso) == DSO_USER && (!target.exec || dso != target__main(subject->target)))
+		target.exec = dso__path(dso);
+	if (dso__kind(dso) == DSO_MODULE && !target.module)
+		target.module = dso__name(dso);
+	return target;
+}
+
+struct error *subject__spell_options(const struct subject *subject, const struct option_set *typed,
+				     struct trace_words *ret)
+{
+	const struct target_options target = subject__narrowed_target(subject);
+	struct annotation *annotation = subject->annotation;
+	struct arena *arena = &annotation->arena;
+
+	for (const struct cli_option *option = target_option_table; option->kind; option++) {
+		const void *field = (const char *)&target + option->offset;
+		const char *value = option->kind == OPTION_STRING ? *(char *const *)field : NULL;
+
+		if (option->kind == OPTION_PID && target.pid)
+			TRY_ALLOC(value = arena__printf(arena, "%d", target.pid));
+		if (value || (option->kind == OPTION_FLAG && *(const bool *)field))
+			TRY(option_set__spell(typed, option->name, value, arena, &ret->target));
+	}
+	if (annotation->in_caller)
+		TRY(option_set__spell(typed, "in", annotation->in_caller, arena, &ret->copies));
+	if (annotation->no_inlines)
+		TRY(option_set__spell(typed, "no-inlines", NULL, arena, &ret->copies));
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/counts/hits.h"
+#include "annotate/html/html.h"
 #include "annotate/samples/samples.h"
 #include "tools/dwprobe/cli.h"
 
@@ -25,5 +26,8 @@ struct error *subject__new(const struct inputs *inputs, const char *function, st
 /* The function around @addr in the binary of @other, which must outlive it. */
 struct error *subject__new_beside(const struct inputs *inputs, const struct subject *other,
 				  struct elf_addr addr, struct subject **ret);
+/* The options by which `trace` finds the same files and copies, spelt as in @typed. */
+struct error *subject__spell_options(const struct subject *subject, const struct option_set *typed,
+				     struct trace_words *ret);
 void subject__delete(struct subject *subject);
 DEFINE_SCOPED(subject)

@@ -32,6 +32,7 @@ static void assert_same_point(const struct probe_point *a, const struct probe_po
 	assert_int_equal(a->offset, b->offset);
 	assert_int_equal(a->address, b->address);
 	assert_int_equal(a->at_return, b->at_return);
+	assert_int_equal(a->up, b->up);
 }
 
 static const struct {
@@ -46,6 +47,8 @@ static const struct {
 	{ "f@a.c:out", { POINT_LABEL, "f", "a.c", .label = "out" } },
 	{ "f+0x1c/0x80 [xfs]", { POINT_OFFSET, "f", .offset = 0x1c, 0x80, "xfs" } },
 	{ "f@a.c+16", { POINT_OFFSET, "f", "a.c", .offset = 16 } },
+	{ "f+8%up", { POINT_OFFSET, .function = "f", .offset = 8, .up = 1 } },
+	{ "0x10%up3", { POINT_ADDRESS, .address = 16, .up = 3 } },
 	{ "f%return@a.c", { .function = "f", .file = "a.c", .at_return = true } },
 	{ "a.c:7", { POINT_FILE_LINE, .file = "a.c", .line = 7 } },
 	{ "../a.c:7:21:", { POINT_FILE_LINE, .file = "../a.c", .line = 7 } },

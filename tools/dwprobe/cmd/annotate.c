@@ -245,9 +245,11 @@ static bool job__is_below_limit(const struct job *job, const struct annotation *
 	return annotation->events.len;
 }
 
-static struct error *job__print(const struct job *job, struct annotation *annotation)
+static struct error *job__print(const struct job *job, const struct subject *subject)
 {
 	const struct display_options *display = &job->options->display;
+	struct annotation *annotation = subject->annotation;
+	SCOPED(trace_words) struct trace_words words = {};
 	struct cli *cli = job->cli;
 
 	vec__for_each(note, &annotation->notes)
@@ -255,7 +257,9 @@ static struct error *job__print(const struct job *job, struct annotation *annota
 	if (cli->format == OUTPUT_JSON)
 		return annotation__print_json(annotation, !display->hide_variables, cli->out);
 	if (cli->format == OUTPUT_HTML)
-		return annotation__print_html(annotation, display->percent_type, cli->out);
+		return subject__spell_options(subject, cli->options, &words) ?:
+			       annotation__print_html(annotation, display->percent_type, &words,
+						      cli->out);
 	if (!job__is_below_limit(job, annotation))
 		return annotation__print_text(annotation, display, cli->color, cli->out);
 	cli__note(cli, "%s is below --percent-limit", annotation->function);
@@ -307,7 +311,7 @@ static struct error *job__show(struct job *job)
 	live.browser = browser;
 	if (options->live)
 		TRY(live_counts__run(&live));
-	return browser ? browser__run(browser, job->cli->out) : job__print(job, live.annotation);
+	return browser ? browser__run(browser, job->cli->out) : job__print(job, subject);
 }
 
 static struct error *annotate__run(struct cli *cli, void *data)

@@ -182,7 +182,8 @@ static struct error *completion__note_target(struct completion *completion,
 	struct target_options *target = &completion->target;
 
 	for (const struct cli_option *known = target_option_table; known->kind; known++) {
-		struct bound_option bound = { known, (char *)target + known->offset, NULL };
+		struct bound_option bound = { known, (char *)target + known->offset,
+					      .heading = NULL };
 
 		if (strcmp(known->name, option->name) != 0)
 			continue;

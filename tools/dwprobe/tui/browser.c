@@ -103,6 +103,7 @@ void browser__pop(struct browser *browser)
 	browser->page = page->below;
 	display__cleanup(&page->display);
 	vec__cleanup(&page->trail);
+	vec__cleanup(&page->ticked);
 	if (page->owns_subject)
 		subject__delete(page->subject);
 	free(page);
@@ -143,6 +144,7 @@ struct error *browser__new(const struct inputs *inputs, struct subject *subject,
 static struct error *browser__type(struct browser *browser, int key)
 {
 	struct strbuf *typed = &browser->typed;
+	bool is_place = browser->mode == MODE_PLACE;
 	size_t len = typed->len;
 
 	if (key == PRESS_BACKSPACE) {
@@ -156,6 +158,8 @@ static struct error *browser__type(struct browser *browser, int key)
 	}
 	if (key != PRESS_ENTER)
 		return NULL;
+	if (is_place)
+		return browser__go_to_place(browser, strbuf__text(typed));
 	if (len) {
 		strbuf__truncate(&browser->pattern, 0);
 		strbuf__puts(&browser->pattern, typed->text);
@@ -200,8 +204,10 @@ static struct error *browser__press(struct browser *browser, int key)
 	strbuf__truncate(&browser->message, 0);
 	if (browser->mode == MODE_LISTING)
 		err = browser__act(browser, key);
-	else if (browser->mode == MODE_SEARCH)
+	else if (browser->mode == MODE_SEARCH || browser->mode == MODE_PLACE)
 		err = browser__type(browser, key);
+	else if (browser->mode == MODE_VARIABLES)
+		err = browser__choose_variable(browser, key);
 	else
 		browser__scroll_sheet(browser, key);
 	if (err && err->kind == ERR_NO_MEMORY)

@@ -88,13 +88,23 @@ static int variables__name_width(struct annotation_variables variables)
 	return (int)width;
 }
 
-static void variable__draw(const struct annotation_variable *variable, int name_width,
-			   struct styled *row)
+static void browser__draw_variable(struct browser *browser, struct annotation_variables variables,
+				   size_t index)
 {
+	const struct annotation_variable *variable = &variables.items[index];
+	int name_width = variables__name_width(variables);
+	struct styled *row = &browser->row;
+	SCOPED(strbuf) struct strbuf lack = {};
 	size_t start = row->width;
 
-	styled__printf(row, variable->location ? STYLE_HEADING : STYLE_FAINT, " %-*s ", name_width,
-		       variable->name);
+	styled__printf(row, variable->location ? STYLE_HEADING : STYLE_FAINT, "%c%-*s ",
+		       page__tick(browser->page, variable) ? '+' : ' ', name_width, variable->name);
+	annotation_variable__describe_lack(variable, variables.nr_sites, &lack);
+	/* The pane has no room for the reason. */
+	if (lack.len)
+		styled__printf(row, STYLE_REFUSED, "(%.*s) ",
+			       (int)strcspn(lack.text, browser->mode == MODE_VARIABLES ? "" : ";"),
+			       lack.text);
 	if (variable->location)
 		styled__printf(row, STYLE_PROBE, "%s ", variable->location);
 	else
@@ -113,23 +123,20 @@ static struct error *browser__draw_pane(struct browser *browser)
 	struct annotation_variables variables;
 	struct styled *row = &browser->row;
 
-	TRY(annotation__variables_at(browser->page->subject->annotation, line, &variables));
+	TRY(annotation__spec_variables(browser->page->subject->annotation, line, &variables));
 	styled__puts(row, STYLE_PLAIN, "Variables");
 	if (variables.len > height * nr_columns)
 		styled__printf(row, STYLE_PLAIN, " (V shows all %zu)", variables.len);
 	if (variables.len) {
 		styled__puts(row, STYLE_PLAIN, " at ");
-		display__draw_location(&browser->page->display,
-				       line->nr_entries ? line : &line->insns[0]->line, STYLE_PLAIN,
-				       row);
+		display__draw_location(&browser->page->display, line, STYLE_PLAIN, row);
 	}
 	browser__put(browser, y, 0, true);
 	for (size_t i = 0; i < height; i++) {
 		for (size_t column = 0; column < nr_columns && column * height + i < variables.len;
 		     column++) {
 			styled__pad(row, column * cell);
-			variable__draw(&variables.items[column * height + i],
-				       variables__name_width(variables), row);
+			browser__draw_variable(browser, variables, column * height + i);
 		}
 		browser__put(browser, y + 1 + i, 0, false);
 	}
@@ -148,14 +155,16 @@ static struct error *browser__draw_sheet(struct browser *browser)
 		for (len = nr_notes; browser_bindings[len - nr_notes].act;)
 			len++;
 	} else {
-		TRY(annotation__variables_at(annotation, browser__line(browser), &variables));
+		TRY(annotation__spec_variables(annotation, browser__line(browser), &variables));
 		len = variables.len;
+		browser->sheet_top = MIN(browser->sheet_top, browser->variable);
+		browser->sheet_top =
+			MAX(browser->sheet_top + height, browser->variable + 1) - height;
 	}
 	browser->sheet_top = MIN(browser->sheet_top, len - MIN(len, height));
 	for (size_t i = browser->sheet_top; i < browser->sheet_top + height; i++) {
 		if (i < variables.len)
-			variable__draw(&variables.items[i], variables__name_width(variables),
-				       &browser->row);
+			browser__draw_variable(browser, variables, i);
 		else if (i < len && i < nr_notes)
 			styled__printf(&browser->row, STYLE_REFUSED, " note: %s",
 				       annotation->notes.items[i]);
@@ -163,7 +172,8 @@ static struct error *browser__draw_sheet(struct browser *browser)
 			styled__printf(&browser->row, STYLE_PLAIN, " %-18s %s",
 				       browser_bindings[i - nr_notes].label,
 				       browser_bindings[i - nr_notes].help);
-		browser__put(browser, 1 + i - browser->sheet_top, 0, false);
+		browser__put(browser, 1 + i - browser->sheet_top, 0,
+			     i < variables.len && i == browser->variable);
 	}
 	return NULL;
 }
@@ -178,6 +188,12 @@ static void browser__draw_status(struct browser *browser)
 	if (browser->mode == MODE_SEARCH)
 		styled__printf(row, STYLE_PLAIN, "%c%s", browser->searches_backwards ? '?' : '/',
 			       strbuf__text(&browser->typed));
+	else if (browser->mode == MODE_PLACE)
+		styled__printf(row, STYLE_PLAIN, "Go to line, +offset or 0xaddress: %s",
+			       strbuf__text(&browser->typed));
+	else if (browser->mode == MODE_VARIABLES)
+		styled__puts(row, STYLE_PLAIN,
+			     "Up and Down move; Space ticks; y yields; any other key goes back");
 	else if (browser->mode != MODE_LISTING)
 		styled__puts(row, STYLE_PLAIN, "Up and Down scroll; any other key goes back");
 	else if (browser->message.len)

@@ -10,13 +10,15 @@ struct page {
 	bool owns_subject;
 	struct display display;
 	size_t cursor, top;	       /* rows */
-	struct annotation_lines trail; /* the jumps that were followed */
+	struct annotation_lines trail; /* where leaps started */
+	VEC(const struct annotation_variable *) ticked;
 	struct page *below;
 };
 
 enum mode {
 	MODE_LISTING,
 	MODE_SEARCH,
+	MODE_PLACE,
 	MODE_HELP,
 	MODE_VARIABLES,
 };
@@ -30,6 +32,7 @@ struct browser {
 	enum mode mode;
 	size_t shift;	  /* columns scrolled off to the left */
 	size_t sheet_top; /* in the help, or the list of variables */
+	size_t variable;  /* the chosen one in that list */
 	size_t tour_stop;
 	bool hides_pane, is_counting, needs_repaint, quit;
 	bool searches_backwards;
@@ -61,7 +64,15 @@ struct error *browser__push(struct browser *browser, struct subject *subject);
 void browser__pop(struct browser *browser);
 void browser__go_to(struct browser *browser, const struct annotation_line *line);
 
+/* Its item in page->ticked, or NULL. */
+const struct annotation_variable **page__tick(const struct page *page,
+					      const struct annotation_variable *variable);
+/* A key in the list of variables. */
+struct error *browser__choose_variable(struct browser *browser, int key);
+
 /* What the keys that move do. */
+struct error *browser__go_to_place(struct browser *browser, const char *typed);
+struct error *browser__go_to_run(struct browser *browser, int key);
 struct error *browser__scroll(struct browser *browser, int key);
 struct error *browser__follow(struct browser *browser, int key);
 struct error *browser__go_back(struct browser *browser, int key);

@@ -14,14 +14,15 @@ static struct error *browser__quit(struct browser *browser, UNUSED int key)
 static struct error *browser__open_sheet(struct browser *browser, int key)
 {
 	browser->mode = key == 'V' ? MODE_VARIABLES : MODE_HELP;
-	browser->sheet_top = 0;
+	browser->sheet_top = browser->variable = 0;
 	return NULL;
 }
 
-static struct error *browser__start_search(struct browser *browser, int key)
+static struct error *browser__start_typing(struct browser *browser, int key)
 {
-	browser->mode = MODE_SEARCH;
-	browser->searches_backwards = key == '?';
+	browser->mode = key == 'g' || key == ':' ? MODE_PLACE : MODE_SEARCH;
+	if (browser->mode == MODE_SEARCH)
+		browser->searches_backwards = key == '?';
 	strbuf__truncate(&browser->typed, 0);
 	return NULL;
 }
@@ -98,6 +99,30 @@ static struct error *browser__save(struct browser *browser, UNUSED int key)
 	return TAKE(err);
 }
 
+const struct annotation_variable **page__tick(const struct page *page,
+					      const struct annotation_variable *variable)
+{
+	vec__for_each(ticked, &page->ticked) {
+		if (*ticked == variable)
+			return ticked;
+	}
+	return NULL;
+}
+
+/* A file of specs has no place for options, so those that a line's spec needs follow as a comment.
+ */
+static void annotation__remark_options(const struct annotation *annotation, struct strbuf *spec)
+{
+	if (annotation->in_caller || annotation->no_inlines)
+		strbuf__puts(spec, " # with");
+	if (annotation->in_caller) {
+		strbuf__puts(spec, " --in ");
+		text__escape(spec, annotation->in_caller, strlen(annotation->in_caller));
+	}
+	if (annotation->no_inlines)
+		strbuf__puts(spec, " --no-inlines");
+}
+
 static struct error *browser__pick(struct browser *browser, int key)
 {
 	struct annotation *annotation = browser->page->subject->annotation;
@@ -110,20 +135,51 @@ static struct error *browser__pick(struct browser *browser, int key)
 			     line->refusal ? refusal__describe(line->refusal) : "it has no code");
 		return NULL;
 	}
-	if (key == 'Y')
-		TRY(annotation__variables_at(annotation, line, &variables));
+	TRY(annotation__spec_variables(annotation, line, &variables));
 	text__escape(&spec, line->spec, strlen(line->spec));
 	array__for_each(variable, variables.items, variables.len) {
-		if (!variable->location)
+		if (key == 'Y' ? !variable->location : !page__tick(browser->page, variable))
 			continue;
 		strbuf__putc(&spec, ' ');
 		text__escape(&spec, variable->name, strlen(variable->name));
 	}
+	if (annotation_line__has_line_spec(line))
+		annotation__remark_options(annotation, &spec);
 	TRY(strbuf__check(&spec));
 	strbuf__printf(&browser->picked, "%s\n", spec.text);
 	browser__say(browser, "Probe in %s, printed when you quit: %s", dso__name(annotation->dso),
 		     spec.text);
 	return NULL;
+}
+
+static struct error *page__toggle_tick(struct page *page,
+				       const struct annotation_variable *variable)
+{
+	const struct annotation_variable **tick = page__tick(page, variable);
+
+	if (!tick)
+		return variable->location ? vec__push(&page->ticked, variable) : NULL;
+	*tick = page->ticked.items[--page->ticked.len];
+	return NULL;
+}
+
+struct error *browser__choose_variable(struct browser *browser, int key)
+{
+	size_t step =
+		key == PRESS_UP || key == PRESS_DOWN ? 1 : screen__height(browser->screen) / 2;
+	struct annotation_variables variables;
+
+	TRY(annotation__spec_variables(browser->page->subject->annotation, browser__line(browser),
+				       &variables));
+	if (variables.len && key == ' ')
+		return page__toggle_tick(browser->page, &variables.items[browser->variable]);
+	if (key == PRESS_UP || key == PRESS_PAGE_UP)
+		browser->variable -= MIN(browser->variable, step);
+	else if (key == PRESS_DOWN || key == PRESS_PAGE_DOWN)
+		browser->variable = MIN(browser->variable + step, MAX(variables.len, 1) - 1);
+	else
+		browser->mode = MODE_LISTING;
+	return key == 'y' ? browser__pick(browser, key) : NULL;
 }
 
 const struct binding browser_bindings[] = {
@@ -153,14 +209,19 @@ const struct binding browser_bindings[] = {
 	  "<, >",
 	  "previous or next function: by samples, or else by address",
 	  browser__go_to_function },
-	{ { '/', '?' }, "/, ?", "search forwards or backwards", browser__start_search },
+	{ { '/', '?' }, "/, ?", "search forwards or backwards", browser__start_typing },
+	{ { 'g', ':' }, "g, :", "go to a line, a +offset or a 0xaddress", browser__start_typing },
+	{ { 'i', 'I' },
+	  "i, I",
+	  "go to the next or previous place with instructions of this line",
+	  browser__go_to_run },
 	{ { 'n' }, "n", "search again", browser__find_next },
 	{ { 'y', 'Y' },
 	  "y, Y",
-	  "yield the probe for this row; Y adds the readable variables",
+	  "yield this probe with the ticked variables; Y adds the readable ones",
 	  browser__pick },
 	{ { 'v' }, "v", "show or hide the pane of variables", browser__toggle },
-	{ { 'V' }, "V", "list all the variables of this row", browser__open_sheet },
+	{ { 'V' }, "V", "list all the variables of this row, and tick some", browser__open_sheet },
 	{ { 's', 'S' }, "s, S", "source on or off; source alone", browser__toggle },
 	{ { 'k', 'l' },
 	  "k, l",

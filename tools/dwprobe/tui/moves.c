@@ -1,5 +1,9 @@
 /* The keys that move: through the rows, along jumps and calls, and to other functions. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "dso/symbols/symtab.h"
+#include "lib/text.h"
 #include "probe/body/body.h"
 #include "tools/dwprobe/tui/internal.h"
 
@@ -49,6 +53,79 @@ struct error *browser__go_back(struct browser *browser, int key)
 	return NULL;
 }
 
+/* Esc leads back from there. */
+static struct error *browser__leap(struct browser *browser, const struct annotation_line *line)
+{
+	TRY(vec__push(&browser->page->trail, browser__line(browser)));
+	browser__go_to(browser, line);
+	return NULL;
+}
+
+/* Whether @typed is the row's offset or address, or its number as a line of the function itself. */
+static bool annotation_line__is_at(const struct annotation_line *line, const char *typed)
+{
+	const struct disasm_line *insn = annotation_line__insn(line);
+	char place[sizeof("+18446744073709551615")];
+
+	if (insn && *typed == '+')
+		snprintf(place, sizeof(place), "+%" PRIu64, insn->symbol_offset);
+	else if (insn)
+		snprintf(place, sizeof(place), "%#" PRIx64, insn->insn.addr.v);
+	else if (line->kind == LINE_SOURCE && (!line->copy || line->is_own))
+		snprintf(place, sizeof(place), "%" PRIu32, line->line);
+	else
+		return false;
+	return strcasecmp(place, typed) == 0;
+}
+
+struct error *browser__go_to_place(struct browser *browser, const char *typed)
+{
+	const struct annotation_line *found = NULL;
+
+	vec__for_each(row, &browser->page->display.rows) {
+		if (annotation_line__is_at(row->line, typed) &&
+		    (!found || (found->is_repeat && !row->line->is_repeat)))
+			found = row->line;
+	}
+	if (found)
+		return browser__leap(browser, found);
+	browser__say(browser, "No row here is at '%s'; S and s change which lines are shown",
+		     typed);
+	return NULL;
+}
+
+struct error *browser__go_to_run(struct browser *browser, int key)
+{
+	const struct annotation_line *here = browser__line(browser), *before = NULL;
+	const struct annotation_line *source = here->copy ? here->source : here;
+	SCOPED(vec) struct annotation_lines starts = {};
+	size_t nr_passed = 0, next;
+
+	vec__for_each(line, &browser->page->subject->annotation->mixed) {
+		if ((*line)->kind == LINE_INSN) {
+			if (source && (*line)->source == source && before != source)
+				TRY(vec__push(&starts, *line));
+			before = (*line)->source;
+		}
+		if (*line == here)
+			nr_passed = starts.len;
+	}
+	if (!starts.len) {
+		browser__say(browser, "This row belongs to no line that has instructions");
+		return NULL;
+	}
+	next = (key == 'i' ? nr_passed :
+			     nr_passed + 2 * starts.len - 1 - (here->kind == LINE_INSN)) %
+	       starts.len;
+	browser->settings.source_alone = false;
+	TRY(browser__rearrange(browser));
+	browser__go_to(browser, starts.items[next]);
+	browser__say(browser, "Line %" PRIu32 " has %zu instruction%s; this is place %zu of %zu",
+		     source->line, source->nr_insns, plural(source->nr_insns), next + 1,
+		     starts.len);
+	return NULL;
+}
+
 static struct error *browser__open_at(struct browser *browser, struct elf_addr addr)
 {
 	struct subject *subject;
@@ -68,10 +145,8 @@ struct error *browser__follow(struct browser *browser, int key)
 	const struct disasm_line *insn = annotation_line__insn(line);
 	struct page *page = browser->page;
 
-	if (insn && insn->jump) {
-		browser__go_to(browser, &insn->jump->line);
-		return vec__push(&page->trail, line);
-	}
+	if (insn && insn->jump)
+		return browser__leap(browser, &insn->jump->line);
 	if (insn && insn->leaves && page->below) {
 		page->trail.len = 0;
 		return browser__go_back(browser, key);
