@@ -131,11 +131,16 @@ static struct error *try_kernel_trees(struct source_search *search)
 	return NULL;
 }
 
-static struct error *try_debuginfod(struct source_search *search)
+/* The protocol has only absolute names, so a relative one, as in Debian's kernels, goes by the
+ * root. */
+static struct error *try_debuginfod(struct source_search *search, const char *path)
 {
-	SCOPED(error)
-	struct error *err = debuginfod__fetch_source(search->dso, search->full, &search->found);
+	SCOPED(error) struct error *err = NULL;
 
+	if (*path != '/')
+		TRY_ALLOC(path = arena__printf(&search->arena, "/%s",
+					       path + (starts_with(path, "./") ? 2 : 0)));
+	err = debuginfod__fetch_source(search->dso, path, &search->found);
 	if (err && err->kind != ERR_NOT_FOUND)
 		reporter__note(&search->dso->target->options.reporter, "%s", err->message);
 	return NULL;
@@ -156,7 +161,11 @@ static struct error *source_search__run(struct source_search *search)
 	TRY(try_tree(search, path__dir(&search->arena, dso->path), true));
 	if (!search->found && dso->kind != DSO_USER)
 		TRY(try_kernel_trees(search));
-	return !search->found && search->full[0] == '/' ? try_debuginfod(search) : NULL;
+	if (!search->found)
+		TRY(try_debuginfod(search, search->full));
+	if (!search->found && search->full[0] != '/' && search->full != search->path)
+		TRY(try_debuginfod(search, search->path));
+	return NULL;
 }
 
 struct error *dso__find_source(struct dso *dso, const char *comp_dir, const char *path,

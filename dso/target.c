@@ -55,10 +55,11 @@ static struct error *target__open_main(struct target *target)
 		return process__open_file(target, target->process->binaries.items[0],
 					  &target->main);
 	}
-	if (options->exec)
-		return target__open_program(target, options->exec, &target->main) ?:
-			       options->with_libraries ? target__list_linked(target) :
-							 NULL;
+	if (options->exec) {
+		TRY(target__open_program(target, options->exec, &target->main));
+		target->main->name = options->exec_name ?: target->main->name;
+		return options->with_libraries ? target__list_linked(target) : NULL;
+	}
 	TRY(kernel__init(target));
 	if (options->module)
 		return target__open_module(target, options->module, &target->main);

@@ -20,7 +20,8 @@ struct target_options {
 	const char *guestkallsyms; /* a copy of a guest's /proc/kallsyms */
 	/* Without -k: the kernel that was recorded, which need not be the one that runs. */
 	const char *kernel_release, *kernel_build_id;
-	bool with_libraries; /* those that the file of -x is linked against follow it */
+	const char *exec_name; /* what that program is called, if -x is a copy of another name */
+	bool with_libraries;   /* those that the file of -x is linked against follow it */
 	bool no_cache;
 	struct reporter reporter;
 };

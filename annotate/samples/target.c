@@ -1,5 +1,6 @@
 /* Finds the files of recorded binaries, and the one among them that holds a function. */
 #include "annotate/samples/internal.h"
+#include "dso/search/debuginfod.h"
 #include "dwarf/index/index.h"
 #include "lib/file.h"
 #include "lib/path.h"
@@ -41,6 +42,7 @@ static struct error *try_file(const struct samples *samples, const struct record
 
 	options.exec = binary->kind == RECORDED_USER ? file : NULL;
 	options.module = binary->kind == RECORDED_MODULE ? file : NULL;
+	options.exec_name = options.exec ? binary->name : NULL;
 	if (options.exec)
 		options.vmlinux = options.guestmount = options.guestkallsyms = NULL;
 	samples__name_kernel(samples, &options);
@@ -67,6 +69,18 @@ static const char *saved_copy(struct samples *samples, const struct recorded_bin
 	return path && file__is_regular(path) ? path : NULL;
 }
 
+/* For a recording from another host. A kernel's own search asks for it. */
+static struct error *try_debuginfod(struct samples *samples, const struct recorded_binary *binary,
+				    const struct target_options *options, struct target **ret)
+{
+	const char *path;
+
+	TRY(debuginfod__fetch_binary(binary->kind == RECORDED_USER ? DSO_USER : DSO_MODULE,
+				     binary->kind == RECORDED_KERNEL ? NULL : binary->build_id,
+				     binary->name, &options->reporter, &samples->arena, &path));
+	return try_file(samples, binary, *options, path, ret);
+}
+
 struct error *samples__open_binary(struct samples *samples, const struct recorded_binary *binary,
 				   const struct target_options *options, struct target **ret)
 {
@@ -75,7 +89,7 @@ struct error *samples__open_binary(struct samples *samples, const struct recorde
 				has_path ? binary->path : NULL,
 				binary->kind == RECORDED_KERNEL ? NULL :
 								  saved_copy(samples, binary) };
-	SCOPED(error) struct error *first = NULL;
+	SCOPED(error) struct error *first = NULL, *unserved = NULL;
 
 	array__for_each(file, files, ARRAY_SIZE(files)) {
 		struct error *err;
@@ -90,7 +104,12 @@ struct error *samples__open_binary(struct samples *samples, const struct recorde
 		else
 			first = err;
 	}
-	return TAKE(first) ?: error__new(ERR_NOT_FOUND, "%s has no file", binary->name);
+	unserved = try_debuginfod(samples, binary, options, ret);
+	if (!unserved)
+		return NULL;
+	first = first ?: error__new(ERR_NOT_FOUND, "%s has no file", binary->name);
+	return unserved->kind == ERR_NOT_FOUND ? TAKE(first) :
+						 error__hint(TAKE(first), "%s", unserved->message);
 }
 
 /* Each round asks less of a binary, or costs more. */

@@ -6,12 +6,13 @@
 
 #include "dso/internal.h"
 
-#define CALLS(X)                     \
-	X(debuginfod_begin)          \
-	X(debuginfod_end)            \
-	X(debuginfod_find_debuginfo) \
-	X(debuginfod_find_source)    \
-	X(debuginfod_set_progressfn) \
+#define CALLS(X)                      \
+	X(debuginfod_begin)           \
+	X(debuginfod_end)             \
+	X(debuginfod_find_debuginfo)  \
+	X(debuginfod_find_executable) \
+	X(debuginfod_find_source)     \
+	X(debuginfod_set_progressfn)  \
 	X(debuginfod_set_user_data)
 
 /* The library is loaded on first use: linking it, and so curl, adds 8 ms to every start. */
@@ -75,26 +76,41 @@ void debuginfod__delete(struct debuginfod *debuginfod)
 	free(debuginfod);
 }
 
-/* @source is NULL for the debug file. */
-static struct error *fetch(struct dso *dso, const char *build_id, const char *source,
-			   const char **ret)
+enum artifact {
+	ARTIFACT_DEBUGINFO,
+	ARTIFACT_EXECUTABLE,
+	ARTIFACT_SOURCE,
+};
+
+struct wanted_file {
+	enum artifact kind;
+	const char *build_id, *owner;
+	const char *source;
+};
+
+static struct error *debuginfod__fetch(struct debuginfod **connection,
+				       const struct reporter *reporter, struct wanted_file wanted,
+				       struct arena *arena, const char **ret)
 {
+	static const char *const kind_names[] = { "debuginfo", "code", "source" };
+	const unsigned char *id = (const unsigned char *)wanted.build_id;
 	const char *servers = debuginfod__servers();
-	const unsigned char *id = (const unsigned char *)build_id;
-	struct target *target = dso->target;
 	SCOPED(heap) char *path = NULL;
 	SCOPED(fd) int fd = -1;
 	struct debuginfod *debuginfod;
 
-	if (!build_id || !servers)
+	if (!id || !servers)
 		return error__new(ERR_NOT_FOUND, "no debuginfod server can be asked");
-	if (!target->debuginfod)
-		TRY(debuginfod__new(&target->options.reporter, &target->debuginfod));
-	debuginfod = target->debuginfod;
-	TRY_ALLOC(debuginfod->what = arena__printf(&dso->arena, "downloading %s for %s",
-						   source ? "source" : "debuginfo", dso->name));
-	if (source)
-		fd = debuginfod->debuginfod_find_source(debuginfod->client, id, 0, source, &path);
+	if (!*connection)
+		TRY(debuginfod__new(reporter, connection));
+	debuginfod = *connection;
+	TRY_ALLOC(debuginfod->what = arena__printf(arena, "downloading %s for %s",
+						   kind_names[wanted.kind], wanted.owner));
+	if (wanted.kind == ARTIFACT_SOURCE)
+		fd = debuginfod->debuginfod_find_source(debuginfod->client, id, 0, wanted.source,
+							&path);
+	else if (wanted.kind == ARTIFACT_EXECUTABLE)
+		fd = debuginfod->debuginfod_find_executable(debuginfod->client, id, 0, &path);
 	else
 		fd = debuginfod->debuginfod_find_debuginfo(debuginfod->client, id, 0, &path);
 	reporter__progress(debuginfod->reporter, NULL, 0, 0);
@@ -103,16 +119,45 @@ static struct error *fetch(struct dso *dso, const char *build_id, const char *so
 		return error__new(ERR_NOT_FOUND, "debuginfod does not have the file");
 	if (fd < 0)
 		return error__system(-fd, "debuginfod (%s) failed", servers);
-	TRY_ALLOC(*ret = arena__strdup(&dso->arena, path));
+	TRY_ALLOC(*ret = arena__strdup(arena, path));
 	return NULL;
+}
+
+static struct error *dso__fetch(struct dso *dso, enum artifact kind, const char *build_id,
+				const char *source, const char **ret)
+{
+	return debuginfod__fetch(&dso->target->debuginfod, &dso->target->options.reporter,
+				 (struct wanted_file){ kind, build_id, dso->name, source },
+				 &dso->arena, ret);
 }
 
 struct error *debuginfod__fetch_debug(struct dso *dso, const char *build_id, const char **ret)
 {
-	return fetch(dso, build_id, NULL, ret);
+	return dso__fetch(dso, ARTIFACT_DEBUGINFO, build_id, NULL, ret);
+}
+
+struct error *debuginfod__fetch_code(struct dso *dso, const char **ret)
+{
+	return dso__fetch(dso, ARTIFACT_EXECUTABLE, dso->build_id, NULL, ret);
 }
 
 struct error *debuginfod__fetch_source(struct dso *dso, const char *path, const char **ret)
 {
-	return fetch(dso, dso->build_id, path, ret);
+	return dso__fetch(dso, ARTIFACT_SOURCE, dso->build_id, path, ret);
+}
+
+struct error *debuginfod__fetch_binary(enum dso_kind kind, const char *build_id, const char *name,
+				       const struct reporter *reporter, struct arena *arena,
+				       const char **ret)
+{
+	/* To debuginfod no object file is an executable, so a module is served only as debuginfo.
+	 */
+	const struct wanted_file wanted = { kind == DSO_MODULE ? ARTIFACT_DEBUGINFO :
+								 ARTIFACT_EXECUTABLE,
+					    build_id, .owner = name };
+	struct debuginfod *connection = NULL;
+	struct error *err = debuginfod__fetch(&connection, reporter, wanted, arena, ret);
+
+	debuginfod__delete(connection);
+	return err;
 }

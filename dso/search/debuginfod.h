@@ -2,6 +2,8 @@
 #pragma once
 
 #include "dso/dso.h"
+#include "lib/arena.h"
+#include "lib/reporter.h"
 
 struct debuginfod;
 
@@ -17,3 +19,9 @@ void debuginfod__delete(struct debuginfod *debuginfod);
  */
 struct error *debuginfod__fetch_debug(struct dso *dso, const char *build_id, const char **ret);
 struct error *debuginfod__fetch_source(struct dso *dso, const char *path, const char **ret);
+/* The file that has its instructions. */
+struct error *debuginfod__fetch_code(struct dso *dso, const char **ret);
+/* The same for a binary of which no file is open. The path lives in @arena. */
+struct error *debuginfod__fetch_binary(enum dso_kind kind, const char *build_id, const char *name,
+				       const struct reporter *reporter, struct arena *arena,
+				       const char **ret);

@@ -88,7 +88,8 @@ static struct error *open_candidate(struct dso *dso, struct attempt *attempt, st
 	SCOPED(elf_file) struct elf_file *file = NULL;
 
 	if (attempt->type == BINARY_DEBUGINFOD)
-		TRY(debuginfod__fetch_debug(dso, dso->build_id, &attempt->path));
+		TRY(dso->dwarf_file ? debuginfod__fetch_code(dso, &attempt->path) :
+				      debuginfod__fetch_debug(dso, dso->build_id, &attempt->path));
 	if (attempt->type == BINARY_MINIDEBUGINFO)
 		TRY(elf_file__unpack(elf_file__section(dso->image, ".gnu_debugdata"), dso->path,
 				     &file));
@@ -202,6 +203,17 @@ static struct error *try_type(struct dso *dso, enum binary_type type)
 	return NULL;
 }
 
+/* The debug file of a kernel may be all that there is of it here, and lack its code. */
+static struct error *ask_debuginfod(struct dso *dso)
+{
+	const char *servers = debuginfod__servers();
+
+	TRY(try_type(dso, BINARY_DEBUGINFOD));
+	if (!servers || !dso->dwarf_file || dso->is_named || dso__has_code(dso))
+		return NULL;
+	return try_path(dso, BINARY_DEBUGINFOD, servers);
+}
+
 static struct error *search_until(struct dso *dso, enum search_stage stage)
 {
 	enum search_stage from = dso->stage;
@@ -216,7 +228,7 @@ static struct error *search_until(struct dso *dso, enum search_stage stage)
 			TRY(try_type(dso, type));
 	}
 	if (stage == SEARCH_ALL_DONE)
-		TRY(try_type(dso, BINARY_DEBUGINFOD));
+		TRY(ask_debuginfod(dso));
 	if (from == SEARCH_NOT_STARTED) {
 		for (enum binary_type type = BINARY_DEBUGINFOD + 1; type < NR_BINARY_TYPES; type++)
 			TRY(try_type(dso, type));

@@ -110,7 +110,7 @@ struct error *exercise_annotation(struct annotation *annotation)
 	TRY_ALLOC(out = fopen("/dev/null", "we"));
 	fuzz__attempt(annotation__print_text(annotation, &(struct display_options){}, true, out));
 	fuzz__attempt(annotation__print_json(annotation, false, out));
-	fuzz__attempt(annotation__print_html(annotation, 0, out));
+	fuzz__attempt(annotation__print_html(annotation, 0, &(struct trace_words){}, out));
 	fclose(out);
 	return NULL;
 }

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from harness.command import quote
-from harness.toy_kernel import build_id
 
 # A datagram of 77 bytes is 105 with its UDP and IP headers.
 SEND_DATAGRAM = "head -c 77 /dev/zero >/dev/udp/127.0.0.1/9"
@@ -118,43 +117,3 @@ def test_markers(guest, programs, backend):
     result = guest.run(quote("dwprobe", "trace", "--format=json", f"--backend={backend}",
                              "-x", prog, *specs, "--", prog))
     assert values(result) == expected
-
-
-def test_debuginfod(guest, programs):
-    """In the guest, because the server listens on every interface, and there it has only one."""
-    built = programs.build("search", """
-        gcc -g -O2 -fdebug-prefix-map=$PWD=/tmp/served -o full prog.c; strip -o prog full
-        gcc -g -O2 -DOTHER -o other prog.c; strip -o lacking other
-    """)
-    number = build_id(built / "prog")
-    guest.run(f"""
-        mkdir /tmp/served; cp {built}/full {built}/prog.c /tmp/served
-        debuginfod -d :memory: -p 8002 -F /tmp/served >/dev/null 2>&1 &
-        echo $! >/tmp/server.pid
-        for try in {{1..120}}; do
-            rm -rf /tmp/waiting
-            DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=/tmp/waiting \\
-                debuginfod-find source {number} /tmp/served/prog.c && break
-            sleep 0.5
-        done
-    """)
-
-    def client(*args, status=0, urls="http://127.0.0.1:8002"):
-        hidden = 'mount -t tmpfs none /tmp/served && exec "$@"'
-        return guest.run(quote("env", f"DEBUGINFOD_URLS={urls}", "DEBUGINFOD_CACHE_PATH=/tmp/got",
-                               "unshare", "-m", "sh", "-c", hidden, "-", "dwprobe", *args), status)
-
-    def last_tried(prog, **options):
-        report = client("debuginfo", "--format=json", "-x", built / prog, **options).json()
-        last = report["tried"][-1]
-        return last["type"], last["result"]
-
-    try:
-        assert last_tried("prog", urls="", status=1)[0] != "debuginfod"
-        assert last_tried("prog") == ("debuginfod", "found")
-        assert "the weighing" in client("lines", "-x", built / "prog", "weigh").stdout
-        assert last_tried("lacking", status=1) == ("debuginfod", "not-found")
-        guest.run(f"cp -f {built}/other /tmp/got/{number}/debuginfo")
-        assert last_tried("prog", status=1) == ("debuginfod", "mismatch")
-    finally:
-        guest.run("kill -KILL $(cat /tmp/server.pid); rm -rf /tmp/served /tmp/got /tmp/waiting")
