@@ -1,5 +1,6 @@
 #include "dwarf/symbolizer.h"
 
+#include "dso/target.h"
 #include "dwarf/index/index.h"
 #include "dwarf/line/line.h"
 
@@ -72,4 +73,39 @@ struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_ad
 					       instance->call_column, 0 };
 	}
 	return NULL;
+}
+
+struct error *symbolizer_set__frames_at(struct symbolizer_set *set, struct dso *dso,
+					struct elf_addr addr, struct source_frames *frames)
+{
+	struct symbolizer *symbolizer = hashmap__get(&set->by_dso, (uintptr_t)dso);
+	SCOPED(heap) struct symbolizer *added = NULL;
+	SCOPED(error) struct error *err = NULL;
+
+	frames->len = 0;
+	if (!symbolizer) {
+		TRY_ALLOC(added = calloc(1, sizeof(*added)));
+		TRY(hashmap__set(&set->by_dso, (uintptr_t)dso, added));
+		symbolizer = TAKE(added);
+		err = debuginfo__new(dso, &symbolizer->debuginfo);
+	}
+	if (err && err->kind != ERR_NO_DEBUGINFO)
+		return TAKE(err);
+	if (err)
+		reporter__note(&target__options(dso__target(dso))->reporter,
+			       "%s has no DWARF, so lines and inlined calls are missing",
+			       dso__name(dso));
+	return symbolizer->debuginfo ? symbolizer__frames_at(symbolizer, addr, frames) : NULL;
+}
+
+void symbolizer_set__cleanup(struct symbolizer_set *set)
+{
+	hashmap__for_each(entry, &set->by_dso) {
+		struct symbolizer *symbolizer = entry->value;
+
+		symbolizer__cleanup(symbolizer);
+		debuginfo__delete(symbolizer->debuginfo);
+		free(symbolizer);
+	}
+	hashmap__cleanup(&set->by_dso);
 }

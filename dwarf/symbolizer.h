@@ -22,3 +22,13 @@ struct error *symbolizer__frames_at(struct symbolizer *symbolizer, struct elf_ad
 				    struct source_frames *frames);
 /* Leaves the debuginfo alone. */
 void symbolizer__cleanup(struct symbolizer *symbolizer);
+
+/* One symbolizer for each binary that is asked about. Start with it zeroed. */
+struct symbolizer_set {
+	struct hashmap by_dso;
+};
+
+/* A binary without DWARF gives no frames, and a note the first time. */
+struct error *symbolizer_set__frames_at(struct symbolizer_set *set, struct dso *dso,
+					struct elf_addr addr, struct source_frames *frames);
+void symbolizer_set__cleanup(struct symbolizer_set *set);

@@ -62,46 +62,109 @@ static void report_gaps(const struct dwprobe_plan *plan)
 		warnx("skipped 0x%" PRIx64 ": %s", site.address, site.skip_description);
 }
 
-/* NULL if a recipe can read it. A fuller tool would compile value->expr. */
-static const char *why_unread(const struct dwprobe_value_info *value)
+static bool choose_step(const struct dwprobe_expr_info *node, bool is_user, struct step *step)
+{
+	static const __u8 arithmetic[] = {
+		[DWPROBE_OP_ADD] = STEP_ADD, [DWPROBE_OP_SUB] = STEP_SUB,
+		[DWPROBE_OP_MUL] = STEP_MUL, [DWPROBE_OP_AND] = STEP_AND,
+		[DWPROBE_OP_OR] = STEP_OR,   [DWPROBE_OP_XOR] = STEP_XOR,
+		[DWPROBE_OP_SHL] = STEP_SHL, [DWPROBE_OP_SHR] = STEP_SHR,
+		[DWPROBE_OP_SAR] = STEP_SAR, [DWPROBE_OP_EQ] = STEP_EQ,
+		[DWPROBE_OP_NE] = STEP_NE,   [DWPROBE_OP_SLT] = STEP_SLT,
+		[DWPROBE_OP_SLE] = STEP_SLE, [DWPROBE_OP_ULT] = STEP_ULT,
+		[DWPROBE_OP_ULE] = STEP_ULE,
+	};
+
+	*step = (struct step){ .constant = node->offset, .size = node->size };
+	switch (node->kind) {
+	case DWPROBE_EXPR_CONSTANT:
+		step->constant = node->constant;
+		return true;
+	case DWPROBE_EXPR_REGISTER:
+		*step = (struct step){ .kind = STEP_REGISTER,
+				       .constant = node->reg.pt_regs_offset };
+		return true;
+	case DWPROBE_EXPR_LOAD:
+		step->kind = is_user || node->is_user ? STEP_LOAD_USER : STEP_LOAD_KERNEL;
+		return node->size <= sizeof(__u64);
+	case DWPROBE_EXPR_BITS:
+		step->kind = node->is_signed ? STEP_SIGNED_BITS : STEP_BITS;
+		return true;
+	case DWPROBE_EXPR_COND:
+		step->kind = STEP_COND;
+		return true;
+	case DWPROBE_EXPR_ARITH:
+		step->kind = (size_t)node->op < sizeof(arithmetic) ? arithmetic[node->op] : 0;
+		return step->kind != 0;
+	default: /* A fuller tool would also know addresses, thread-locals and entry values. */
+		return false;
+	}
+}
+
+/* Appends the steps for @expr, its operands first. False if a recipe cannot say it. */
+static bool compile(const struct dwprobe_site *site, const struct dwprobe_expr *expr, bool is_user,
+		    struct recipe *recipe)
+{
+	struct dwprobe_expr_info node;
+	struct step step;
+
+	dwprobe_site_get_expr(site, expr, &node, sizeof(node));
+	if (!choose_step(&node, is_user, &step))
+		return false;
+	for (size_t i = 0; i < node.nr_operands; i++) {
+		if (!compile(site, dwprobe_expr_get_operand(expr, i, NULL), is_user, recipe))
+			return false;
+		step.operands[i] = recipe->nr_steps - 1;
+	}
+	/* An operand that it lacks names the step itself, which has not failed yet. */
+	for (size_t i = node.nr_operands; i < sizeof(step.operands); i++)
+		step.operands[i] = recipe->nr_steps;
+	if (recipe->nr_steps == MAX_STEPS)
+		return false;
+	recipe->steps[recipe->nr_steps++] = step;
+	return true;
+}
+
+/* NULL if @recipe now reads the value. */
+static const char *why_unread(const struct dwprobe_site *site,
+			      const struct dwprobe_value_info *value, bool is_user,
+			      struct recipe *recipe)
 {
 	if (value->unavailable_reason)
 		return value->unavailable_reason;
 	if (value->size > 8 || (value->encoding != DWPROBE_ENCODING_SIGNED &&
 				value->encoding != DWPROBE_ENCODING_UNSIGNED))
 		return "no-integer";
-	switch (value->location) {
-	case DWPROBE_LOCATION_CONSTANT:
-	case DWPROBE_LOCATION_REGISTER:
-	case DWPROBE_LOCATION_REGISTER_PLUS:
-	case DWPROBE_LOCATION_MEMORY:
+	if (compile(site, value->expr, is_user, recipe))
 		return NULL;
-	default:
-		return "computed";
-	}
+	recipe->nr_steps = 0;
+	return "computed";
 }
 
-static struct site_recipes make_recipes(const struct dwprobe_site *site, bool is_user)
+/* False if its hits cannot be told from those that do not count. */
+static bool make_recipes(const struct dwprobe_site *site, const struct dwprobe_site_info *info,
+			 struct site_recipes *recipes)
 {
-	struct site_recipes recipes = { 0 };
+	bool is_user = info->binary_kind == DWPROBE_BINARY_USER;
+	struct dwprobe_expr_info guard = { 0 };
 	struct dwprobe_value_info value;
 
 	for (size_t i = 0; dwprobe_site_get_value(site, i, &value, sizeof(value)); i++) {
-		bool is_constant = value.location == DWPROBE_LOCATION_CONSTANT;
-
 		if (i == MAX_VALUES)
 			errx(1, "at most %d values can be read", MAX_VALUES);
-		if (why_unread(&value))
-			continue;
-		recipes.values[i] = (struct recipe){
-			.addend = is_constant ? value.constant : (uint64_t)value.offset,
-			.pt_regs_offset = value.reg.pt_regs_offset,
-			.uses_register = !is_constant,
-			.load_size = value.location == DWPROBE_LOCATION_MEMORY ? value.size : 0,
-			.loads_user_memory = is_user,
-		};
+		why_unread(site, &value, is_user, &recipes->values[i]);
 	}
-	return recipes;
+	if (info->guard)
+		dwprobe_site_get_expr(site, info->guard, &guard, sizeof(guard));
+	recipes->function = info->companion_address;
+	if (info->role == DWPROBE_ROLE_COMPANION)
+		recipes->action = ACTION_LEAVE_NOTE;
+	if (guard.kind == DWPROBE_EXPR_FIRST_ROUND)
+		recipes->action = ACTION_HIT_UNLESS_NOTED;
+	else if (info->guard && !compile(site, info->guard, is_user, &recipes->guard))
+		return false;
+	return recipes->action == ACTION_HIT ||
+	       compile(site, info->call_key, is_user, &recipes->call_key);
 }
 
 static struct bpf_link *attach(struct bpf_program *program, const struct dwprobe_site_info *site,
@@ -117,23 +180,35 @@ static struct bpf_link *attach(struct bpf_program *program, const struct dwprobe
 	return bpf_program__attach_uprobe_opts(program, -1, site->path, site->file_offset, &uprobe);
 }
 
+static size_t count_sites(const struct dwprobe_plan *plan, enum dwprobe_site_list list)
+{
+	size_t count = 0;
+
+	while (dwprobe_plan_get_site(plan, list, count, NULL, 0))
+		count++;
+	return count;
+}
+
+/* The companions are numbered after the sites, and attached before them. */
 static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object *object,
-			      struct bpf_link **links)
+			      struct bpf_link **links, size_t nr_links)
 {
 	struct bpf_program *program = bpf_object__find_program_by_name(object, "on_hit");
 	int recipes_fd = bpf_object__find_map_fd_by_name(object, "recipes");
-	const struct dwprobe_site *site;
-	struct dwprobe_site_info info;
+	size_t nr_sites = count_sites(plan, DWPROBE_SITES);
 
-	for (__u32 i = 0;
-	     (site = dwprobe_plan_get_site(plan, DWPROBE_SITES, i, &info, sizeof(info))); i++) {
-		struct site_recipes recipes =
-			make_recipes(site, info.binary_kind == DWPROBE_BINARY_USER);
+	for (__u32 i = nr_links; i--;) {
+		struct site_recipes recipes = { 0 };
+		struct dwprobe_site_info info;
+		const struct dwprobe_site *site = dwprobe_plan_get_site(
+			plan, i < nr_sites ? DWPROBE_SITES : DWPROBE_COMPANION_SITES,
+			i < nr_sites ? i : i - nr_sites, &info, sizeof(info));
 
-		if (info.guard) {
-			warnx("skipped 0x%" PRIx64 ": only some hits count there", info.address);
+		/* One without a companion_address saves entry values, which no recipe reads. */
+		if (i >= nr_sites && !info.companion_address)
 			continue;
-		}
+		if (!make_recipes(site, &info, &recipes))
+			errx(1, "cannot tell which hits count at 0x%" PRIx64, info.address);
 		if (info.grade && !i)
 			warnx("the count is %s", info.grade_description);
 		if (info.caveat)
@@ -144,9 +219,10 @@ static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object
 	}
 }
 
-static void print_value(const struct dwprobe_value_info *value, uint64_t bits, bool faulted)
+static void print_value(const struct dwprobe_site *site, const struct dwprobe_value_info *value,
+			uint64_t bits, bool faulted)
 {
-	const char *why = faulted ? "fault" : why_unread(value);
+	const char *why = faulted ? "fault" : why_unread(site, value, false, &(struct recipe){ 0 });
 	uint64_t spare = 64 - 8 * value->size;
 
 	if (why)
@@ -171,7 +247,7 @@ static int print_hit(void *plan, void *data, size_t size)
 		printf("%s %s:%u", i ? " <" : "", frame.function ? frame.function : "?",
 		       frame.line);
 	for (size_t i = 0; dwprobe_site_get_value(site, i, &value, sizeof(value)); i++)
-		print_value(&value, hit->values[i], hit->faults & 1u << i);
+		print_value(site, &value, hit->values[i], hit->faults & 1u << i);
 	putchar('\n');
 	return 0;
 }
@@ -207,15 +283,14 @@ int main(int argc, char **argv)
 	struct bpf_object *object;
 	struct ring_buffer *hits;
 	struct bpf_link **links;
-	size_t nr_sites = 0;
+	size_t nr_sites;
 	uint64_t nr_lost;
 
 	if (argc < 5 || (strcmp(argv[1], "-x") != 0 && strcmp(argv[1], "-k") != 0))
 		errx(2, "usage: every-copy -x PROGRAM|-k VMLINUX SPEC COMMAND...");
 	plan = resolve(argv[1], argv[2], argv[3]);
 	report_gaps(plan);
-	while (dwprobe_plan_get_site(plan, DWPROBE_SITES, nr_sites, NULL, 0))
-		nr_sites++;
+	nr_sites = count_sites(plan, DWPROBE_SITES) + count_sites(plan, DWPROBE_COMPANION_SITES);
 
 	object = load(argv[0], nr_sites);
 	hits = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "hits"), print_hit, plan,
@@ -223,7 +298,7 @@ int main(int argc, char **argv)
 	links = calloc(nr_sites, sizeof(*links));
 	if (!hits || !links)
 		err(1, "cannot read hits");
-	attach_everywhere(plan, object, links);
+	attach_everywhere(plan, object, links, nr_sites);
 	watch(hits, argv + 4);
 	for (size_t i = 0; i < nr_sites; i++)
 		bpf_link__destroy(links[i]);

@@ -4,19 +4,58 @@
 #include <linux/types.h>
 
 #define MAX_VALUES 6
+#define MAX_STEPS 32 /* a power of two */
 
-/* How to read one number: start from a register or from 0, add, and perhaps load from there. */
+enum step_kind {
+	STEP_CONSTANT,
+	STEP_REGISTER, /* the constant is its offset in the context */
+	STEP_LOAD_KERNEL,
+	STEP_LOAD_USER, /* size bytes at operand 0 plus the constant */
+	STEP_BITS,	/* size bits of operand 0, from the constant up */
+	STEP_SIGNED_BITS,
+	STEP_COND,
+	STEP_ADD,
+	STEP_SUB,
+	STEP_MUL,
+	STEP_AND,
+	STEP_OR,
+	STEP_XOR,
+	STEP_SHL,
+	STEP_SHR,
+	STEP_SAR,
+	STEP_EQ,
+	STEP_NE,
+	STEP_SLT,
+	STEP_SLE,
+	STEP_ULT,
+	STEP_ULE,
+};
+
+/* A node of an expression. Its operands are the indexes of earlier steps. */
+struct step {
+	__u64 constant;
+	__u8 kind, size;
+	__u8 operands[3];
+};
+
+/* How to compute one number, which is the result of the last step. */
 struct recipe {
-	__u64 addend;
-	__u32 pt_regs_offset;
-	__u8 uses_register;
-	__u8 load_size; /* 0: no load */
-	__u8 loads_user_memory;
+	__u32 nr_steps;
+	struct step steps[MAX_STEPS];
+};
+
+/* Where a loop comes back to a function's first instruction, the jump back leaves a note. */
+enum action {
+	ACTION_HIT,
+	ACTION_LEAVE_NOTE,
+	ACTION_HIT_UNLESS_NOTED,
 };
 
 /* The map "recipes" has one for each site. A probe's cookie is the site's index. */
 struct site_recipes {
-	struct recipe values[MAX_VALUES];
+	__u32 action;
+	__u64 function; /* with the thread and call_key, it tells one note from another */
+	struct recipe guard, call_key, values[MAX_VALUES];
 };
 
 struct hit {

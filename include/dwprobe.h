@@ -4,8 +4,8 @@
  *
  * The library never prints, exits or places a probe. A function that can fail returns an error,
  * which the caller frees, or NULL; its results are set only on success. One thread at a time may
- * use a target. A plan never changes, and outlives its target. Every site, expression and string
- * belongs to its plan.
+ * use a target. A plan or a listing never changes, and outlives its target. Every site, expression,
+ * type and string belongs to its plan or listing.
  *
  * Structures only grow at the end, and each is passed with its size, so a program keeps working
  * with later versions. Enums may gain values: treat one that you do not know as unusable.
@@ -23,7 +23,7 @@
 extern "C" {
 #endif
 
-#define DWPROBE_VERSION "0.1.0"
+#define DWPROBE_VERSION "0.2.0"
 
 #pragma GCC visibility push(default)
 
@@ -32,6 +32,8 @@ struct dwprobe_target;
 struct dwprobe_plan;
 struct dwprobe_site;
 struct dwprobe_expr;
+struct dwprobe_type;
+struct dwprobe_listing;
 
 /* That of the library in use. */
 const char *dwprobe_version(void);
@@ -89,6 +91,11 @@ void dwprobe_target_free(struct dwprobe_target *target);
 #define DWPROBE_RESOLVE_REPORT 0x4u
 /* In a program %return gives a uretprobe, which replaces the return address and can crash it. */
 #define DWPROBE_RESOLVE_URETPROBE 0x8u
+/* The strings, containers and enums of C++, Rust and Go get views, and are not just their members.
+ */
+#define DWPROBE_RESOLVE_VIEWS 0x10u
+/* $vars also takes the globals that the source file declares. */
+#define DWPROBE_RESOLVE_GLOBALS 0x20u
 
 struct dwprobe_resolve_opts {
 	size_t sz;	       /* sizeof(struct dwprobe_resolve_opts) */
@@ -100,6 +107,27 @@ struct dwprobe_resolve_opts {
 struct dwprobe_error *dwprobe_target_resolve(struct dwprobe_target *target, const char *spec,
 					     const struct dwprobe_resolve_opts *opts,
 					     struct dwprobe_plan **plan);
+/*
+ * The variables at @point, a spec without values, as the values of a plan's sites. Each has its
+ * readable_lines. It succeeds as with DWPROBE_RESOLVE_REPORT.
+ */
+struct dwprobe_error *dwprobe_target_list_variables(struct dwprobe_target *target,
+						    const char *point,
+						    const struct dwprobe_resolve_opts *opts,
+						    struct dwprobe_plan **plan);
+
+/* Only read the file. Such a plan may be for another build or forged, so never probe by it. */
+#define DWPROBE_LOAD_UNCHECKED 0x1u
+/* Keep its uretprobes, which otherwise become the instructions that leave. */
+#define DWPROBE_LOAD_URETPROBE 0x2u
+
+/*
+ * Reads what DWPROBE_FORMAT_JSON or `dwprobe def --format=json` wrote, in this version or an
+ * earlier one. As --plan does, it holds each site against the binary, which needs no debuginfo.
+ * That is where @where says, or else where the plan does. @where may be NULL.
+ */
+struct dwprobe_error *dwprobe_plan_load(const char *path, const struct dwprobe_target_opts *where,
+					uint32_t flags, struct dwprobe_plan **plan);
 void dwprobe_plan_free(struct dwprobe_plan *plan);
 
 /* What the user should know, such as a library that was not searched. NULL past the last. */
@@ -193,6 +221,11 @@ struct dwprobe_site_info {
 	 */
 	const char *grade_reason;
 	const char *grade_description;
+
+	/* Its probe. The sites of one probe have the same names and grade. */
+	const char *spec, *group, *event;
+	bool is_tail_call;		      /* an exit after which a callee finishes the call */
+	const struct dwprobe_expr *goroutine; /* in Go, its ID; otherwise NULL */
 };
 
 /* NULL past the last. */
@@ -209,6 +242,17 @@ struct dwprobe_frame_info {
 /* Frame 0 is the site itself; then come the calls that it is inlined at. False past the last. */
 bool dwprobe_site_get_frame(const struct dwprobe_site *site, size_t index,
 			    struct dwprobe_frame_info *info, size_t info_size);
+
+struct dwprobe_waypoint_info {
+	uint64_t address; /* 0 for a line without code */
+	const char *file; /* or NULL */
+	uint32_t line;	  /* or 0 */
+};
+
+/* The witness of a grade that is not exact: a path on which the count goes wrong. False past its
+ * end. */
+bool dwprobe_site_get_waypoint(const struct dwprobe_site *site, size_t index,
+			       struct dwprobe_waypoint_info *info, size_t info_size);
 
 struct dwprobe_register {
 	const char *name;	 /* as tracefs spells it: "di", "x0" */
@@ -251,6 +295,15 @@ struct dwprobe_value_info {
 	/* Why it is, as a fixed name ("optimized-out") and in words; otherwise NULL. */
 	const char *unavailable_reason;
 	const char *unavailable_description;
+
+	const char
+		*format; /* how it is recorded and shown, as in a plan: "s32", "errno32", "mac" */
+	const struct dwprobe_type *shape; /* its type's parts, or NULL */
+	const char *found_by; /* how it was found where the DWARF has no location, or NULL */
+	bool is_from_entry;   /* what it points at must be read at the companion too */
+	/* At a tail call, in place of expr: what gives it once the last callee returns; or NULL. */
+	const struct dwprobe_expr *after_callee;
+	const char *readable_lines; /* "12-14, 20"; only dwprobe_target_list_variables() gives it */
 };
 
 /* In the order of the spec. With $params or $vars, sites can differ. False past the last. */
@@ -327,6 +380,137 @@ void dwprobe_site_get_expr(const struct dwprobe_site *site, const struct dwprobe
  */
 const struct dwprobe_expr *dwprobe_expr_get_operand(const struct dwprobe_expr *expr, size_t index,
 						    uint32_t *piece_bits);
+
+/* Types */
+
+enum dwprobe_type_kind {
+	DWPROBE_TYPE_VOID = 0,
+	DWPROBE_TYPE_INT = 1,
+	DWPROBE_TYPE_BOOL = 2,
+	DWPROBE_TYPE_FLOAT = 3,
+	DWPROBE_TYPE_ENUM = 4,
+	DWPROBE_TYPE_POINTER = 5,
+	DWPROBE_TYPE_ARRAY = 6,
+	DWPROBE_TYPE_RECORD = 7,
+	DWPROBE_TYPE_FUNCTION = 8
+};
+
+/* How an object is shown in place of its members. */
+enum dwprobe_view_kind {
+	DWPROBE_VIEW_NONE = 0,
+	DWPROBE_VIEW_ONE = 1,	   /* as the one object that it stands for */
+	DWPROBE_VIEW_SEQUENCE = 2, /* as length objects */
+	DWPROBE_VIEW_TEXT = 3,	   /* as length characters */
+	DWPROBE_VIEW_COUNT = 4,	   /* by the one object, which is its length */
+	DWPROBE_VIEW_TUPLE = 5,	   /* as its members, without their names */
+	DWPROBE_VIEW_CHOICE = 6,   /* as the alternative that tag picks */
+	DWPROBE_VIEW_DYNAMIC = 7 /* the same, but the tag lies offset bytes past where tag points */
+};
+
+/* A number among an object's own bytes. There is none if bit_size is 0. */
+struct dwprobe_field {
+	uint64_t bit_offset;
+	uint64_t bit_size;
+};
+
+struct dwprobe_type_info {
+	enum dwprobe_type_kind kind;
+	const char *name;
+	uint64_t size; /* in bytes, or 0 if unknown */
+	bool is_signed, is_char, is_union;
+	const struct dwprobe_type *element; /* of an array */
+	uint64_t count;			    /* of its elements, or 0 if unknown */
+
+	enum dwprobe_view_kind view;
+	const struct dwprobe_type *inner; /* of the objects that the view shows, or NULL */
+	/* They lie offset bytes past where pointer points or, if there is none, into the object. */
+	struct dwprobe_field pointer;
+	uint64_t offset;
+	struct dwprobe_field length; /* if there is none, fixed_length holds */
+	bool length_is_end;	     /* it points past the last object */
+	uint64_t fixed_length;
+	struct dwprobe_field tag;
+};
+
+void dwprobe_type_get_info(const struct dwprobe_type *type, struct dwprobe_type_info *info,
+			   size_t info_size);
+
+enum dwprobe_part_list {
+	DWPROBE_MEMBERS = 0,
+	DWPROBE_ENUMERATORS = 1,
+	DWPROBE_ALTERNATIVES = 2 /* of a view; each lies over the whole object */
+};
+
+struct dwprobe_part_info {
+	const char *name;		 /* or NULL */
+	const struct dwprobe_type *type; /* NULL for an enumerator, and if it holds nothing */
+	struct dwprobe_field place;	 /* of a member; bit_size is 0 unless it is a bitfield */
+	bool is_virtual;		 /* a base class that has no fixed place */
+	uint64_t value;			 /* of an enumerator, or the tag of an alternative */
+	bool is_default;		 /* the alternative for every tag that no other has */
+};
+
+/* False past the last. */
+bool dwprobe_type_get_part(const struct dwprobe_type *type, enum dwprobe_part_list list,
+			   size_t index, struct dwprobe_part_info *info, size_t info_size);
+
+/* Listings. Each holds one kind of item, and its getter gives false past the last. */
+
+/* Go on to every module or library after the first that has a match. */
+#define DWPROBE_LIST_ALL_BINARIES 0x1u
+
+/* The functions that @glob matches, inlined ones too, by name. */
+struct dwprobe_error *dwprobe_target_list_functions(struct dwprobe_target *target, const char *glob,
+						    uint32_t flags,
+						    struct dwprobe_listing **listing);
+
+struct dwprobe_function_info {
+	const char *name;
+	const char *spec; /* the name, with the escapes that a spec needs */
+	const char *binary;
+	size_t nr_bodies, nr_inlined;
+};
+
+bool dwprobe_listing_get_function(const struct dwprobe_listing *listing, size_t index,
+				  struct dwprobe_function_info *info, size_t info_size);
+
+/* @range is as for `dwprobe lines`: "vfs_read", "main.c:10-40". @opts may be NULL. */
+struct dwprobe_error *dwprobe_target_list_lines(struct dwprobe_target *target, const char *range,
+						const struct dwprobe_resolve_opts *opts,
+						struct dwprobe_listing **listing);
+
+struct dwprobe_line_info {
+	const char *function; /* NULL if the range names a file */
+	const char *file;
+	uint32_t line;
+	uint32_t offset;  /* the N of FUNC:N */
+	const char *text; /* NULL without the source; then only lines with code are listed */
+	size_t nr_sites;
+	const char *skip_reason;  /* if it has code but no site, why; otherwise NULL */
+	enum dwprobe_grade grade; /* if it has sites */
+	const char *grade_reason, *grade_description;
+};
+
+bool dwprobe_listing_get_line(const struct dwprobe_listing *listing, size_t index,
+			      struct dwprobe_line_info *info, size_t info_size);
+
+/* The address is as it runs, in the target's process or the running kernel, and not as linked. */
+#define DWPROBE_ADDRESS_RUN_TIME 0x1u
+/* It is a return address, so the lines are those of the call before it. */
+#define DWPROBE_ADDRESS_AFTER_CALL 0x2u
+
+/*
+ * The line of @address, and then each call that it is inlined at. Without DWARF there is one frame,
+ * which has only the symbol as its function.
+ */
+struct dwprobe_error *dwprobe_target_list_frames(struct dwprobe_target *target, uint64_t address,
+						 uint32_t flags, struct dwprobe_listing **listing);
+bool dwprobe_listing_get_frame(const struct dwprobe_listing *listing, size_t index,
+			       struct dwprobe_frame_info *info, size_t info_size);
+
+/* As for a plan. */
+const char *dwprobe_listing_get_note(const struct dwprobe_listing *listing, size_t index);
+void dwprobe_listing_free(struct dwprobe_listing *listing);
 
 #pragma GCC visibility pop
 

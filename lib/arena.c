@@ -118,3 +118,10 @@ void arena__cleanup(struct arena *arena)
 	}
 	*arena = (struct arena){};
 }
+
+struct error *arena__keep(struct arena *arena, const char **text)
+{
+	if (*text)
+		TRY_ALLOC(*text = arena__strdup(arena, *text));
+	return NULL;
+}

@@ -1,6 +1,7 @@
 /* Many small objects with one lifetime. A zeroed arena is ready; failures give NULL. */
 #pragma once
 
+#include "lib/error.h"
 #include "lib/macros.h"
 
 struct arena {
@@ -14,6 +15,8 @@ void *arena__alloc(struct arena *arena, size_t count, size_t size);
 void *arena__copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena__strdup(struct arena *arena, const char *text);
 char *arena__strndup(struct arena *arena, const char *text, size_t len);
+/* Replaces *text, which may be NULL, with a copy. */
+struct error *arena__keep(struct arena *arena, const char **text);
 PRINTF(2, 3) char *arena__printf(struct arena *arena, const char *fmt, ...);
 /* Takes over all that @other holds, and leaves that ready. */
 void arena__adopt(struct arena *arena, struct arena *other);

@@ -67,7 +67,8 @@ static struct dwprobe_expr_info expr__describe(const struct expr *expr, const st
 void dwprobe_site_get_expr(const struct dwprobe_site *site, const struct dwprobe_expr *expr,
 			   struct dwprobe_expr_info *info, size_t info_size)
 {
-	struct dwprobe_expr_info ours = expr__describe(expr__import(expr), site->binary->arch);
+	struct dwprobe_expr_info ours =
+		expr__describe(expr__import(expr), site->probe->binary->arch);
 
 	abi__write_info(&ours, sizeof(ours), info, info_size);
 }

@@ -1,23 +1,53 @@
 /* What is behind the handles of dwprobe.h. */
 #pragma once
 
+#include "dwarf/symbolizer.h"
 #include "include/dwprobe.h"
-#include "probe/plan/plan.h"
+#include "probe/finder.h"
 
 #define NR_SITE_LISTS (DWPROBE_COMPANION_SITES + 1)
 
+/* What the user should know. Each is kept once. */
+struct notes {
+	struct string_list texts;
+	struct arena arena;
+	bool lost_one; /* for lack of memory */
+};
+
+void notes__add(struct notes *notes, const char *text);
+/* Adds what is reported to @notes, which must not move. */
+struct reporter notes__reporter(struct notes *notes);
+/* Empties @notes: into @heir if there is no error, and otherwise into the hints of @err. */
+struct error *notes__hand_over(struct notes *notes, struct notes *heir, struct error *err);
+const char *notes__get(const struct notes *notes, size_t index);
+void notes__cleanup(struct notes *notes);
+
+struct dwprobe_target {
+	struct target *target;
+	struct finder *finder;
+	struct symbolizer_set symbolizers;
+	struct arena arena;
+	struct notes notes; /* they wait here for the next plan or listing */
+};
+
+/* The strings are copied to @arena. */
+struct error *abi__read_target_options(const struct dwprobe_target_opts *given, struct arena *arena,
+				       struct target_options *ret);
+struct error *abi__read_resolve_options(const struct dwprobe_resolve_opts *given,
+					struct finder_options *ret);
+
 struct dwprobe_site {
-	const struct plan_binary *binary;
+	const struct plan_probe *probe;
 	const struct plan_site *site;
 	const char *kprobe_symbol;
-	const struct doubt *doubt; /* of its probe */
 	const char *doubt_text;
+	const char **formats; /* of its values */
 };
 
 struct dwprobe_plan {
 	struct plan *plan;
 	VEC(struct dwprobe_site) lists[NR_SITE_LISTS];
-	struct string_list notes;
+	struct notes notes;
 };
 
 static inline void dwprobe_plan__cleanup(struct dwprobe_plan **plan)
@@ -27,10 +57,10 @@ static inline void dwprobe_plan__cleanup(struct dwprobe_plan **plan)
 
 /* Fills the lists from plan->plan, and adds the notes of its probes. */
 struct error *dwprobe_plan__index(struct dwprobe_plan *plan);
-/* Copies @note, unless the plan has it already. */
-struct error *dwprobe_plan__add_note(struct dwprobe_plan *plan, const char *note);
+/* *ret is NULL for an exact count. */
+struct error *doubt__export_text(const struct doubt *doubt, struct arena *arena, const char **ret);
 
-/* Errors and expressions are handed out as they are, under another name. */
+/* Errors, expressions and types are handed out as they are, under another name. */
 static inline struct dwprobe_error *error__export(struct error *err)
 {
 	return (struct dwprobe_error *)err;
@@ -39,6 +69,11 @@ static inline struct dwprobe_error *error__export(struct error *err)
 static inline const struct dwprobe_expr *expr__export(const struct expr *expr)
 {
 	return (const struct dwprobe_expr *)expr;
+}
+
+static inline const struct dwprobe_type *type__export(const struct type *type)
+{
+	return (const struct dwprobe_type *)type;
 }
 
 struct dwprobe_register register__export(const struct arch *arch, unsigned int number);

@@ -3,22 +3,31 @@
 
 #include "libdwprobe/internal.h"
 
-struct error *dwprobe_plan__add_note(struct dwprobe_plan *plan, const char *note)
+struct error *doubt__export_text(const struct doubt *doubt, struct arena *arena, const char **ret)
 {
-	vec__for_each(known, &plan->notes) {
-		if (strcmp(*known, note) == 0)
-			return NULL;
-	}
-	TRY_ALLOC(note = arena__strdup(&plan->plan->arena, note));
-	return vec__push(&plan->notes, note);
+	SCOPED(strbuf) struct strbuf text = {};
+
+	*ret = NULL;
+	if (!doubt->grade)
+		return NULL;
+	doubt__format(doubt, &text);
+	TRY_ALLOC(*ret = strbuf__save(&text, arena));
+	return NULL;
 }
 
 static struct error *dwprobe_plan__add_site(struct dwprobe_plan *plan, enum dwprobe_site_list list,
 					    struct dwprobe_site added, const struct plan_site *site)
 {
-	const struct plan_binary *binary = added.binary;
+	const struct plan_binary *binary = added.probe->binary;
 
 	added.site = site;
+	TRY_ALLOC(added.formats = arena__array(&plan->plan->arena, const char *, site->nr_args));
+	for (size_t i = 0; i < site->nr_args; i++) {
+		SCOPED(strbuf) struct strbuf format = {};
+
+		value_format__print(site->args[i].format, &format);
+		TRY_ALLOC(added.formats[i] = strbuf__save(&format, &plan->plan->arena));
+	}
 	added.kprobe_symbol = site->anchor.symbol;
 	if (binary->kind == DSO_MODULE && site->anchor.symbol)
 		TRY_ALLOC(added.kprobe_symbol = arena__printf(&plan->plan->arena, "%s:%s",
@@ -29,12 +38,9 @@ static struct error *dwprobe_plan__add_site(struct dwprobe_plan *plan, enum dwpr
 struct error *dwprobe_plan__index(struct dwprobe_plan *plan)
 {
 	vec__for_each(probe, &plan->plan->probes) {
-		struct dwprobe_site model = { .binary = probe->binary, .doubt = &probe->doubt };
-		SCOPED(strbuf) struct strbuf text = {};
+		struct dwprobe_site model = { .probe = probe };
 
-		doubt__format(&probe->doubt, &text);
-		if (probe->doubt.grade)
-			TRY_ALLOC(model.doubt_text = strbuf__save(&text, &plan->plan->arena));
+		TRY(doubt__export_text(&probe->doubt, &plan->plan->arena, &model.doubt_text));
 		vec__for_each(site, &probe->sites) {
 			enum dwprobe_site_list list = site->role == ROLE_COMPANION ?
 							      DWPROBE_COMPANION_SITES :
@@ -45,7 +51,7 @@ struct error *dwprobe_plan__index(struct dwprobe_plan *plan)
 		vec__for_each(site, &probe->skipped)
 			TRY(dwprobe_plan__add_site(plan, DWPROBE_SKIPPED_SITES, model, site));
 		vec__for_each(note, &probe->notes)
-			TRY(dwprobe_plan__add_note(plan, *note));
+			notes__add(&plan->notes, *note);
 	}
 	return NULL;
 }
@@ -56,14 +62,14 @@ void dwprobe_plan_free(struct dwprobe_plan *plan)
 		return;
 	array__for_each(list, plan->lists, NR_SITE_LISTS)
 		vec__cleanup(list);
-	vec__cleanup(&plan->notes);
+	notes__cleanup(&plan->notes);
 	plan__delete(plan->plan);
 	free(plan);
 }
 
 const char *dwprobe_plan_get_note(const struct dwprobe_plan *plan, size_t index)
 {
-	return index < plan->notes.len ? plan->notes.items[index] : NULL;
+	return notes__get(&plan->notes, index);
 }
 
 static enum dwprobe_binary_kind dso_kind__export(enum dso_kind kind)
@@ -98,13 +104,14 @@ static enum dwprobe_role site_role__export(enum site_role role)
 
 static struct dwprobe_site_info dwprobe_site__describe(const struct dwprobe_site *handle)
 {
+	const struct plan_probe *probe = handle->probe;
 	const struct plan_site *site = handle->site;
 
 	return (struct dwprobe_site_info){
-		.binary_kind = dso_kind__export(handle->binary->kind),
-		.path = handle->binary->path,
-		.build_id = handle->binary->build_id,
-		.arch = handle->binary->arch->name,
+		.binary_kind = dso_kind__export(probe->binary->kind),
+		.path = probe->binary->path,
+		.build_id = probe->binary->build_id,
+		.arch = probe->binary->arch->name,
 		.address = site->addr.v,
 		.symbol = site->symbol,
 		.symbol_offset = site->offset,
@@ -122,10 +129,14 @@ static struct dwprobe_site_info dwprobe_site__describe(const struct dwprobe_site
 		.skip_description = site->reason ? refusal__describe(site->reason) : NULL,
 		.companion_address = site->body_entry.v,
 		.call_key = expr__export(site->frame),
-		.grade = (enum dwprobe_grade)handle->doubt->grade,
-		.grade_reason =
-			handle->doubt->grade ? doubt_reason__name(handle->doubt->reason) : NULL,
+		.grade = (enum dwprobe_grade)probe->doubt.grade,
+		.grade_reason = probe->doubt.grade ? doubt_reason__name(probe->doubt.reason) : NULL,
 		.grade_description = handle->doubt_text,
+		.spec = probe->spec,
+		.group = probe->group,
+		.event = probe->event,
+		.is_tail_call = site->is_tail_call,
+		.goroutine = expr__export(site->goroutine),
 	};
 }
 
@@ -154,6 +165,20 @@ bool dwprobe_site_get_frame(const struct dwprobe_site *site, size_t index,
 		return false;
 	frame = index ? &site->site->inlined_at[index - 1] : &site->site->source;
 	ours = (struct dwprobe_frame_info){ frame->function, frame->file, frame->line };
+	abi__write_info(&ours, sizeof(ours), info, info_size);
+	return true;
+}
+
+bool dwprobe_site_get_waypoint(const struct dwprobe_site *site, size_t index,
+			       struct dwprobe_waypoint_info *info, size_t info_size)
+{
+	const struct doubt *doubt = &site->probe->doubt;
+	struct dwprobe_waypoint_info ours;
+
+	if (index >= doubt->path_len)
+		return false;
+	ours = (struct dwprobe_waypoint_info){ doubt->path[index].addr.v, doubt->path[index].file,
+					       doubt->path[index].line };
 	abi__write_info(&ours, sizeof(ours), info, info_size);
 	return true;
 }

@@ -96,9 +96,15 @@ bool dwprobe_site_get_value(const struct dwprobe_site *site, size_t index,
 		.encoding = value_format__encoding(arg->format),
 		.size = value_format__total_size(arg->format),
 		.expr = expr__export(arg->value),
+		.format = site->formats[index],
+		.shape = type__export(arg->type),
+		.found_by = arg->found_by && arg->value ? found_by_names[arg->found_by] : NULL,
+		.is_from_entry = arg->is_from_entry,
+		.after_callee = expr__export(arg->after_callee),
+		.readable_lines = arg->lines,
 	};
 	if (arg->value) {
-		locate(site->binary->arch, arg->value, &ours);
+		locate(site->probe->binary->arch, arg->value, &ours);
 	} else {
 		ours.unavailable_reason = unavailable__name(arg->unavailable);
 		ours.unavailable_description = unavailable__describe(arg->unavailable);

@@ -62,13 +62,6 @@ static struct error *draft__find_values(struct draft *draft, struct arguments *a
 	return NULL;
 }
 
-static struct error *arena__keep(struct arena *arena, const char **text)
-{
-	if (*text)
-		TRY_ALLOC(*text = arena__strdup(arena, *text));
-	return NULL;
-}
-
 static struct error *site__set_address(struct plan_site *site, struct dso *dso,
 				       struct elf_addr addr, struct arena *arena)
 {

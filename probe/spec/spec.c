@@ -135,6 +135,16 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret)
 	return NULL;
 }
 
+void probe_spec__default_to_variables(struct probe_spec *spec)
+{
+	static const struct spec_arg all = { .kind = ARG_VARS, .text = "$vars" };
+
+	if (spec->nr_args)
+		return;
+	spec->args = &all;
+	spec->nr_args = 1;
+}
+
 void probe_spec__delete(struct probe_spec *spec)
 {
 	if (!spec)

@@ -108,6 +108,9 @@ struct error *probe_spec__parse(const char *text, struct probe_spec **ret);
 void probe_spec__delete(struct probe_spec *spec);
 DEFINE_SCOPED(probe_spec)
 
+/* Gives a spec that names no value the one value $vars. */
+void probe_spec__default_to_variables(struct probe_spec *spec);
+
 /* Appends text that parses to the same spec. */
 void probe_spec__print(const struct probe_spec *spec, struct strbuf *out);
 /* Appends a function's name, with escapes only if a spec needs them. */

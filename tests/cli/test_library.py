@@ -6,10 +6,12 @@ import re
 import pytest
 
 from harness.command import run
-from harness.paths import BUILD, ROOT
+from harness.paths import BUILD, FIXTURES, ROOT
+from harness.programs import Case
 
 HEADER = (ROOT / "include/dwprobe.h").read_text()
-NO_INLINES, RETURN_AT_EXITS, REPORT, URETPROBE = 1, 2, 4, 8
+NO_INLINES, RETURN_AT_EXITS, REPORT, URETPROBE, VIEWS, GLOBALS = 1, 2, 4, 8, 16, 32
+UNCHECKED, AFTER_CALL = 1, 2
 
 
 def enum(prefix):
@@ -65,7 +67,43 @@ def as_json(node):
     return {"kind": kind} | {key: value for key, value in keys.items() if value is not None}
 
 
-def check_site(site, stored, probe, binary):
+def check_type(walked, types, index):
+    assert (walked is None) == (index is None)
+    if walked is None:
+        return
+    stored = types[index]
+    view = stored.get("view", {"kind": "none"})
+    assert (enum("TYPE")[walked["kind"]], walked["name"], walked["size"], walked["count"]) == (
+        stored["kind"], stored["name"], stored["size"], stored.get("count", 0))
+    assert all(walked[f"is_{key}"] == stored.get(key, False) for key in ("signed", "char", "union"))
+    assert enum("VIEW")[walked["view"]] == view["kind"]
+    assert all(walked[key] == view.get(key, 0) for key in ("offset", "length_is_end", "fixed_length"))
+    for key in ("pointer", "length", "tag"):
+        assert walked[key] == [view.get(key, {}).get(part, 0) for part in ("bit_offset", "bit_size")]
+    check_type(walked["element"], types, stored.get("element"))
+    check_type(walked["inner"], types, view.get("type_id"))
+    parts = [*stored.get("members", []), *stored.get("enumerators", []),
+             *view.get("alternatives", [])]
+    for part, known in zip(walked["members"] + walked["enumerators"] + walked["alternatives"], parts,
+                           strict=True):
+        assert part["name"] == known.get("name")
+        assert part["place"] == [known.get("bit_offset", 0), known.get("bit_size", 0)]
+        assert part["is_default"] or hex(part["value"]) == known.get("value", known.get("tag", "0x0"))
+        check_type(part["type"], types, known.get("type_id"))
+
+
+def check_site(site, types, stored, probe, binary):
+    assert all(site[key] == probe[key] for key in ("spec", "group", "event"))
+    assert site["witness"] == [
+        {"address": int(point.get("address", "0"), 16), "file": point.get("file"),
+         "line": point.get("line", 0)} for point in probe.get("witness", {}).get("path", [])]
+    assert site["is_tail_call"] == stored.get("tail_call", False)
+    assert as_json(site["goroutine"]) == stored.get("goroutine")
+    for value, arg in zip(site["values"], stored["args"], strict=True):
+        assert (value["format"], value["found_by"], value["is_from_entry"]) == (
+            arg["format"], arg.get("found_by"), arg.get("from_entry", False))
+        assert as_json(value["after_callee"]) == arg.get("after_callee")
+        check_type(value["shape"], types, arg.get("type_id"))
     assert enum("GRADE")[site["grade"]].replace("_", "-") == probe["grade"]
     assert site["grade_reason"] == probe.get("witness", {}).get("reason")
     assert enum("BINARY")[site["binary_kind"]] == binary["kind"]
@@ -100,7 +138,7 @@ def check_walks(plans):
             sites = [(site, probe, probe.get("binary", stored["target"]))
                      for probe in stored["probes"] for site in probe.get(kind, [])]
             for site, stored_site in zip(plan[kind], sites, strict=True):
-                check_site(site, *stored_site)
+                check_site(site, stored["types"], *stored_site)
     return "".join(plan["json"]["whole"] for plan in plans)
 
 
@@ -128,6 +166,61 @@ def test_walking_a_kernel_and_a_module(walk, kernel):
     ])
     for word in ("anchor", "reason", "guard", "unavailable", "user", "section", "task"):
         assert f'"{word}"' in covered
+
+
+def test_walking_the_captures_of_each_language(walk, programs):
+    plans = []
+    for name in ("cxx-containers", "rust-enum-whole", "rust-str-argument", "go-string-argument",
+                 "counted-string", "tail-call-result-c", "vectorised-loop"):
+        case = Case.load(name)
+        plans += walk("-x", programs.case(name) / case.target, case.spec, flags=VIEWS)
+    covered = check_walks(plans)
+    for word in ("view", "sequence", "alternatives", "text", "goroutine", "after_callee", "witness"):
+        assert f'"{word}"' in covered
+
+
+def test_listings_say_what_the_commands_do(walk, dwprobe, parcels):
+    def printed(*args):
+        return dwprobe(args[0], "-x", parcels, "--format=json", *args[1:]).json()
+
+    functions, lines, variables = walk("-x", parcels, "funcs *", "lines ship", "vars weigh")
+    assert functions["items"] == printed("funcs", "*")["functions"] and functions["items"]
+    (listing,) = printed("lines", "ship")["listings"]
+    keys = ("line", "offset", "sites", "text")
+    assert [[line[key] for key in keys] for line in lines["items"]] == [
+        [line[key] for key in keys] for line in listing["lines"]]
+    assert {(line["function"], line["file"]) for line in lines["items"]} == {("ship", listing["file"])}
+    assert [[(v["text"], v["readable_lines"]) for v in site["values"]]
+            for site in variables["sites"]] == [
+        [(v["name"], v.get("lines")) for v in site["variables"]]
+        for site in printed("vars", "--range", "weigh")["sites"]]
+    assert "shipped" in [v["text"] for v in walk(
+        "-x", parcels, "vars ship", flags=GLOBALS)[0]["sites"][0]["values"]]
+
+    inlined = next(each for each in printed("annotate", "ship")["instructions"]
+                   if each["function"] == "weigh")
+    address = int(inlined["address"], 16)
+    chain = [{key: frame[key] for key in ("function", "file", "line")}
+             for frame in (inlined, *inlined["inlined_at"])]
+    assert walk("-x", parcels, f"where {address}")[0]["items"] == chain
+    assert walk("-x", parcels, f"where {address + inlined['size']}",
+                flags=AFTER_CALL)[0]["items"] == chain
+    assert all("error" in each for each in walk("-x", parcels, "where 1", "lines nowhere"))
+
+
+def test_a_stored_plan_is_read_and_held_against_the_binary(walk, parcels, tmp_path):
+    (made,) = walk("-x", parcels, "weigh grams")
+    plan = tmp_path / "plan.json"
+    plan.write_text("\ufeff" + made["json"]["whole"])
+    assert walk("-x", parcels, f"load {plan}")[0]["sites"] == made["sites"]
+    released = FIXTURES / "released/0.1.0"
+    assert "build" in walk("-x", released / "prog", f"load {plan}")[0]["error"]
+    assert walk("-x", released / "prog", f"load {plan}", flags=UNCHECKED)[0]["sites"] == made["sites"]
+
+    (old,) = walk("-x", released / "prog", f"load {released}/plan.json")
+    assert len(old["sites"]) == 4 and not any(site["is_return_probe"] for site in old["sites"])
+    plan.write_text(made["json"]["whole"][:-30])
+    assert str(plan) in walk("-x", parcels, f"load {plan}")[0]["error"]
 
 
 def test_simple_locations(walk, parcels):

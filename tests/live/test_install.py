@@ -106,6 +106,22 @@ def test_example_attaches_at_every_inlined_copy(guest, shipped, examples):
     assert re.search(r"^head: vfs_read:\d+ count=77$", result.stdout, re.M)
 
 
+def test_example_counts_only_what_a_guard_lets_through(dwprobe, guest, programs, shipped, examples):
+    guest.require_bpf()
+    looping = programs.case("entry-is-loop-head") / "prog"
+    branching = programs.compile("library/guarded.c")
+    for prog, spec, kind, numbers in [
+        (looping, "drain n", "first_round", [3, 2]),
+        (branching, f"guarded.c:{line_of('library/guarded.c', 'continue;')} n=(i * 2 - 7)", "flags",
+         [-7, -1, 5, 11]),
+    ]:
+        sites = dwprobe("sites", "--format=json", "-x", prog, spec).json()["probes"][0]["sites"]
+        assert kind in str([site.get("guard") for site in sites])
+        result = guest.run(quote("env", f"LD_LIBRARY_PATH={shipped.prefix / 'lib'}", "./every-copy",
+                                 "-x", prog, spec, prog), cwd=examples)
+        assert [int(n) for n in re.findall(r" n=(\S+)", result.stdout)] == numbers
+
+
 def test_example_links_statically(guest, shipped, examples):
     guest.require_bpf()
     flags = run("pkg-config", "--static", "--cflags", "--libs", "libdwprobe",

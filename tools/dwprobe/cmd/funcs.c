@@ -1,7 +1,7 @@
 #include "lib/json.h"
+#include "probe/report/function-listing.h"
 #include "probe/spec/spec.h"
 #include "tools/dwprobe/command.h"
-#include "tools/dwprobe/function-listing.h"
 
 struct funcs_options {
 	bool all;
@@ -18,12 +18,6 @@ static const struct cli_option funcs_table[] = {
 		 "list the C++ and Rust symbols as they are mangled"),
 	{},
 };
-
-/* Without DWARF, each symbol is a body. */
-static size_t function_row__bodies(const struct function_row *row)
-{
-	return row->nr_bodies ?: row->nr_symbols;
-}
 
 static struct error *function_listing__print(const struct function_listing *listing, bool counts,
 					     FILE *out)

@@ -117,7 +117,6 @@ static struct error *plan__print_variables(const struct plan *plan, struct cli *
 
 static struct error *vars__run(struct cli *cli, void *data)
 {
-	static const struct spec_arg all = { .kind = ARG_VARS, .text = "$vars" };
 	SCOPED(probe_spec) struct probe_spec *spec = NULL;
 	SCOPED(target) struct target *target = NULL;
 	SCOPED(finder) struct finder *finder = NULL;
@@ -126,10 +125,7 @@ static struct error *vars__run(struct cli *cli, void *data)
 
 	TRY_ALLOC(plan);
 	TRY(probe_spec__parse(cli->operands.items[0], &spec));
-	if (!spec->nr_args) {
-		spec->args = &all;
-		spec->nr_args = 1;
-	}
+	probe_spec__default_to_variables(spec);
 	options->for_report = true;
 	TRY(target__new(&cli->target, &target));
 	TRY(finder__new(target, &finder));

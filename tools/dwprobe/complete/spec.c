@@ -10,9 +10,9 @@
 #include "lib/text.h"
 #include "probe/body/source.h"
 #include "probe/emit/tracefs/tracefs.h"
+#include "probe/report/function-listing.h"
 #include "probe/report/listing.h"
 #include "tools/dwprobe/complete/complete.h"
-#include "tools/dwprobe/function-listing.h"
 
 /* The target, opened. */
 struct subject {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "probe/emit/tracefs/tracefs.h"
+#include "probe/report/function-listing.h"
 #include "probe/report/listing.h"
-#include "tools/dwprobe/function-listing.h"
 #include "tools/dwprobe/perf-probe/perf-probe.h"
 
 #define DEFAULT_VARS_FILTER "!__k???tab_* & !__crc_*"

@@ -8,37 +8,9 @@
 
 void where__cleanup(struct where *where)
 {
-	hashmap__for_each(entry, &where->symbolizers) {
-		struct symbolizer *symbolizer = entry->value;
-
-		symbolizer__cleanup(symbolizer);
-		debuginfo__delete(symbolizer->debuginfo);
-		free(symbolizer);
-	}
-	hashmap__cleanup(&where->symbolizers);
+	symbolizer_set__cleanup(&where->symbolizers);
 	vec__cleanup(&where->frames);
 	strbuf__cleanup(&where->demangled);
-}
-
-static struct error *where__find_frames(struct where *where, struct dso *dso, struct elf_addr addr)
-{
-	struct symbolizer *symbolizer = hashmap__get(&where->symbolizers, (uintptr_t)dso);
-	SCOPED(heap) struct symbolizer *added = NULL;
-	SCOPED(error) struct error *err = NULL;
-
-	if (!symbolizer) {
-		TRY_ALLOC(added = calloc(1, sizeof(*added)));
-		TRY(hashmap__set(&where->symbolizers, (uintptr_t)dso, added));
-		symbolizer = TAKE(added);
-		err = debuginfo__new(dso, &symbolizer->debuginfo);
-	}
-	if (err && err->kind != ERR_NO_DEBUGINFO)
-		return TAKE(err);
-	if (err)
-		cli__note(where->cli, "%s has no DWARF, so lines and inlined calls are missing",
-			  dso__name(dso));
-	return symbolizer->debuginfo ? symbolizer__frames_at(symbolizer, addr, &where->frames) :
-				       NULL;
 }
 
 struct error *dso__symbols_called(struct dso *dso, const char *name, struct symbol_list *list)
@@ -60,7 +32,8 @@ struct error *where__look_up(struct where *where, struct answer *answer)
 	where->frames.len = 0;
 	if (place->dso) {
 		TRY(dso__symbol_at(place->dso, inside, &symbol));
-		TRY(where__find_frames(where, place->dso, inside));
+		TRY(symbolizer_set__frames_at(&where->symbolizers, place->dso, inside,
+					      &where->frames));
 	}
 	if (symbol.name) {
 		place->symbol = symbol.name;

@@ -10,7 +10,7 @@
 struct where {
 	struct cli *cli;
 	struct target *target;
-	struct hashmap symbolizers;  /* by dso; one without DWARF has no debuginfo */
+	struct symbolizer_set symbolizers;
 	struct source_frames frames; /* of the last answer */
 	struct strbuf demangled;
 };

@@ -10,6 +10,12 @@ struct function_row {
 	size_t nr_bodies, nr_inlined, nr_symbols;
 };
 
+/* Without DWARF, each symbol is a body. */
+static inline size_t function_row__bodies(const struct function_row *row)
+{
+	return row->nr_bodies ?: row->nr_symbols;
+}
+
 struct function_listing {
 	bool all;     /* go on after the first binary that has a match */
 	bool mangled; /* C++ and Rust names */

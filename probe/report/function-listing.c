@@ -1,4 +1,4 @@
-#include "tools/dwprobe/function-listing.h"
+#include "probe/report/function-listing.h"
 
 #include <fnmatch.h>
 
