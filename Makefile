@@ -42,7 +42,10 @@ test: all units
 	DWPROBE_BUILD=$(O) tests/run tests $(TESTFLAGS)
 
 KERNELS ?= 5.10 6.1 6.12 6.18.15 7.x
-matrix: $(addprefix matrix-,$(KERNELS))
+matrix: $(addprefix matrix-,$(KERNELS)) matrix-arm64
+
+matrix-arm64: all units
+	DWPROBE_BUILD=$(O) tests/on-arm64 $(TESTFLAGS)
 
 matrix-%: all units
 	DWPROBE_BUILD=$(O) tests/run tests/live --kernel=$* $(TESTFLAGS)

@@ -190,6 +190,7 @@ struct arch {
 	const struct arch_reg *regs; /* those that a probe can read */
 	size_t nr_regs;
 	unsigned int sp, fp, pc, flags, return_reg;
+	unsigned int link_reg; /* in which a call leaves its return address; 0 if it pushes that */
 	const unsigned int *arg_regs;
 	size_t nr_arg_regs;
 	unsigned int first_vector_reg, nr_vector_regs;

@@ -43,6 +43,7 @@ struct block {
 /* What has been worked out about a function, and is kept for the next question. */
 struct code_memory {
 	struct hashmap writers; /* see code__find_writers() */
+	const int64_t *heights; /* by instruction; see code__stack_height() */
 	struct arena arena;
 };
 

@@ -2,11 +2,12 @@
 
 import functools
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
-from harness import debian
+from harness import arm64, debian
 from harness.cmocka import UnitProgram
 from harness.command import SANITIZER_STATUS, run
 from harness.guest import Guest
@@ -16,6 +17,8 @@ from harness.programs import Programs
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", choices=debian.KERNELS, help="run the live tests on it alone")
+    parser.addoption("--share", type=Path, metavar="DIR",
+                     help="divide the test files with other runs that name this folder")
 
 
 def pytest_configure():
@@ -41,6 +44,8 @@ def pytest_generate_tests(metafunc):
 
 
 def is_pinned(item):
+    if item.get_closest_marker("x86") and item.config.getoption("kernel") == arm64.VERSION:
+        return True
     if item.get_closest_marker("on_source_kernel"):
         return item.config.getoption("kernel") != "6.12"
     return item.get_closest_marker("pinned") or {"kernel61", "kernel_source"} & {*item.fixturenames}
@@ -49,11 +54,22 @@ def is_pinned(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if TESTS / "live" in item.path.parents:
+        if {TESTS / "live", TESTS / "arm64"} & {*item.path.parents}:
             item.add_marker(pytest.mark.live)
     if config.getoption("kernel"):
         items[:] = [each for each in items if each.get_closest_marker("live")
                     and not is_pinned(each)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item):
+    """A file belongs to the first run that comes to it. True passes over a test."""
+    if not (folder := item.config.getoption("share")):
+        return None
+    claim = folder / item.nodeid.split("::")[0].replace("/", "-")
+    with suppress(FileExistsError):
+        claim.symlink_to(str(os.getpid()))
+    return claim.readlink().name != str(os.getpid()) or None
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -83,6 +99,13 @@ def private_cache(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def built_for_the_guest(request):
+    if request.config.getoption("kernel") == arm64.VERSION:
+        arm64.prepare(with_rust=any("rust" in item.name or "test_filters" in item.name
+                                    for item in request.session.items))
+
+
 @pytest.fixture(scope="session")
 def dwprobe():
     """dwprobe(ARG..., status=0, cwd=, env=, stdin=) runs it on this machine."""
@@ -90,8 +113,9 @@ def dwprobe():
 
 
 @pytest.fixture(scope="session")
-def programs(tmp_path_factory):
-    return Programs(tmp_path_factory.mktemp("programs"))
+def programs(tmp_path_factory, pytestconfig):
+    native = Programs(tmp_path_factory.mktemp("programs"))
+    return arm64.cross(native) if pytestconfig.getoption("kernel") == arm64.VERSION else native
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ struct thread_snapshot {
 /* With tracer_options.stack, either the frames or the snapshot. */
 struct recorded_stack {
 	struct bytes frames; /* 64-bit addresses, the innermost first */
+	uint64_t link;	     /* beside the frames of a kernel, its link register; or 0 */
 	bool is_full;	     /* there was no room for more */
 	/* In a program, the paths of the files that the frames are in. See FILE_NUMBER_SHIFT. */
 	const char *const *files;

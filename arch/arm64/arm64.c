@@ -335,6 +335,7 @@ const struct arch arch_arm64 = {
 	.callee_saved = (REG_BIT(ARM64_LR) - REG_BIT(ARM64_X19)) | REG_BIT(ARM64_SP),
 	.entry_cfa_offset = 0,
 	.insn_alignment = ARM64_INSN_SIZE,
+	.link_reg = ARM64_LR,
 	.signs_return_addresses = true,
 	.decode = decode,
 	.operation = arm64__operation,

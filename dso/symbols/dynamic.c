@@ -169,21 +169,33 @@ bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret)
 			     &value);
 }
 
-bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret)
+static bool dynamic__find_named(const struct dynamic *dynamic, uint32_t type, const char *name,
+				struct elf_addr *ret)
 {
-	uint32_t type =
-		dso->arch->elf_machine == EM_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
-	struct dynamic dynamic = dso__dynamic(dso);
 	Elf64_Rela rela;
 	Elf64_Sym symbol;
 
-	for (size_t at = 0; dynamic__next(&dynamic, type, &at, &rela, &symbol);) {
+	for (size_t at = 0; dynamic__next(dynamic, type, &at, &rela, &symbol);) {
 		ret->v = rela.r_offset;
-		if (symbol.st_name + strlen(name) < dynamic.strings.size &&
-		    !memcmp(dynamic.strings.data + symbol.st_name, name, strlen(name) + 1))
+		if (symbol.st_name + strlen(name) < dynamic->strings.size &&
+		    !memcmp(dynamic->strings.data + symbol.st_name, name, strlen(name) + 1))
 			return true;
 	}
 	return false;
+}
+
+bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret)
+{
+	struct dynamic dynamic = dso__dynamic(dso);
+
+	if (dso->arch->elf_machine == EM_X86_64)
+		return dynamic__find_named(&dynamic, R_X86_64_GLOB_DAT, name, ret);
+	if (dynamic__find_named(&dynamic, R_AARCH64_GLOB_DAT, name, ret))
+		return true;
+	/* arm64's start code calls this through the PLT, which binds it before main() runs. */
+	dynamic.relocations = dynamic.calls;
+	return strcmp(name, "__libc_start_main") == 0 &&
+	       dynamic__find_named(&dynamic, R_AARCH64_JUMP_SLOT, name, ret);
 }
 
 struct error *dso__dynamic_strings(struct dso *dso, uint64_t wanted, struct string_list *list)

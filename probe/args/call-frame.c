@@ -1,6 +1,7 @@
 #include "probe/args/call-frame.h"
 
 #include "dwarf/index/index.h"
+#include "flow/height.h"
 #include "lib/path.h"
 #include "value/lang/go.h"
 #include "value/lang/lang.h"
@@ -89,18 +90,48 @@ static bool body__has_no_frame_at(const struct body *body, const struct insn *in
 	       (block->exit == EXIT_RETURN || block->exit == EXIT_TAIL_CALL);
 }
 
+/* On arm64, clang 14's tables describe the whole frame even on paths that make none. */
+static struct error *body__own_height(const struct body *body, const struct insn *insn,
+				      int64_t *ret)
+{
+	*ret = body__has_no_frame_at(body, insn) ? 0 : HEIGHT_UNKNOWN;
+	return *ret && dso__arch(body->image->dso)->link_reg ?
+		       code__stack_height(body->code, insn, ret) :
+		       NULL;
+}
+
+struct error *body__lacks_described_frame(struct body *body, const struct insn *insn,
+					  struct arena *arena, bool *ret)
+{
+	const struct arch *arch = dso__arch(body->image->dso);
+	struct value cfa;
+	int64_t height;
+
+	*ret = false;
+	if (!arch->link_reg || !insn)
+		return NULL;
+	TRY(body__own_height(body, insn, &height));
+	if (height)
+		return NULL;
+	TRY(frames__cfa(&body->image->frames, insn->addr, arena, &cfa));
+	*ret = cfa.expr && !(cfa.expr->kind == EXPR_REG && cfa.expr->reg == arch->sp);
+	return NULL;
+}
+
 struct error *place__call_frame(const struct place *place, const struct insn *insn,
 				struct arena *arena, const struct expr **ret)
 {
 	struct body *body = place->body;
 	const struct arch *arch = dso__arch(body->image->dso);
 	struct value cfa = {};
+	int64_t height;
 
+	TRY(body__own_height(body, place->is_return_probe ? NULL : insn, &height));
 	/* The return has just taken the stack back to where it was before the call. */
 	if (place->is_return_probe)
 		TRY_ALLOC(cfa.expr = expr__reg(arena, arch->sp));
-	else if (body__has_no_frame_at(body, insn))
-		TRY_ALLOC(cfa.expr = arch__outer_frame(arch, arena));
+	else if (height != HEIGHT_UNKNOWN)
+		TRY_ALLOC(cfa.expr = expr__add(arena, arch__outer_frame(arch, arena), height));
 	else
 		TRY(frames__cfa(&body->image->frames, insn->addr, arena, &cfa));
 	if (cfa.expr && body__runs_on_goroutine(body))

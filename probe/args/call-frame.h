@@ -10,6 +10,10 @@
 struct error *place__call_frame(const struct place *place, const struct insn *insn,
 				struct arena *arena, const struct expr **ret);
 
+/* Whether the unwind tables claim a frame before @insn, where the function has none. */
+struct error *body__lacks_described_frame(struct body *body, const struct insn *insn,
+					  struct arena *arena, bool *ret);
+
 /* The frame address at a function's first instruction, at a return and at a tail call. */
 const struct expr *arch__outer_frame(const struct arch *arch, struct arena *arena);
 

@@ -180,6 +180,30 @@ static struct error *cpu_offset(struct environment *env, const struct expr **ret
 	return lookup__cpu_offset(names__of(env)->lookup, ret);
 }
 
+/* Whether @name ends as in "Box<int>::Box". */
+static bool names_constructor(const char *name)
+{
+	const char *class = name, *last = name;
+	size_t depth = 0, len;
+
+	for (const char *at = name; *at; at++) {
+		depth += (*at == '<') - (depth && *at == '>');
+		if (!depth && starts_with(at, "::")) {
+			class = last;
+			last = at + strlen("::");
+		}
+	}
+	len = strcspn(last, "<");
+	return last != name && len == strcspn(class, "<:") && strncmp(class, last, len) == 0;
+}
+
+/* A constructor sets the vtable only after those of the bases have run. */
+static bool place__is_constructing(const struct place *place)
+{
+	return place && place->role != ROLE_EXIT && place->instance && place->instance->name &&
+	       names_constructor(place->instance->name);
+}
+
 struct names names__at(struct lookup *lookup, const struct probe_spec *fields)
 {
 	struct dso *dso = lookup->image->dso;
@@ -187,7 +211,8 @@ struct names names__at(struct lookup *lookup, const struct probe_spec *fields)
 	return (struct names){ { lookup->moment.arena, dso__arch(dso)->elf_machine == EM_AARCH64,
 				 lookup->shows_plainly, find_name, explain_name, find_type, locate,
 				 check_read, move_pointer,
-				 dso__kind(dso) == DSO_USER ? NULL : cpu_offset },
+				 dso__kind(dso) == DSO_USER ? NULL : cpu_offset,
+				 place__is_constructing(lookup->place) },
 			       lookup,
 			       fields };
 }

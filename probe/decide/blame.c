@@ -17,6 +17,23 @@ static struct error *hearing__go_back_to_statement(struct hearing *hearing)
 	return NULL;
 }
 
+/* clang may make the constant that a return gives on the line before it. */
+static struct error *hearing__go_on_to_return(struct hearing *hearing)
+{
+	struct frame *frame = hearing->frames.items;
+	const struct graph_node *node;
+	struct outline *outline;
+	uint32_t number;
+
+	TRY(hearing__statement(hearing, frame, &outline, &number));
+	if (number == NO_STATEMENT || outline->statements[number].kind != STATEMENT_PLAIN)
+		return NULL;
+	node = &outline->graph.nodes[number];
+	if (node->nr_succs == 1 && statement__has(outline, *node->succs, "return"))
+		frame->line = outline__line_of(outline, *node->succs);
+	return NULL;
+}
+
 /* A selection gets the line of one of its arms. */
 static struct error *hearing__leave_arm(struct hearing *hearing)
 {
@@ -64,7 +81,8 @@ static struct error *hearing__find_frames(struct hearing *hearing, uint32_t *tim
 	if (!hearing->frames.len || !hearing->frames.items->line || kind == BLAME_INSTRUCTION)
 		return NULL;
 	if (kind == BLAME_CONSTANT)
-		return hearing__go_back_to_statement(hearing);
+		return hearing->body->has_statement_rows ? hearing__go_back_to_statement(hearing) :
+							   hearing__go_on_to_return(hearing);
 	if (kind == BLAME_SELECTION)
 		TRY(hearing__leave_arm(hearing));
 	return hearing__split_combined(hearing, time);

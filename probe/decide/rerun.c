@@ -285,6 +285,18 @@ static struct error *rerun__act(struct rerun *rerun, const struct action *action
 	return rerun__write(rerun, &action->result, datum);
 }
 
+/* For an instruction that has no action, such as a test of one bit. */
+static void rerun__note_inputs(const struct rerun *rerun, struct executed *now)
+{
+	uint64_t regs = now->meaning->regs_read & ~REG_BIT(rerun->arch->flags);
+
+	for (size_t i = 0; i < ARRAY_SIZE(now->uses) && regs; i++, regs &= regs - 1) {
+		unsigned int reg = __builtin_ctzll(regs);
+
+		now->uses[i] = (struct use){ { OPERAND_REG, .reg = reg }, rerun->regs[reg], NULL };
+	}
+}
+
 static struct error *rerun__select(struct rerun *rerun, struct executed *now)
 {
 	const struct selection *selection = &now->meaning->selection;
@@ -301,6 +313,8 @@ static struct error *rerun__select(struct rerun *rerun, struct executed *now)
 		/* A conditional comparison that was not made leaves the verdict to the one before.
 		 */
 		datum.time = now->tested->time;
+		memset(now->uses, 0, sizeof(now->uses));
+		rerun__note_inputs(rerun, now);
 		if (holds || !now->tested->known)
 			return rerun__write(rerun, &move.result, datum);
 		TRY_ALLOC(rerun->regs[move.result.reg] =
@@ -329,18 +343,6 @@ static struct error *rerun__call(struct rerun *rerun, struct executed *now)
 	return rerun__make(rerun,
 			   (struct datum){ DATUM_RESULT, .spot = { SPOT_REG, arch->return_reg } },
 			   &rerun->regs[arch->return_reg]);
-}
-
-/* For an instruction that has no action, such as a test of one bit. */
-static void rerun__note_inputs(const struct rerun *rerun, struct executed *now)
-{
-	uint64_t regs = now->meaning->regs_read & ~REG_BIT(rerun->arch->flags);
-
-	for (size_t i = 0; i < ARRAY_SIZE(now->uses) && regs; i++, regs &= regs - 1) {
-		unsigned int reg = __builtin_ctzll(regs);
-
-		now->uses[i] = (struct use){ { OPERAND_REG, .reg = reg }, rerun->regs[reg], NULL };
-	}
 }
 
 static struct error *rerun__change_the_rest(struct rerun *rerun, const struct meaning *meaning)

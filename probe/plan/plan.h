@@ -111,6 +111,7 @@ struct plan_site {
 	/* The same number at all sites during one call; see probe/args/call-frame.h. May be NULL.
 	 */
 	const struct expr *frame;
+	bool lacks_described_frame;   /* see body__lacks_described_frame(); not stored */
 	const struct expr *goroutine; /* its ID, in Go code; otherwise NULL */
 	/* If the site is one of the kernel's own events, which has no address. */
 	const char *tracepoint_group, *tracepoint;

@@ -235,7 +235,7 @@ struct error *point_search__line(struct point_search *search)
 	return NULL;
 }
 
-/* The first statement at the label's address that follows it in the source, or NULL. */
+/* The statement there that is next in the source, or NULL. A later goto may share the address. */
 static struct error *label__statement(const struct place *label, const struct line_row **ret)
 {
 	struct row_span rows = body__rows_at(label->body, label->instant.addr);
@@ -245,7 +245,8 @@ static struct error *label__statement(const struct place *label, const struct li
 		struct instance *owner;
 
 		TRY(body__owner(label->body, row, &owner));
-		if (!*ret && row->is_stmt && row->line >= label->line && owner == label->instance)
+		if ((!*ret || row->line < (*ret)->line) && row->is_stmt &&
+		    row->line >= label->line && owner == label->instance)
 			*ret = row;
 	}
 	return NULL;

@@ -297,6 +297,9 @@ struct error *site_builder__add(struct site_builder *builder, const struct place
 		TRY(draft__find_frame(&draft));
 	if (!draft.site.reason && place->body)
 		TRY(body__goroutine_id(place->body, builder->arena, &draft.site.goroutine));
+	if (!draft.site.reason && place->body && !place->is_return_probe)
+		TRY(body__lacks_described_frame(place->body, draft.insn, builder->arena,
+						&draft.site.lacks_described_frame));
 	array__for_each(arg, draft.site.args, draft.site.nr_args) {
 		arg->value = without_extension(arg->value, arg->format);
 		arg->after_callee = without_extension(arg->after_callee, arg->format);

@@ -12,8 +12,8 @@ from harness.command import quote
 from harness.generated import find_probes, readable, spec_of
 from harness.generated import trace as trace_points
 from harness.generator import generate
-from harness.programs import line_of
-from harness.tracing import BACKENDS, assert_withheld, trace
+from harness.programs import Programs, line_of
+from harness.tracing import BACKENDS, trace
 
 SEEDS = [int(seed) for seed in os.environ.get("DWPROBE_SEEDS", "2").split()]
 PROTECTED = "-mbranch-protection=standard"
@@ -31,11 +31,6 @@ def built():
     )
 
 
-@pytest.fixture(scope="module")
-def guest(built, guests):
-    return guests(arm64.VERSION)
-
-
 @pytest.fixture(params=BACKENDS)
 def backend(request):
     return f"--backend={request.param}"
@@ -49,27 +44,13 @@ def test_units(guest, built, name):
 def test_the_decoder_agrees_with_the_processor(guest, built, programs, tmp_path):
     sources = generate(SEEDS[0]).write(tmp_path)
     for prog in (
-        arm64.compile_program(programs, *sources, cc="clang", flags=f"-O2 -w -static {PROTECTED}"),
-        arm64.compile_program(programs, "flow/busy.cc", cc="g++", flags="-O2 -static"),
+        programs.compile(*sources, cc="clang", flags=f"-O2 -w -static {PROTECTED}"),
+        programs.compile("flow/busy.cc", cc="g++", flags="-O2 -static"),
     ):
         result = guest.run(quote(built / "tests/tools/check-steps", prog))
         *faults, count = result.stderr.splitlines()
         assert not faults, sorted(set(faults))
         assert int(count) > 500
-
-
-@pytest.mark.parametrize("case", arm64.cases(), ids=lambda case: case.name)
-def test_case(guest, programs, case, backend):
-    def run(status=0):
-        args = (backend, "-x", case.target, case.spec, "--", "./prog")
-        return trace(guest, *args, cwd=arm64.build_case(programs, case), status=status)
-
-    if (case.needs or "").startswith("libdw-"):
-        assert case.needs.removeprefix("libdw-") in run(status=1).stderr
-    elif case.is_honest and (result := run(status=None)).args != case.expect:
-        assert_withheld(result, case.expect)
-    else:
-        assert run().args == case.expect
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -78,7 +59,7 @@ def test_case(guest, programs, case, backend):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_generated_program(dwprobe, programs, guest, tmp_path, name, cc, flags, seed):
     program = generate(seed)
-    prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
+    prog = programs.compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w")
     sites = {n: p["sites"] for n, p in find_probes(dwprobe, prog, program.points).items()}
     probed = [point for point in program.points if sites.get(point.number)]
     specs = [spec_of(point, readable(sites[point.number], name)) for point in probed]
@@ -101,7 +82,7 @@ def test_generated_program(dwprobe, programs, guest, tmp_path, name, cc, flags, 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_stacks_through_signed_return_addresses(guest, programs, backend, cc):
     flags = f"-O2 -fomit-frame-pointer {PROTECTED}"
-    prog = arm64.compile_program(programs, "arm64/calls.c", cc=cc, flags=flags)
+    prog = programs.compile("arm64/calls.c", cc=cc, flags=flags)
     hits = trace(guest, backend, "--stack", "-x", prog, "inner n", "--", prog).hits
     assert [hit["args"]["n"] for hit in hits] == [3, 13]
     for hit in hits:
@@ -112,7 +93,7 @@ def test_stacks_through_signed_return_addresses(guest, programs, backend, cc):
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_thread_locals_and_entry_values(guest, programs, cc):
-    prog = arm64.compile_program(programs, "arm64/calls.c", cc=cc, flags=f"-O2 {PROTECTED}")
+    prog = programs.compile("arm64/calls.c", cc=cc, flags=f"-O2 {PROTECTED}")
     specs = ["middle%return n r=$retval", "inner depth"]
     args = trace(guest, "--backend=bpf", "-x", prog, *specs, "--", prog).args
     assert [each for each in args if "r" in each] == [{"n": 2, "r": -6}, {"n": 12, "r": -26}]
@@ -121,7 +102,7 @@ def test_thread_locals_and_entry_values(guest, programs, cc):
 
 def test_hazards_are_moved_or_skipped_and_the_result_stays(guest, programs, backend):
     flags = "-O2 -march=armv8.3-a"
-    prog = arm64.compile_program(programs, "arm64/hazards.c", cc="gcc", flags=flags)
+    prog = programs.compile("arm64/hazards.c", cc="gcc", flags=flags)
     lines = {name: line_of("arm64/hazards.c", f"AT({name})") for name in ("svc", "yield", "msr")}
     specs = [f"{name}=hazards.c:{line}" for name, line in lines.items()]
     result = trace(guest, backend, "-x", prog, *specs, "increment", "--", prog)
@@ -135,9 +116,25 @@ def test_kernel_values_and_stacks(guest, backend):
     (hit,) = trace(guest, *args, *READ).hits
     assert hit["args"] == {"count": 77, "name": "passwd", "gone": None}
     functions = [frame["function"] for frame in hit["stack"]]
-    # Until vfs_read has made its frame, the kernel's unwinder passes over ksys_read.
-    assert functions[0] == "vfs_read" and functions[1].endswith("_sys_read")
-    assert "invoke_syscall" in functions
+    assert functions[:2] == ["vfs_read", "ksys_read"] and "invoke_syscall" in functions
+
+
+@pytest.mark.parametrize("point", ["vfs_read", "vfs_read:6", "vfs_read%return"])
+def test_the_caller_in_the_kernel_is_there_once(guest, backend, point):
+    args = (backend, "-k", guest.kernel.vmlinux, "--if", "count == 77", "--by", "stack", point)
+    (row,) = trace(guest, *args, *READ).hits[0]["counts"]
+    assert [frame["function"] for frame in row["by"]["stack"]].count("ksys_read") == 1
+
+
+@pytest.mark.parametrize("how", ["--stack", "--by=stack"])
+def test_a_path_that_makes_no_frame(guest, programs, backend, how):
+    """clang 14 describes the frame of the function's other paths there."""
+    prog = programs.compile("arm64/shortcut.c", cc="clang")
+    hits = trace(guest, backend, how, "-x", prog, "choose%return", "--", prog).hits
+    stacks = [row["by"]["stack"] for row in hits[0]["counts"]] if "by" in how else [
+        hit["stack"] for hit in hits]
+    assert {tuple(frame["function"] for frame in stack[:3]) for stack in stacks} == {
+        ("choose", "ask", "main")}
 
 
 def test_kernel_lines_returns_and_inlined_calls(guest, backend):
@@ -176,7 +173,7 @@ def test_a_plan_from_another_architecture(dwprobe, guest, tmp_path, backend):
     assert {"name": "passwd"} in trace(guest, backend, "--plan", plan, *READ).args
 
 
-def test_a_program_for_another_architecture_is_read_but_not_traced(guest, programs):
-    prog = programs.compile("arm64/calls.c")
+def test_a_program_for_another_architecture_is_read_but_not_traced(guest, tmp_path):
+    prog = Programs(tmp_path).compile("arm64/calls.c")
     assert "n=%di" in guest.run(quote("dwprobe", "def", "-x", prog, "inner n")).stdout
     assert "x86_64" in guest.run(quote("dwprobe", "add", "-x", prog, "inner"), status=1).stderr

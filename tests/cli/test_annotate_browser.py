@@ -228,7 +228,7 @@ def test_going_to_a_line_and_through_its_instructions(browse, dwprobe, prog):
     terminal = browse("classify")
     reach(terminal, line, "S", "g", *str(line["line"]), "Enter")
     for number in [*range(len(places)), 0]:
-        show(terminal, f"has {count} instructions; this is place {number + 1} of {len(places)}", "i")
+        show(terminal, f"{count} instructions; this is place {number + 1} of {len(places)}", "i")
     reach(terminal, places[0], "k", "k")
     reach(terminal, places[-1], "g", *f"+{places[-1]['offset']}", "Enter")
     reach(terminal, places[0], "Escape")

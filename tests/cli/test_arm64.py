@@ -25,7 +25,7 @@ def arm_kernel():
 
 @pytest.mark.parametrize("cc, flags", BUILDS)
 def test_flow_graphs_have_the_edges_of_the_source(programs, cc, flags):
-    program = arm64.compile_program(programs, "flow/shapes.c", cc=cc, flags=flags)
+    program = arm64.cross(programs).compile("flow/shapes.c", cc=cc, flags=flags)
     functions = {function["name"]: function for function in graphs(program, "*")}
     for name in ("six_cases", "six_cases_in_a_loop", "twelve_cases_nested", "threaded"):
         assert functions[name]["incomplete"] == "", name
@@ -53,7 +53,7 @@ def write_switch(path, nr_cases, statements):
 @pytest.mark.parametrize("statements", [0, 40], ids=["bytes", "halves"])
 def test_switch_tables_give_each_case_and_no_more(programs, tmp_path, cc, flags, statements):
     source = write_switch(tmp_path / "switch.c", 20, statements)
-    function = graph(arm64.compile_program(programs, source, cc=cc, flags=f"{flags} -w"), "pick")
+    function = graph(arm64.cross(programs).compile(source, cc=cc, flags=f"{flags} -w"), "pick")
     assert (function["incomplete"], function["unreachable"]) == ("", 0)
     if (cc, flags) != BUILDS[0]:  # which compares and branches
         assert len(targets(function, "switch")) == 20
@@ -61,7 +61,7 @@ def test_switch_tables_give_each_case_and_no_more(programs, tmp_path, cc, flags,
 
 @pytest.mark.parametrize("cc", ["g++", "clang++"])
 def test_landing_pads_are_reached(programs, cc):
-    program = arm64.compile_program(programs, "flow/throws.cc", cc=cc, flags="-O2")
+    program = arm64.cross(programs).compile("flow/throws.cc", cc=cc, flags="-O2")
     function = graph(program, "catches")
     assert function["incomplete"] == "" and len(targets(function, "exception")) == 1
 
@@ -77,8 +77,8 @@ def test_nearly_all_graphs_of_real_code_are_complete(arm_kernel):
 
 
 def test_an_instruction_that_the_linker_moved_stays_in_its_function(programs):
-    program = arm64.compile_program(
-        programs, "arm64/erratum.S", cc="gcc", flags="-nostdlib -static -mfix-cortex-a53-843419"
+    program = arm64.cross(programs).compile(
+        "arm64/erratum.S", cc="gcc", flags="-nostdlib -static -mfix-cortex-a53-843419"
     )
     assert any(name.startswith("e843419") for name in symbols(program))
     function = graph(program, "_start")
@@ -87,12 +87,12 @@ def test_an_instruction_that_the_linker_moved_stays_in_its_function(programs):
 
 def test_parameters_are_known_at_a_landing_pad(dwprobe, programs):
     flags = "-O2 -mbranch-protection=standard"
-    program = arm64.compile_program(programs, "arm64/calls.c", cc="clang", flags=flags)
+    program = arm64.cross(programs).compile("arm64/calls.c", cc="clang", flags=flags)
     assert dwprobe("def", "-x", program, "inner n").stdout.endswith(" n=%x0:s32\n")
 
 
 def test_a_thread_local_is_found_by_its_symbol(dwprobe, programs):
-    program = arm64.compile_program(programs, "arm64/calls.c", cc="gcc", flags="-O2")
+    program = arm64.cross(programs).compile("arm64/calls.c", cc="gcc", flags="-O2")
     assert "depth = [tls+16]" in dwprobe("sites", "-x", program, "inner depth").stdout
 
 

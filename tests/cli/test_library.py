@@ -77,18 +77,20 @@ def check_type(walked, types, index):
         stored["kind"], stored["name"], stored["size"], stored.get("count", 0))
     assert all(walked[f"is_{key}"] == stored.get(key, False) for key in ("signed", "char", "union"))
     assert enum("VIEW")[walked["view"]] == view["kind"]
-    assert all(walked[key] == view.get(key, 0) for key in ("offset", "length_is_end", "fixed_length"))
+    for key in ("offset", "length_is_end", "fixed_length"):
+        assert walked[key] == view.get(key, 0)
     for key in ("pointer", "length", "tag"):
-        assert walked[key] == [view.get(key, {}).get(part, 0) for part in ("bit_offset", "bit_size")]
+        assert walked[key] == [view.get(key, {}).get(f"bit_{end}", 0) for end in ("offset", "size")]
     check_type(walked["element"], types, stored.get("element"))
     check_type(walked["inner"], types, view.get("type_id"))
     parts = [*stored.get("members", []), *stored.get("enumerators", []),
              *view.get("alternatives", [])]
-    for part, known in zip(walked["members"] + walked["enumerators"] + walked["alternatives"], parts,
-                           strict=True):
+    walked_parts = walked["members"] + walked["enumerators"] + walked["alternatives"]
+    for part, known in zip(walked_parts, parts, strict=True):
         assert part["name"] == known.get("name")
         assert part["place"] == [known.get("bit_offset", 0), known.get("bit_size", 0)]
-        assert part["is_default"] or hex(part["value"]) == known.get("value", known.get("tag", "0x0"))
+        if not part["is_default"]:
+            assert hex(part["value"]) == known.get("value", known.get("tag", "0x0"))
         check_type(part["type"], types, known.get("type_id"))
 
 
@@ -175,7 +177,7 @@ def test_walking_the_captures_of_each_language(walk, programs):
         case = Case.load(name)
         plans += walk("-x", programs.case(name) / case.target, case.spec, flags=VIEWS)
     covered = check_walks(plans)
-    for word in ("view", "sequence", "alternatives", "text", "goroutine", "after_callee", "witness"):
+    for word in ("view", "sequence", "alternatives", "text", "goroutine", "after_callee", "path"):
         assert f'"{word}"' in covered
 
 
@@ -189,7 +191,8 @@ def test_listings_say_what_the_commands_do(walk, dwprobe, parcels):
     keys = ("line", "offset", "sites", "text")
     assert [[line[key] for key in keys] for line in lines["items"]] == [
         [line[key] for key in keys] for line in listing["lines"]]
-    assert {(line["function"], line["file"]) for line in lines["items"]} == {("ship", listing["file"])}
+    for line in lines["items"]:
+        assert (line["function"], line["file"]) == ("ship", listing["file"])
     assert [[(v["text"], v["readable_lines"]) for v in site["values"]]
             for site in variables["sites"]] == [
         [(v["name"], v.get("lines")) for v in site["variables"]]
@@ -215,7 +218,8 @@ def test_a_stored_plan_is_read_and_held_against_the_binary(walk, parcels, tmp_pa
     assert walk("-x", parcels, f"load {plan}")[0]["sites"] == made["sites"]
     released = FIXTURES / "released/0.1.0"
     assert "build" in walk("-x", released / "prog", f"load {plan}")[0]["error"]
-    assert walk("-x", released / "prog", f"load {plan}", flags=UNCHECKED)[0]["sites"] == made["sites"]
+    (unchecked,) = walk("-x", released / "prog", f"load {plan}", flags=UNCHECKED)
+    assert unchecked["sites"] == made["sites"]
 
     (old,) = walk("-x", released / "prog", f"load {released}/plan.json")
     assert len(old["sites"]) == 4 and not any(site["is_return_probe"] for site in old["sites"])

@@ -1,36 +1,46 @@
 """Builds for arm64 on this machine: programs to probe, and dwprobe itself."""
 
+import functools
 import os
-import re
 from pathlib import Path
 
 from . import debian
 from .command import run
-from .paths import BUILD, CASES, ROOT
+from .paths import BUILD, CACHE, ROOT
 from .programs import Case, Programs
+from .toolchains import from_conda
 
 VERSION = "6.12-arm64"
 TRIPLET = "aarch64-linux-gnu"
-CLANG_FLAGS = f"--target={TRIPLET} -fuse-ld=lld"
+CLANG_FLAGS = f"--target={TRIPLET} -fuse-ld=lld -Qunused-arguments"
+RUST_TARGET = "aarch64-unknown-linux-gnu"
+GNU_TOOLS = ["gcc", "g++", "ld", "objcopy", "objdump", "strip", "dwp"]
 
 
-def compile_program(programs: Programs, *sources: str | Path, cc: str, flags: str) -> Path:
-    """`cc` is gcc, g++, clang or clang++."""
-    if cc.startswith("clang"):
-        return programs.compile(*sources, cc=cc, flags=f"{CLANG_FLAGS} {flags}")
-    return programs.compile(*sources, cc=f"{TRIPLET}-{cc}", flags=flags)
+@functools.cache
+def cross(programs: Programs) -> Programs:
+    """The same, but with compilers for arm64 under the usual names."""
+    modern = CACHE / "toolchains/rust-arm64"
+    commands = {name: f"{TRIPLET}-{name}" for name in GNU_TOOLS} | {
+        "clang": f"clang {CLANG_FLAGS}",
+        "clang++": f"clang++ {CLANG_FLAGS}",
+        "go": "env GOARCH=arm64 go",
+        "rustc": f"{modern}/bin/rustc --target={RUST_TARGET} -Clinker={TRIPLET}-gcc",
+    }
+    return programs.with_tools(commands)
+
+
+def prepare(with_rust: bool) -> None:
+    """All that the live tests need to run on arm64."""
+    if with_rust:
+        from_conda("rust-arm64", f"rust=1.85 rust-std-{RUST_TARGET}=1.85")
+    debian.arm64_userland("libc6-dbg")
+    build_dwprobe("dwprobe")
 
 
 def cases() -> list[Case]:
-    """All but the one whose source names an x86 extension, and Rust's, which need its library."""
-    return [case for case in Case.all()
-            if case.name != "ifunc-resolver-not-body" and "rustc" not in case.build]
-
-
-def build_case(programs: Programs, case: Case) -> Path:
-    script = re.sub(r"(^|&& )(gcc|g\+\+|objcopy|strip|dwp) ", rf"\1{TRIPLET}-\2 ", case.build)
-    script = script.replace("go build", "GOARCH=arm64 go build")
-    return programs.build(CASES / case.name, script.replace("clang ", f"clang {CLANG_FLAGS} "))
+    """All but the one whose source names an x86 extension."""
+    return [case for case in Case.all() if case.name != "ifunc-resolver-not-body"]
 
 
 def sysroot() -> Path:

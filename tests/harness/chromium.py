@@ -174,7 +174,7 @@ class Chromium:
         }})()"""))
 
     def lowest_contrast(self) -> tuple[float, str]:
-        """Of any text in the window against the pixels behind it, by WCAG's formula; and that text."""
+        """Of any text in view against the pixels behind it, by WCAG's formula; and that text."""
         texts = self.evaluate(TEXTS_IN_VIEW)
         self.evaluate("document.body.style.webkitTextFillColor = 'transparent'")
         self.settle()

@@ -1,6 +1,7 @@
 """Builds the programs that the tests probe."""
 
 import json
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -52,7 +53,17 @@ class Programs:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._tools: list[str] = []
         self._built: dict[object, Path] = {}
+
+    def with_tools(self, commands: dict[str, str]) -> "Programs":
+        """Another, in whose builds each of these names runs that shell text."""
+        other, folder = Programs(self._root), self._new_folder("tools")
+        for name, command in commands.items():
+            (folder / name).write_text(f'#!/bin/sh\nPATH=${{PATH#*:}} exec {command} "$@"\n')
+            (folder / name).chmod(0o755)
+        other._tools = ["env", f"PATH={folder}:{os.environ['PATH']}", "RUSTC=rustc"]
+        return other
 
     def compile(
         self, *sources: str | Path, flags: str = "-O2", cc: str | None = None, name: str = "prog"
@@ -63,7 +74,8 @@ class Programs:
             paths = [FIXTURES / source for source in sources]
             output = self._new_folder(paths[0].stem) / name
             compiler = cc or COMPILERS[paths[0].suffix]
-            run(compiler, "-g", "-o", output, *paths, *flags.split(), cwd=output.parent)
+            run(*self._tools, compiler, "-g", "-o", output, *paths, *flags.split(),
+                cwd=output.parent)
             self._built[key] = output
         return self._built[key]
 
@@ -73,7 +85,7 @@ class Programs:
         if key not in self._built:
             copy = self._new_folder(Path(folder).name)
             shutil.copytree(FIXTURES / folder, copy, dirs_exist_ok=True)
-            run("sh", "-ec", script, cwd=copy)
+            run(*self._tools, "sh", "-ec", script, cwd=copy)
             self._built[key] = copy
         return self._built[key]
 

@@ -1,6 +1,7 @@
 """Compilers for C++, Rust and Go: Debian's, and for `make matrix` those of conda-forge."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from .command import run
 from .paths import CACHE
@@ -10,6 +11,13 @@ CLANG = f"-std=c++20 -stdlib=libc++ -fstandalone-debug {CXX}"
 GO = "build -ldflags=-B=0x0123456789abcdef -o prog"
 
 
+def from_conda(name: str, packages: str) -> Path:
+    root = CACHE / "toolchains" / name
+    if not (root / "bin").exists():
+        run("micromamba", "create", "-y", "-p", root, "-c", "conda-forge", *packages.split())
+    return root
+
+
 @dataclass(frozen=True)
 class Toolchain:
     name: str
@@ -17,10 +25,7 @@ class Toolchain:
     packages: str = ""
 
     def command(self, source: str) -> str:
-        root = CACHE / "toolchains" / self.name
-        if self.packages and not (root / "bin").exists():
-            run("micromamba", "create", "-y", "-p", root, "-c", "conda-forge",
-                *self.packages.split())
+        root = from_conda(self.name, self.packages) if self.packages else None
         return f"{self.compiler.format(root=root)} {source}"
 
 
@@ -41,7 +46,7 @@ def go(version: str) -> Toolchain:
 
 USUAL = {
     "c++": [Toolchain("g++", f"g++ -std=c++20 {CXX}"), Toolchain("libc++", f"clang++ {CLANG}")],
-    "rust": [Toolchain("rustc", "/usr/bin/rustc -g -O -o prog")],
+    "rust": [Toolchain("rustc", "${{RUSTC:-/usr/bin/rustc}} -g -O -o prog")],
     "go": [Toolchain("go", f"go {GO}")],
 }
 # Rust has changed how it returns results in 1.48, 1.61 and 1.78.

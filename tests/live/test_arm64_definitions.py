@@ -37,7 +37,8 @@ BEYOND_TRACEFS = (
 )
 # Where gcc merges the equal ends of two branches, its DWARF gives both the line of one.
 UNMERGED = "-O2 -fno-crossjumping -fno-tree-tail-merge"
-CASES = [case for case in arm64.cases() if not case.needs and case.name not in BEYOND_TRACEFS]
+CASES = [case for case in arm64.cases() if not case.needs and "rustc" not in case.build
+         and case.name not in BEYOND_TRACEFS]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def values(dwprobe, guest, args, workload):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(dwprobe, programs, guest, case):
-    folder = arm64.build_case(programs, case)
+    folder = arm64.cross(programs).case(case.name)
     args = ["-x", folder / case.target, case.spec]
     defined = dwprobe("def", *args, status=None if case.is_honest else 0)
     hits = [] if defined.status else values(dwprobe, guest, args, folder / "prog")
@@ -67,7 +68,7 @@ def test_case(dwprobe, programs, guest, case):
     "flags", ["-O0", "-O0 -fpatchable-function-entry=2 -mbranch-protection=standard"]
 )
 def test_the_calling_convention(dwprobe, programs, guest, cc, flags):
-    prog = arm64.compile_program(programs, "arm64/calls.c", cc=cc, flags=flags)
+    prog = arm64.cross(programs).compile("arm64/calls.c", cc=cc, flags=flags)
     specs = [
         "ten a h ninth tenth", "ten%return r=$retval", "halves tag both.low both.high",
         "grow from.middle by", "scale count",
@@ -84,7 +85,7 @@ def test_the_calling_convention(dwprobe, programs, guest, cc, flags):
 @pytest.mark.parametrize("cc, flags", [("gcc", "-O0"), ("clang", "-O0"), ("gcc", UNMERGED)])
 def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp_path, cc, flags):
     program = generate(2)
-    prog = arm64.compile_program(programs, *program.write(tmp_path), cc=cc, flags=f"{flags} -w")
+    prog = arm64.cross(programs).compile(*program.write(tmp_path), cc=cc, flags=f"{flags} -w")
     probes = find_probes(dwprobe, prog, program.points)
     sites = {n: probe["sites"] for n, probe in probes.items() if probe["sites"]}
     # tracefs cannot test a guard.
@@ -108,7 +109,7 @@ def test_hits_equal_the_log_of_a_generated_program(dwprobe, programs, guest, tmp
 def test_markers(dwprobe, programs, guest):
     # The header is the same on every architecture, and this machine has it in one's folder.
     flags = "-O2 -idirafter /usr/include/x86_64-linux-gnu"
-    prog = arm64.compile_program(programs, "markers.c", cc="gcc", flags=flags)
+    prog = arm64.cross(programs).compile("markers.c", cc="gcc", flags=flags)
     specs = ["%shop:sale item=arg1:string change=arg2", "%shop:stock", "%shop:close"]
     hits = values(dwprobe, guest, ["-x", prog, *specs], prog)
     assert [list(hit.values()) for hit in hits] == [["rope", -3], ["nails", -4], [30], [-18]]
@@ -118,7 +119,7 @@ def test_markers(dwprobe, programs, guest):
 def hazards(programs):
     # Linked so that each address is also a file offset.
     flags = "-O2 -march=armv8.3-a -mbranch-protection=standard -fPIE -pie"
-    return arm64.compile_program(programs, "arm64/hazards.c", cc="gcc", flags=flags)
+    return arm64.cross(programs).compile("arm64/hazards.c", cc="gcc", flags=flags)
 
 
 def verdicts(hazards):

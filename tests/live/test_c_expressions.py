@@ -24,7 +24,7 @@ def test_random_expressions_equal_the_compilers(guest, programs, tmp_path, backe
     source, texts = expressions.generate(seed, count=10 * PER_SPEC, rounds=6)
     (tmp_path / "look.c").write_text(source)
     program = programs.compile(tmp_path / "look.c", cc=cc, flags="-O0 -fwrapv -w")
-    printed = [json.loads(line) for line in run(program).lines]
+    printed = [json.loads(line) for line in guest.run(quote(program)).lines]
     right = {f"e{n}": printed[n::len(texts)] for n in range(len(texts))}
     # A value that no site can read is refused: one that is always undefined, or needs BPF.
     values = [f"{name}=(+({text}))" for (name, results), text in zip(right.items(), texts)
@@ -92,7 +92,7 @@ def test_latency_and_path_test_what_is_not_captured(guest, prog):
 
 def test_a_plan_carries_all_of_it_to_a_stripped_program(guest, dwprobe, prog, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stripped")
-    run("strip", "-o", folder / "prog", prog)
+    run("eu-strip", "-o", folder / "prog", prog)
     dwprobe("def", "--format=json", "-o", folder / "plan", "-x", prog,
             "route s=uri->data:string(uri->length) q=(10 / index) index")
     result = trace(guest, "--plan", folder / "plan", "-x", folder / "prog", "--if",
@@ -175,6 +175,7 @@ def test_casts_and_current_need_only_btf(guest):
     assert result.args == [{"comm": "dd", "p": "/dev/zero"}]
 
 
+@pytest.mark.x86
 def test_a_script_computes_the_same(guest, dwprobe, prog):
     script = dwprobe("def", "--format=bpftrace", "-x", prog, "route q=(10 / index)",
                      "greet peer->v4:ip").stdout

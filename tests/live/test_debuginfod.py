@@ -34,8 +34,8 @@ def served(guest, programs):
         done
         DEBUGINFOD_URLS=file:///tmp/upstream debuginfod -d :memory: -p 8002 -F . >/tmp/log 2>&1 &
         echo $! >/tmp/server.pid
-        until busybox wget -qO- {URL}/metrics | grep -q 'thread_work_total.*traverse.* [1-9]' &&
-            ! busybox wget -qO- {URL}/metrics | grep -q 'thread_\(busy\|work_pending\).*scan.* [1-9]'
+        shows() {{ busybox wget -qO- {URL}/metrics | grep -qE "$1.* [1-9]"; }}
+        until shows 'thread_work_total.*traverse' && ! shows 'thread_(busy|work_pending).*scan'
         do sleep 0.5; done
     """)
     yield SimpleNamespace(built=built, toy=toy, relative=relative)
@@ -73,8 +73,9 @@ def test_debuginfo_and_source_of_a_program(guest, client, served):
 
 def test_source_of_a_kernel_whose_paths_are_relative(guest, client, served):
     guest.run(f"cp {served.relative.vmlinux} /tmp/vmlinux-alone")
-    assert "value * BONUS" not in client("lines", "-k", "/tmp/vmlinux-alone", "show", urls="").stdout
-    assert "value * BONUS" in client("lines", "-k", "/tmp/vmlinux-alone", "show").stdout
+    listing = ("lines", "-k", "/tmp/vmlinux-alone", "show")
+    assert "value * BONUS" not in client(*listing, urls="").stdout
+    assert "value * BONUS" in client(*listing).stdout
     guest.run("rm /tmp/vmlinux-alone")
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.command import quote
+from harness.toy_kernel import build_id
 
 # A datagram of 77 bytes is 105 with its UDP and IP headers.
 SEND_DATAGRAM = "head -c 77 /dev/zero >/dev/udp/127.0.0.1/9"

@@ -9,7 +9,7 @@ import os
 
 import pytest
 
-from harness.command import quote, run
+from harness.command import quote
 from harness.generator import FIRST_TAG, generate
 from harness.programs import line_of
 from harness.tracing import trace
@@ -22,16 +22,16 @@ RUNS = [(*build, seed) for usual, build in enumerate(BUILDS, 1) for seed in SEED
 
 
 class Generated:
-    def __init__(self, programs, folder, cc, flags, seed):
+    def __init__(self, guest, programs, folder, cc, flags, seed):
         self.program = generate(seed)
         self.prog = programs.compile(*self.program.write(folder), cc=cc, flags=f"{flags} -w")
-        rows = run(self.prog).stdout.splitlines()
+        rows = guest.run(quote(self.prog)).stdout.splitlines()
         self.log = [self.program.points[int(row.split()[0]) - FIRST_TAG].place for row in rows]
 
 
 @pytest.mark.parametrize("cc, flags, backend, seed", RUNS)
 def test_each_entry_has_one_exit(dwprobe, programs, guest, tmp_path, cc, flags, backend, seed):
-    made = Generated(programs, tmp_path, cc, flags, seed)
+    made = Generated(guest, programs, tmp_path, cc, flags, seed)
     specs = ["-x", made.prog, "entered=f[0-9]*", "left=f[0-9]*%return"]
     entries, exits = dwprobe("sites", "--format=json", *specs).json()["probes"]
     unpaired = {site["instance"] for site in exits["skipped"]}
@@ -97,7 +97,7 @@ def without_repeats(items):
 
 @pytest.mark.parametrize("cc, flags, backend, seed", RUNS)
 def test_paths_equal_the_log(programs, guest, tmp_path, cc, flags, backend, seed):
-    made = Generated(programs, tmp_path, cc, flags, seed)
+    made = Generated(guest, programs, tmp_path, cc, flags, seed)
     command = quote("dwprobe", "path", f"--backend={backend}", "--format=json", "--no-inlines",
                     "-x", made.prog, "-o", "/dev/fd/9", "f[0-9]*", "--", made.prog)
     calls = guest.run(f"{command} 9>&1 >/dev/null").json_lines()

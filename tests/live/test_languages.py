@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import arm64
 from harness.command import quote
 from harness.toolchains import toolchains
 from harness.tracing import trace
@@ -126,6 +127,8 @@ def pytest_generate_tests(metafunc):
     for language in SOURCES:
         if (name := language.replace("c++", "cxx")) in metafunc.fixturenames:
             chosen = toolchains(language, metafunc.config.getoption("kernel") == "6.12")
+            # Debian's libc++ cannot be installed for two architectures.
+            chosen = chosen[:1] if metafunc.config.getoption("kernel") == arm64.VERSION else chosen
             metafunc.parametrize(name, chosen, ids=[each.name for each in chosen], indirect=True)
 
 
@@ -244,6 +247,7 @@ def test_tracefs_shows_what_needs_no_pointer(guest, usual):
 @pytest.mark.parametrize("language, spec", [
     ("c++", "shout%return $retval marks"), ("rust", "show::own_them o=**owners"),
     ("go", "main.fail err")])
+@pytest.mark.x86
 def test_a_plan_shows_them_without_debuginfo(guest, usual, language, spec):
     program = usual[language]
     guest.run(f"{quote('dwprobe', 'def', '--format=json', '-x', program, spec)} >/tmp/plan\n"

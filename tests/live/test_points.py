@@ -200,3 +200,15 @@ def test_go_survives_a_return_probe_and_a_growing_stack(guest, programs):
         "entry": [(n,) for n in range(100, -1, -1)],
         "result": [(n,) for n in range(101)],
     }
+
+
+def test_a_constructor_has_no_virtual_base_yet(dwprobe, programs, tmp_path):
+    source = tmp_path / "early.cc"
+    source.write_text("""struct Root { int deep = 1; };
+        template <class T> struct Side : virtual Root { Side(); T own() { return deep; } };
+        template <class T> Side<T>::Side() { deep = 2; }
+        int main() { return Side<int>().own(); }""")
+    prog = programs.compile(source, flags="-O0")
+    said = [dwprobe("sites", "-x", prog, f"Side<int>::{name} this->deep").stdout
+            for name in ("Side", "own")]
+    assert ["[uninitialized]" in text for text in said] == [True, False]

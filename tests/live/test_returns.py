@@ -105,7 +105,8 @@ def test_latency_and_paths_reach_through_a_tail_call(guest, gcc_tails):
 
 @pytest.mark.parametrize("flags, results, missed", [
     ("", [106, 206, 306], 0),
-    ("-fno-plt", [106, 206, 306], 0),
+    # arm64 jumps through a register, which is not followed.
+    pytest.param("-fno-plt", [106, 206, 306], 0, marks=pytest.mark.x86),
     ("-DINTERPOSE -Wl,-z,now", [None] * 3, 0),
     # Only after the first call does the slot show whose function it is.
     ("-DINTERPOSE -Wl,-z,lazy", [None] * 2, 1),
@@ -173,6 +174,7 @@ def test_goroutines_are_paired_while_their_stacks_move(guest, programs, backend)
     assert wait["min_ns"] >= TICK_NS and wait["max_ns"] >= 3 * TICK_NS
 
 
+@pytest.mark.x86
 def test_qemu_img_converts_an_image_while_its_coroutines_are_timed(guest, backend):
     qemu_img = "/usr/bin/qemu-img"
     result = guest.run(f"""set -e
@@ -184,6 +186,7 @@ def test_qemu_img_converts_an_image_while_its_coroutines_are_timed(guest, backen
     assert writes["count"] >= 8 and writes["unpaired"] == 0
 
 
+@pytest.mark.x86
 def test_a_plan_of_the_first_release_runs_on_return_instructions(every_guest):
     folder = FIXTURES / "released/0.1.0"
     result = trace(every_guest, BPF, "-x", "./prog", "--plan", "plan.json", "--", "./prog",

@@ -22,7 +22,9 @@ def test_results_follow_the_calling_convention(dwprobe, guest, programs, cc, fla
     prog = programs.compile("results.cc", cc=cc, flags=flags)
     specs = [f"{name}={name}%return r=$retval" for name in RESULTS]
     hits = hits_of(guest, prog, "--backend=bpf", *specs)
-    assert {hit["event"]: hit["args"]["r"] for hit in hits} == RESULTS
+    # arm64 returns a float in a general register if it shares a structure with an integer.
+    own = {"mixed": {"real": 3.5, "whole": 7}} if guest.kernel.arch == "arm64" else {}
+    assert {hit["event"]: hit["args"]["r"] for hit in hits} == RESULTS | own
     for name in ("floats", "vector", "complex", "extended"):
         assert "[vector-register]" in dwprobe("sites", "-x", prog, f"{name}%return $retval").stdout
 
@@ -41,7 +43,8 @@ def test_go_results_and_variables_on_the_heap(guest, programs, flags):
     ]
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
+# On arm64, clang has not even computed the values by then.
+@pytest.mark.parametrize("cc", ["gcc", pytest.param("clang", marks=pytest.mark.x86)])
 def test_memory_is_as_the_earlier_lines_left_it(dwprobe, guest, programs, cc):
     prog = programs.compile("late-stores.c", cc=cc)
     spec = f"late-stores.c:{line_of('late-stores.c', 'AFTER TWO')} to->balance to->limit"
@@ -80,6 +83,7 @@ def test_a_stack_says_where_it_is_cut(guest, programs, backend):
     assert text.count("... (truncated: ") == 2
 
 
+@pytest.mark.x86
 def test_a_module_that_has_gone_keeps_its_frames_as_addresses(guest, backend):
     guest.run(f"dwprobe def --format=json -o dummy.json -m {guest.kernel.debug_module('dummy')} "
               "dummy_setup")

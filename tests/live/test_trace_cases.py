@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import arm64
 from harness.programs import Case
 from harness.tracing import assert_withheld, spread, trace
 
@@ -12,7 +13,8 @@ def libdw_version(dwprobe):
 
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("case, version, tracer", [
-        pytest.param(case, version, tracer, id=f"{version}-{tracer}-{case.name}")
+        pytest.param(case, version, tracer, id=f"{version}-{tracer}-{case.name}",
+                     marks=[] if case in arm64.cases() else pytest.mark.x86)
         for turn, case in enumerate(Case.all())
         for version, tracer in spread(metafunc.config.getoption("kernel"), turn, "6.18.15")
         if case.needs != "bpf" or tracer == "bpf"

@@ -73,12 +73,45 @@ static bool predict(const struct operation *op, const struct snapshot *before, p
 		left = op->kind == OPERATION_ADDRESS ?
 			       address_of(&op->left, before) :
 			       peek(child, address_of(&op->left, before), op->left.size);
-	*ret = op->kind == OPERATION_MOVE_SIGNED ? (uint64_t)sign_extend(left, 8 * op->left.size) :
-	       op->kind == OPERATION_ADD	 ? left + right :
-	       op->kind == OPERATION_SUBTRACT	 ? left - right :
-	       op->kind == OPERATION_AND	 ? left & right :
-	       op->kind == OPERATION_SHIFT_LEFT	 ? left << right :
-						   left;
+	switch (op->kind) {
+	case OPERATION_MOVE:
+	case OPERATION_ADDRESS:
+	case OPERATION_PAGE:
+		*ret = left;
+		break;
+	case OPERATION_MOVE_SIGNED:
+		*ret = sign_extend(left, 8 * op->left.size);
+		break;
+	case OPERATION_ADD:
+		*ret = left + right;
+		break;
+	case OPERATION_SUBTRACT:
+		*ret = left - right;
+		break;
+	case OPERATION_AND:
+		*ret = left & right;
+		break;
+	case OPERATION_OR:
+		*ret = left | right;
+		break;
+	case OPERATION_XOR:
+		*ret = left ^ right;
+		break;
+	case OPERATION_MULTIPLY:
+		*ret = left * right;
+		break;
+	case OPERATION_SHIFT_LEFT:
+		*ret = left << right % (8 * op->result.size);
+		break;
+	case OPERATION_SHIFT_RIGHT:
+		*ret = left >> right % (8 * op->result.size);
+		break;
+	case OPERATION_SHIFT_RIGHT_SIGNED:
+		*ret = sign_extend(left, 8 * op->result.size) >> right % (8 * op->result.size);
+		break;
+	default:
+		return false;
+	}
 	*ret = truncated(*ret, op->result.size);
 	return op->result.kind == OPERAND_REG;
 }

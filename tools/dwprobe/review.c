@@ -1,6 +1,7 @@
 /* What a plan leaves out, summed up for each spec. */
 #include <string.h>
 
+#include "lib/path.h"
 #include "tools/dwprobe/print/site-text.h"
 #include "tools/dwprobe/request.h"
 
@@ -28,6 +29,7 @@ struct review {
 	struct cli *cli;
 	const struct tracefs_plan *tracefs; /* or NULL */
 	const char *spec;
+	bool is_traced;
 	size_t nr_placed, nr_skipped;
 	struct doubt doubt;
 	struct arena arena;
@@ -74,6 +76,33 @@ static struct error *review__skipped(struct review *review, const struct plan_si
 					     .why = refusal__describe(reason) });
 }
 
+/* Each is said once for a spec. */
+static struct error *review__note(struct review *review, const char *note)
+{
+	if (!hashmap__get_string(&review->notes, note))
+		cli__note(review->cli, "%s", note);
+	return hashmap__set_string(&review->notes, note, (void *)note);
+}
+
+/* What may go wrong while it runs, which neither a grade nor a value's reason can tell. */
+static struct error *review__note_blind_spots(struct review *review, const struct plan_probe *probe,
+					      const struct plan_site *site)
+{
+	if (probe->binary->kind == DSO_KERNEL && site->is_inlined &&
+	    ends_with(site->source.file ?: "", ".h"))
+		TRY(review__note(review, "modules may have inlined this code too, and their copies "
+					 "are neither probed nor counted; -m takes those of one"));
+	array__for_each(arg, site->args, strstr(probe->binary->name, ".so") ? site->nr_args : 0) {
+		if (arg->value && expr__contains(arg->value, EXPR_TLS) &&
+		    expr__contains(arg->value, EXPR_FAIL) && !strstr(arg->text, "errno"))
+			TRY(review__note(
+				review,
+				"if this library took the place of one that dlclose() removed, a thread "
+				"that has yet to use its thread-locals shows those of the old one"));
+	}
+	return NULL;
+}
+
 static struct error *review__site(struct review *review, const struct plan_site *site)
 {
 	const struct tracefs_site *line =
@@ -117,14 +146,13 @@ static struct error *review__probe(struct review *review, const struct plan_prob
 	vec__for_each(site, &probe->sites) {
 		if (site->role != ROLE_COMPANION)
 			TRY(review__site(review, site));
+		if (review->is_traced)
+			TRY(review__note_blind_spots(review, probe, site));
 	}
 	vec__for_each(site, &probe->skipped)
 		TRY(review__skipped(review, site, site->reason));
-	vec__for_each(note, &probe->notes) {
-		if (!hashmap__get_string(&review->notes, *note))
-			cli__note(review->cli, "%s", *note);
-		TRY(hashmap__set_string(&review->notes, *note, (void *)note));
-	}
+	vec__for_each(note, &probe->notes)
+		TRY(review__note(review, *note));
 	return NULL;
 }
 
@@ -237,7 +265,10 @@ struct error *request__review(const struct request *request, struct cli *cli,
 	for (size_t first = 0, count; first < plan->probes.len; first += count) {
 		const struct plan_probe *probes = &plan->probes.items[first];
 		SCOPED(review)
-		struct review review = { .cli = cli, .tracefs = tracefs, .spec = probes->spec };
+		struct review review = { .cli = cli,
+					 .tracefs = tracefs,
+					 .spec = probes->spec,
+					 .is_traced = request->scope };
 
 		count = plan__probes_of_spec(plan, first);
 		array__for_each(probe, probes, count) {

@@ -133,6 +133,8 @@ static bool bpf_env__can_summarise(const struct bpf_env *env)
 		return false;
 	vec__for_each(probe, &job->plan->probes) {
 		vec__for_each(site, &probe->sites) {
+			if (site->lacks_described_frame && trace_job__counts_user_stacks(job))
+				return false;
 			array__for_each(key, summary->operands.items, summary->nr_keys) {
 				if (!plan_arg__can_be_kept(plan_site__operand(site, &key->arg),
 							   probe->binary))

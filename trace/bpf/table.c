@@ -213,7 +213,7 @@ static struct error *reading__decode(const struct reading *reading, uint64_t id,
 	}
 	if (!record) {
 		bare.nr_captures = 0;
-		bare.frame = bare.goroutine = NULL;
+		bare.frame = bare.goroutine = bare.link = NULL;
 		return traced_site__assemble(&bare, &(struct hit_value){}, &job->scratch, ret);
 	}
 	TRY(bpf_record__decode_kept(record, job, ret));

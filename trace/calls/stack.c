@@ -14,6 +14,8 @@
 /* The kernel's list has the probe's address, or one just past the instruction there. */
 #define MAX_SITE_DISTANCE 16
 #define MAX_TRACER_FRAMES 16
+/* Where arm64 signs a return address. All of these are set in one of the kernel. */
+#define KERNEL_SIGNATURE_BITS 0xffff000000000000
 /* No hit that is still to come is expected to be older than this. */
 #define MAX_HIT_AGE_NS (30 * NS_PER_S)
 
@@ -87,6 +89,24 @@ static bool records_tracepoint(const char *symbol)
 	return false;
 }
 
+/*
+ * The kernel follows frame pointers, and so passes over the caller of a function that has no frame
+ * yet, or no longer. Only then does the link register lead out of the function.
+ */
+static struct error *stack_walker__add_link(struct stack_walker *walker, const struct hit *hit,
+					    struct reader rest)
+{
+	struct run_addr link = { hit->stack.link | KERNEL_SIGNATURE_BITS };
+	struct named_address place;
+
+	if (!hit->stack.link || link.v == reader__uint(&rest, sizeof(uint64_t)))
+		return NULL;
+	TRY(address_book__describe_kernel(walker->book, (struct run_addr){ link.v - 1 }, &place));
+	return place.symbol && strcmp(place.symbol, hit->site->symbol) != 0 ?
+		       stack_walker__add_caller(walker, link, (struct file_off){}, &place) :
+		       NULL;
+}
+
 /* The kernel's list may begin with the tracer's own frames, up to and with the probed function. */
 static struct error *stack_walker__kernel(struct stack_walker *walker, const struct hit *hit)
 {
@@ -115,6 +135,7 @@ static struct error *stack_walker__kernel(struct stack_walker *walker, const str
 		    walker->frames.len - own_frames <= MAX_TRACER_FRAMES) {
 			walker->frames.len = own_frames;
 			passed_site = true;
+			TRY(stack_walker__add_link(walker, hit, reader));
 		} else if (!hit->site->tracepoint || walker->frames.len > own_frames ||
 			   !records_tracepoint(place.symbol)) {
 			TRY(stack_walker__add_caller(walker, addr, (struct file_off){}, &place));
@@ -211,6 +232,8 @@ static struct error *stack_walker__user(struct stack_walker *walker, const struc
 	unwinder__init(&unwinder, hit->probe->binary->arch, &hit->stack.snapshot);
 	/* A return probe fires in the caller. */
 	unwinder.after_call = hit->site->is_return_probe;
+	if (hit->site->lacks_described_frame)
+		result = unwinder__follow_link(&unwinder);
 	for (int i = 0; result == UNWIND_STEPPED && i < MAX_CALLS; i++)
 		TRY(stack_walker__user_frame(walker, hit->pid, &unwinder,
 					     !i && !unwinder.after_call, &result));

@@ -145,6 +145,17 @@ enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, str
 	return UNWIND_STEPPED;
 }
 
+enum unwind_result unwinder__follow_link(struct unwinder *unwinder)
+{
+	uint64_t link;
+
+	if (!unwinder__register(unwinder, unwinder->arch->link_reg, 0, &link))
+		return UNWIND_NO_RULE;
+	unwinder->pc.v = unwinder__strip_signature(unwinder, link);
+	unwinder->after_call = true;
+	return UNWIND_STEPPED;
+}
+
 static bool frame__saves_at(Dwarf_Frame *frame, int column, int16_t *ret)
 {
 	Dwarf_Op space[3], *ops;

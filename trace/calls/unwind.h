@@ -29,6 +29,9 @@ enum unwind_result {
 /* @addr is the frame's link-time address. */
 enum unwind_result unwinder__step(struct unwinder *unwinder, Dwarf_CFI *cfi, struct elf_addr addr);
 
+/* For a function that has no frame here, on a processor with a link register. */
+enum unwind_result unwinder__follow_link(struct unwinder *unwinder);
+
 /* How to step from a frame where that takes only the stack pointer or the frame pointer. */
 struct simple_rule {
 	enum rule_kind {

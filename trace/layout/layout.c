@@ -157,6 +157,10 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 		TRY(captures__add_own(&list, site->site->frame, arena, &site->frame));
 	if (site->site->goroutine)
 		TRY(captures__add_own(&list, site->site->goroutine, arena, &site->goroutine));
+	if (has_stack && binary->kind != DSO_USER && binary->arch->link_reg && site->site->symbol &&
+	    !site->site->is_return_probe)
+		TRY(captures__add_own(&list, expr__reg(arena, binary->arch->link_reg), arena,
+				      &site->link));
 	if (options->registers || (has_stack && binary->kind == DSO_USER))
 		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
 	site->has_stack_frames = has_stack && binary->kind != DSO_USER;
@@ -181,12 +185,14 @@ static struct error *traced_site__plan_kept(struct traced_site *site, const stru
 	TRY_ALLOC(site->kept = kept = arena__copy(arena, site, 1, sizeof(*site)));
 	if (summary->slow_ns)
 		return NULL;
+	kept->has_stack_frames = duty__provides(site->duty, KEY_STACK);
+	kept->link = kept->has_stack_frames ? site->link : NULL;
 	array__for_each(capture, site->captures, site->nr_captures) {
-		if (capture->arg && duty__has_key(site->duty, summary->nr_keys, capture->arg))
+		if (capture->arg && (capture->arg == kept->link ||
+				     duty__has_key(site->duty, summary->nr_keys, capture->arg)))
 			TRY(vec__push(&list, *capture));
 	}
 	kept->frame = kept->goroutine = NULL;
-	kept->has_stack_frames = duty__provides(site->duty, KEY_STACK);
 	return traced_site__take_captures(kept, &list, arena);
 }
 
@@ -297,6 +303,7 @@ struct error *traced_site__assemble(const struct traced_site *site, const struct
 	}
 	hit->frame = site->frame ? number_or_zero(&results[next++]) : 0;
 	hit->goroutine = site->goroutine ? number_or_zero(&results[next++]) : 0;
+	hit->stack.link = site->link ? number_or_zero(&results[next++]) : 0;
 	if (next == site->nr_captures)
 		return NULL;
 	return assemble_snapshot(site->probe->binary->arch, results + next,

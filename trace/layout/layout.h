@@ -36,8 +36,8 @@ struct traced_site {
 	const struct condition *condition; /* NULL if every hit counts */
 	const struct tail_step *step;	   /* if it is none of the plan's sites */
 	struct plan_arg *frame;		   /* if hits are to have one */
-	struct plan_arg *goroutine;
-	struct capture *captures; /* by argument, then those two, then the snapshot's */
+	struct plan_arg *goroutine, *link;
+	struct capture *captures; /* by argument, then those three, then the snapshot's */
 	size_t nr_captures;
 	bool has_stack_frames; /* see struct recorded_stack */
 	uint64_t count;

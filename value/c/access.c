@@ -164,8 +164,9 @@ struct error *object__follow(struct object *object, bool to_user, struct environ
 
 /* Only the object's vtable says where its virtual base is. */
 static struct error *object__enter_virtual(struct object *object, const struct type_member *base,
-					   struct arena *arena)
+					   const struct environment *env)
 {
+	struct arena *arena = env->arena;
 	const struct expr *start, *vtable, *offset;
 	struct value address;
 
@@ -173,8 +174,10 @@ static struct error *object__enter_virtual(struct object *object, const struct t
 			      &address));
 	start = value__expr(address, arena);
 	vtable = expr__load(arena, start, sizeof(uint64_t), false);
-	offset = expr__load(arena, expr__add(arena, vtable, -(int64_t)base->vtable_slot),
-			    sizeof(uint64_t), false);
+	offset = env->is_constructing ?
+			 expr__fail(arena, UNAVAIL_UNINITIALIZED) :
+			 expr__load(arena, expr__add(arena, vtable, -(int64_t)base->vtable_slot),
+				    sizeof(uint64_t), false);
 	object->type = base->type;
 	return object__place(object, LOC_MEMORY, expr__arith(arena, OP_ADD, start, offset));
 }
@@ -192,7 +195,7 @@ struct error *object__own_member(struct object *object, const char *name, struct
 		return error__new(ERR_NO_MEMBER, "'%s' has no members", object->type->name);
 	TRY(type__find_member(object->type, name, &member));
 	while (member.vtable_slot) {
-		TRY(object__enter_virtual(object, &member, env->arena));
+		TRY(object__enter_virtual(object, &member, env));
 		TRY(type__find_member(object->type, name, &member));
 	}
 	object->type = member.type;

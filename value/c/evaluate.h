@@ -43,6 +43,8 @@ struct environment {
 	const struct expr *(*move_pointer)(struct environment *env, const struct expr *pointer);
 	/* What turns a per-CPU address into that of this CPU's copy. */
 	struct error *(*cpu_offset)(struct environment *env, const struct expr **ret);
+
+	bool is_constructing; /* so an object may not have its vtable yet */
 };
 
 /* How a value is to be recorded: what follows it in a spec. */

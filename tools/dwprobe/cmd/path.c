@@ -51,6 +51,7 @@ struct path_run {
 	struct hit_printer printer;
 	uint64_t nr_calls, nr_shown, nr_untested;
 	bool is_full;
+	bool has_missed_source;
 };
 
 static void path_run__cleanup(struct path_run *run)
@@ -68,6 +69,14 @@ static void path_run__cleanup(struct path_run *run)
 
 static struct error *path_run__print(struct path_run *run, const struct path_record *record)
 {
+	const struct decision *decision = record->chain ? &record->chain->last : record->decision;
+
+	if (decision->nr_lines && !decision->lines->text && !run->has_missed_source)
+		cli__note(run->cli,
+			  "%s was not found, so a deciding line may be off by one test or call; "
+			  "give the source with -s",
+			  decision->lines->source.file);
+	run->has_missed_source |= decision->nr_lines && !decision->lines->text;
 	return run->printer.json ?
 		       path_record__print_json(record, &run->printer) :
 		       path_record__print_text(record, run->options->listing, &run->printer);
