@@ -1,4 +1,4 @@
-/* Location expressions that a compiler is known to get wrong. See Documentation/limits.md. */
+/* Location expressions that a compiler is known to get wrong. See Documentation/accuracy.md. */
 #pragma once
 
 #include "dwarf/debuginfo.h"

@@ -62,3 +62,19 @@ def test_commands_need_no_converter(tmp_path):
     assert "lowdown" in result.stderr
     assert [folder.name for folder in tmp_path.iterdir()] == ["man1"]
     assert "dwprobe-trace(1)" in shown(tmp_path / "man1/dwprobe.1")
+
+
+def test_every_link_leads_somewhere_and_every_page_has_one():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
+    assert not [page.name for page in DOCS.glob("*.md")
+                if f"(Documentation/{page.name})" not in (ROOT / "README.md").read_text()]

@@ -1,6 +1,6 @@
 /*
  * Where rustc leaves a result. Rust promises nothing here: these rules are measured, for the
- * versions that Documentation/languages.md names.
+ * versions that Documentation/testing.md names.
  *
  * A type that comes down to one scalar or to two has a register for each. Any other is treated as
  * memory: a small one is loaded into registers, and a large one is written where the caller says.
