@@ -4,6 +4,7 @@
 #include "dwarf/twin.h"
 #include "lib/path.h"
 #include "lib/search.h"
+#include "probe/body/hoisted-rows.h"
 
 void body__cleanup(struct body *body)
 {
@@ -209,7 +210,7 @@ struct error *body__read_lines(struct body *body)
 			body__study_rows(body, body__rows(body, (struct addr_range){ body->entry,
 										     range->end }));
 	}
-	return NULL;
+	return body__lower_hoisted_rows(body);
 }
 
 static bool instance__may_hold(const struct instance *instance, const char *file, uint32_t line)

@@ -8,6 +8,7 @@ import pytest
 from harness import arm64, debian
 from harness.command import run
 from harness.flow import exits, graph, graphs, symbols, targets
+from harness.programs import line_of
 
 BUILDS = [
     ("gcc", "-O0 -fno-pic -no-pie"),
@@ -144,3 +145,12 @@ def test_an_unknown_architecture_is_named_by_its_number(dwprobe, programs, tmp_p
     struct.pack_into("<H", data, 18, 4242)
     (tmp_path / "prog").write_bytes(data)
     assert "ELF machine 4242" in dwprobe("def", "-x", tmp_path / "prog", "main", status=1).stderr
+
+
+def test_a_statement_that_gcc_hoisted_is_probed_where_it_runs(dwprobe, programs):
+    """gcc 12 puts the row of the else before the branch of its if."""
+    prog = arm64.cross(programs).compile("paths.c", flags="-O2 -pthread")
+    spec = f"paths.c:{line_of('paths.c', 'loops: even')}"
+    (site,) = dwprobe("sites", "--format=json", "-x", prog, spec).json()["probes"][0]["sites"]
+    listing = dwprobe("annotate", "--format=json", "-x", prog, "loops").json()["instructions"]
+    assert next(each for each in listing if each["address"] == site["address"])["text"][:3] == "str"

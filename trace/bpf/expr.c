@@ -2,6 +2,11 @@
 
 #include "trace/bpf/arith.h"
 
+/* In glibc's table of thread-local blocks; and how far past the thread pointer that block starts.
+ */
+#define TLS_FIRST_ENTRY 16
+#define MAX_TLS_GAP 4096
+
 #define SMALLEST_PAGE 4096
 #define SIZE_IN_R9 (-1)
 
@@ -417,6 +422,41 @@ static void compile__pieces(struct compiler *compiler, const struct expr *expr,
 	}
 }
 
+static void compile__user_word(struct assembler *as, int offset, struct label *fault)
+{
+	add_constant(as, offset);
+	emit_read(as, BPF_FUNC_probe_read_user, FP, SLOT_WORD, sizeof(uint64_t));
+	asm__jump_if_imm(as, BPF_JNE, R0, 0, fault);
+	asm__load(as, BPF_DW, R0, FP, SLOT_WORD);
+}
+
+/*
+ * Until its first switch, the saved pointer of a main thread on arm64 is that of the program before
+ * execve(). The one that glibc's robust list implies is taken if its table leads right past it.
+ */
+static void compile__thread_pointer(struct compiler *compiler, struct failure *failure)
+{
+	const struct task_layout *task = &compiler->env->task;
+	struct assembler *as = compiler->as;
+	struct label saved = {}, found = {};
+
+	if (task->robust_list.len) {
+		compile__task_path(as, &task->robust_list, &saved);
+		add_constant(as, task->robust_list_distance);
+		compile__push(compiler);
+		compile__user_word(as, 0, &saved);
+		compile__user_word(as, TLS_FIRST_ENTRY, &saved);
+		compile__pop(compiler, R1);
+		asm__op(as, BPF_SUB, R0, R1);
+		asm__jump_if_imm(as, BPF_JGT, R0, MAX_TLS_GAP, &saved);
+		asm__op(as, BPF_MOV, R0, R1);
+		asm__jump(as, &found);
+		asm__place(as, &saved);
+	}
+	compile__task_path(as, &task->thread_pointer, &failure->fault);
+	asm__place(as, &found);
+}
+
 void compile__number(struct compiler *compiler, const struct expr *expr, struct failure *failure)
 {
 	struct assembler *as = compiler->as;
@@ -432,7 +472,7 @@ void compile__number(struct compiler *compiler, const struct expr *expr, struct 
 		compile__address(compiler, expr, failure);
 		break;
 	case EXPR_TLS:
-		compile__task_path(as, &compiler->env->task.thread_pointer, &failure->fault);
+		compile__thread_pointer(compiler, failure);
 		add_constant(as, expr->constant);
 		break;
 	case EXPR_LOAD:

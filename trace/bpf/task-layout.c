@@ -4,6 +4,8 @@
 #include <bpf/libbpf.h>
 #include <elf.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "lib/vec.h"
 
@@ -50,6 +52,19 @@ static struct task_path find_path(const struct btf *btf, const struct step *step
 	return path;
 }
 
+/* arm64 saves the thread pointer only when it switches tasks. Our own glibc shows another way. */
+static void task_layout__find_robust_list(struct task_layout *layout, const struct btf *btf)
+{
+	static const struct step list = { "task_struct", { "robust_list" } };
+	char *head = NULL;
+	size_t size;
+
+	if (syscall(SYS_get_robust_list, 0, &head, &size) || !head)
+		return;
+	layout->robust_list = find_path(btf, &list, 1);
+	layout->robust_list_distance = (int32_t)((char *)__builtin_thread_pointer() - head);
+}
+
 struct task_layout task_layout__read(const struct arch *arch)
 {
 	static const struct step x86_64_tls = { "task_struct", { "thread", "fsbase" } };
@@ -76,6 +91,8 @@ struct task_layout task_layout__read(const struct arch *arch)
 		return layout;
 	layout.thread_pointer =
 		find_path(btf, arch->elf_machine == EM_X86_64 ? &x86_64_tls : &arm64_tls, 1);
+	if (arch->elf_machine == EM_AARCH64)
+		task_layout__find_robust_list(&layout, btf);
 	layout.uretprobe_address = find_path(btf, uretprobe, ARRAY_SIZE(uretprobe));
 	layout.mapping_start = find_path(btf, &start, 1);
 	layout.mapping_end = find_path(btf, &end, 1);

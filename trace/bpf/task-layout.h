@@ -13,6 +13,10 @@ struct task_path {
 
 struct task_layout {
 	struct task_path thread_pointer;
+	/* Where that may be out of date: glibc's list, and how far below the thread pointer it is.
+	 */
+	struct task_path robust_list;
+	int32_t robust_list_distance;
 	/* The address of the uretprobe that is firing. No helper gives it before Linux 6.6. */
 	struct task_path uretprobe_address;
 	/* These start from a mapping, and not from the task. */
