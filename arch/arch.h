@@ -83,7 +83,8 @@ struct operand {
 	enum operand_kind kind;
 	uint8_t size; /* in bytes */
 	uint8_t reg, index, scale;
-	uint8_t signed_index_size; /* if not 0, the index is a signed number of so many bytes */
+	uint8_t index_size; /* if not 0, only so many bytes of the index count */
+	bool is_index_signed;
 	uint64_t value;
 };
 
@@ -158,8 +159,10 @@ struct flag_bits {
 /* What an instruction does to vector registers. A call is taken to overwrite them all. */
 struct float_effects {
 	uint64_t written; /* a bit for each, counted from arch.first_vector_reg */
-	/* If it copies the low bytes of one to or from somewhere, as they are. Else
-	 * OPERAND_UNKNOWN. */
+	/*
+	 * If it copies the low bytes of one to or from somewhere, as they are. Else
+	 * OPERAND_UNKNOWN.
+	 */
 	struct operand to, from;
 };
 

@@ -131,8 +131,10 @@ static struct error *try_kernel_trees(struct source_search *search)
 	return NULL;
 }
 
-/* The protocol has only absolute names, so a relative one, as in Debian's kernels, goes by the
- * root. */
+/*
+ * The protocol has only absolute names, so a relative one, as in Debian's kernels, goes by the
+ * root.
+ */
 static struct error *try_debuginfod(struct source_search *search, const char *path)
 {
 	SCOPED(error) struct error *err = NULL;

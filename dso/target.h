@@ -54,8 +54,10 @@ struct error *target__dso(struct target *target, size_t index, struct dso **ret)
  */
 struct error *target__next_holding(struct target *target, const char *name, size_t *cursor,
 				   struct dso **ret);
-/* Number 0, even if no file or symbols were found for it; then only dso/search/search.h can be
- * used. */
+/*
+ * Number 0, even if no file or symbols were found for it; then only dso/search/search.h can be
+ * used.
+ */
 struct dso *target__main(const struct target *target);
 /* What a process's JIT map names. *ret is NULL for any other target. */
 struct error *target__generated_code(struct target *target, struct dso **ret);

@@ -4,6 +4,7 @@
 
 #include "dwarf/line/line.h"
 
+#define MAX_IMPORTS 65536
 #define MAX_NESTING 256
 
 struct macro_walk {
@@ -12,6 +13,7 @@ struct macro_walk {
 	uint32_t line;
 	unsigned int depth, nr_imports;
 	unsigned int file_depth; /* at which the file is open, or 0 */
+	unsigned int nr_all_imports;
 	bool is_over;
 	struct hashmap *macros;
 	struct arena *arena;
@@ -48,6 +50,11 @@ static void macro_walk__import(struct macro_walk *walk, Dwarf_Macro *macro)
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
 
+	if (++walk->nr_all_imports > MAX_IMPORTS) {
+		walk->err = error__new(ERR_CORRUPT,
+				       "the macros of a unit import each other without end");
+		return;
+	}
 	if (++walk->nr_imports < MAX_NESTING && !dwarf_macro_param(macro, 0, &attribute) &&
 	    !dwarf_formudata(&attribute, &offset))
 		dwarf_getmacros_off(dwarf_cu_getdwarf(walk->unit->die.cu), offset, take_macro, walk,

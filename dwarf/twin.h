@@ -15,6 +15,8 @@ struct error *debuginfo__twin_die(struct debuginfo *twin, const struct unit *uni
 				  const Dwarf_Die *die, Dwarf_Die *ret);
 /* A number that is the same for a DIE of the main file in all twins, and differs for all others. */
 uint64_t debuginfo__die_identity(const struct debuginfo *debuginfo, const Dwarf_Die *die);
-/* Each twin has the DIEs that it reads counted as resident. Called for each function, this limits
- * that. */
+/*
+ * Each twin has the DIEs that it reads counted as resident. Called for each function, this limits
+ * that.
+ */
 void debuginfo__pass_function(struct debuginfo *debuginfo);

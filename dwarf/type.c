@@ -167,6 +167,7 @@ static struct error *dwarf_type__classify(struct dwarf_type *own)
 	switch (tag) {
 	case DW_TAG_base_type:
 		type__set_encoding(type, die_number(&own->die, DW_AT_encoding, 0));
+		type->is_byte = type->is_char && strstr(dwarf_diename(&own->die) ?: "", "signed");
 		break;
 	case DW_TAG_enumeration_type:
 		return dwarf_type__classify_enum(own);

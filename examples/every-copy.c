@@ -180,6 +180,21 @@ static struct bpf_link *attach(struct bpf_program *program, const struct dwprobe
 	return bpf_program__attach_uprobe_opts(program, -1, site->path, site->file_offset, &uprobe);
 }
 
+/* Probes that were made for another build can crash it. The kernel's notes hold its build ID. */
+static bool is_running(const char *build_id)
+{
+	FILE *notes = fopen("/sys/kernel/notes", "r");
+	char hex[4096] = "";
+	int byte;
+
+	for (size_t len = 0; notes && len + 2 < sizeof(hex) && (byte = getc(notes)) != EOF;
+	     len += 2)
+		snprintf(hex + len, 3, "%02x", byte);
+	if (notes)
+		fclose(notes);
+	return build_id && strstr(hex, build_id);
+}
+
 static size_t count_sites(const struct dwprobe_plan *plan, enum dwprobe_site_list list)
 {
 	size_t count = 0;
@@ -196,6 +211,7 @@ static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object
 	struct bpf_program *program = bpf_object__find_program_by_name(object, "on_hit");
 	int recipes_fd = bpf_object__find_map_fd_by_name(object, "recipes");
 	size_t nr_sites = count_sites(plan, DWPROBE_SITES);
+	const char *doubted = NULL;
 
 	for (__u32 i = nr_links; i--;) {
 		struct site_recipes recipes = { 0 };
@@ -209,8 +225,11 @@ static void attach_everywhere(const struct dwprobe_plan *plan, struct bpf_object
 			continue;
 		if (!make_recipes(site, &info, &recipes))
 			errx(1, "cannot tell which hits count at 0x%" PRIx64, info.address);
-		if (info.grade && !i)
-			warnx("the count is %s", info.grade_description);
+		if (info.grade && info.event != doubted)
+			warnx("the count of %s is %s", info.event, info.grade_description);
+		doubted = info.event;
+		if (info.binary_kind == DWPROBE_BINARY_KERNEL && !is_running(info.build_id))
+			errx(1, "%s is not the kernel that runs", info.path);
 		if (info.caveat)
 			warnx("at 0x%" PRIx64 ": %s", info.address, info.caveat);
 		if (bpf_map_update_elem(recipes_fd, &i, &recipes, BPF_ANY) ||

@@ -37,6 +37,8 @@ struct error *callee__never_returns(struct dso *dso, struct callee *callee, bool
 /* The length of "f" in "f.cold" or "f.cold.2"; 0 if @name is not that of a cold part. */
 size_t cold_part__stem(const char *name);
 bool cold_part__belongs_to(const char *name, const char *function);
-/* Whether the symbol is that of a piece of a function: a part that was split off, or a coroutine's
- * later steps. */
+/*
+ * Whether the symbol is that of a piece of a function: a part that was split off, or a coroutine's
+ * later steps.
+ */
 bool symbol_continues_call(const char *name);

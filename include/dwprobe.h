@@ -91,7 +91,8 @@ void dwprobe_target_free(struct dwprobe_target *target);
 #define DWPROBE_RESOLVE_REPORT 0x4u
 /* In a program %return gives a uretprobe, which replaces the return address and can crash it. */
 #define DWPROBE_RESOLVE_URETPROBE 0x8u
-/* The strings, containers and enums of C++, Rust and Go get views, and are not just their members.
+/*
+ * The strings, containers and enums of C++, Rust and Go get views, and are not just their members.
  */
 #define DWPROBE_RESOLVE_VIEWS 0x10u
 /* $vars also takes the globals that the source file declares. */
@@ -217,7 +218,8 @@ struct dwprobe_site_info {
 	 * Whoever leaves out a site must add DWPROBE_GRADE_AT_LEAST.
 	 */
 	enum dwprobe_grade grade;
-	/* Unless that is exact, why: as a fixed name ("missed-path"), and in words with the path.
+	/*
+	 * Unless that is exact, why: as a fixed name ("missed-path"), and in words with the path.
 	 */
 	const char *grade_reason;
 	const char *grade_description;
@@ -249,8 +251,10 @@ struct dwprobe_waypoint_info {
 	uint32_t line;	  /* or 0 */
 };
 
-/* The witness of a grade that is not exact: a path on which the count goes wrong. False past its
- * end. */
+/*
+ * The witness of a grade that is not exact: a path on which the count goes wrong. False past its
+ * end.
+ */
 bool dwprobe_site_get_waypoint(const struct dwprobe_site *site, size_t index,
 			       struct dwprobe_waypoint_info *info, size_t info_size);
 
@@ -296,8 +300,8 @@ struct dwprobe_value_info {
 	const char *unavailable_reason;
 	const char *unavailable_description;
 
-	const char
-		*format; /* how it is recorded and shown, as in a plan: "s32", "errno32", "mac" */
+	/* How it is recorded and shown, as in a plan: "s32", "errno32", "mac". */
+	const char *format;
 	const struct dwprobe_type *shape; /* its type's parts, or NULL */
 	const char *found_by; /* how it was found where the DWARF has no location, or NULL */
 	bool is_from_entry;   /* what it points at must be read at the companion too */

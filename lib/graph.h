@@ -49,6 +49,8 @@ static inline bool graph__visit(struct graph *graph, uint32_t node)
 bool node_list__has(const struct node_list *list, uint32_t node);
 int compare_nodes(const void *left, const void *right);
 
-/* Whether every cycle through either node passes the other, so that a closed walk visits both
- * equally often. */
+/*
+ * Whether every cycle through either node passes the other, so that a closed walk visits both
+ * equally often.
+ */
 struct error *graph__alternate(struct graph *graph, uint32_t a, uint32_t b, bool *ret);

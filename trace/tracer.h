@@ -35,7 +35,8 @@ struct tracer_losses {
 
 struct tracer;
 
-/* Chooses the backend and prepares everything, but places no probe. @plan must outlive the tracer.
+/*
+ * Chooses the backend and prepares everything, but places no probe. @plan must outlive the tracer.
  */
 struct error *tracer__new(const struct plan *plan, const struct tracer_options *options,
 			  struct tracer **ret);

@@ -30,6 +30,13 @@ struct type *integer_type(uint64_t size, bool is_signed)
 	return &integers[__builtin_ctzll(size)][is_signed];
 }
 
+struct type *unsigned_plain_char(void)
+{
+	static struct type type = INTEGER("char", 1, false);
+
+	return &type;
+}
+
 struct type *keyword_type(const char *words)
 {
 	static const struct {

@@ -13,3 +13,5 @@ struct type *customary_type(const char *name);
 /* NULL when memory runs out. An element must be filled. */
 struct type *pointer_type(struct arena *arena, struct type *target);
 struct type *array_type(struct arena *arena, struct type *element, uint64_t count);
+/* What "char" is on arm64. */
+struct type *unsigned_plain_char(void);

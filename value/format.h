@@ -17,8 +17,10 @@ enum format_kind {
 	FORMAT_IP,
 	FORMAT_MAC,
 	FORMAT_ERRNO,
-	/* With a size, the value is the whole object. Otherwise its pieces are an enum
-	 * counted_part. */
+	/*
+	 * With a size, the value is the whole object. Otherwise its pieces are an enum
+	 * counted_part.
+	 */
 	FORMAT_TEXT,
 	FORMAT_BYTES,
 	FORMAT_PATH, /* the value's pieces are an enum path_part */
@@ -57,8 +59,10 @@ struct value_format {
 	uint32_t count; /* of an array, whose value is one wide load; otherwise 0 */
 };
 
-/* Appends the type as a spec spells it: "x32", "string", "u8[4]"; also "f64", "record24" and
- * "text". */
+/*
+ * Appends the type as a spec spells it: "x32", "string", "u8[4]"; also "f64", "record24" and
+ * "text".
+ */
 void value_format__print(struct value_format format, struct strbuf *out);
 /* The reverse. "u", "s" and "x" give size 0, and so do strings. */
 bool value_format__parse(const char *text, struct value_format *ret);

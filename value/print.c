@@ -280,8 +280,7 @@ static void put_array(struct formatter *formatter, const struct type *type, stru
 	const struct type *element = type->target;
 	uint64_t bits = element ? element->size * 8 : 0;
 
-	if (bits == 8 && element->is_char && element->name && !strstr(element->name, "signed") &&
-	    strstr(element->name, "char") && formatter__has(formatter, at)) {
+	if (bits == 8 && type__is_letter(element) && formatter__has(formatter, at)) {
 		const char *text = (const char *)formatter->object.data + at.start / 8;
 
 		put_string(formatter, text, strnlen(text, at.bits / 8), '"');

@@ -46,7 +46,8 @@ const struct expr *operand__address(const struct operand *operand, struct arena 
 		sum = expr__reg(arena, operand->reg);
 	if (operand->index != NO_REG) {
 		index = expr__bits(arena, expr__reg(arena, operand->index), 0,
-				   (operand->signed_index_size ?: sizeof(uint64_t)) * 8, true);
+				   (operand->index_size ?: sizeof(uint64_t)) * 8,
+				   operand->is_index_signed);
 		sum = expr__arith(
 			arena, OP_ADD, sum,
 			expr__arith(arena, OP_MUL, index, expr__const(arena, operand->scale ?: 1)));

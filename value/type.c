@@ -7,7 +7,7 @@
 /* How many anonymous records and bases one search may enter; damaged types can form cycles. */
 #define MAX_NESTED_RECORDS 4096
 #define MAX_RECORD_DEPTH 64
-#define MAX_BASE_DEPTH 16
+#define MAX_BASES 1024
 
 struct error *type__fill(struct type *type)
 {
@@ -75,7 +75,8 @@ static struct error *member_search__in(struct member_search *search, struct type
 				       struct route route, unsigned int depth)
 {
 	if (depth > MAX_RECORD_DEPTH || search->records_left-- == 0)
-		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
+		return error__new(ERR_CORRUPT, "'%s' contains itself, or too many other records",
+				  record->name);
 	TRY(type__fill(record));
 	array__for_each(member, record->members, record->nr_members) {
 		if (!member->name)
@@ -157,7 +158,8 @@ static struct error *record__list_members(struct type *record, unsigned int dept
 					  unsigned int *records_left, struct string_list *names)
 {
 	if (depth > MAX_RECORD_DEPTH || (*records_left)-- == 0)
-		return error__new(ERR_CORRUPT, "'%s' contains itself", record->name);
+		return error__new(ERR_CORRUPT, "'%s' contains itself, or too many other records",
+				  record->name);
 	TRY(type__fill(record));
 	array__for_each(member, record->members, record->nr_members) {
 		if (member->name)
@@ -252,15 +254,17 @@ static bool type__same_record(const struct type *a, const struct type *b)
 }
 
 static struct error *type__find_base(struct type *record, const struct type *base,
-				     unsigned int depth, int64_t *offset, bool *found)
+				     size_t *bases_left, int64_t *offset, bool *found)
 {
-	array__for_each(member, record->members, depth < MAX_BASE_DEPTH ? record->nr_members : 0) {
+	array__for_each(member, record->members, record->nr_members) {
 		if (!member->is_base || *found)
 			continue;
+		if (!--*bases_left)
+			return error__new(ERR_LIMIT, "'%s' has too many bases", record->name);
 		TRY(type__fill(member->type));
 		*found = base->nr_members && type__same_record(member->type, base);
 		if (!*found)
-			TRY(type__find_base(member->type, base, depth + 1, offset, found));
+			TRY(type__find_base(member->type, base, bases_left, offset, found));
 		if (*found && member->is_virtual)
 			return error__new(
 				ERR_NO_MEMBER,
@@ -278,10 +282,12 @@ struct error *type__distance_to_kin(struct type *from, struct type *to, int64_t 
 	*ret = 0;
 	if (from->kind != TYPE_RECORD || to->kind != TYPE_RECORD)
 		return NULL;
-	TRY(type__fill(from) ?: type__fill(to) ?: type__find_base(from, to, 0, ret, &found));
+	TRY(type__fill(from)	   ?:
+		    type__fill(to) ?:
+				     type__find_base(from, to, &(size_t){ MAX_BASES }, ret, &found));
 	if (found)
 		return NULL;
-	TRY(type__find_base(to, from, 0, ret, &found));
+	TRY(type__find_base(to, from, &(size_t){ MAX_BASES }, ret, &found));
 	*ret = -*ret;
 	return NULL;
 }

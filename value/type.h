@@ -33,7 +33,8 @@ struct type_member {
 	uint32_t bit_size; /* of a bitfield; otherwise 0 */
 	bool is_base;
 	bool is_virtual; /* it has no fixed offset */
-	/* Of a virtual base: its offset is in the vtable, this many bytes before where that points.
+	/*
+	 * Of a virtual base: its offset is in the vtable, this many bytes before where that points.
 	 */
 	uint32_t vtable_slot;
 };
@@ -83,6 +84,7 @@ struct type {
 	uint64_t size;	  /* in bytes; 0 if unknown */
 	bool is_signed;
 	bool is_char;
+	bool is_byte;	   /* a signed or unsigned char, under whatever name */
 	bool is_reference; /* a C++ reference, which reads as what it refers to */
 	bool is_union;
 	bool is_vector; /* or a complex number: what is passed in vector registers as a whole */
@@ -114,6 +116,13 @@ struct type {
 
 /* A copy without the ties to its source, and to what it points at. */
 struct type type__shell(const struct type *type);
+
+/* Whether an array of it is text: "char" and "gchar" are, and "u_char" and "s8" are not. */
+static inline bool type__is_letter(const struct type *type)
+{
+	return type->is_char && !type->is_byte && type->name && strstr(type->name, "char") &&
+	       !strstr(type->name, "signed");
+}
 
 /* Whether it is a record that its members, if any, do not show. */
 static inline bool type__is_unshowable(const struct type *type)

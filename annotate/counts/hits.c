@@ -9,6 +9,7 @@
 #include "lib/text.h"
 #include "lib/textfile.h"
 #include "probe/body/body.h"
+#include "probe/plan/grade.h"
 
 #define MAX_FILE_SIZE (UINT64_C(4) << 30)
 #define PEEK_SIZE (64 << 10)
@@ -25,6 +26,7 @@ struct hit_site {
 struct hit_event {
 	const char *name;
 	struct hashmap sites; /* by address */
+	enum grade grade;
 	uint64_t count;
 };
 
@@ -33,7 +35,7 @@ struct hits {
 	VEC(struct hit_event *) events;
 	struct hashmap by_name;
 	size_t nr_other_lines;
-	uint64_t nr_lost;
+	uint64_t nr_lost; /* or missed, or left out by --top */
 	struct arena arena;
 };
 
@@ -106,10 +108,13 @@ static struct error *hits__add(struct hits *hits, const struct json_in *hit)
 	struct hit_site model = { .addr.v = json_in__hex(&at, "address") }, *site;
 	uint64_t count = json_in__has(hit, "count") ? json_in__uint(hit, "count", INT64_MAX) : 1;
 	struct source_frame inner = read_frame(&at);
+	const char *grade_name = json_in__optional_string(hit, "grade");
+	enum grade grade = GRADE_EXACT;
 	struct hit_event *event;
 
 	TRY(json_reader__check(hit->reader));
 	TRY(hits__event(hits, name, &event));
+	event->grade |= !grade_name || grade__from_name(grade_name, &grade) ? grade : GRADE_UNKNOWN;
 	site = model.next = hashmap__get(&event->sites, model.addr.v);
 	while (site && (site->frames->line != inner.line ||
 			strcmp(site->frames->function, inner.function) != 0))
@@ -124,11 +129,24 @@ static struct error *hits__add(struct hits *hits, const struct json_in *hit)
 	return NULL;
 }
 
+/* Each report of --interval has the totals since the start. */
+static void hits__start_over(struct hits *hits)
+{
+	hits->nr_lost = 0;
+	vec__for_each(event, &hits->events) {
+		(*event)->count = 0;
+		hashmap__for_each(entry, &(*event)->sites) {
+			for (struct hit_site *site = entry->value; site; site = site->next)
+				site->count = 0;
+		}
+	}
+}
+
 static struct error *hits__parse_line(struct hits *hits, const char *line, size_t len,
 				      struct arena *scratch)
 {
 	SCOPED(json_reader) struct json_reader reader = { .arena = scratch };
-	struct json_in root, rows;
+	struct json_in root, rows, omitted;
 
 	arena__reset(scratch);
 	TRY(json_reader__parse(&reader, line, len, MAX_DEPTH, &root));
@@ -136,7 +154,12 @@ static struct error *hits__parse_line(struct hits *hits, const char *line, size_
 		return hits__add(hits, &root);
 	rows = json_in__member(&root, "counts");
 	hits->nr_other_lines += !rows.node;
-	hits->nr_lost += json_in__optional_uint(&root, "lost", UINT32_MAX);
+	if (json_in__has(&root, "elapsed_ns"))
+		hits__start_over(hits);
+	omitted = json_in__member(&root, "omitted");
+	hits->nr_lost += json_in__optional_uint(&root, "lost", UINT32_MAX) +
+			 json_in__optional_uint(&root, "missed", UINT32_MAX) +
+			 (omitted.node ? json_in__optional_uint(&omitted, "count", INT64_MAX) : 0);
 	for (size_t i = 0; i < json_in__len(&rows, SIZE_MAX); i++) {
 		struct json_in row = json_in__item(&rows, i);
 
@@ -242,6 +265,7 @@ static struct error *hit_site__annotate(const struct hit_site *site, const struc
 			annotation,
 			(struct annotation_event){ .name = event->name,
 						   .kind = COUNT_HITS,
+						   .grade = event->grade,
 						   .global = { event->count, event->count } }));
 	tally->placed += site->count;
 	if (line)
@@ -292,6 +316,8 @@ struct error *hits__annotate(const struct hits *hits, struct annotation *annotat
 			for (const struct hit_site *site = entry->value; site; site = site->next)
 				TRY(hit_site__annotate(site, *event, annotation, number, &tally));
 		}
+		if (hits->nr_lost && number < annotation->events.len)
+			annotation->events.items[number].grade |= GRADE_AT_LEAST;
 	}
 	return hits__report(hits, tally, annotation);
 }

@@ -218,9 +218,9 @@ static void display__draw_count(const struct display *display, const struct anno
 
 	snprintf(graded, sizeof(graded), "%s%" PRIu64, grade__sign(count->grade),
 		 count->sum.samples);
-	if (count->is_known && count->grade && column != COLUMN_PERCENT &&
-	    (count->sum.samples ||
-	     (event->kind == COUNT_EXECUTIONS && count->grade & GRADE_AT_LEAST)))
+	if (count->is_known && count->grade &&
+	    (count->sum.samples ? column != COLUMN_PERCENT :
+				  event->kind == COUNT_EXECUTIONS && count->grade & GRADE_AT_LEAST))
 		styled__printf(out, style, "%*s ", width, graded);
 	else if (event->kind == COUNT_EXECUTIONS && annotation_line__has_code(line) &&
 		 !count->sum.samples)

@@ -28,7 +28,7 @@ struct raw_record {
 	struct bytes body;
 };
 
-/* perf-data-stream.c: one file's records as they are stored, with compression undone. */
+/* stream.c: one file's records as they are stored, with compression undone. */
 
 struct perf_stream {
 	FILE *file;
@@ -49,7 +49,7 @@ struct error *perf_stream__read(struct perf_stream *stream, void *into, size_t s
 struct error *perf_stream__next(struct perf_stream *stream, struct raw_record *ret);
 RETURNS_ERROR struct error *perf_data__damaged(const char *what);
 
-/* perf-data-features.c */
+/* features.c */
 
 enum {
 	FEATURE_BUILD_IDS = 2,
@@ -80,12 +80,12 @@ struct error *perf_layout__update(struct perf_layout *layout, const struct raw_r
 bool perf_layout__find_event(const struct perf_layout *layout, uint64_t id, size_t *ret);
 void perf_layout__cleanup(struct perf_layout *layout);
 
-/* perf-data-header.c */
+/* header.c */
 
 /* Reads all that describes the recording, and leaves @stream at its first record. */
 struct error *perf_layout__read(struct perf_layout *layout, struct perf_stream *stream);
 
-/* perf-data-record.c */
+/* record.c */
 
 /* One allocation holds a record and all that it points to. */
 struct parsed_record {

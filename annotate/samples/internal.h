@@ -74,7 +74,7 @@ struct error *samples__new_sum(struct samples *samples, struct hashmap *map, uin
 bool samples__describe_event(const struct samples *samples, size_t index,
 			     struct annotation_event *ret);
 
-/* samples-maps.c */
+/* maps.c */
 
 struct error *samples__init_maps(struct samples *samples);
 /* Follows any record but a sample. */
@@ -86,7 +86,7 @@ struct recorded_binary *samples__locate(const struct samples *samples, enum perf
 struct error *samples__finish_maps(struct samples *samples);
 void samples__free_maps(struct samples *samples);
 
-/* samples-binary.c */
+/* binary.c */
 
 /* How well a file fits a recorded binary, from worst to best. */
 enum binary_fit {
@@ -118,7 +118,7 @@ struct error *placement__init(struct placement *placement, const struct recorded
 			      struct dso *dso);
 bool placement__addr(const struct placement *placement, uint64_t place, struct elf_addr *ret);
 
-/* samples-target.c */
+/* target.c */
 
 /* Whether the options let it be listed and searched. */
 bool samples__includes(const struct samples *samples, const struct recorded_binary *binary);

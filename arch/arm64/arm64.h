@@ -156,3 +156,10 @@ bool arm64__format(struct bytes code, struct elf_addr addr, enum asm_syntax synt
 
 /* Fills in what @insn says about probes. */
 void arm64__judge(uint32_t word, enum arm64_form form, struct insn *insn);
+
+/* As the option in bits 13 to 15 says: "uxtb" to "sxtx". */
+static inline void arm64__extend_index(struct operand *operand, uint32_t word)
+{
+	operand->index_size = 1 << arm64__field(word, 14, 13);
+	operand->is_index_signed = arm64__bit(word, 15);
+}

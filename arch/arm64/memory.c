@@ -102,6 +102,7 @@ static void describe_pair(uint32_t word, struct operation *op)
 		.place = arm64__memory_operand(arm64__rn(word), 0, size),
 		.regs = { arm64__rd(word), arm64__ra(word) },
 		.nr_regs = 2,
+		.reg_size = opcode ? 8 : 4,
 		.is_load = is_load,
 		.is_vector = is_vector,
 	};
@@ -134,6 +135,7 @@ static void describe_single(uint32_t word, struct operation *op)
 	} else if (arm64__rm(word) != ARM64_SP) {
 		transfer.place.index = arm64__rm(word);
 		transfer.place.scale = arm64__bit(word, 12) ? size : 1;
+		arm64__extend_index(&transfer.place, word);
 	}
 	transfer__describe(&transfer, op);
 }

@@ -1,4 +1,4 @@
-/* What an arm64 instruction computes and overwrites. Loads and stores are in arm64-memory.c. */
+/* What an arm64 instruction computes and overwrites. Loads and stores are in memory.c. */
 #include "arch/arm64/arm64.h"
 
 #define FLAGS REG_BIT(ARM64_PSTATE)
@@ -228,8 +228,8 @@ static void add_register(uint32_t word, struct operation *op)
 	sum = arm64__memory_operand(left.reg, 0, 0);
 	sum.index = right.reg;
 	sum.scale = 1 << shift;
-	sum.signed_index_size =
-		extends && arm64__bit(word, 15) ? 1 << arm64__field(word, 14, 13) : 0;
+	if (extends)
+		arm64__extend_index(&sum, word);
 	set(op, OPERATION_ADDRESS, result, sum, (struct operand){});
 }
 
@@ -256,6 +256,7 @@ static void other_register(uint32_t word, struct insn_effects *effects)
 
 	effects->regs_written = rd | (arm64__bit(word, 29) ? FLAGS : 0);
 	effects->regs_read = rn | rm;
+	effects->is_narrow = !arm64__bit(word, 31);
 	switch (arm64__field(word, 24, 21)) {
 	case 0: /* with carry; otherwise flags from a register, or checked pointer arithmetic */
 		effects->regs_read |= FLAGS;
@@ -291,11 +292,13 @@ static void vector_effects(uint32_t word, struct insn_effects *effects)
 
 		effects->regs_read = opcode == 1 || opcode == 3 ? rn : 0;
 		effects->regs_written = opcode == 5 || opcode == 7 ? rd : 0;
+		effects->is_narrow = !arm64__bit(word, 30);
 	} else if ((word & 0x5f000000) != 0x1e000000) {
 		return;
 	} else if (!arm64__bit(word, 21) || !arm64__field(word, 15, 10)) { /* conversions */
 		uint32_t opcode = arm64__field(word, 18, 16);
 
+		effects->is_narrow = !arm64__bit(word, 31);
 		if (opcode == 2 || opcode == 3 || opcode == 7)
 			effects->regs_read = rn;
 		else /* fjcvtzs also says whether it was exact */

@@ -339,7 +339,7 @@ struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_
 }
 
 struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr addr,
-				     struct index_list *list)
+				     bool with_outer, struct index_list *list)
 {
 	struct wanted wanted = { .range.end = { addr.v + 1 }, .beyond = addr.v + 1 };
 	size_t before = list->len;
@@ -353,7 +353,7 @@ struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr
 
 		wanted.range.start.v = page << PAGE_BITS;
 		TRY(add_from_chain(table, *chains__head(&table->by_page, page), wanted, list));
-		if (list->len > before)
+		if (list->len > before && !with_outer)
 			return NULL;
 	}
 	wanted.range.start.v = 0;

@@ -54,7 +54,7 @@ struct error *symbol_table__starting_in(struct symbol_table *table, struct addr_
 					struct index_list *list);
 /*
  * Symbols whose size reaches over @addr: those that start last, and perhaps some around them.
- * Large ones count only where no small one does.
+ * Large ones count only where no small one does, or @with_outer.
  */
 struct error *symbol_table__covering(struct symbol_table *table, struct elf_addr addr,
-				     struct index_list *list);
+				     bool with_outer, struct index_list *list);

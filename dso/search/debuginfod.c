@@ -150,7 +150,8 @@ struct error *debuginfod__fetch_binary(enum dso_kind kind, const char *build_id,
 				       const struct reporter *reporter, struct arena *arena,
 				       const char **ret)
 {
-	/* To debuginfod no object file is an executable, so a module is served only as debuginfo.
+	/*
+	 * To debuginfod no object file is an executable, so a module is served only as debuginfo.
 	 */
 	const struct wanted_file wanted = { kind == DSO_MODULE ? ARTIFACT_DEBUGINFO :
 								 ARTIFACT_EXECUTABLE,

@@ -5,18 +5,38 @@
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
 #include "lib/path.h"
 
 /* Back-references let a short symbol stand for a name of any length. */
 #define MAX_DEMANGLED_LEN (1 << 20)
 
+struct sink {
+	struct strbuf *buf;
+	jmp_buf is_full;
+};
+
+/* The demanglers cannot be told to stop. The C++ one keeps all that it has on the stack. */
 static void append(const char *text, size_t len, void *data)
 {
-	struct strbuf *buf = data;
+	struct sink *sink = data;
 
-	if (buf->len < MAX_DEMANGLED_LEN)
-		strbuf__add(buf, text, len);
+	if (sink->buf->len >= MAX_DEMANGLED_LEN)
+		longjmp(sink->is_full, 1);
+	strbuf__add(sink->buf, text, len);
+}
+
+typedef int demangler(const char *symbol, int flags, demangle_callbackref callback, void *data);
+
+static bool demangle_with(demangler *run, const char *symbol, int flags, struct strbuf *buf)
+{
+	struct sink sink = { .buf = buf };
+
+	strbuf__truncate(buf, 0);
+	if (setjmp(sink.is_full))
+		return !buf->failed;
+	return run(symbol, flags, append, &sink) && buf->len && !buf->failed;
 }
 
 static void keep_only(struct strbuf *buf, const char *start, size_t len)
@@ -42,8 +62,7 @@ bool is_mangled(const char *symbol)
 
 static bool demangle_rust(const char *symbol, struct strbuf *buf)
 {
-	strbuf__truncate(buf, 0);
-	return rust_demangle_callback(symbol, 0, append, buf) && buf->len && !buf->failed;
+	return demangle_with(rust_demangle_callback, symbol, 0, buf);
 }
 
 bool demangle(const char *symbol, enum demangle_style style, struct strbuf *buf)
@@ -55,8 +74,7 @@ bool demangle(const char *symbol, enum demangle_style style, struct strbuf *buf)
 	/* Rust's older scheme is also valid C++, so it goes first. */
 	if (demangle_rust(symbol, buf))
 		return true;
-	strbuf__truncate(buf, 0);
-	if (!cplus_demangle_v3_callback(symbol, flags, append, buf) || !buf->len || buf->failed)
+	if (!demangle_with(cplus_demangle_v3_callback, symbol, flags, buf))
 		return false;
 	remove_brackets(buf, "[abi:");
 	remove_brackets(buf, " [clone ");

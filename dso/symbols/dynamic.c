@@ -33,7 +33,8 @@ static struct dynamic dso__dynamic(const struct dso *dso)
 	while ((tag = reader__uint(&entries, sizeof(tag))) != DT_NULL) {
 		uint64_t value = reader__uint(&entries, sizeof(value));
 
-		/* Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one.
+		/*
+		 * Only a program has DT_DEBUG; an interpreter proves nothing, since glibc has one.
 		 */
 		is_program |= tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE);
 		if (tag < DT_NUM)

@@ -31,8 +31,10 @@ bool dso__tls_request(struct dso *dso, uint64_t offset, struct tls_request *ret)
  * program may hold a copy of such a variable, and the library's own then never changes.
  */
 bool dso__data_slot(struct dso *dso, struct elf_addr addr, struct elf_addr *ret);
-/* The word that has the address of @name from the moment that the binary is loaded, if there is
- * one. */
+/*
+ * The word that has the address of @name from the moment that the binary is loaded, if there is
+ * one.
+ */
 bool dso__import_slot(struct dso *dso, const char *name, struct elf_addr *ret);
 /* Appends the strings of the entries with the tag @wanted, such as DT_NEEDED. */
 struct error *dso__dynamic_strings(struct dso *dso, uint64_t wanted, struct string_list *list);

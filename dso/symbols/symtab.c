@@ -6,6 +6,7 @@
 #include "dso/internal.h"
 #include "dso/search/search.h"
 #include "dso/symbols/pointers.h"
+#include "lib/graph.h"
 #include "lib/path.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -448,7 +449,8 @@ struct error *dso__symbol_at(struct dso *dso, struct elf_addr addr, struct symbo
 	array__for_each(table, dso->tables, NR_TABLES) {
 		SCOPED(vec) struct index_list indices = {};
 
-		TRY(symbol_table__covering(table, addr, &indices));
+		TRY(symbol_table__covering(table, addr, dso->jit_map, &indices));
+		vec__sort(&indices, compare_nodes);
 		TRY(add_symbols(dso, table, &indices, &covering));
 	}
 	if (!covering.len)

@@ -258,7 +258,8 @@ static struct error *find_in_own_path(struct lookup *lookup, struct dso *user, u
 	return NULL;
 }
 
-/* As the loader would. One that cannot be found is left out, since the program cannot run anyway.
+/*
+ * As the loader would. One that cannot be found is left out, since the program cannot run anyway.
  */
 static struct error *target__add_library(struct target *target, struct dso *user, const char *name)
 {

@@ -113,6 +113,7 @@ static void describe_int(const struct btf *btf, const struct btf_type *entry, st
 	type->is_signed = btf_int_encoding(entry) & BTF_INT_SIGNED;
 	/* pahole does not set BTF_INT_CHAR. */
 	type->is_char = entry->size == 1 && strstr(name_at(btf, entry->name_off), "char");
+	type->is_byte = type->is_char && strstr(name_at(btf, entry->name_off), "signed");
 }
 
 static bool describe(const struct btf *btf, const struct btf_type *entry, struct type *type)

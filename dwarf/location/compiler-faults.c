@@ -126,7 +126,8 @@ static void machine__extend(struct machine *machine, bool is_signed, struct oper
 	if (value->type.size || !(sources.regs | sources.entry_regs | sources.widths) ||
 	    !machine__check(machine, moment__widths(machine->evaluation->moment, sources, &widths)))
 		return;
-	if (widths == WIDTH_NARROW)
+	/* A wide variable may as well come from an unsigned number that the load has extended. */
+	if (widths == WIDTH_NARROW && !(is_signed && machine->evaluation->is_wide))
 		value->expr = expr__bits(machine__arena(machine), value->expr, 0, 32, is_signed);
 	else if (widths != WIDTH_WIDE && is_signed)
 		machine__give_up(machine, UNAVAIL_WRONG_DWARF);
@@ -149,7 +150,8 @@ void machine__mend_operands(struct machine *machine, uint8_t atom, struct operan
 
 	if (machine->done)
 		return;
-	/* clang counts a loop's rounds as "now - at the start", and may name one register for both.
+	/*
+	 * clang counts a loop's rounds as "now - at the start", and may name one register for both.
 	 */
 	if (atom == DW_OP_minus && left->expr->kind != EXPR_CONST &&
 	    strstr(machine->evaluation->unit->producer, "clang") &&

@@ -1,6 +1,7 @@
 #include "dwarf/location/evaluate.h"
 
 #include "dso/symbols/dynamic.h"
+#include "dwarf/die.h"
 #include "dwarf/location/machine.h"
 #include "dwarf/location/opcode.h"
 #include "dwarf/variable.h"
@@ -33,9 +34,10 @@ static struct location evaluation__piece(struct evaluation *evaluation, struct r
 }
 
 static struct error *evaluate(const struct moment *moment, struct unit *unit, struct bytes program,
-			      struct location *ret)
+			      bool is_wide, struct location *ret)
 {
 	struct evaluation evaluation = { .moment = moment,
+					 .is_wide = is_wide,
 					 .unit = unit,
 					 .steps_left = MAX_EXPRESSION_STEPS };
 	SCOPED(vec) VEC(struct location_piece) pieces = {};
@@ -119,6 +121,15 @@ static struct error *moment__after_landing(const struct moment *moment, struct i
 	return NULL;
 }
 
+static bool die_is_wide(Dwarf_Die *variable)
+{
+	Dwarf_Word size;
+	Dwarf_Die type;
+
+	return die_reference(variable, DW_AT_type, &type) && !dwarf_aggregate_size(&type, &size) &&
+	       size == sizeof(uint64_t);
+}
+
 struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct location *ret)
 {
 	struct instant instant = moment__described_instant(moment);
@@ -139,7 +150,7 @@ struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct
 		TRY(moment__after_landing(moment, &instant));
 		TRY(loclist__find(unit, die, &attribute, instant, moment->padding, &program));
 	}
-	return evaluate(moment, unit, program, ret);
+	return evaluate(moment, unit, program, die_is_wide(die), ret);
 }
 
 struct error *moment__cfa(const struct moment *moment, struct value *ret)

@@ -14,6 +14,7 @@ struct moment {
 	struct arena *arena;	 /* takes the results */
 	const struct code *code; /* of the body; NULL if it is not decoded */
 	struct padding padding;	 /* that starts or ends at the point, if any */
+	bool is_any_round; /* a loop comes back to the first instruction, and those rounds count */
 };
 
 /* Where the variable or parameter @die is, by its location or its constant value. */

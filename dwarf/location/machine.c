@@ -270,7 +270,7 @@ static const struct expr *machine__register(struct machine *machine, uint64_t re
 
 	if (reg >= 64 || !arch__reg(dso__arch(moment->frames->dso), reg))
 		machine__give_up(machine, UNAVAIL_VECTOR_REGISTER);
-	if (machine->at_entry && !moment__is_at_entry(moment))
+	if (machine->at_entry && (!moment__is_at_entry(moment) || moment->is_any_round))
 		return expr__entry(arena, expr__reg(arena, reg));
 	return expr__reg(arena, reg);
 }

@@ -16,6 +16,7 @@ struct evaluation {
 	bool asks_nobody; /* it is a caller's already */
 	enum found_by found_by;
 	struct error *err;
+	bool is_wide; /* it gives a variable of 64 bits */
 };
 
 struct base_type {

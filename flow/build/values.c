@@ -128,7 +128,7 @@ static struct traced_number sum_with_entry(const struct traced_state *state,
 	    entry.offset)
 		return address_of(state, operand, name);
 	entry.scale = operand->scale;
-	entry.is_signed |= operand->signed_index_size == entry.element_size;
+	entry.is_signed |= operand->is_index_signed && operand->index_size == entry.element_size;
 	return sum(sum(read_reg(state, operand->reg, name), constant(operand->value), name), entry,
 		   name);
 }

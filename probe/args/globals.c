@@ -314,7 +314,8 @@ static struct error *lookup__open_libc(struct lookup *lookup, struct target **ow
 	return target__new(&options, own) ?: target__dso(*own, 0, ret);
 }
 
-/* Where the C library is loaded, by a pointer into it. Its build ID is checked there at each hit.
+/*
+ * Where the C library is loaded, by a pointer into it. Its build ID is checked there at each hit.
  */
 static struct error *lookup__libc_base(struct lookup *lookup, struct dso *libc,
 				       const struct expr **ret)

@@ -13,9 +13,15 @@
 
 struct lookup lookup__at(const struct place *place, struct arena *arena)
 {
-	return (struct lookup){ .place = place,
-				.image = place->body->image,
-				.moment = body__moment(place->body, place->instant, arena) };
+	struct moment moment = body__moment(place->body, place->instant, arena);
+	const struct code *code = moment.code;
+	bool is_of_call = (place->role == ROLE_ENTRY || place->role == ROLE_EXIT) &&
+			  (!place->instance || !place->instance->caller);
+
+	moment.is_any_round =
+		!is_of_call && code && code->blocks[code->entry_block].nr_preds &&
+		!addr_range__contains(place->body->instance->lead_in, place->instant.addr);
+	return (struct lookup){ .place = place, .image = place->body->image, .moment = moment };
 }
 
 void lookup__cleanup(struct lookup *lookup)

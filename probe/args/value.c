@@ -15,8 +15,10 @@ static struct error *names__expand(struct names *names, const struct syntax **sy
 	return source.text ? syntax__parse_all(source, syntax) : NULL;
 }
 
-/* Macros are slow to read, and a variable of the same name is the likelier meaning. So they come
- * last. */
+/*
+ * Macros are slow to read, and a variable of the same name is the likelier meaning. So they come
+ * last.
+ */
 static struct error *names__record(struct names *names, const struct spec_arg *arg,
 				   struct recording *ret)
 {

@@ -163,8 +163,12 @@ struct moment body__moment(const struct body *body, struct instant instant, stru
 		body->has_statement_rows && body->code ? body__insn(body, instant.addr) : NULL;
 
 	return (struct moment){
-		body->instance, instant,    &body->image->frames,
-		arena,		body->code, insn ? body__padding_at(body, insn) : (struct padding){}
+		.body = body->instance,
+		.instant = instant,
+		.frames = &body->image->frames,
+		.arena = arena,
+		.code = body->code,
+		.padding = insn ? body__padding_at(body, insn) : (struct padding){},
 	};
 }
 
@@ -176,8 +180,10 @@ static void body__study_rows(struct body *body, struct row_span span)
 	const struct line_row *flagged = NULL, *second = NULL;
 
 	row_span__for_each(row, span) {
-		/* With -flto a clone loses its statement rows, and then each change of line is
-		 * flagged. */
+		/*
+		 * With -flto a clone loses its statement rows, and then each change of line is
+		 * flagged.
+		 */
 		if (is_gcc && !row->is_stmt)
 			body->has_statement_rows |=
 				is_lto ? row > span.rows && row->line != row[-1].line :

@@ -1,13 +1,12 @@
 /*
  * For arm64, gcc schedules across blocks, and a statement's row moves up with its first
- *instruction:
+ * instruction. In "if (odd(i)) ...; else sink = i;" that gives:
  *
- *	if (odd(i))		bl odd		the if's statement row
- *		...		tbnz w0, 0, 1f	the else's statement row, and then the if's line
- *again else sink = i;		str w19, [x21]	the else's line, but no statement row
+ *	bl odd			the statement row of the if
+ *	tbnz w0, 0, 1f		that of the else, and then the line of the if again
+ *	str w19, [x21]		the line of the else, but no statement row
  *
- * The else would seem to run each time. It shows by coming between the row of the if and its
- *branch.
+ * So the else would seem to run each time. It shows by coming between the if's row and its branch.
  */
 #include "probe/body/hoisted-rows.h"
 
@@ -112,9 +111,41 @@ static struct error *body__find_moves(struct body *body, uint32_t number, struct
 	return NULL;
 }
 
+/* The table may be the whole unit's, so the body gets a copy of the rows around its code. */
+static struct error *body__take_rows(struct body *body, struct line_row **ret)
+{
+	const struct code *code = body->code;
+	const struct insn *last = &code->insns[code->nr_insns - 1];
+	const struct line_row *end = body->lines->rows + body->lines->nr_rows;
+	const struct line_row *from = line_table__first_from(body->lines, code->insns->addr);
+	const struct line_row *to = line_table__first_from(
+		body->lines, (struct elf_addr){ last->addr.v + last->size + 1 });
+	struct line_table *table = arena__new(&body->image->arena, struct line_table);
+
+	TRY_ALLOC(table);
+	from -= from > body->lines->rows;
+	table->nr_rows = to + (to < end) - from;
+	TRY_ALLOC(table->rows = *ret =
+			  arena__copy(&body->image->arena, from, table->nr_rows, sizeof(*from)));
+	(*ret)[table->nr_rows - 1].end_sequence = true;
+	body->lines = table;
+	return NULL;
+}
+
+/* The index of the body's own copy of @row. */
+static size_t body__same_row(const struct body *body, const struct line_row *row)
+{
+	const struct line_row *same = line_table__first_from(body->lines, row->addr);
+
+	while (same->view != row->view || same->line != row->line)
+		same++;
+	return same - body->lines->rows;
+}
+
 struct error *body__lower_hoisted_rows(struct body *body)
 {
 	SCOPED(vec) struct move_list moves = {};
+	struct line_row *own = NULL;
 
 	if (!body->has_statement_rows || dso__arch(body->image->dso)->elf_machine != EM_AARCH64 ||
 	    !dso__has_code(body->image->dso) || !body__is_live(body))
@@ -125,11 +156,12 @@ struct error *body__lower_hoisted_rows(struct body *body)
 		moves.len = 0;
 		for (uint32_t number = 0; number < body->code->nr_blocks; number++)
 			TRY(body__find_moves(body, number, &moves));
-		/* The table is the unit's, but no other body has these rows. */
+		if (moves.len && !own)
+			TRY(body__take_rows(body, &own));
 		vec__for_each(move, &moves) {
-			((struct line_row *)move->from)->is_stmt = false;
+			own[body__same_row(body, move->from)].is_stmt = false;
 			if (move->to)
-				((struct line_row *)move->to)->is_stmt = true;
+				own[body__same_row(body, move->to)].is_stmt = true;
 		}
 	}
 	return NULL;

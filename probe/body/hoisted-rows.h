@@ -3,5 +3,5 @@
 
 #include "probe/body/body.h"
 
-/* Changes the body's own rows, before anything else has read them. */
+/* Where there are any, gives the body its own rows. Nothing else may have read them yet. */
 struct error *body__lower_hoisted_rows(struct body *body);

@@ -23,8 +23,10 @@ struct image {
 	struct hashmap described_bodies; /* by DIE */
 	struct hashmap bare_bodies;	 /* by entry */
 	struct hashmap texts;		 /* see source_file__text() */
-	/* Twins that share nothing with it, so that each thread can work in one. See
-	 * probe/place/spread.h. */
+	/*
+	 * Twins that share nothing with it, so that each thread can work in one. See
+	 * probe/place/spread.h.
+	 */
 	struct image *twins[MAX_IMAGE_TWINS];
 	struct target *own_target; /* of a twin */
 	struct body *last_bare;	   /* often around the next address too */

@@ -23,7 +23,8 @@ struct error *source_files__find(struct debuginfo *debuginfo, const char *typed,
 struct error *source_file__read(const struct source_file *file, struct arena *arena,
 				struct string_list *lines);
 
-/* Read once for the image. *ret is NULL if the file is missing, or is not the one that was built.
+/*
+ * Read once for the image. *ret is NULL if the file is missing, or is not the one that was built.
  */
 struct error *source_file__text(const struct source_file *file, struct image *image,
 				const struct source_text **ret);

@@ -306,7 +306,8 @@ static struct error *inquest__name_test(struct inquest *inquest, struct blame bl
 		decision->has_callout =
 			blame.is_failure && is_failure_of(decision->callee, result, size);
 	}
-	/* "*err = -EINVAL; if (!accept(err))" may have had the same put there again, for a reason.
+	/*
+	 * "*err = -EINVAL; if (!accept(err))" may have had the same put there again, for a reason.
 	 */
 	array__for_each(copy, blame.aim ? blame.aim->copies : NULL,
 			blame.aim ? blame.aim->nr_copies : 0) {

@@ -1,4 +1,5 @@
-/* What is known of registers and stack slots where no probe tells, and how instructions change it.
+/*
+ * What is known of registers and stack slots where no probe tells, and how instructions change it.
  */
 #include "probe/decide/internal.h"
 

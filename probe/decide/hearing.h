@@ -55,7 +55,8 @@ struct error *hearing__quote(const struct hearing *hearing, const struct frame *
 struct error *hearing__study_line(const struct hearing *hearing, const struct frame *frame,
 				  int direction, struct line_facts *ret);
 
-/* helpers.c: drops the frames of inlined functions that only gave a verdict, and names the callee.
+/*
+ * helpers.c: drops the frames of inlined functions that only gave a verdict, and names the callee.
  */
 struct error *hearing__leave_helpers(struct hearing *hearing, struct decision *decision);
 
@@ -63,7 +64,8 @@ struct error *hearing__leave_helpers(struct hearing *hearing, struct decision *d
 
 /* Of the tests that were joined into a branch and held, takes the first, and sets *@time to its. */
 struct error *hearing__split_combined(struct hearing *hearing, uint32_t *time);
-/* Chooses among neighbours that share their branches by the @names that were compared, or gives up.
+/*
+ * Chooses among neighbours that share their branches by the @names that were compared, or gives up.
  */
 struct error *hearing__tell_twins_apart(struct hearing *hearing, const struct string_list *names,
 					struct arena *arena, struct decision *decision);

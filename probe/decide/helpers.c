@@ -78,7 +78,8 @@ static bool is_predicate_name(const char *name)
 	return false;
 }
 
-/* Whether the inlined function gives the value itself, and not a verdict that its caller acts on.
+/*
+ * Whether the inlined function gives the value itself, and not a verdict that its caller acts on.
  */
 static struct error *hearing__gives_value(const struct hearing *hearing, struct instance *instance,
 					  bool *ret)

@@ -71,8 +71,10 @@ struct datum {
 	struct datum *from;
 	uint8_t size;	  /* of what came from there */
 	uint64_t address; /* that it was loaded from; 0 if unknown */
-	/* The last call since that store which was given a pointer to there, or 0; and if others
-	 * were. */
+	/*
+	 * The last call since that store which was given a pointer to there, or 0; and if others
+	 * were.
+	 */
 	uint32_t writer;
 	bool has_other_writers;
 

@@ -240,6 +240,9 @@ bool action__flags(const struct action *action, const struct arch *arch, uint64_
 
 uint64_t operand__locate(const struct operand *operand, uint64_t base, uint64_t index)
 {
-	return base + operand->value +
-	       (uint64_t)sign_extend(index, operand->signed_index_size * 8) * (operand->scale ?: 1);
+	unsigned int bits = (operand->index_size ?: sizeof(uint64_t)) * 8;
+
+	index = operand->is_index_signed ? (uint64_t)sign_extend(index, bits) :
+					   low_bits(index, bits);
+	return base + operand->value + index * (operand->scale ?: 1);
 }

@@ -178,8 +178,10 @@ static size_t statement__count_words(const struct outline *outline, uint32_t num
 	return count;
 }
 
-/* Leaves the lines of those tests, among @number and its twins without a branch, that best fit the
- * names. */
+/*
+ * Leaves the lines of those tests, among @number and its twins without a branch, that best fit the
+ * names.
+ */
 static struct error *hearing__list_twins(const struct hearing *hearing,
 					 const struct outline *outline, uint32_t number,
 					 const struct string_list *names, struct node_list *lines)

@@ -310,7 +310,8 @@ static struct error *rerun__select(struct rerun *rerun, struct executed *now)
 	TRY(rerun__read(rerun, &move.left, &now->uses[0]));
 	TRY(rerun__read(rerun, holds ? &selection->otherwise : &selection->then, &now->uses[1]));
 	if (move.result.kind == OPERAND_REG && move.result.reg == rerun->arch->flags) {
-		/* A conditional comparison that was not made leaves the verdict to the one before.
+		/*
+		 * A conditional comparison that was not made leaves the verdict to the one before.
 		 */
 		datum.time = now->tested->time;
 		memset(now->uses, 0, sizeof(now->uses));

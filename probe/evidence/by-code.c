@@ -51,7 +51,8 @@ static struct tally by_code__between(struct route *route, uint32_t from, uint32_
 	bool happens = event__includes(event, to) && !event__includes(event, from) &&
 		       !hashmap__get(&event->memo, to);
 
-	/* gcc's rows do not say which of two copies they are of, and it merges the tails of both.
+	/*
+	 * gcc's rows do not say which of two copies they are of, and it merges the tails of both.
 	 */
 	if (!event->file)
 		happens = stations[to].kind == STATION_ENTRY ||
@@ -76,8 +77,10 @@ static struct error *event__find_starts(struct event *event, struct node_list *s
 	return NULL;
 }
 
-/* Whether each run that reaches @start has just passed another of @starts, in this round of any
- * loop. */
+/*
+ * Whether each run that reaches @start has just passed another of @starts, in this round of any
+ * loop.
+ */
 static struct error *event__is_continuation(struct event *event, const struct node_list *starts,
 					    uint32_t start, bool *ret)
 {
@@ -124,8 +127,10 @@ static int compare_latest_first(const void *left, const void *right, void *data)
 		       COMPARE(b, a);
 }
 
-/* Without statement rows, the code of a line is mixed with other code, and control comes back to
- * it. */
+/*
+ * Without statement rows, the code of a line is mixed with other code, and control comes back to
+ * it.
+ */
 static struct error *event__note_continuations(struct event *event)
 {
 	SCOPED(vec) struct node_list starts = {};
@@ -203,8 +208,10 @@ struct error *event__doubt_code(struct event *event, const struct node_list *nod
 			TRY(doubt__add_at(doubt, GRADE_UNKNOWN, DOUBT_MOVABLE_CODE,
 					  survey__waypoint(survey, *node), arena));
 	}
-	/* gcc dropped the entry row on one path as it threaded a jump. On others it may have
-	 * dropped all. */
+	/*
+	 * gcc dropped the entry row on one path as it threaded a jump. On others it may have
+	 * dropped all.
+	 */
 	vec__for_each(sign, &event->route.focus) {
 		SCOPED(vec) struct node_list before = {};
 

@@ -137,13 +137,17 @@ static struct tally event__hedge(struct event *event, const struct ways *ways,
 
 	if (event__holds(event, to->statement))
 		return tally;
-	/* Where one outcome of a test leads to the event's rows, the others hardly do so without
-	 * them. */
+	/*
+	 * Where one outcome of a test leads to the event's rows, the others hardly do so without
+	 * them.
+	 */
 	if (tally.least < tally.most && ways->costs[0] <= ways->costs[1] &&
 	    event__is_seen_after(event, from))
 		return (struct tally){};
-	/* A statement that has code elsewhere did not run without any: that may be merged with
-	 * other code. */
+	/*
+	 * A statement that has code elsewhere did not run without any: that may be merged with
+	 * other code.
+	 */
 	if (is_seen && (survey->clarity == CLARITY_BLURRED ||
 			(to->whose == WHOSE_OUTER && to->kind != STATION_END)))
 		tally.least = 0;

@@ -81,8 +81,10 @@ struct survey {
 
 /* It lives as long as the image. The body must be live. */
 struct error *survey__of(struct body *body, struct instance *copy, struct survey **ret);
-/* That of the copy into which this one was inlined. *ret is NULL unless there is one, and it has an
- * outline. */
+/*
+ * That of the copy into which this one was inlined. *ret is NULL unless there is one, and it has an
+ * outline.
+ */
 struct error *survey__of_caller(const struct survey *survey, struct survey **ret);
 /* The own and inner stations on lines @first to @last, by line. */
 size_t survey__on_lines(const struct survey *survey, uint32_t first, uint32_t last,
@@ -90,8 +92,10 @@ size_t survey__on_lines(const struct survey *survey, uint32_t first, uint32_t la
 /* Appends the nodes at which a probe before @insn fires. Its values are those of @view. */
 struct error *survey__find_instruction(const struct survey *survey, const struct insn *insn,
 				       uint32_t view, struct node_list *nodes);
-/* The same for one on the edge from the branch or jump @from that is @taken, or from the
- * instruction before a join. */
+/*
+ * The same for one on the edge from the branch or jump @from that is @taken, or from the
+ * instruction before a join.
+ */
 struct error *survey__find_edge(const struct survey *survey, const struct insn *from, bool taken,
 				struct node_list *nodes);
 struct waypoint survey__waypoint(const struct survey *survey, uint32_t node);
@@ -113,8 +117,10 @@ struct event {
 	bool is_cut_out;      /* in blurred code: they do not stand for the others of their run */
 };
 
-/* These fill a zeroed event. With WHOSE_UNKNOWN the line is that of rows whose copy the DWARF has
- * lost. */
+/*
+ * These fill a zeroed event. With WHOSE_UNKNOWN the line is that of rows whose copy the DWARF has
+ * lost.
+ */
 struct error *event__of_line(struct event *event, struct survey *survey, const char *file,
 			     uint32_t line, enum whose whose);
 struct error *event__of_entry(struct event *event, struct survey *survey);

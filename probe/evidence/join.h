@@ -13,8 +13,10 @@ enum passing_by {
 	JUMP_PASSES,
 };
 
-/* As far as the code alone shows. @row starts a statement or a call of @owner; the jump ends the
- * block @from. */
+/*
+ * As far as the code alone shows. @row starts a statement or a call of @owner; the jump ends the
+ * block @from.
+ */
 struct error *row__is_passed_by(const struct line_row *row, struct body *body,
 				struct instance *owner, bool is_entry, uint32_t from,
 				enum passing_by *ret);

@@ -66,8 +66,10 @@ static unsigned int survey__cost_of_landing(struct survey *survey, const struct 
 	return total;
 }
 
-/* That of the instruction where a jump from @from lands. Its row is passed, unless the jump goes
- * round a loop. */
+/*
+ * That of the instruction where a jump from @from lands. Its row is passed, unless the jump goes
+ * round a loop.
+ */
 static struct error *survey__running_statement(struct survey *survey,
 					       const struct span_of_block *block, uint32_t from,
 					       uint32_t *ret)

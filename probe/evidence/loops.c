@@ -106,7 +106,8 @@ static bool loop_facts__are_doubtful(const struct loop_facts *facts, enum clarit
 	/* gcc keeps the rows of each round that it unrolls. */
 	if (clarity == CLARITY_ROWS)
 		return !facts->has_cycle && facts->nr_tests <= 2;
-	/* One test may come before the loop. More are those of the rounds left over from unrolling.
+	/*
+	 * One test may come before the loop. More are those of the rounds left over from unrolling.
 	 */
 	return !facts->has_cycle || (facts->nr_tests > 2 && !facts->has_call);
 }

@@ -33,8 +33,10 @@ static uint32_t survey__statement_of(const struct survey *survey, const struct s
 	if (statement->test == NO_STATEMENT ||
 	    station->position.column > outline->tokens[statement->first_token].column)
 		return number;
-	/* At the keyword of a loop, clang has its branch. gcc has a row in each round, for C++ or
-	 * if there is no test. */
+	/*
+	 * At the keyword of a loop, clang has its branch. gcc has a row in each round, for C++ or
+	 * if there is no test.
+	 */
 	is_endless = outline->statements[statement->test].kind != STATEMENT_TEST;
 	if (station->kind == STATION_BRANCH)
 		return is_endless ? NO_STATEMENT : statement->test;
@@ -83,8 +85,10 @@ static uint32_t outline__sequel(const struct outline *outline, uint32_t number)
 	return NO_STATEMENT;
 }
 
-/* Chains a statement to the unseen ones that have its @key, and if it is unseen itself, puts it
- * first. */
+/*
+ * Chains a statement to the unseen ones that have its @key, and if it is unseen itself, puts it
+ * first.
+ */
 static struct error *chain(struct hashmap *unseen, uint64_t key, struct statement_facts *all,
 			   uint32_t number, uint32_t *link)
 {
@@ -285,8 +289,10 @@ struct error *survey__read_source(struct survey *survey, size_t nr_stations)
 	struct outline *outline = NULL;
 	struct reading *reading;
 
-	/* An implicit constructor has the line of its class, and no body. gcc marks a lambda
-	 * likewise. */
+	/*
+	 * An implicit constructor has the line of its class, and no body. gcc marks a lambda
+	 * likewise.
+	 */
 	if (instance__has(copy, TRAIT_ARTIFICIAL) && instance__has(copy, TRAIT_THIS) &&
 	    !strstr(copy->name, "operator()"))
 		return NULL;

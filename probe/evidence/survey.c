@@ -28,8 +28,10 @@ static void surveyor__cleanup(struct surveyor *surveyor)
 	vec__cleanup(&surveyor->insns);
 }
 
-/* With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other
- * code. */
+/*
+ * With -flto, gcc 12 drops the statement rows from a clone, which it may then inline into other
+ * code.
+ */
 static struct error *copy__has_lost_rows(struct instance *copy, struct body *body, bool *ret)
 {
 	*ret = copy->caller && unit__is_gcc_lto(copy->unit);
@@ -225,7 +227,8 @@ static struct error *surveyor__add_code(struct surveyor *surveyor, const struct 
 		station.probing = PROBING_NEVER;
 		return surveyor__add(surveyor, station);
 	}
-	/* Code that was merged from several lines has line 0, as have constants that clang hoists.
+	/*
+	 * Code that was merged from several lines has line 0, as have constants that clang hoists.
 	 */
 	station.is_firm = (station.kind != STATION_CODE || survey->clarity == CLARITY_PLAIN) &&
 			  (station.position.line ||

@@ -142,8 +142,10 @@ static uint32_t event__end_of_piece(const struct event *event, uint32_t statemen
 		       statement;
 }
 
-/* A search from @start that knows the ways to @goal that cost less than @limit, or are near the
- * cheapest. */
+/*
+ * A search from @start that knows the ways to @goal that cost less than @limit, or are near the
+ * cheapest.
+ */
 static struct error *event__find_ways(const struct event *event, uint32_t start, uint32_t goal,
 				      unsigned int limit, const struct search **ret)
 {
@@ -171,8 +173,10 @@ static struct error *event__find_ways(const struct event *event, uint32_t start,
 	return NULL;
 }
 
-/* What it costs to go from one sign to the other without leaving their statement, and not round a
- * loop. */
+/*
+ * What it costs to go from one sign to the other without leaving their statement, and not round a
+ * loop.
+ */
 static uint8_t event__cost_to_stay(const struct event *event, const struct station *from,
 				   const struct station *to)
 {

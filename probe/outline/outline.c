@@ -31,7 +31,7 @@ static bool declaration_goes_on(const struct token_list *tokens, size_t next)
  */
 static struct error *take_function(const struct source_text *text, uint32_t line,
 				   lines_were_built *were_built, const void *data,
-				   struct token_list *list, size_t *body)
+				   struct token_list *list, size_t *body, bool *has_dropped)
 {
 	const struct token_list *all = &text->tokens;
 	bool has_parameters = false, is_old = false;
@@ -45,6 +45,7 @@ static struct error *take_function(const struct source_text *text, uint32_t line
 
 			if (end == all->len || were_built(data, token.line, all->items[end].line))
 				continue;
+			*has_dropped |= braces && end > at + 1;
 			token.kind = TOKEN_IF;
 			for (size_t i = at + 1; i < end && braces; i++) {
 				if (token__is_jump(&all->items[i])) {
@@ -89,7 +90,7 @@ struct error *outline__new(const struct source_text *text, uint32_t line,
 	size_t body = 0;
 
 	*ret = NULL;
-	TRY(take_function(text, line, were_built, data, &tokens, &body));
+	TRY(take_function(text, line, were_built, data, &tokens, &body, &outline.has_dropped_text));
 	if (!tokens.len)
 		return NULL;
 	outline.nr_tokens = tokens.len;
@@ -163,7 +164,8 @@ bool outline__line(const struct outline *outline, uint32_t line, uint32_t *first
 		*first = MIN(*first, owner);
 		*last = MAX(*last, owner);
 	}
-	/* The line of an endless loop is passed once, or in each round, as the compiler sees fit.
+	/*
+	 * The line of an endless loop is passed once, or in each round, as the compiler sees fit.
 	 */
 	return *last && (outline->statements[*last].kind != STATEMENT_LOOP ||
 			 outline->statements[*last].test != *last + 1 ||

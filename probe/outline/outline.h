@@ -40,7 +40,8 @@ struct outline {
 	size_t nr_tokens;
 	struct statement *statements;
 	size_t nr_statements;
-	struct graph graph; /* of the statements */
+	struct graph graph;    /* of the statements */
+	bool has_dropped_text; /* in a conditional that left no trace, but may have been built */
 };
 
 /* Whether a build has any trace of these lines, which an #if may have left out. */

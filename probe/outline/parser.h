@@ -3,8 +3,10 @@
 
 #include "probe/outline/outline.h"
 
-/* @body is the token that opens it. Leaves the outline without statements if the text makes no
- * sense. */
+/*
+ * @body is the token that opens it. Leaves the outline without statements if the text makes no
+ * sense.
+ */
 struct error *outline__parse(struct outline *outline, size_t body, struct arena *arena);
 
 /* A name without small letters, as that of a macro usually is. */

@@ -247,7 +247,7 @@ static bool macro__mentions(struct macro *macro, const struct source_text *text,
 			    uint64_t key, unsigned int depth)
 {
 	if (!macro || depth > MAX_MACRO_DEPTH)
-		return false;
+		return macro;
 	if (macro->searched_for == key)
 		return macro->mentions;
 	macro->searched_for = key;

@@ -36,7 +36,8 @@ struct graph_detail {
 	/* The instruction that leaves a body is a node, as is the code after an inlined copy. */
 	bool with_ends;
 	struct addr_list cut_calls; /* a direct call to one of these ends its node */
-	/* A selection, or a call through a pointer, starts a node, whose probe then sees its way.
+	/*
+	 * A selection, or a call through a pointer, starts a node, whose probe then sees its way.
 	 */
 	bool with_choices;
 };

@@ -195,7 +195,8 @@ static struct error *found_copies__keep_file(struct found_copies *list, const ch
 		elsewhere ?: "code without DWARF");
 }
 
-/* gcc gives a static function no mangled name in the DWARF, so its symbol leads only to its body.
+/*
+ * gcc gives a static function no mangled name in the DWARF, so its symbol leads only to its body.
  */
 static struct error *search__add_kin(struct search *search, const struct instance *function,
 				     size_t nr_known)

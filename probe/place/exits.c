@@ -109,7 +109,8 @@ static bool extent__is_left_by(const struct extent *extent, const struct edge *e
 			       block__first(code, block));
 }
 
-/* An exit that several lines lead to is none of theirs, so it names the function, as a body's does.
+/*
+ * An exit that several lines lead to is none of theirs, so it names the function, as a body's does.
  */
 static struct error *extent__name_joined_exit(const struct extent *extent,
 					      const struct block *block, struct place *place)
@@ -171,7 +172,8 @@ static struct error *extent__add_exit_after(const struct extent *extent, const s
 	return refusal ? extent__add_early_exit(extent, insn, list) : vec__push(list, place);
 }
 
-/* Where a call may end, in order: 2N is the edges into instruction N, and 2N + 1 is just after it.
+/*
+ * Where a call may end, in order: 2N is the edges into instruction N, and 2N + 1 is just after it.
  */
 static struct error *extent__list_ends(const struct extent *extent, struct node_list *ends)
 {

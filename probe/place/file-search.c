@@ -17,7 +17,8 @@ bool line_filter__has_file(const struct line_filter *filter, const struct unit *
 	return instance && same_source_file(file, instance->decl_file);
 }
 
-/* gcc seldom drops a line's statement row, which spares the search in the many copies of a header.
+/*
+ * gcc seldom drops a line's statement row, which spares the search in the many copies of a header.
  */
 static bool unit__may_lack_rows(const struct unit *unit, const struct line_filter *filter)
 {
@@ -106,8 +107,10 @@ static struct error *file_search__scan_unit(struct file_search *search, struct u
 	TRY(unit__borrow_lines(unit, &table));
 	search->latest = NULL;
 	array__for_each(row, table.rows, table.nr_rows) {
-		/* Without statement rows, a wrapper that was inlined whole leaves no row of its
-		 * file. */
+		/*
+		 * Without statement rows, a wrapper that was inlined whole leaves no row of its
+		 * file.
+		 */
 		bool is_lead = !is_gcc && !row->end_sequence;
 
 		if (!is_lead && !row->end_sequence && row->file <= nr_files && matches[row->file])
@@ -158,24 +161,32 @@ static struct error *file_search__choose_leads(struct file_search *search)
 {
 	const struct line_filter *filter = search->filter;
 	SCOPED(vec) struct source_file_list files = {};
-	const struct source_text *text = NULL;
+	SCOPED(vec) VEC(const struct source_text *) texts = {};
 	struct line_filter *leads = &search->leads;
+	uint32_t last = 0;
 	bool *wanted;
 
 	/* The search says so later, if there is no such file. */
 	error__delete(source_files__find(search->image->debuginfo, filter->file, &files));
 	*leads = *filter;
-	if (files.len && (filter->first > 1 || filter->wanted))
-		TRY(source_file__text(files.items, search->image, &text));
-	if (!text || !text->tokens.len || filter->first > vec__last(&text->tokens)->line)
+	array__for_each(file, files.items, filter->first > 1 || filter->wanted ? files.len : 0) {
+		const struct source_text *text;
+
+		TRY(source_file__text(file, search->image, &text));
+		if (!text || !text->tokens.len || filter->first > vec__last(&text->tokens)->line)
+			continue;
+		TRY(vec__push(&texts, text));
+		last = MAX(last, vec__last(&text->tokens)->line);
+	}
+	if (!texts.len)
 		return NULL;
 	leads->first = 0;
-	leads->last = vec__last(&text->tokens)->line;
-	TRY_ALLOC(leads->wanted = wanted =
-			  arena__array(&search->image->arena, bool, leads->last + 1));
-	for (uint32_t line = filter->first; line <= leads->last; line++)
+	leads->last = last;
+	TRY_ALLOC(leads->wanted = wanted = arena__array(&search->image->arena, bool, last + 1));
+	for (uint32_t line = filter->first; line <= last; line++)
 		wanted[line] = line_filter__has(filter, line);
-	source_text__mark_functions(text, filter, wanted);
+	vec__for_each(text, &texts)
+		source_text__mark_functions(*text, filter, wanted);
 	return NULL;
 }
 
@@ -199,8 +210,10 @@ static bool file_search__has_lead(const struct file_search *search, const struct
 	       line_filter__has_file(&search->leads, unit, NULL, file);
 }
 
-/* A line that is nothing but an inlined call has no row, and under clang neither has the line that
- * declares the callee. */
+/*
+ * A line that is nothing but an inlined call has no row, and under clang neither has the line that
+ * declares the callee.
+ */
 static struct error *file_search__add_calls(struct file_search *search, struct body *body,
 					    struct scope *scope)
 {

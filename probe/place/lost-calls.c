@@ -8,7 +8,7 @@
 #include "probe/evidence/evidence.h"
 #include "probe/place/file-search.h"
 
-/* A function that is called from more than this has a copy that is in doubt anyway. */
+/* A search for the calls of a function goes no further. */
 #define MAX_FILES 16
 #define MAX_UNITS 16
 /* Only a function this small leaves no DWARF at all when it is inlined. */
@@ -165,7 +165,12 @@ static struct error *hunt__search_file(struct hunt *hunt, const struct source_fi
 	}
 	if (has_call)
 		TRY(index__find_units(hunt->image->debuginfo, file->path, &units));
-	if (has_call && units.len <= MAX_UNITS)
+	if (units.len > MAX_UNITS)
+		return doubt__add_at(&hunt->doubt, GRADE_AT_LEAST, DOUBT_LOST_CALL,
+				     (struct waypoint){ .file = hunt->function->decl_file,
+							.line = hunt->function->decl_line },
+				     &hunt->image->arena);
+	if (has_call)
 		TRY(file_copies__find(&callers, hunt->image, &filter));
 	vec__for_each(copy, &callers.copies) {
 		if (!hunt->doubt.grade)
@@ -216,8 +221,10 @@ static bool place__depends_on_calls(const struct place *place)
 	       body__is_optimised(place->body) && (place->role != ROLE_LINE || place->may_vanish);
 }
 
-/* Only a function that was inlined or cloned has an abstract description. Without the source, that
- * is all to go by. */
+/*
+ * Only a function that was inlined or cloned has an abstract description. Without the source, that
+ * is all to go by.
+ */
 static struct error *hunt__has_unexplained_origin(struct hunt *hunt, const struct place *place,
 						  bool is_only_copy, bool *ret)
 {

@@ -24,8 +24,10 @@ struct place {
 	const struct insn *edge;
 	enum guard guard; /* on that instruction, or else on @insn */
 
-	/* It stands for an event that has no code on this path. These names may not have their
-	 * value of that moment. */
+	/*
+	 * It stands for an event that has no code on this path. These names may not have their
+	 * value of that moment.
+	 */
 	bool is_stand_in;
 	const char *const *unsettled;
 	size_t nr_unsettled;

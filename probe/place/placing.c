@@ -36,8 +36,10 @@ void place__include_views(struct place *place)
 	}
 }
 
-/* Only a call, a store or a branch is a sign, but values are best read before the line's first
- * instruction. */
+/*
+ * Only a call, a store or a branch is a sign, but values are best read before the line's first
+ * instruction.
+ */
 static uint32_t event__first_code(const struct event *event, uint32_t sign)
 {
 	const struct station *stations = event->survey->stations;
@@ -345,7 +347,8 @@ static void proposal__keep_better(struct proposal *best, struct proposal *other)
 	*other = worse;
 }
 
-/* Where the line's own code does not run just as often as the line, the source may show what does.
+/*
+ * Where the line's own code does not run just as often as the line, the source may show what does.
  */
 static struct error *survey__mend(struct survey *survey, const struct place *model, uint32_t first,
 				  uint32_t last, struct proposal *best, bool *is_elsewhere)

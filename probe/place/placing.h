@@ -13,8 +13,10 @@ struct wanted_line {
 	const struct insn *trace; /* an instruction that the line table gives to it, or NULL */
 };
 
-/* Appends nothing if the copy has no trace of the line, and a refused place if it has no more than
- * that. */
+/*
+ * Appends nothing if the copy has no trace of the line, and a refused place if it has no more than
+ * that.
+ */
 struct error *survey__place_line(struct survey *survey, struct wanted_line wanted,
 				 struct place_list *list);
 /* For an inlined copy. Appends at least one place, if only a refused one. */

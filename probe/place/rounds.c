@@ -87,6 +87,7 @@ static struct error *rounds__queue(struct rounds *rounds, struct step step)
 		    known->has_left == step.has_left)
 			return NULL;
 	}
+	rounds->repeats |= rounds->steps.len == MAX_STEPS;
 	return rounds->steps.len < MAX_STEPS ? vec__push(&rounds->steps, step) : NULL;
 }
 

@@ -1,5 +1,7 @@
-/* Without statement rows, the rounds of an unrolled loop look like one run of a line or inlined
- * call. */
+/*
+ * Without statement rows, the rounds of an unrolled loop look like one run of a line or inlined
+ * call.
+ */
 #pragma once
 
 #include "probe/evidence/evidence.h"

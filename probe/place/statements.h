@@ -4,12 +4,16 @@
 #include "probe/place/file-search.h"
 #include "probe/place/place.h"
 
-/* Appends the places of @instance's own lines. One that has code, but no place to probe, gets a
- * refused one. */
+/*
+ * Appends the places of @instance's own lines. One that has code, but no place to probe, gets a
+ * refused one.
+ */
 struct error *statements__find(struct body *body, struct instance *instance,
 			       const struct line_filter *filter, struct place_list *list);
-/* The same in each of @copies that has the source of @function. One that lacks a line gets a
- * refused place. */
+/*
+ * The same in each of @copies that has the source of @function. One that lacks a line gets a
+ * refused place.
+ */
 struct error *statements__find_in_copies(const struct found_copies *copies,
 					 const struct instance *function,
 					 const struct line_filter *filter, struct place_list *list);

@@ -1,5 +1,7 @@
-/* How a probe's hits compare with the times that its event happened. The names are part of the JSON
- * contract. */
+/*
+ * How a probe's hits compare with the times that its event happened. The names are part of the JSON
+ * contract.
+ */
 #pragma once
 
 #include "lib/address.h"
@@ -76,7 +78,7 @@ struct error *doubt__add_at(struct doubt *doubt, enum grade grade, enum doubt_re
 			    struct waypoint where, struct arena *arena);
 /* The same for a witness that does not live long enough, and is copied to @arena. */
 struct error *doubt__add_copy(struct doubt *doubt, struct doubt other, struct arena *arena);
-/* "at-least: DESCRIPTION (a.c:3, 7, 9) [missed-path]", or "exact". */
+/* "at-least: DESCRIPTION (a.c:3 -> 7 -> 9) [missed-path]", or "exact". */
 void doubt__format(const struct doubt *doubt, struct strbuf *out);
 /* Adds "grade" and, unless that is exact, "witness". */
 void doubt__write_json(const struct doubt *doubt, struct json out);

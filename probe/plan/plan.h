@@ -108,7 +108,8 @@ struct plan_site {
 
 	/* Where EXPR_ENTRY is used: the address of the companion site that saves the values. */
 	struct elf_addr body_entry;
-	/* The same number at all sites during one call; see probe/args/call-frame.h. May be NULL.
+	/*
+	 * The same number at all sites during one call; see probe/args/call-frame.h. May be NULL.
 	 */
 	const struct expr *frame;
 	bool lacks_described_frame;   /* see body__lacks_described_frame(); not stored */

@@ -5,7 +5,7 @@ struct error *point_search__unread_code(struct point_search *search)
 {
 	const struct probe_point *point = &search->spec->point;
 
-	if (!point->function || point->offset)
+	if (!point->function || point->offset || point->up)
 		return image__need_dwarf(search->image,
 					 "without the code, probing anything but an entry");
 	vec__for_each(copy, &search->copies) {

@@ -1,5 +1,7 @@
-/* Functions whose equal code the compiler or the linker has folded into one, or that assembly gives
- * two names. */
+/*
+ * Functions whose equal code the compiler or the linker has folded into one, or that assembly gives
+ * two names.
+ */
 #pragma once
 
 #include "probe/points/points.h"

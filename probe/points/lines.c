@@ -132,8 +132,10 @@ static struct error *outline__runs_with(struct outline *outline, uint32_t statem
 	return graph__alternate(&outline->graph, statement, first, ret);
 }
 
-/* The nearest line that runs just when that of @place does, and counts exactly; -1 if there is
- * none. */
+/*
+ * The nearest line that runs just when that of @place does, and counts exactly; -1 if there is
+ * none.
+ */
 static struct error *point_search__find_exact_twin(struct point_search *search,
 						   const struct place *place, int64_t *ret)
 {

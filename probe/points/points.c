@@ -237,7 +237,7 @@ static struct error *point_search__function(struct point_search *search)
 	TRY(point_search__copies(search));
 	if (search->places.len)
 		return NULL;
-	if (search->spec->point.offset)
+	if (search->spec->point.offset || search->spec->point.up)
 		return error__hint(error__new(ERR_NOT_FOUND,
 					      "%s is only inlined, so it has no offsets",
 					      search->copies.items->name),

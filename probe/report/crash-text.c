@@ -1,6 +1,7 @@
 #include "probe/report/crash-text.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 #include "lib/path.h"
 #include "lib/text.h"
@@ -121,14 +122,15 @@ static struct error *scanner__kernel_frame(struct scanner *scanner, const char *
 /* A path may hold blanks, so one that has a slash starts at the first word with one. */
 static const char *scanner__path_start(const struct scanner *scanner, const char *end)
 {
-	const char *start = memchr(scanner->text, '/', end - scanner->text), *word = end;
+	const char *first = end - MIN(end - scanner->text, PATH_MAX);
+	const char *start = memchr(first, '/', end - first), *word = end;
 
-	while (word > scanner->text && !strchr(BLANKS, word[-1]))
+	while (word > first && !strchr(BLANKS, word[-1]))
 		word--;
 	if (!start || *word == '/' || starts_with(word, "./") || starts_with(word, "../") ||
 	    !memchr(word, '/', end - word))
 		return word;
-	while (start > scanner->text && !strchr(BLANKS, start[-1]))
+	while (start > first && !strchr(BLANKS, start[-1]))
 		start--;
 	return start;
 }
@@ -143,7 +145,7 @@ static struct error *scanner__glibc_frame(struct scanner *scanner, const char *b
 		return NULL;
 	close -= 1 + (bracket - scanner->text > 1 && bracket[-1] == ' ');
 	for (; *close == ')' && *open != '('; open--) {
-		if (open == scanner->text)
+		if (open == scanner->text || bracket - open > PATH_MAX)
 			return NULL;
 		plus = plus ?: *open == '+' ? open : NULL;
 	}
@@ -155,6 +157,8 @@ static struct error *scanner__glibc_frame(struct scanner *scanner, const char *b
 			return NULL;
 	}
 	start = scanner__path_start(scanner, open);
+	if (open - start >= PATH_MAX)
+		return NULL;
 	TRY(scanner__keep(scanner, start, open, &frame.binary));
 	/* Without the parentheses, only a slash tells it from an index in some message. */
 	return frame.binary && (*close == ')' || strchr(frame.binary, '/')) ?

@@ -174,7 +174,8 @@ struct error *route__check(struct route *route, const struct node_list *probes, 
 	for (uint32_t i = 0; i < checker.states.len && !ret->gave_up; i++) {
 		struct state state = checker.states.items[i];
 		const struct graph_node *node = &route->graph->nodes[state.node];
-		/* With nothing owed and nothing begun, the other ways have neither event nor probe.
+		/*
+		 * With nothing owed and nothing begun, the other ways have neither event nor probe.
 		 */
 		bool is_idle = node->nr_succs >= WIDE_FORK && checker.approaches.len &&
 			       !state.balance && !hashmap__get(&checker.focus, state.sign);

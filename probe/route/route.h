@@ -60,8 +60,10 @@ struct verdict {
 	struct node_list witness; /* the shortest such way, from sign to sign */
 };
 
-/* Fills a zeroed verdict. A node of @probes fires as control comes to it, once for each time
- * listed. */
+/*
+ * Fills a zeroed verdict. A node of @probes fires as control comes to it, once for each time
+ * listed.
+ */
 struct error *route__check(struct route *route, const struct node_list *probes,
 			   struct verdict *ret);
 /* Also serves SCOPED(verdict). */

@@ -91,8 +91,10 @@ static bool solver__is_covered(const struct solver *solver)
 	return false;
 }
 
-/* A node that runs just when @node does, and that can be probed; else @node. It may lie before a
- * sign. */
+/*
+ * A node that runs just when @node does, and that can be probed; else @node. It may lie before a
+ * sign.
+ */
 static uint32_t route__probed_before(struct route *route, uint32_t node)
 {
 	const struct graph_node *nodes = route->graph->nodes;

@@ -246,8 +246,10 @@ static struct error *site_builder__draft_rounds(struct site_builder *builder,
 	return NULL;
 }
 
-/* A loop comes back to the first instruction, so a hit there is a call unless a jump has just led
- * to it. */
+/*
+ * A loop comes back to the first instruction, so a hit there is a call unless a jump has just led
+ * to it.
+ */
 static struct error *site_builder__guard_loop_head(struct site_builder *builder,
 						   struct draft *draft, struct plan_probe *probe)
 {

@@ -82,7 +82,8 @@ struct spec_arg {
 	struct span span;
 };
 
-/* One value by itself, which may have blanks. @text must last. @position is for its default name.
+/*
+ * One value by itself, which may have blanks. @text must last. @position is for its default name.
  */
 struct error *spec_arg__parse(struct arena *arena, const char *text, size_t position,
 			      struct spec_arg *ret);

@@ -63,8 +63,13 @@ static struct error *plan_probe__add_exits(struct plan_probe *probe, struct body
 		exit.nr_args = uretprobe->nr_args;
 		TRY_ALLOC(exit.args = arena__copy(arena, uretprobe->args, exit.nr_args,
 						  sizeof(*exit.args)));
-		array__for_each(arg, exit.args, exit.nr_args)
+		array__for_each(arg, exit.args, exit.nr_args) {
 			TRY(plan_arg__to_exit(arg, &exit, probe->binary->arch, arena));
+			for (const struct insn *insn = place->insn;
+			     exit.moved && insn->addr.v > exit.addr.v; insn--)
+				TRY(plan_arg__carry(arg, body->code, insn - 1, BACKWARDS, arena,
+						    &(bool){ false }));
+		}
 		TRY(plan_probe__add_site(probe, &exit, arena));
 	}
 	return NULL;

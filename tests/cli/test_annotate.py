@@ -356,7 +356,10 @@ def test_counts_from_a_saved_trace(dwprobe, listing, text, prog, tmp_path):
     for saved, note in [(summary, "lost 2 hits"), (messy, "skipped 1 line of other output")]:
         result = dwprobe("annotate", "-x", prog, "--format=json", "--hits", "-", "tally",
                          stdin=saved)
-        assert result.json()["instructions"] == shown["instructions"] and note in result.stderr
+        instructions = result.json()["instructions"]
+        grades = {grade for insn in instructions for grade in insn.pop("count_grades", [])}
+        assert instructions == shown["instructions"] and note in result.stderr
+        assert grades == ({"at-least"} if "lost" in note else set())
     assert "--hits" in dwprobe("annotate", "-i", "-", "tally", stdin=summary, status=1).stderr
 
 
@@ -456,3 +459,21 @@ def test_cxx_names_are_demangled_and_kept_short(text, tmp_path):
 def test_mistakes_are_explained(text, args, status, message):
     result = text(*args.split(), status=status)
     assert message in result.stderr and result.status and not result.stdout
+
+
+def test_saved_reports_keep_their_totals_and_their_grades(dwprobe, tmp_path):
+    released = FIXTURES / "released/0.1.0"
+    report = json.loads((released / "counts.json").read_text())
+    saved = tmp_path / "counts.json"
+
+    def counted(*reports):
+        saved.write_text("".join(json.dumps(each) + "\n" for each in reports))
+        listing = dwprobe("annotate", "-x", released / "prog", "--hits", saved, "--format=json",
+                          "price").json()
+        first = listing["instructions"][0]
+        return first["counts"][0], first.get("count_grades", ["exact"])[0]
+
+    assert counted(report | {"elapsed_ns": 1}, report | {"elapsed_ns": 2}) == (2, "exact")
+    assert counted(report | {"missed": 7}) == (2, "at-least")
+    rows = [row | {"grade": "at-most"} for row in report["counts"]]
+    assert counted(report | {"counts": rows}) == (2, "at-most")

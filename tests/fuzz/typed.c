@@ -62,8 +62,10 @@ struct error *fuzz_filter(struct bytes input)
 	return NULL;
 }
 
-/* Every name is a pointer to a record that has a little of everything, and every type is that
- * record. */
+/*
+ * Every name is a pointer to a record that has a little of everything, and every type is that
+ * record.
+ */
 static struct type *record_type(struct arena *arena)
 {
 	struct type *record = arena__new(arena, struct type);

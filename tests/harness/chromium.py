@@ -192,7 +192,7 @@ def _contrast(color: list[float], opacity: float, behind: list[float]) -> float:
     def luminance(rgb: list[float]) -> float:
         linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4
                   for part in (byte / 255 for byte in rgb)]
-        return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear))
+        return float(0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2])
 
     seen = [opacity * front + (1 - opacity) * back for front, back in zip(color, behind)]
     darker, lighter = sorted([luminance(seen), luminance(behind)])

@@ -95,3 +95,23 @@ def test_a_module_that_has_gone_keeps_its_frames_as_addresses(guest, backend):
     names = [frame["function"] for frame in callers]
     init = callers[names.index("alloc_netdev_mqs") + 1]
     assert init["run_address"] and init["binary"] in (None, "dummy") and "do_one_initcall" in names
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_a_tricky_value_is_right_or_missing(guest, programs, cc):
+    right = {"widened": ("n", 1 << 28), "paired": ("n", 1 << 37), "multiplied": ("n", -1),
+             "looping": ("n", 3), "by_header": ("x", 20), "by_conditional": ("x", 20),
+             "by_depth": ("x", 20)}
+    prog = programs.build("traps", f"{cc} -g -O2 -Iinc -o prog traps.c") / "prog"
+    specs = [f"{name}=traps.c:{line_of('traps/traps.c', f'/* {name} */')} $vars" for name in right]
+    hits = hits_of(guest, prog, "--backend=bpf", *specs)
+    assert {hit["event"] for hit in hits} == set(right)
+    for hit in hits:
+        name, value = right[hit["event"]]
+        assert hit["args"].get(name) in (value, None), hit
+
+
+def test_bytes_are_no_text_and_escapes_are_those_of_c(guest, programs):
+    prog = programs.build("traps", "gcc -g -O2 -Iinc -o prog traps.c") / "prog"
+    (hit,) = hits_of(guest, prog, r"paired station->mac e=('\a' + '\x1b' * 256 + '\101' * 65536)")
+    assert hit["args"] == {"mac": [1, 0, 2], "e": 0x411b07}

@@ -1,4 +1,4 @@
-/* What a command is, and what it is given. Each has a cmd-NAME.c, and a line in commands.h. */
+/* What a command is, and what it is given. Each has a cmd/NAME.c, and a line in commands.h. */
 #pragma once
 
 #include "dso/target.h"

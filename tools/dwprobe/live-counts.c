@@ -55,6 +55,7 @@ struct error *live_counts__run(struct live_counts *live)
 	struct tracer_losses losses;
 
 	TRY(tracing__run(live->cli, live->tracing, live->tracer, &consumer));
+	vec__last(&live->annotation->events)->grade |= tracing__doubt(live->tracer).grade;
 	TRY(live_counts__update(live));
 	losses = tracer__losses(live->tracer);
 	live_counts__cleanup(live);

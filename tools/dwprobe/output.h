@@ -25,6 +25,8 @@ struct error *output__open(struct output *output, const char *path);
 struct error *output__check(const struct output *output);
 /* After that check, writes out what is held, and from then on all that comes. */
 struct error *output__publish(struct output *output);
-/* Publishes if the command @succeeded. Reports any write that failed, except to a pipe whose reader
- * has left. */
+/*
+ * Publishes if the command @succeeded. Reports any write that failed, except to a pipe whose reader
+ * has left.
+ */
 struct error *output__close(struct output *output, bool succeeded);

@@ -8,6 +8,7 @@
 #include "probe/stored/check.h"
 #include "probe/stored/json/json.h"
 #include "tools/dwprobe/targets.h"
+#include "tools/dwprobe/tracing.h"
 
 #define MAX_SPEC_FILE_SIZE (16 << 20)
 
@@ -233,7 +234,7 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	SCOPED(strbuf) struct strbuf text = {};
 	SCOPED(plan) struct plan *plan = NULL;
 	SCOPED(tested_list) struct tested_list lacking = {};
-	struct target_options target = cli->target;
+	struct target_options target = tracing__target(cli);
 	struct error *err;
 
 	if (cli->execs.len + (target.vmlinux || target.module) > 1)
@@ -249,9 +250,6 @@ static struct error *request__load(const struct request *request, struct cli *cl
 	if (err)
 		return error__hint(error__wrap(err, "cannot use the plan %s", request->plan_file),
 				   "a plan is what 'dwprobe def --format=json' prints");
-	/* Beside -k or -m, -p only says whose hits count. */
-	if (target.vmlinux || target.module)
-		target.pid = 0;
 	err = plan__check(plan, &target, &request->finder);
 	if (err)
 		return error__wrap(err, "cannot use the plan %s", request->plan_file);

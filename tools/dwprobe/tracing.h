@@ -19,6 +19,12 @@ struct tracing {
 	const char *cgroup;
 };
 
+static inline bool tracing__is_given(const struct tracing *tracing)
+{
+	return tracing->backend || tracing->seconds > 0 || tracing->buffer_kb ||
+	       tracing->stops_command || tracing->with_children || tracing->cgroup;
+}
+
 /* OPT_GROUP(struct my_options, tracing, tracing_options, "Tracing") */
 extern const struct cli_option tracing_options[];
 

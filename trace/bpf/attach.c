@@ -108,7 +108,8 @@ static struct error *attachments__define(struct attachments *all, const struct t
 	return tracefs__event_id(all->lease.name, name, id);
 }
 
-/* Only tracefs has events of many sites or for new tasks, waits for modules, and sizes a kretprobe.
+/*
+ * Only tracefs has events of many sites or for new tasks, waits for modules, and sizes a kretprobe.
  */
 static bool prefers_tracefs(const struct trace_job *job, const struct program *program)
 {

@@ -137,8 +137,10 @@ void compile__capture(struct compiler *compiler, const struct capture *capture, 
 	asm__place(as, &done);
 }
 
-/* An entry is too large for the stack, so it starts as a copy of a blank one and is filled in
- * place. */
+/*
+ * An entry is too large for the stack, so it starts as a copy of a blank one and is filled in
+ * place.
+ */
 static void compile__stash(struct compiler *compiler, const struct stash *stash)
 {
 	const struct bpf_env *env = compiler->env;

@@ -16,7 +16,8 @@ struct bpf_control {
 	uint64_t missed; /* hits whose guard or address could not be read */
 	uint64_t untracked_tasks;
 	uint64_t last_key_id, nr_span_entries;
-	/* Tail calls that the dynamic linker was to bind, and those that then came where expected.
+	/*
+	 * Tail calls that the dynamic linker was to bind, and those that then came where expected.
 	 */
 	uint64_t unbound_jumps, bound_to_ours;
 };

@@ -2,7 +2,8 @@
 
 #include "trace/bpf/arith.h"
 
-/* In glibc's table of thread-local blocks; and how far past the thread pointer that block starts.
+/*
+ * In glibc's table of thread-local blocks; and how far past the thread pointer that block starts.
  */
 #define TLS_FIRST_ENTRY 16
 #define MAX_TLS_GAP 4096
@@ -192,7 +193,8 @@ void compile__string(struct compiler *compiler, enum memory memory, enum bpf_reg
 			break;
 		compile__fault_in(as, FP, SLOT_WORD, 1, page * SMALLEST_PAGE);
 		asm__jump_if_imm(as, BPF_JNE, R0, 0, &failure->fault);
-		/* The page is there now, but NUMA balancing may hide it until the task touches it.
+		/*
+		 * The page is there now, but NUMA balancing may hide it until the task touches it.
 		 */
 		asm__address(as, R0, R8, page * SMALLEST_PAGE);
 		emit_read(as, BPF_FUNC_copy_from_user, FP, SLOT_WORD, 1);
@@ -409,7 +411,7 @@ static void compile__pieces(struct compiler *compiler, const struct expr *expr,
 		if (start >= 64)
 			break;
 		if (!piece->value) {
-			asm__jump(compiler->as, &failure->fault);
+			compile__fail(compiler->as, UNAVAIL_OPTIMIZED_OUT, failure);
 			break;
 		}
 		compile__push(compiler);

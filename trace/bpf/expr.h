@@ -43,8 +43,10 @@ struct compiler {
 	const struct bpf_env *env;
 	const struct plan_probe *probe;
 	const struct plan_site *site;
-	/* The number in SLOT_SITE. Code counts from that, so that hooks which are alike can share
-	 * it. */
+	/*
+	 * The number in SLOT_SITE. Code counts from that, so that hooks which are alike can share
+	 * it.
+	 */
 	size_t first_site;
 	int nr_spills;
 	bool is_resumed; /* the code runs in a callee, for a call that has waited at the site */

@@ -59,7 +59,8 @@ static void compare_text(struct assembler *as, const char *text, size_t size, st
 	}
 }
 
-/* Brings to SLOT_TEXT enough of the value to compare, and gives how many bytes of @text to compare.
+/*
+ * Brings to SLOT_TEXT enough of the value to compare, and gives how many bytes of @text to compare.
  */
 static size_t compile__fetch_text(struct compiler *compiler, const struct plan_arg *arg, size_t len,
 				  bool is_whole, struct label *differs, struct failure *failure)

@@ -3,7 +3,8 @@
 
 #include "trace/bpf/expr.h"
 
-/* Into the slot at @offset from RECORD. Only a failure to read the object itself goes to @failure.
+/*
+ * Into the slot at @offset from RECORD. Only a failure to read the object itself goes to @failure.
  */
 void compile__followed(struct compiler *compiler, const struct capture *capture, int offset,
 		       struct failure *failure);

@@ -60,7 +60,8 @@ size_t bpf_record__size(const struct traced_site *site, size_t string_size);
  */
 void compile__fill(struct compiler *compiler, const struct traced_site *site, unsigned int facts,
 		   int string_size, struct label *too_long);
-/* Sends a record to the reader. After it come @extra_size bytes from where the last spill points.
+/*
+ * Sends a record to the reader. After it come @extra_size bytes from where the last spill points.
  */
 void compile__emit(struct compiler *compiler, const struct traced_site *site, size_t extra_size);
 /* Leaves the site's number in R0. */

@@ -22,7 +22,8 @@ void compile__count_at_site(const struct compiler *compiler, int counter)
 	asm__place(as, &done);
 }
 
-/* A program's probe can sleep, so its key belongs to the thread. The kernel's cannot nest on a CPU.
+/*
+ * A program's probe can sleep, so its key belongs to the thread. The kernel's cannot nest on a CPU.
  */
 static void compile__builder(const struct compiler *compiler)
 {

@@ -13,7 +13,8 @@ struct task_path {
 
 struct task_layout {
 	struct task_path thread_pointer;
-	/* Where that may be out of date: glibc's list, and how far below the thread pointer it is.
+	/*
+	 * Where that may be out of date: glibc's list, and how far below the thread pointer it is.
 	 */
 	struct task_path robust_list;
 	int32_t robust_list_distance;

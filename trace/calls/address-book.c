@@ -1,5 +1,8 @@
 #include "trace/calls/address-book.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "dso/symbols/symtab.h"
 #include "lib/path.h"
 
@@ -39,14 +42,25 @@ static struct target *address_book__kernel(struct address_book *book)
 
 struct error *address_book__program(struct address_book *book, const char *path, struct dso **ret)
 {
-	struct program_file *file = hashmap__get_string(&book->programs, path);
 	struct target_options options = { .symfs = book->options.symfs,
 					  .no_cache = book->options.no_cache };
+	struct program_file *file;
+	struct stat status;
+	char identity[64];
+	const char *key = path;
 
+	/* A file may be replaced while it is traced, and many paths may lead to one. */
+	if (!stat(path, &status)) {
+		snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev,
+			 (uintmax_t)status.st_ino);
+		key = identity;
+	}
+	file = hashmap__get_string(&book->programs, key);
 	if (!file) {
+		TRY(arena__keep(&book->arena, &key));
 		TRY_ALLOC(file = arena__new(&book->arena, struct program_file));
 		TRY_ALLOC(options.exec = arena__strdup(&book->arena, path));
-		TRY(hashmap__set_string(&book->programs, options.exec, file));
+		TRY(hashmap__set_string(&book->programs, key, file));
 		TRY(tolerate(target__new(&options, &file->target) ?:
 				     target__dso(file->target, 0, &file->dso)));
 	}

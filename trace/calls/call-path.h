@@ -38,7 +38,8 @@ struct call_path {
 	size_t nr_certain; /* the items after these may not have run if the end is not seen */
 	uint64_t frame;	   /* see probe/args/call-frame.h; 0 if unknown */
 	struct trail trail;
-	/* The step, from 1, that ends in the last branch which is no clean-up; 0 if there was none.
+	/*
+	 * The step, from 1, that ends in the last branch which is no clean-up; 0 if there was none.
 	 */
 	size_t last_choice;
 	bool hides_choice;	 /* a later one may not have been seen */

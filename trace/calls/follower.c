@@ -346,7 +346,8 @@ static struct error *follower__arrive(struct follower *follower, const struct ar
 			       &from_outside));
 	TRY(follower__find_way(follower, copy, active->node, arrival->node, &passage));
 	if (passage == PASSAGE_NONE && from_outside != PASSAGE_NONE) {
-		/* A new call may be an inner one if frames are unknown, or if tail calls led to it.
+		/*
+		 * A new call may be an inner one if frames are unknown, or if tail calls led to it.
 		 */
 		if (active->frame && arrival->frame && !activation__awaits_callee(active))
 			TRY(follower__give_up(follower, arrival->space, active, GAP_NO_END));

@@ -83,8 +83,10 @@ void descent__delete(struct descent *descent)
 	free(descent);
 }
 
-/* Deletes the held chains that halted at @site, or with 0 the finished ones: later ones stand for
- * them. */
+/*
+ * Deletes the held chains that halted at @site, or with 0 the finished ones: later ones stand for
+ * them.
+ */
 static void descent__drop_held(struct descent *descent, struct elf_addr site)
 {
 	size_t kept = 0;
@@ -232,8 +234,10 @@ static struct error *descent__go_down(struct descent *descent, struct chain *cha
 			chain->awaited_at = decision.callout.site;
 		if (descent->options.repeats || chain->awaited_at.v != decision.callout.site.v)
 			descent__drop_held(descent, decision.callout.site);
-		/* A test that turns one error into another is the origin if there is no earlier
-		 * one. */
+		/*
+		 * A test that turns one error into another is the origin if there is no earlier
+		 * one.
+		 */
 		if (is_test && !chain__has_origin(chain) && !chain->awaited) {
 			chain->halt = HALT_NONE;
 			return chain__end_with(chain, nr_above, call, &decision);

@@ -10,7 +10,8 @@
 #include "trace/calls/call-filter.h"
 #include "trace/tracer.h"
 
-/* Why a chain ends in a callee that was not looked into. The names are part of the JSON contract.
+/*
+ * Why a chain ends in a callee that was not looked into. The names are part of the JSON contract.
  */
 #define HALT_REASONS(X)                                                                          \
 	X(NOT_REPEATED, "not-repeated", "the command ended before the callee had its probes")    \

@@ -222,8 +222,10 @@ static struct error *remove_or_restore(const struct event_selection *events,
 
 		if (!err)
 			continue;
-		/* The kernel objects only at an event's last site, and refuses one that it still
-		 * has. */
+		/*
+		 * The kernel objects only at an event's last site, and refuses one that it still
+		 * has.
+		 */
 		array__for_each(site, (*event)->sites.items,
 				can_restore(*event) ? (*event)->sites.len : 0)
 			error__delete(tracefs__define((*event)->is_user, site->definition));

@@ -71,7 +71,8 @@ static struct error *remove_run(const char *name, const struct reporter *reporte
 	return NULL;
 }
 
-/* It must outlive a kill of the run's process group or name, and hold none of its probes or pipes.
+/*
+ * It must outlive a kill of the run's process group or name, and hold none of its probes or pipes.
  */
 static _Noreturn void lease__stand_by(const struct lease *lease, int run_fd)
 {

@@ -19,8 +19,9 @@ static bool is_wide_load(const struct expr *value)
 /* Otherwise its pieces make one number. */
 static bool is_read_by_piece(const struct plan_arg *arg)
 {
-	return arg->value->kind == EXPR_PIECES && (value_format__is_object(arg->format) ||
-						   object_size(arg->format) > sizeof(uint64_t));
+	return arg->value->kind == EXPR_PIECES &&
+	       (value_format__is_object(arg->format) || arg->format.count ||
+		object_size(arg->format) > sizeof(uint64_t));
 }
 
 static struct error *captures__add(struct capture_list *list, const struct expr *value,
@@ -162,7 +163,9 @@ static struct error *traced_site__plan_captures(struct traced_site *site,
 		TRY(captures__add_own(&list, expr__reg(arena, binary->arch->link_reg), arena,
 				      &site->link));
 	if (options->registers || (has_stack && binary->kind == DSO_USER))
-		TRY(captures__add_snapshot(&list, binary->arch, options->stack_chunks, arena));
+		TRY(captures__add_snapshot(&list, binary->arch,
+					   options->skips_user_stacks ? 0 : options->stack_chunks,
+					   arena));
 	site->has_stack_frames = has_stack && binary->kind != DSO_USER;
 	return traced_site__take_captures(site, &list, arena);
 }

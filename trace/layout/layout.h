@@ -43,7 +43,8 @@ struct traced_site {
 	uint64_t count;
 
 	const struct duty *duty; /* NULL without a summary */
-	/* The same site with what the kernel keeps of a hit: its keys, or what a slow span shows.
+	/*
+	 * The same site with what the kernel keeps of a hit: its keys, or what a slow span shows.
 	 */
 	struct traced_site *kept;
 };
@@ -68,10 +69,11 @@ struct layout {
 struct layout_options {
 	const struct filter *filter;
 	const struct summary *summary;
-	bool summarises;     /* in the kernel */
-	size_t stack_chunks; /* of a user thread's snapshot; 0 for no stacks at all */
-	bool registers;	     /* see struct tracer_options */
-	bool follows;	     /* the backend can make a CAPTURE_FOLLOWED */
+	bool summarises;	/* in the kernel */
+	size_t stack_chunks;	/* of a user thread's snapshot; 0 for no stacks at all */
+	bool skips_user_stacks; /* a snapshot has only the registers */
+	bool registers;		/* see struct tracer_options */
+	bool follows;		/* the backend can make a CAPTURE_FOLLOWED */
 	const struct tail_calls *tail_calls; /* or NULL */
 	bool skips_hidden;		     /* the filter is settled in the kernel */
 };

@@ -5,12 +5,12 @@
  * A tail call keeps the frame, so the tracer keeps a state for the frame: the calls that wait in
  * it, and the function that is being jumped to. With
  *
- *	f: jmp g	g: je 1f; ret; 1: jmp *%rax
+ *   f: jmp g        g: je 1f; ret; 1: jmp *%rax
  *
  * the exit of f waits, and a JUMP step announces g. The ENTER step of g finds itself announced.
  * Otherwise g was called afresh, and a state that it finds is one that an exception left behind.
- *The RETURN step ends the calls that wait. So does the LEAVE step at the jump that cannot be
- *followed, but without the values that had to wait for the return.
+ * The RETURN step ends the calls that wait. So does the LEAVE step at the jump that cannot be
+ * followed, but without the values that had to wait for the return.
  */
 #pragma once
 

@@ -94,7 +94,8 @@ struct error *task_events__add(struct task_events *events, struct task_event eve
 	return vec__push(&events->wanted, event);
 }
 
-/* The kernel lets inherited events record only into the ring of one CPU. @ring is NULL for others.
+/*
+ * The kernel lets inherited events record only into the ring of one CPU. @ring is NULL for others.
  */
 static struct error *task_events__open(struct task_events *events, const struct task_event *event,
 				       pid_t tid, const struct perf_ring *ring)
@@ -193,8 +194,10 @@ struct error *task_events__bind(struct task_events *events, const struct pid_lis
 		size_t own = events->bound.len;
 
 		TRY(process__for_each_thread(*pid, task_events__bind_thread, events));
-		/* Counting starts last and stops first, so that no hit at either end passes for
-		 * lost. */
+		/*
+		 * Counting starts last and stops first, so that no hit at either end passes for
+		 * lost.
+		 */
 		task_events__switch(events, own, USE_RECORD, PERF_EVENT_IOC_ENABLE);
 		task_events__switch(events, own, USE_COUNT, PERF_EVENT_IOC_ENABLE);
 		TRY(tethers__add(events->tethers, *pid));

@@ -96,7 +96,7 @@ static bool plan_arg__reads_memory(const struct plan_arg *arg)
 }
 
 /* A uprobe's fetch waits for the page, perhaps in the very thread that is to provide it. */
-static void avoid_userfaults(struct trace_job *job)
+static void avoid_userfaults(struct trace_job *job, struct layout_options *options)
 {
 	pid_t handler = 0;
 
@@ -107,11 +107,17 @@ static void avoid_userfaults(struct trace_job *job)
 		return;
 	reporter__note(&job->options.reporter,
 		       "process %d uses userfaultfd, so a read by tracefs could hang it", handler);
-	vec__for_each(probe, &job->plan->probes)
-		vec__for_each(site, &probe->sites)
-			array__for_each(arg, site->args, site->nr_args)
-				if (probe->binary->kind == DSO_USER && plan_arg__reads_memory(arg))
+	options->skips_user_stacks = true;
+	vec__for_each(probe, &job->plan->probes) {
+		array__for_each(site, probe->sites.items,
+				probe->binary->kind == DSO_USER ? probe->sites.len : 0) {
+			site->goroutine = NULL;
+			array__for_each(arg, site->args, site->nr_args) {
+				if (plan_arg__reads_memory(arg))
 					plan_arg__mark_unavailable(arg, UNAVAIL_NEEDS_BPF);
+			}
+		}
+	}
 }
 
 static struct error *create(struct trace_job *job, struct backend **ret)
@@ -135,7 +141,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	tracer->own_pid = getpid();
 	vec__for_each(probe, &job->plan->probes)
 		TRY(keep_usable_sites(probe, &job->plan->arena));
-	avoid_userfaults(job);
+	avoid_userfaults(job, &options);
 	TRY(layout__init(&job->layout, job->plan, &options));
 	array__for_each(site, job->layout.sites, job->layout.nr_sites) {
 		if (site->site->role == ROLE_COMPANION)

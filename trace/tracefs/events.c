@@ -156,7 +156,8 @@ static struct error *tracefs_events__learn_event(struct tracefs_events *events, 
 	if (event->group == events->run)
 		TRY(tracefs_events__learn_probe(events, event, format));
 	if (!strcmp(event->name, "task_newtask") || !strcmp(event->name, "task_rename")) {
-		/* Some kernels do not say who is renamed, which is nearly always the task itself.
+		/*
+		 * Some kernels do not say who is renamed, which is nearly always the task itself.
 		 */
 		event->named = tep_find_field(format, "pid") ?: event->tid;
 		event->new_name =

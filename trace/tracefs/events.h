@@ -28,7 +28,8 @@ void tracefs_events__cleanup(struct tracefs_events *events);
 
 struct error *tracefs_events__define(struct tracefs_events *events, const struct trace_job *job,
 				     const struct hook_fields *fields, bool with_twin);
-/* In the run's instances, with their filters. Uprobes go to @confined instead, unless that is NULL.
+/*
+ * In the run's instances, with their filters. Uprobes go to @confined instead, unless that is NULL.
  */
 struct error *tracefs_events__enable(struct tracefs_events *events, struct task_events *confined);
 /* ret->fields is NULL for a record of no hook. Records must come in time order. */

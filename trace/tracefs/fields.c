@@ -87,13 +87,20 @@ static struct value_format load_format(uint32_t size)
 						      size == element ? 0 : size / element };
 }
 
-/* The stack and the binary's own data are always there. */
+/* The stack and the binary's own data are always there, but an index may lead far from them. */
+#define NEAR_FIELD 4096
+#define NEAR_DATA (UINT64_C(1) << 27)
+
 static bool can_fault(const struct hook *hook, const struct expr *load)
 {
 	const struct expr *base = load->load.base;
 
-	return base->kind != EXPR_ADDR &&
-	       (base->kind != EXPR_REG || base->reg != hook->binary->arch->sp);
+	if (base->kind == EXPR_ADDR)
+		return base->addr.addr.v + load->load.offset - hook->site->addr.v + NEAR_DATA >
+			       2 * NEAR_DATA ||
+		       llabs(load->load.offset) > NEAR_FIELD;
+	return base->kind != EXPR_REG || base->reg != hook->binary->arch->sp ||
+	       llabs(load->load.offset) > NEAR_FIELD;
 }
 
 static enum unavailable planner__number(struct planner *planner, const struct expr *value)

@@ -122,9 +122,6 @@ struct error *object__number(struct object object, struct environment *env, stru
 			ERR_NO_MEMBER,
 			"a probe can compute with integers of up to 64 bits and with pointers, but not with '%s'",
 			object.type->name);
-	if (strstr(object.type->name, "big-endian"))
-		return error__new(ERR_NO_MEMBER, "a probe cannot compute with '%s'",
-				  object.type->name);
 	TRY(object__read(&object, object.type->size * 8, env, &value));
 	*ret = (struct number){ object.type, value__expr(value, env->arena) };
 	/* An int holds every value of such a bitfield. */

@@ -28,8 +28,8 @@ struct error *syntax__integer(const struct syntax *syntax, struct environment *e
 
 struct error *environment__find_type(struct environment *env, const char *name, struct type **ret)
 {
-	*ret = keyword_type(env->char_is_unsigned && !strcmp(name, "char") ? "unsigned char" :
-									     name);
+	*ret = env->char_is_unsigned && !strcmp(name, "char") ? unsigned_plain_char() :
+								keyword_type(name);
 	if (!*ret && env->find_type)
 		TRY(env->find_type(env, name, ret));
 	*ret = *ret ?: customary_type(name);

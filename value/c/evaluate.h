@@ -16,7 +16,8 @@ struct object {
 	uint64_t bit_offset;
 	uint32_t bit_size;    /* of a bitfield */
 	const char *variable; /* that it was reached from, or NULL */
-	/* 1, or an EXPR_FAIL where it does not exist, as in a variant that is not active. Or NULL.
+	/*
+	 * 1, or an EXPR_FAIL where it does not exist, as in a variant that is not active. Or NULL.
 	 */
 	const struct expr *guard;
 	bool is_variant; /* as a number, it says whether it is the active one */
@@ -66,8 +67,10 @@ struct recording {
 	struct value value;
 };
 
-/* Errors are ERR_NO_VARIABLE or ERR_NO_MEMBER where it could mean something elsewhere, and carry a
- * caret. */
+/*
+ * Errors are ERR_NO_VARIABLE or ERR_NO_MEMBER where it could mean something elsewhere, and carry a
+ * caret.
+ */
 struct error *syntax__record(const struct syntax *syntax, struct showing showing,
 			     struct environment *env, struct recording *ret);
 

@@ -41,8 +41,7 @@ static struct error *type__default_format(const struct type *type, bool user, bo
 		return error__hint(
 			error__new(ERR_NO_MEMBER, "'%s' has no value to read", type->name),
 			"give the type to read it as, such as :x64");
-	else if (type->kind == TYPE_ARRAY && element->is_char && !strstr(element->name, "signed") &&
-		 strstr(element->name, "char"))
+	else if (type->kind == TYPE_ARRAY && type__is_letter(element))
 		*ret = (struct value_format){ user ? FORMAT_USTRING : FORMAT_STRING, 0, 0 };
 	else if (type->kind == TYPE_ARRAY && type__is_number(element) && type->count &&
 		 type->count <= MAX_ARRAY_COUNT)
@@ -307,9 +306,9 @@ static struct error *recorder__open(struct recorder *recorder, struct recording 
 
 static bool type__is_struct(const struct type *type, const char *name)
 {
-	return type->kind == TYPE_RECORD && ends_with(type->name, name) &&
-	       strstr(type->name, "struct ") + strlen("struct ") ==
-		       type->name + strlen(type->name) - strlen(name);
+	const char *tag = type->kind == TYPE_RECORD ? strstr(type->name, "struct ") : NULL;
+
+	return tag && strcmp(tag + strlen("struct "), name) == 0;
 }
 
 static struct error *object__member_number(struct object object, const char *name,

@@ -53,7 +53,8 @@ enum syntax_kind {
 enum dialect {
 	DIALECT_C,
 	DIALECT_SPEC, /* a blank outside brackets ends it */
-	/* "!a & 4 == 4" means !((a & 4) == 4). Strings can be tested, and a value can take a :TYPE.
+	/*
+	 * "!a & 4 == 4" means !((a & 4) == 4). Strings can be tested, and a value can take a :TYPE.
 	 */
 	DIALECT_FILTER,
 };
@@ -97,7 +98,8 @@ struct syntax syntax__of_name(const char *name);
 /* 0 unless @text starts with such a name. */
 size_t result_name_len(const char *text);
 bool syntax__has_result(const struct syntax *syntax);
-/* What the value is a part of: its last member, or else its variable. NULL for a sum and the like.
+/*
+ * What the value is a part of: its last member, or else its variable. NULL for a sum and the like.
  */
 const struct syntax *syntax__namesake(const struct syntax *syntax);
 /* Gives @err a caret under the node's own part, unless it has one. NULL stays NULL. */

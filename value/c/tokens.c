@@ -166,12 +166,24 @@ struct error *c_parser__number(struct c_parser *parser, struct syntax *node)
 	return NULL;
 }
 
-static char unescape(char c)
+/* *@next is past the backslash, and is left on the escape's last character. -1 if it is none. */
+static int unescape(const char **next)
 {
-	static const char letters[] = "ntr", meanings[] = "\n\t\r";
-	const char *letter = strchr(letters, c);
+	static const char letters[] = "abfnrtve", meanings[] = "\a\b\f\n\r\t\v\033";
+	unsigned char first = (unsigned char)**next;
+	const char *letter = strchr(letters, first);
+	bool is_hex = first == 'x';
+	size_t len = MIN(strspn(*next + is_hex, is_hex ? "0123456789abcdefABCDEF" : "01234567"),
+			 is_hex ? 2U : 3U);
+	char digits[4] = "";
 
-	return letter ? meanings[letter - letters] : c;
+	if (letter)
+		return meanings[letter - letters];
+	if (!len)
+		return isalnum(first) ? -1 : first;
+	memcpy(digits, *next + is_hex, len);
+	*next += is_hex + len - 1;
+	return (uint8_t)strtol(digits, NULL, is_hex ? 16 : 8);
 }
 
 /* As in C, one character in single quotes is a number. It keeps its text too. */
@@ -188,10 +200,18 @@ struct error *c_parser__quoted(struct c_parser *parser, struct syntax *node)
 				      "the string has no closing quote");
 	TRY(c_parser__take_as_name(parser, end + 1 - start, node));
 	text = (char *)node->name;
-	for (const char *next = start + 1; next < end; next++)
-		text[len++] = (char)(*next == '\\' ? unescape(*++next) : *next);
+	for (const char *next = start + 1; next < end; next++) {
+		struct span escape = { next - parser->source.text, 2 };
+		int byte = *next == '\\' ? (next++, unescape(&next)) : (uint8_t)*next;
+
+		if (byte < 0 || (!byte && *start == '"'))
+			return c_parser__fail(parser, escape,
+					      byte ? "C has no such escape" :
+						     "a string ends at its first NUL");
+		text[len++] = (char)byte;
+	}
 	text[len] = '\0';
 	node->kind = *start == '\'' && len == 1 ? SYNTAX_NUMBER : SYNTAX_TEXT;
-	node->number = starts_with(start, "'\\0'") ? 0 : (uint8_t)*text;
+	node->number = (uint8_t)*text;
 	return NULL;
 }

@@ -136,20 +136,22 @@ static struct location in_register(struct argument_cursor *cursor)
 						    cursor->arch->arg_regs[cursor->next_reg++]) };
 }
 
+#define MAX_PLAIN_PARTS 256
+
 /* Where floats and members that are packed or over-aligned go, a type does not say for sure. */
-static struct error *is_plain(struct type *type, unsigned int depth, bool *ret)
+static struct error *is_plain(struct type *type, size_t *parts_left, bool *ret)
 {
 	if (type->kind != TYPE_POINTER)
 		TRY(type__fill(type));
 	*ret = !type->passing && !type__is_unshowable(type) && type->size &&
 	       type->size <= (type->kind == TYPE_RECORD ? 2 * WORD : WORD) &&
-	       type->kind != TYPE_FLOAT && depth < WORD;
+	       type->kind != TYPE_FLOAT && *parts_left && --*parts_left;
 	if (*ret && type->kind == TYPE_ARRAY)
-		return is_plain(type->target, depth + 1, ret);
+		return is_plain(type->target, parts_left, ret);
 	array__for_each(member, type->members, type->nr_members) {
 		if (!*ret || !member->type->size)
 			continue;
-		TRY(is_plain(member->type, depth + 1, ret));
+		TRY(is_plain(member->type, parts_left, ret));
 		if (!member->bit_size && member->type->kind != TYPE_RECORD &&
 		    member->type->kind != TYPE_ARRAY)
 			*ret &= member->bit_offset % (8 * member->type->size) == 0;
@@ -170,7 +172,7 @@ static struct error *place_parameter(struct argument_cursor *cursor, struct type
 		*ret = location__missing(UNAVAIL_VECTOR_REGISTER);
 		return NULL;
 	}
-	TRY(is_plain(type, 0, &plain));
+	TRY(is_plain(type, &(size_t){ MAX_PLAIN_PARTS }, &plain));
 	/* A pair that does not fit in the registers is placed differently on each architecture. */
 	cursor->is_lost |= !plain || (words == 2 && cursor->next_reg + 2 > arch->nr_arg_regs);
 	if (cursor->is_lost) {
@@ -202,7 +204,7 @@ struct error *c__locate_parameter(const struct signature *signature, size_t inde
 
 	/* Space for a large result may be passed as a hidden first argument. */
 	if (signature->nr_results && signature->results[0]->kind == TYPE_RECORD)
-		TRY(is_plain(signature->results[0], 0, &plain));
+		TRY(is_plain(signature->results[0], &(size_t){ MAX_PLAIN_PARTS }, &plain));
 	cursor.is_lost = !plain;
 	for (size_t i = 0; i <= index; i++)
 		TRY(place_parameter(&cursor, signature->parameters[i], ret));

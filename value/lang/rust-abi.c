@@ -10,7 +10,7 @@
 #include "value/lang/internal.h"
 
 #define WORD sizeof(uint64_t)
-#define MAX_DEPTH 32
+#define MAX_PARTS 256
 
 struct shape {
 	enum {
@@ -27,7 +27,7 @@ struct shape {
 	} words[2];
 };
 
-static struct error *type__shape(struct type *type, const char *producer, unsigned int depth,
+static struct error *type__shape(struct type *type, const char *producer, size_t *parts_left,
 				 struct shape *ret);
 
 static bool rustc__is_at_least(const char *producer, long minor)
@@ -48,14 +48,14 @@ static struct shape shape__of_pair(struct word a, struct word b, uint64_t size)
 
 /* Of the members that take any room. Their number goes to *@count, and the first two to @ret. */
 static struct error *record__member_shapes(struct type *record, const char *producer,
-					   unsigned int depth, struct shape *ret, size_t *count)
+					   size_t *parts_left, struct shape *ret, size_t *count)
 {
 	TRY(type__fill(record));
 	*count = 0;
 	array__for_each(member, record->members, record->nr_members) {
 		struct shape shape;
 
-		TRY(type__shape(member->type, producer, depth + 1, &shape));
+		TRY(type__shape(member->type, producer, parts_left, &shape));
 		array__for_each(word, shape.words, ARRAY_SIZE(shape.words))
 			word->bit_offset += member->bit_offset;
 		if (shape.kind != SHAPE_EMPTY && (*count)++ < 2)
@@ -64,13 +64,13 @@ static struct error *record__member_shapes(struct type *record, const char *prod
 	return NULL;
 }
 
-static struct error *record__shape(struct type *record, const char *producer, unsigned int depth,
+static struct error *record__shape(struct type *record, const char *producer, size_t *parts_left,
 				   struct shape *ret)
 {
 	struct shape members[2] = {};
 	size_t count;
 
-	TRY(record__member_shapes(record, producer, depth, members, &count));
+	TRY(record__member_shapes(record, producer, parts_left, members, &count));
 	*ret = count == 1 ? members[0] :
 			    (struct shape){ .kind = count ? SHAPE_MEMORY : SHAPE_EMPTY };
 	if (count == 2 && members[0].kind == SHAPE_SCALAR && members[1].kind == SHAPE_SCALAR)
@@ -92,7 +92,7 @@ static bool words__are_alike(struct word a, struct word b, const char *producer)
 }
 
 /* A niche leaves the shape of its variant as it is. A tag makes a pair with a common payload. */
-static struct error *enum__shape(struct type *type, const char *producer, unsigned int depth,
+static struct error *enum__shape(struct type *type, const char *producer, size_t *parts_left,
 				 struct shape *ret)
 {
 	const struct view *view = type->variants;
@@ -106,7 +106,7 @@ static struct error *enum__shape(struct type *type, const char *producer, unsign
 		struct shape own = {};
 
 		if (variant->type)
-			TRY(record__shape(variant->type, producer, depth, &own));
+			TRY(record__shape(variant->type, producer, parts_left, &own));
 		if (own.kind && !payload.kind)
 			payload = own;
 		else if (own.kind && (has_niche || own.kind == SHAPE_UNKNOWN))
@@ -136,7 +136,7 @@ static struct error *enum__shape(struct type *type, const char *producer, unsign
 	return NULL;
 }
 
-static struct error *type__shape(struct type *type, const char *producer, unsigned int depth,
+static struct error *type__shape(struct type *type, const char *producer, size_t *parts_left,
 				 struct shape *ret)
 {
 	*ret = (struct shape){ SHAPE_SCALAR,
@@ -145,14 +145,14 @@ static struct error *type__shape(struct type *type, const char *producer, unsign
 		TRY(type__fill(type));
 	if (!type->size)
 		ret->kind = SHAPE_EMPTY;
-	else if (depth > MAX_DEPTH || type->is_vector || type->kind == TYPE_VOID)
+	else if (!*parts_left || !--*parts_left || type->is_vector || type->kind == TYPE_VOID)
 		ret->kind = SHAPE_UNKNOWN;
 	else if (type->kind == TYPE_ARRAY || type->size > 4 * WORD)
 		ret->kind = SHAPE_MEMORY;
 	else if (type->variants)
-		return enum__shape(type, producer, depth, ret);
+		return enum__shape(type, producer, parts_left, ret);
 	else if (type->kind == TYPE_RECORD)
-		return record__shape(type, producer, depth, ret);
+		return record__shape(type, producer, parts_left, ret);
 	return NULL;
 }
 
@@ -187,7 +187,7 @@ struct error *rust__locate_result(const struct signature *signature, size_t inde
 	struct type *type = signature->results[index];
 	struct shape shape;
 
-	TRY(type__shape(type, producer, 0, &shape));
+	TRY(type__shape(type, producer, &(size_t){ MAX_PARTS }, &shape));
 	*ret = location__missing(UNAVAIL_NO_RETVAL);
 	if (shape.kind == SHAPE_UNKNOWN && type->size > 2 * WORD && !type->is_vector)
 		shape.kind = SHAPE_MEMORY;

@@ -14,7 +14,8 @@ static bool is_boxed(const char *name)
 	return starts_with(name, "alloc::boxed::Box<") || starts_with(name, "Box<");
 }
 
-/* What a pointer's name says that it points at: "str, Global>" for a box, and "[u8]" for "&[u8]".
+/*
+ * What a pointer's name says that it points at: "str, Global>" for a box, and "[u8]" for "&[u8]".
  */
 static const char *pointee_name(const char *name)
 {

@@ -83,8 +83,10 @@ double catalog__share(const struct catalog *catalog, const struct node_list *uni
 	return size ? (double)size / (double)catalog->debuginfo->main.info.size : 0;
 }
 
-/* The attributes of the abbreviation @root_code; NULL if any can name or refer to something
- * elsewhere. */
+/*
+ * The attributes of the abbreviation @root_code; NULL if any can name or refer to something
+ * elsewhere.
+ */
 static const uint8_t *abbrevs__study(struct reader reader, uint64_t root_code)
 {
 	const uint64_t harmless =

@@ -120,6 +120,7 @@ bool language_has_scopes(uint64_t language)
 	case DW_LANG_C:
 	case DW_LANG_C89:
 	case DW_LANG_C99:
+	case 0x2c: /* C17, which older headers lack */
 	case DW_LANG_C11:
 	case DW_LANG_Go:
 	case DW_LANG_Mips_Assembler:

@@ -254,8 +254,10 @@ static struct error *check__spilled_operands(struct check *check, const struct e
 	return NULL;
 }
 
-/* The statement row in @block after which the variable first is what it is said to be here, or
- * NULL. */
+/*
+ * The statement row in @block after which the variable first is what it is said to be here, or
+ * NULL.
+ */
 static struct error *check__find_assignment(const struct check *check, uint32_t block,
 					    const struct line_row **ret)
 {
@@ -352,8 +354,10 @@ static struct error *check__first_value_of_counter(struct check *check)
 	return NULL;
 }
 
-/* Whether the block has the statement rows of a loop's step and test, and no instruction for the
- * step. */
+/*
+ * Whether the block has the statement rows of a loop's step and test, and no instruction for the
+ * step.
+ */
 static struct error *check__has_idle_step(const struct check *check, uint32_t number, bool *ret)
 {
 	const struct block *block = &check->code->blocks[number];
@@ -381,7 +385,8 @@ static struct error *check__has_idle_step(const struct check *check, uint32_t nu
 	return NULL;
 }
 
-/* If the first value is all that is left of such a counter, it is given as a constant throughout.
+/*
+ * If the first value is all that is left of such a counter, it is given as a constant throughout.
  */
 static struct error *check__lifelong_constant(struct check *check)
 {

@@ -204,8 +204,10 @@ static bool history__may_be_early(const struct history *history, struct assignme
 		return false;
 	if (before.order == ORDER_LATER || (after.order == ORDER_LATER && after.line != line))
 		return true;
-	/* clang describes a deleted computation where its operands are ready, even amid another
-	 * line. */
+	/*
+	 * clang describes a deleted computation where its operands are ready, even amid another
+	 * line.
+	 */
 	if (after.line != line)
 		return done.maker == NO_STEP && before.line == after.line &&
 		       expr__split_offset(history->claims[done.step].expr, &step)->nr_nodes > 2;

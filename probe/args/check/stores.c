@@ -128,7 +128,8 @@ static void slot_search__cleanup(struct slot_search *search)
 	arena__cleanup(&search->arena);
 }
 
-/* The address in the frame that an instruction stores to or computes, and how far that may reach.
+/*
+ * The address in the frame that an instruction stores to or computes, and how far that may reach.
  */
 static const struct expr *operation__frame_target(const struct operation *op, struct arena *arena,
 						  uint32_t *size)

@@ -174,7 +174,8 @@ static struct error *vicinity__order_loop_lines(struct vicinity *vicinity)
 	return NULL;
 }
 
-/* No call is moved up. So if one of a later line has run, that was in an earlier round of a loop.
+/*
+ * No call is moved up. So if one of a later line has run, that was in an earlier round of a loop.
  */
 static void vicinity__forget_last_round(struct vicinity *vicinity)
 {
@@ -185,8 +186,10 @@ static void vicinity__forget_last_round(struct vicinity *vicinity)
 
 		has_called |= vicinity->steps[i].line > vicinity->place->line &&
 			      insn__is_call(step->insn);
-		/* A line is probed at its first call or store, so one before that is another
-		 * round's. */
+		/*
+		 * A line is probed at its first call or store, so one before that is another
+		 * round's.
+		 */
 		if (vicinity->steps[i].line == vicinity->place->line &&
 		    (step->store.size || step->may_store_anywhere))
 			vicinity->round = i + 1;
@@ -214,8 +217,10 @@ static struct error *vicinity__order_by_lines(struct vicinity *vicinity)
 	return vicinity__order_loop_lines(vicinity);
 }
 
-/* A store belongs to the statement row of its line, if all such statement rows are on one side of
- * the place. */
+/*
+ * A store belongs to the statement row of its line, if all such statement rows are on one side of
+ * the place.
+ */
 static enum order vicinity__order_by_rows(const struct vicinity *vicinity, size_t step)
 {
 	const struct place *place = vicinity->place;

@@ -165,7 +165,8 @@ static struct error *recovery__follow_data(struct recovery *recovery, struct vic
 {
 	const struct place *place = recovery->place;
 
-	/* Only gcc marks where a copy starts, so nothing else parts the rounds of an unrolled loop.
+	/*
+	 * Only gcc marks where a copy starts, so nothing else parts the rounds of an unrolled loop.
 	 */
 	if (!variable__has_location_list(recovery->variable) ||
 	    (place->instance->caller && !place->body->has_statement_rows))

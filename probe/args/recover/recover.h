@@ -8,7 +8,8 @@
 /* What the DWARF says at @moment, with what the calling convention adds at the entry. */
 struct error *body__locate(struct body *body, const struct moment *moment,
 			   struct variable *variable, struct parameter *ret);
-/* Fills in ret->location if that is missing, and can be proved. @vicinity is made if it is zeroed.
+/*
+ * Fills in ret->location if that is missing, and can be proved. @vicinity is made if it is zeroed.
  */
 struct error *place__recover(const struct place *place, const struct moment *moment,
 			     struct vicinity *vicinity, struct variable *variable,

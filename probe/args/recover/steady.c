@@ -83,6 +83,19 @@ static bool token__starts_over(const struct token *token, const struct outline *
 	       (variable->kind != VARIABLE_PARAMETER && token__is(token, "goto"));
 }
 
+/* Only the headers beside the source are read, so a macro from another may assign to anything. */
+static bool token__may_be_unread_macro(const struct token *token, const struct outline *outline)
+{
+	static const char *const starts[] = { ";", "{", "}", ")", "else", NULL };
+
+	if (token->kind != TOKEN_NAME || token->len < 2 ||
+	    strspn(token->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") < token->len ||
+	    source_text__macro(outline->text, token))
+		return false;
+	return token__is(token + 1, "(") ||
+	       (token__is_among(token - 1, starts) && token__is(token + 1, ";"));
+}
+
 struct error *place__holds_steady(const struct place *place, struct variable *variable, bool *ret)
 {
 	struct reading reading = { NULL, place->body->image, unit__is_c(place->instance->unit) };
@@ -92,7 +105,7 @@ struct error *place__holds_steady(const struct place *place, struct variable *va
 
 	TRY(survey__of(place->body, place->instance, &survey));
 	outline = reading.outline = survey->outline;
-	*ret = outline;
+	*ret = outline && !outline->has_dropped_text;
 	for (size_t i = outline ? outline->statements[STATEMENT_ENTRY].end_token : 0;
 	     *ret && i + 1 < outline->nr_tokens; i++) {
 		const struct token *token = &outline->tokens[i];
@@ -100,7 +113,8 @@ struct error *place__holds_steady(const struct place *place, struct variable *va
 
 		if (token__is(token - 1, ".") || token__is(token - 1, "->"))
 			continue;
-		if (token__starts_over(token, outline, place->instance, variable)) {
+		if (token__starts_over(token, outline, place->instance, variable) ||
+		    token__may_be_unread_macro(token, outline)) {
 			*ret = false;
 		} else if (!token__is(token, variable->name)) {
 			*ret = !source_text__mentions(outline->text, token, variable->name);

@@ -30,6 +30,7 @@ static void type_writer__describe(const struct type_writer *writer, const struct
 	json__uint(out, "size", type->size);
 	json__flag(out, "signed", type->is_signed);
 	json__flag(out, "char", type->is_char);
+	json__flag(out, "byte", type->is_byte);
 	json__flag(out, "reference", type->is_reference);
 	json__flag(out, "union", type->is_union);
 	json__flag(out, "opaque", type__is_unshowable(type));
@@ -201,6 +202,7 @@ static void read_type(const struct type_table *table, const struct json_in *in,
 	type->size = json_in__uint(in, "size", INT64_MAX / 8);
 	type->is_signed = json_in__flag(in, "signed");
 	type->is_char = json_in__flag(in, "char");
+	type->is_byte = json_in__flag(in, "byte");
 	type->is_reference = json_in__flag(in, "reference");
 	type->is_union = json_in__flag(in, "union");
 	type->is_opaque = json_in__flag(in, "opaque");

@@ -84,7 +84,7 @@ static void check_lookups(struct symbol_table *table, const char *name, uint64_t
 	bool has_innermost = false;
 
 	assert_null(symbol_table__named(table, name, len, &named));
-	assert_null(symbol_table__covering(table, (struct elf_addr){ addr }, &covering));
+	assert_null(symbol_table__covering(table, (struct elf_addr){ addr }, false, &covering));
 	for (uint32_t i = 1; i < table->count; i++) {
 		const Elf64_Sym *symbol = &table->symbols[i];
 		const char *other = symbol_table__name(table, i);

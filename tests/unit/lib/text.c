@@ -33,7 +33,8 @@ static void only_the_formats_own_newlines_survive(void **state UNUSED)
 
 static void invalid_and_invisible_characters_are_escaped(void **state UNUSED)
 {
-	/* A C1 control, an overlong slash, a surrogate, a line separator and a cut-off character.
+	/*
+	 * A C1 control, an overlong slash, a surrogate, a line separator and a cut-off character.
 	 */
 	static const char text[] = "\xc2\x9b|\xc0\xaf|\xed\xa0\x80|\xe2\x80\xa8|\xe2\x82";
 	SCOPED(strbuf) struct strbuf shown = {};

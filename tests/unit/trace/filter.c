@@ -31,7 +31,8 @@ static struct plan_arg args[] = {
 
 #define BYTES(text) .data = { (const uint8_t *)(text), sizeof(text) - 1 }
 
-/* 0x80000004, -3, -22, BROKEN; and of the floats: 0.1, -2.5, -0.0, NaN; of the pointers: -4096, -2
+/*
+ * 0x80000004, -3, -22, BROKEN; and of the floats: 0.1, -2.5, -0.0, NaN; of the pointers: -4096, -2
  */
 static const struct hit_value values[] = {
 	{ BYTES("\x04\0\0\x80") },

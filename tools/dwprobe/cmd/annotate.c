@@ -132,8 +132,7 @@ static struct error *job__check_usage(const struct job *job)
 		return error__new(ERR_USAGE, "choose one of --no-source and --source-only");
 	if (options->show_samples && options->show_period)
 		return error__new(ERR_USAGE, "choose one of -n and --show-total-period");
-	if (!options->live &&
-	    (cli->child || tracing->seconds > 0 || tracing->backend || tracing->buffer_kb))
+	if (!options->live && (cli->child || tracing__is_given(tracing)))
 		return error__new(ERR_USAGE, "%s needs --live",
 				  cli->child ? "a command after --" : "an option for tracing");
 	if (options->symbol && cli->operands.len)

@@ -36,8 +36,7 @@ static struct error *check_usage(const struct verify_options *options, const str
 	    strcmp(options->expected, "not-inlined") != 0)
 		return error__new(ERR_USAGE, "--expect takes inlined or not-inlined, not '%s'",
 				  options->expected);
-	if (!options->live && (cli->child || tracing->backend || tracing->seconds > 0 ||
-			       tracing->buffer_kb || tracing->stops_command))
+	if (!options->live && (cli->child || tracing__is_given(tracing)))
 		return error__new(ERR_USAGE,
 				  "a command, and the options for tracing it, need --live");
 	return NULL;

@@ -192,7 +192,9 @@ static struct error *completion__note_target(struct completion *completion,
 			target->exec = target->module = NULL;
 		if (known->kind == OPTION_STRING)
 			*(const char **)bound.field = NULL;
-		return bound_option__store(&bound, value);
+		if (option->kind != OPTION_PIDS)
+			return bound_option__store(&bound, value);
+		target->pid = (pid_t)strtol(value, NULL, 10);
 	}
 	return NULL;
 }

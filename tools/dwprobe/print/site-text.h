@@ -10,7 +10,7 @@ void site__format_address(const struct plan_site *site, struct strbuf *out);
 void site__write_brief_json(const struct plan_site *site, struct json out);
 /* Appends "file:line", and for an inlined copy where it was called. The text is not escaped. */
 void site__format_source(const struct plan_site *site, struct strbuf *out);
-/* Appends the keys "function", "file" and "line", without braces. */
+/* Adds the keys "function", "file" and "line", without braces. */
 void source_frame__write_json(const struct source_frame *source, struct json out);
 /* Adds the keys that say where a site is, as in a plan. */
 void site__write_address_json(const struct plan_site *site, struct json object);

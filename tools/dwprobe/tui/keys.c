@@ -109,7 +109,8 @@ const struct annotation_variable **page__tick(const struct page *page,
 	return NULL;
 }
 
-/* A file of specs has no place for options, so those that a line's spec needs follow as a comment.
+/*
+ * A file of specs has no place for options, so those that a line's spec needs follow as a comment.
  */
 static void annotation__remark_options(const struct annotation *annotation, struct strbuf *spec)
 {
