@@ -48,6 +48,14 @@ bool die_flag(Dwarf_Die *die, unsigned int attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *ret);
 
+/* The type of @owner. Its address is NULL for void. */
+static inline Dwarf_Die die_type(Dwarf_Die *owner)
+{
+	Dwarf_Die type;
+
+	return die_reference(owner, DW_AT_type, &type) ? type : (Dwarf_Die){};
+}
+
 /* Only DW_FORM_sdata is signed: gcc stores 200 in one byte, whatever the type. */
 bool attribute__constant(Dwarf_Attribute *attribute, uint64_t *ret);
 

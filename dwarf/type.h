@@ -3,7 +3,6 @@
 
 #include "dwarf/debuginfo.h"
 #include "lib/hashmap.h"
-#include "lib/strbuf.h"
 #include "value/type.h"
 
 /* Start with only `debuginfo` set. It must not move while its types are in use. */
@@ -20,14 +19,3 @@ struct error *type_table__of(struct type_table *table, Dwarf_Die *die, struct ty
 /* The type that @die itself describes. */
 struct error *type_table__get_die(struct type_table *table, Dwarf_Die spelt, struct type **ret);
 void type_table__cleanup(struct type_table *table);
-
-#define MAX_DIMENSIONS 16
-
-/* As C would declare the same memory: the last varies fastest. A count of 0 is unknown. */
-struct dimensions {
-	uint64_t counts[MAX_DIMENSIONS];
-	unsigned int len;
-};
-
-/* Appends the name of @die's type, as C spells it. */
-void die_type_name(Dwarf_Die *die, struct strbuf *out);

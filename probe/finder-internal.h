@@ -28,3 +28,6 @@ struct error *plan__add_probe(struct plan *plan, const struct probe_spec *spec, 
 			      const struct place *place);
 /* Puts the sites in order, and keeps one of each companion. */
 void plan_probe__sort(struct plan_probe *probe);
+/* Fails if no probe from @first on has a site, or no site a value that was asked for by name. */
+struct error *point_search__check(const struct point_search *search, const struct plan *plan,
+				  size_t first);

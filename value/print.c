@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "lib/errno-name.h"
+#include "lib/path.h"
 #include "lib/text.h"
 #include "value/view.h"
 
@@ -183,7 +184,7 @@ static long double rounded(long double number, uint64_t bits)
 static void put_float(const struct formatter *formatter, struct bit_range at,
 		      const struct type *type)
 {
-	bool is_long_double = type && type->name && !strcmp(type->name, "long double");
+	bool is_long_double = type && type->name && ends_with(type->name, "long double");
 	unsigned __int128 raw = formatter__read(formatter, at);
 	union {
 		unsigned __int128 raw;

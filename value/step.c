@@ -70,7 +70,7 @@ static const struct expr *operand__expr(const struct operand *operand, bool is_s
 	return expr__bits(arena, whole, 0, operand->size * 8, is_signed);
 }
 
-static const struct expr *operation__compute(const struct operation *op, struct arena *arena)
+enum arith_op operation_kind__arith(enum operation_kind kind)
 {
 	static const enum arith_op ops[] = {
 		[OPERATION_ADD] = OP_ADD,
@@ -82,21 +82,30 @@ static const struct expr *operation__compute(const struct operation *op, struct 
 		[OPERATION_SHIFT_LEFT] = OP_SHL,
 		[OPERATION_SHIFT_RIGHT] = OP_SHR,
 		[OPERATION_SHIFT_RIGHT_SIGNED] = OP_SAR,
+		[OPERATION_COMPARE] = OP_SUB,
+		[OPERATION_TEST] = OP_AND,
 	};
+
+	return ops[kind];
+}
+
+static const struct expr *operation__compute(const struct operation *op, struct arena *arena)
+{
 	const struct expr *right;
 
 	if (op->kind == OPERATION_MOVE || op->kind == OPERATION_MOVE_SIGNED)
 		return operand__expr(&op->left, op->kind == OPERATION_MOVE_SIGNED, arena);
 	if (op->kind == OPERATION_ADDRESS && op->left.kind == OPERAND_MEMORY)
 		return operand__address(&op->left, arena);
-	if (op->kind < OPERATION_ADD || op->kind >= ARRAY_SIZE(ops))
+	if (op->kind < OPERATION_ADD || op->kind > OPERATION_SHIFT_RIGHT_SIGNED)
 		return NULL;
 	right = operand__expr(&op->right, false, arena);
 	if (op->kind >= OPERATION_SHIFT_LEFT)
 		right = expr__bits(arena, right, 0, op->result.size == sizeof(uint64_t) ? 6 : 5,
 				   false);
-	return expr__arith(arena, ops[op->kind],
-			   operand__expr(&op->left, ops[op->kind] == OP_SAR, arena), right);
+	return expr__arith(
+		arena, operation_kind__arith(op->kind),
+		operand__expr(&op->left, op->kind == OPERATION_SHIFT_RIGHT_SIGNED, arena), right);
 }
 
 const struct expr *operation__result(const struct operation *op, struct arena *arena)

@@ -22,6 +22,8 @@ const struct expr *expr__replace(struct arena *arena, const struct expr *expr, u
 
 /* Where an operand in memory lies. */
 const struct expr *operand__address(const struct operand *operand, struct arena *arena);
+/* @kind is from OPERATION_ADD to OPERATION_TEST. */
+enum arith_op operation_kind__arith(enum operation_kind kind);
 /* What an instruction stores, or its whole result register holds afterwards. NULL if not known. */
 const struct expr *operation__result(const struct operation *op, struct arena *arena);
 

@@ -7,7 +7,6 @@
 
 #define MAX_CALL_NODES (EXPR_MAX_NODES / 3)
 #define X86_CALL_SIZE 5
-#define ARM64_LINK_REGISTER 30
 
 struct inquiry {
 	const struct moment *moment;
@@ -176,7 +175,7 @@ struct error *moment__ask_callers(const struct moment *moment, struct passed wan
 	TRY_ALLOC(inquiry.return_address = arch->elf_machine == EM_X86_64 ?
 						   expr__load(arena, expr__reg(arena, arch->sp),
 							      sizeof(uint64_t), false) :
-						   expr__reg(arena, ARM64_LINK_REGISTER));
+						   expr__reg(arena, arch->link_reg));
 	TRY(die_find_child(&moment->body->unit->die, visit_function, &inquiry, NULL, NULL) ?:
 		    inquiry.err);
 	if (inquiry.answer->kind != EXPR_FAIL)

@@ -123,11 +123,10 @@ static struct error *moment__after_landing(const struct moment *moment, struct i
 
 static bool die_is_wide(Dwarf_Die *variable)
 {
+	Dwarf_Die type = die_type(variable);
 	Dwarf_Word size;
-	Dwarf_Die type;
 
-	return die_reference(variable, DW_AT_type, &type) && !dwarf_aggregate_size(&type, &size) &&
-	       size == sizeof(uint64_t);
+	return type.addr && !dwarf_aggregate_size(&type, &size) && size == sizeof(uint64_t);
 }
 
 struct error *moment__locate(const struct moment *moment, Dwarf_Die *die, struct location *ret)

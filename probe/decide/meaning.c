@@ -1,6 +1,7 @@
 #include "flow/callee.h"
 #include "lib/path.h"
 #include "probe/decide/internal.h"
+#include "value/step.h"
 
 #define BOOT_TIME_CONSTANT UINT64_C(0x0123456789abcdef)
 
@@ -182,19 +183,6 @@ static unsigned int action__bits(const struct action *action)
 
 bool action__compute(const struct action *action, uint64_t left, uint64_t right, uint64_t *ret)
 {
-	static const enum arith_op ops[] = {
-		[OPERATION_ADD] = OP_ADD,
-		[OPERATION_SUBTRACT] = OP_SUB,
-		[OPERATION_AND] = OP_AND,
-		[OPERATION_OR] = OP_OR,
-		[OPERATION_XOR] = OP_XOR,
-		[OPERATION_MULTIPLY] = OP_MUL,
-		[OPERATION_SHIFT_LEFT] = OP_SHL,
-		[OPERATION_SHIFT_RIGHT] = OP_SHR,
-		[OPERATION_SHIFT_RIGHT_SIGNED] = OP_SAR,
-		[OPERATION_COMPARE] = OP_SUB,
-		[OPERATION_TEST] = OP_AND,
-	};
 	bool is_signed = action->kind == OPERATION_MOVE_SIGNED ||
 			 action->kind == OPERATION_SHIFT_RIGHT_SIGNED;
 	unsigned int bits = action__bits(action);
@@ -208,7 +196,7 @@ bool action__compute(const struct action *action, uint64_t left, uint64_t right,
 		right &= bits == 64 ? 63 : 31;
 	*ret = low_bits(action->kind < OPERATION_ADD ?
 				left :
-				arith_op__apply(ops[action->kind], left, right),
+				arith_op__apply(operation_kind__arith(action->kind), left, right),
 			bits);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include "dso/symbols/symtab.h"
 #include "dwarf/function.h"
 #include "dwarf/index/index.h"
+#include "dwarf/type-name.h"
 #include "dwarf/variable.h"
 
 /*
@@ -75,11 +76,11 @@ static struct error *instance__list_variables(struct instance *instance, struct 
 {
 	SCOPED(vec) struct variable_list variables = {};
 
-	die_type_name(&instance->scope.die, out);
+	die_spell_type(die_type(&instance->scope.die), out);
 	TRY(variables__declared(instance, &variables));
 	vec__for_each(variable, &variables) {
 		strbuf__printf(out, ",%s ", variable->name);
-		die_type_name(&variable->die, out);
+		die_spell_type(die_type(&variable->die), out);
 	}
 	return strbuf__check(out);
 }

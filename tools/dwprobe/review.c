@@ -29,7 +29,7 @@ struct review {
 	struct cli *cli;
 	const struct tracefs_plan *tracefs; /* or NULL */
 	const char *spec;
-	bool is_traced;
+	bool is_placed;
 	size_t nr_placed, nr_skipped;
 	struct doubt doubt;
 	struct arena arena;
@@ -146,7 +146,7 @@ static struct error *review__probe(struct review *review, const struct plan_prob
 	vec__for_each(site, &probe->sites) {
 		if (site->role != ROLE_COMPANION)
 			TRY(review__site(review, site));
-		if (review->is_traced)
+		if (review->is_placed)
 			TRY(review__note_blind_spots(review, probe, site));
 	}
 	vec__for_each(site, &probe->skipped)
@@ -268,7 +268,7 @@ struct error *request__review(const struct request *request, struct cli *cli,
 		struct review review = { .cli = cli,
 					 .tracefs = tracefs,
 					 .spec = probes->spec,
-					 .is_traced = request->scope };
+					 .is_placed = request->scope || tracefs };
 
 		count = plan__probes_of_spec(plan, first);
 		array__for_each(probe, probes, count) {
@@ -279,4 +279,27 @@ struct error *request__review(const struct request *request, struct cli *cli,
 		TRY(review__conclude(&review, request->strict));
 	}
 	return NULL;
+}
+
+void tracefs_plan__note_risks(const struct tracefs_plan *tracefs, struct cli *cli)
+{
+	bool is_in_file = false, loads = false;
+
+	array__for_each(line, tracefs->sites, tracefs->nr_sites) {
+		is_in_file |= line->site->file_off.v != 0;
+		for (size_t i = 0; i < line->site->nr_args; i++) {
+			const struct plan_arg *arg = &line->site->args[i];
+
+			loads |= !line->args[i].missing && arg->value &&
+				 !value_format__is_string(arg->format) &&
+				 expr__contains(arg->value, EXPR_LOAD);
+		}
+	}
+	if (loads)
+		cli__note(cli,
+			  "where a read fails, the kernel leaves old bytes in a number and does "
+			  "not mark them; 'dwprobe trace' does");
+	if (is_in_file)
+		cli__note(cli, "delete these events before their file is overwritten in place, or "
+			       "they will damage its new code");
 }

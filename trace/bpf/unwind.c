@@ -13,7 +13,6 @@
 /* A round is also spent on waiting for the lock of the mappings. */
 #define MAX_ROUNDS (2 * MAX_FRAMES)
 #define ADDRESS_BITS 48
-#define ARM64_LINK_REGISTER 30
 
 static const struct arch *bpf_env__arch(const struct bpf_env *env)
 {
@@ -85,8 +84,8 @@ void compile__unwind(const struct compiler *compiler, int stack, int state, stru
 	asm__address(as, R8, RECORD, state);
 	copy_register(as, arch, arch->sp, IN_STATE(sp));
 	copy_register(as, arch, arch->fp, IN_STATE(fp));
-	if (!arch->entry_cfa_offset)
-		copy_register(as, arch, ARM64_LINK_REGISTER, IN_STATE(link));
+	if (arch->link_reg)
+		copy_register(as, arch, arch->link_reg, IN_STATE(link));
 	copy_register(as, arch, arch->pc, IN_STATE(inside));
 	/* A return probe fires in the caller. */
 	if (compiler->site->is_return_probe) {
