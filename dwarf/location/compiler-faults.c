@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "dwarf/die.h"
 #include "dwarf/variable.h"
 #include "flow/writers.h"
 
@@ -71,17 +72,14 @@ static struct error *moment__add_entry_widths(struct moment moment, uint64_t reg
 	TRY(variables__outermost(moment.body, &variables));
 	vec__for_each(variable, &variables) {
 		struct location location;
-		Dwarf_Attribute attribute;
+		Dwarf_Die type = die_type(&variable->die);
 		Dwarf_Word size;
-		Dwarf_Die type;
 
 		if (variable->kind != VARIABLE_PARAMETER)
 			continue;
 		TRY(moment__locate(&moment, &variable->die, &location));
 		if (location.kind == LOC_VALUE && location.expr->kind == EXPR_REG &&
-		    regs & REG_BIT(location.expr->reg) &&
-		    dwarf_formref_die(dwarf_attr_integrate(&variable->die, DW_AT_type, &attribute),
-				      &type) &&
+		    regs & REG_BIT(location.expr->reg) && type.addr &&
 		    !dwarf_aggregate_size(&type, &size))
 			*widths |= size < sizeof(uint64_t) ? WIDTH_NARROW : WIDTH_WIDE;
 	}
@@ -115,7 +113,7 @@ static struct error *moment__widths(const struct moment *moment, struct operand_
 }
 
 /*
- * gcc divides and shifts a 32-bit number with the operations for 64 bits, and does not extend it
+ * Compilers divide and shift a 32-bit number with the operations for 64 bits, and do not extend it
  * first. Only the code that made the number tells which it is.
  */
 static void machine__extend(struct machine *machine, bool is_signed, struct operand_value *value)
@@ -140,25 +138,27 @@ static bool operation__needs_extension(uint8_t atom, const struct expr *right)
 
 	if (atom == DW_OP_mul)
 		return constant == (int32_t)constant && llabs(constant) > INT32_MAX / 8;
-	return atom == DW_OP_div || ((atom == DW_OP_shra || atom == DW_OP_shr) && constant < 32);
+	return (atom == DW_OP_shra || atom == DW_OP_shr) && constant < 32;
 }
 
 void machine__mend_operands(struct machine *machine, uint8_t atom, struct operand_value *left,
 			    struct operand_value *right)
 {
 	bool is_gcc = strstr(machine->evaluation->unit->producer, "GNU");
+	bool is_clang = strstr(machine->evaluation->unit->producer, "clang");
+	bool divides = atom == DW_OP_div || (is_clang && atom == DW_OP_mod);
 
 	if (machine->done)
 		return;
 	/*
 	 * clang counts a loop's rounds as "now - at the start", and may name one register for both.
 	 */
-	if (atom == DW_OP_minus && left->expr->kind != EXPR_CONST &&
-	    strstr(machine->evaluation->unit->producer, "clang") &&
+	if (is_clang && atom == DW_OP_minus && left->expr->kind != EXPR_CONST &&
 	    expr__equal(left->expr, right->expr))
 		machine__give_up(machine, UNAVAIL_WRONG_DWARF);
-	if (is_gcc && operation__needs_extension(atom, right->expr))
+	if (divides ||
+	    ((is_gcc || atom == DW_OP_shra) && operation__needs_extension(atom, right->expr)))
 		machine__extend(machine, atom != DW_OP_shr, left);
-	if (is_gcc && atom == DW_OP_div)
+	if (divides)
 		machine__extend(machine, true, right);
 }

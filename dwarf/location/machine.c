@@ -489,8 +489,12 @@ static const struct binary_op {
 
 /* A mask and a left shift are how gcc changes the width of a number. */
 static struct operand_sources operand_sources__of(uint8_t atom, struct operand_value left,
-						  struct operand_value right)
+						  struct operand_value right, bool is_clang)
 {
+	/* With this mask clang names the lower half of a register, whatever its sign. */
+	if (is_clang && atom == DW_OP_and && !left.type.size && right.expr &&
+	    right.expr->kind == EXPR_CONST && right.expr->constant == UINT32_MAX)
+		return (struct operand_sources){ .widths = WIDTH_NARROW };
 	if (atom == DW_OP_and || atom == DW_OP_shl || left.type.size)
 		return (struct operand_sources){};
 	/* The upper half of a product, as in a division by a constant. */
@@ -510,9 +514,10 @@ static void machine__binary(struct machine *machine, const struct binary_op *op)
 	struct arena *arena = machine__arena(machine);
 	struct operand_value right = machine__pop_integer(machine),
 			     left = machine__pop_integer(machine);
-	/* The generic type is signed, except in a remainder. */
-	bool is_signed = left.type.size ? left.type.is_signed : op->atom != DW_OP_mod;
-	struct operand_sources sources = operand_sources__of(op->atom, left, right);
+	bool is_clang = strstr(machine->evaluation->unit->producer, "clang");
+	/* The generic type is signed, except in a remainder. There clang means it as signed too. */
+	bool is_signed = left.type.size ? left.type.is_signed : op->atom != DW_OP_mod || is_clang;
+	struct operand_sources sources = operand_sources__of(op->atom, left, right, is_clang);
 
 	machine__mend_operands(machine, op->atom, &left, &right);
 	if (left.type.size && (op->atom == DW_OP_shr || op->atom == DW_OP_shra))

@@ -100,6 +100,7 @@ def test_a_module_that_has_gone_keeps_its_frames_as_addresses(guest, backend):
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_a_tricky_value_is_right_or_missing(guest, programs, cc):
     right = {"widened": ("n", 1 << 28), "paired": ("n", 1 << 37), "multiplied": ("n", -1),
+             "divided": ("n", -2), "by_three": ("n", -2), "left_over": ("n", -2),
              "looping": ("n", 3), "by_header": ("x", 20), "by_conditional": ("x", 20),
              "by_depth": ("x", 20)}
     prog = programs.build("traps", f"{cc} -g -O2 -Iinc -o prog traps.c") / "prog"
