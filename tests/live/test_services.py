@@ -125,7 +125,7 @@ def test_the_kernel_on_behalf_of_a_cgroup(guest, backend):
         rm -f go; mkfifo go
         sh -c "echo 0 >$group/inner/cgroup.procs; read line <go; mkdir -p a$$ b$$" &
         await . $group/inner/cgroup.procs
-        start counts {backend} --cgroup $group --by comm do_mkdirat %syscalls:sys_enter_mkdir
+        start counts {backend} --cgroup $group --by comm vfs_mkdir %syscalls:sys_enter_mkdir
         mkdir outside$$; echo >go; wait $tracer; cat /tmp/counts""")
     assert [(row["by"], row["count"]) for row in result.json()["counts"]] == 2 * [
         ({"comm": "mkdir"}, 2)]

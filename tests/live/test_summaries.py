@@ -228,3 +228,15 @@ def test_tracepoints_are_listed_with_their_fields(guest):
     assert listed == [{"provider": "sched", "name": "sched_process_exec", "args": [
         {"name": "filename", "type": "char", "array": True},
         {"name": "pid", "type": "pid_t"}, {"name": "old_pid", "type": "pid_t"}]}]
+
+
+def test_threads_that_preempt_each_other_keep_their_own_values(every_guest, prog):
+    every_guest.require_bpf()
+    command = quote("dwprobe", "trace", "--format=json", "--backend=bpf", "-x", prog, "--count",
+                    "--by", "v=verb:string", "serve", "--", "taskset", "1", prog, "work", 10 * EACH)
+    result = every_guest.run(f"""mode=/sys/kernel/debug/sched/preempt
+        usual=$(sed 's/.*(\\(.*\\)).*/\\1/' $mode); echo full >$mode || exit
+        {command}; status=$?; echo $usual >$mode; exit $status""")
+    assert {row["by"]["v"]: (row["count"], row["grade"]) for row in result.json()["counts"]} == {
+        verb: (10 * count, "exact")
+        for verb, count in Counter(each["verb"] for each in REQUESTS).items()}

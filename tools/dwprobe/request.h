@@ -47,5 +47,3 @@ struct error *request__check_size(const struct request *request, const struct pl
  */
 struct error *request__review(const struct request *request, struct cli *cli,
 			      const struct plan *plan, const struct tracefs_plan *tracefs);
-/* Once dwprobe has ended, nothing watches over its events. */
-void tracefs_plan__note_risks(const struct tracefs_plan *tracefs, struct cli *cli);

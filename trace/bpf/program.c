@@ -106,6 +106,20 @@ static struct error *program__load_tickets(struct program *program, struct bpf_e
 		       NULL;
 }
 
+/*
+ * Since 6.13 the kernel gives a program one stack for each CPU, which a uprobe's would share with
+ * the thread that runs while it sleeps or is preempted. A tail call, though never made, stops that.
+ */
+static void compile__keep_thread_stack(struct assembler *as)
+{
+	struct label always = {};
+
+	asm__set(as, R0, 0);
+	asm__jump_if_imm(as, BPF_JEQ, R0, 0, &always);
+	asm__call(as, BPF_FUNC_tail_call);
+	asm__place(as, &always);
+}
+
 struct error *program__load(struct program *program, struct bpf_env *env)
 {
 	const struct hook *first = program__first_hook(program);
@@ -114,6 +128,8 @@ struct error *program__load(struct program *program, struct bpf_env *env)
 
 	if (program->tickets)
 		TRY(program__load_tickets(program, env, &tickets_fd));
+	if (program->kind == PROGRAM_UPROBE)
+		compile__keep_thread_stack(&as);
 	compile__prologue(&as, env);
 	if (program->hooks.len > 1) {
 		compile__dispatch(&as, program, env, tickets_fd);

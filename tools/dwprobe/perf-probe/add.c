@@ -311,7 +311,6 @@ static struct error *definitions__install(struct definitions *definitions, struc
 	if (!run->options.dry_run) {
 		TRY(signals__hold(&signal_fd));
 		TRY(install__commit(&install, signal_fd));
-		tracefs_plan__note_risks(install.tracefs, run->cli);
 	}
 	return definitions__announce(definitions, install.tracefs);
 }
