@@ -220,6 +220,8 @@ static struct error *hearing__find_tested_helper(const struct hearing *hearing,
 			    (result || frame->line == hearing->frames.items->line))
 				decision->callee = frame[-1].instance->name;
 		}
+		if (input && input->kind == DATUM_LOADED)
+			input = datum__source(input);
 		time = input && !result && input->time < time ? input->time : 0;
 	}
 	return NULL;
