@@ -42,7 +42,8 @@ def test_one_link_serves_many_entries(guest, kernel, backend):
     assert [hit["event"] for hit in result.hits] == calls
     assert [hit["args"] for hit in result.hits[:2]] == [{"dfd": -100}, {"mode": 0o751}]
     nr_kprobes = int(re.search(r"(?m)^\d+$", result.stderr)[0])
-    assert nr_kprobes < 5 if "bpf" in backend else nr_kprobes > 16
+    has_links = guest.run("grep -w register_fprobe /proc/kallsyms || true").stdout
+    assert nr_kprobes < 5 if "bpf" in backend and has_links else nr_kprobes > 16
 
 
 def test_placing_shows_progress_and_can_be_interrupted(guest, kernel, backend):
