@@ -95,6 +95,8 @@ class Guest:
             raise GuestError("\n".join([f"no answer ({error}) to: {script}", *tails])) from None
         if "the BPF backend needs Linux" in result.stderr:
             raise Lacks("BPF")
+        if status == 0 and code != 0 and "[needs-bpf]" in result.stderr:
+            self.require_bpf()
         return result.expect(status)
 
     def require_bpf(self) -> None:

@@ -190,6 +190,7 @@ def test_a_layout_that_is_not_the_librarys_is_a_structure(guest, cxx):
 
 
 def test_a_list_is_cut_and_marked(guest, rust):
+    guest.require_bpf()
     (hit,) = trace(guest, "-x", rust, "show::walk list=*list", "--", rust).hits
     node, values = hit["args"]["list"], []
     while isinstance(node, dict):
@@ -199,6 +200,7 @@ def test_a_list_is_cut_and_marked(guest, rust):
 
 
 def test_an_interface_says_what_it_holds(guest, go):
+    guest.require_bpf()
     hits = trace(guest, "-x", go, "main.fail err", "main.anything v", "--", go)
     errors, others = ([args[name] for args in hits.args if name in args] for name in ("err", "v"))
     assert errors[:3] == ["nil", {"*errors.errorString": {"s": "boom"}}, TOO_LARGE]

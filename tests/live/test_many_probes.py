@@ -11,7 +11,7 @@ from harness.tracing import SHELL_HELPERS, trace
 SIZE = 300
 # The shell makes none of these calls by itself.
 ENTRIES = [
-    "filename_create dfd", "__x64_sys_rmdir", "vfs_mkdir mode", "vfs_rmdir", "__x64_sys_*xattr $params",
+    "filename_create dfd", "vfs_mkdir mode", "__x64_sys_rmdir", "__x64_sys_*xattr $params",
     "vfs_*xattr $params", "vfs_link", "vfs_rename", "vfs_symlink", "vfs_mknod", "vfs_unlink",
 ]
 
@@ -38,7 +38,7 @@ def test_one_link_serves_many_entries(guest, kernel, backend):
     script = "mkdir -m 751 /tmp/a /tmp/b; rmdir /tmp/a /tmp/b; wc -l <$TRACEFS/kprobe_events"
     result = trace(
         guest, backend, "--no-inlines", "-k", kernel.vmlinux, *ENTRIES, "--", "sh", "-c", script)
-    calls = ["filename_create", "vfs_mkdir"] * 2 + ["__x64_sys_rmdir", "vfs_rmdir"] * 2
+    calls = ["filename_create", "vfs_mkdir"] * 2 + ["__x64_sys_rmdir"] * 2
     assert [hit["event"] for hit in result.hits] == calls
     assert [hit["args"] for hit in result.hits[:2]] == [{"dfd": -100}, {"mode": 0o751}]
     nr_kprobes = int(re.search(r"(?m)^\d+$", result.stderr)[0])

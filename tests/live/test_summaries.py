@@ -230,6 +230,7 @@ def test_tracepoints_are_listed_with_their_fields(guest):
         {"name": "pid", "type": "pid_t"}, {"name": "old_pid", "type": "pid_t"}]}]
 
 
+@pytest.mark.x86
 def test_threads_that_preempt_each_other_keep_their_own_values(every_guest, prog):
     every_guest.require_bpf()
     command = quote("dwprobe", "trace", "--format=json", "--backend=bpf", "-x", prog, "--count",

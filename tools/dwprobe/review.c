@@ -21,7 +21,7 @@ struct finding {
 	bool is_tested;	   /* or else a filter does */
 	const char *tag;
 	const char *why;
-	const struct plan_site *examples[MAX_EXAMPLES];
+	const struct plan_site *examples[MAX_EXAMPLES], *last;
 	size_t nr_sites;
 };
 
@@ -60,6 +60,10 @@ static struct error *review__add(struct review *review, const struct plan_site *
 		TRY(vec__push(&review->findings, added));
 		found = vec__last(&review->findings);
 	}
+	/* Several values of a site may have the same text. */
+	if (found->last == site)
+		return NULL;
+	found->last = site;
 	if (found->nr_sites < MAX_EXAMPLES)
 		found->examples[found->nr_sites] = site;
 	found->nr_sites++;
