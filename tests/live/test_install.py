@@ -87,6 +87,14 @@ def test_installed_programs_trace(guest, shipped, examples):
         assert [(hit["args"]["price"], hit["args"]["count"]) for hit in hits] == ITEMS
 
 
+def test_installed_programs_do_the_first_job_of_the_readme(guest, shipped, kernel_source):
+    for program in (shipped.prefix / "bin/dwprobe", shipped.root / "usr/bin/dwprobe"):
+        result = guest.run(
+            f"cd /tmp; {quote(program)} path -k $VMLINUX -s {quote(kernel_source)} -q --follow"
+            " --repeat do_rmdir -- rmdir /dev/pts", status=1)
+        assert re.search(r"origin at fs/namei.c:\d+: if \(is_local_mountpoint", result.stdout)
+
+
 def test_example_attaches_at_every_inlined_copy(guest, shipped, examples):
     guest.require_bpf()
     run_example = f"LD_LIBRARY_PATH={quote(shipped.prefix / 'lib')} ./every-copy"
