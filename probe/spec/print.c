@@ -65,7 +65,8 @@ static void print_detail(const struct probe_point *point, struct strbuf *out)
 {
 	if (point->file && point->function) {
 		/* Without a dot or a slash, only an escape tells a file from a symbol version. */
-		bool like_version = is_name_char(*point->file) && !strchr(point->file, '/') &&
+		bool like_version = (is_name_char(*point->file) || strchr(".-", *point->file)) &&
+				    !strchr(point->file, '/') &&
 				    strpbrk(point->file, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
 
 		strbuf__puts(out, like_version ? "@\\" : "@");

@@ -37,17 +37,17 @@ static struct error *scan__sort_units(struct scan *scan)
 
 struct error *scan__add_units(struct scan *scan, const struct node_list *only)
 {
-	const uint32_t *next = only ? only->items : NULL;
+	size_t next = 0;
 
 	vec__for_each(unit, &scan->debuginfo->index->catalog->units) {
 		bool is_chosen =
-			!only || (next < only->items + only->len && *next == scan->units.len);
+			!only || (next < only->len && only->items[next] == scan->units.len);
 
 		TRY(scan__add_unit(scan, *unit));
-		if (!is_chosen)
-			vec__last(&scan->units)->is_wanted = false;
-		else if (only)
+		if (is_chosen)
 			next++;
+		else
+			vec__last(&scan->units)->is_wanted = false;
 	}
 	return scan__sort_units(scan);
 }
