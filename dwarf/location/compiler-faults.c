@@ -148,7 +148,7 @@ void machine__mend_operands(struct machine *machine, uint8_t atom, struct operan
 	bool is_clang = strstr(machine->evaluation->unit->producer, "clang");
 	bool divides = atom == DW_OP_div || (is_clang && atom == DW_OP_mod);
 
-	if (machine->done)
+	if (machine->done || !(is_gcc || is_clang))
 		return;
 	/*
 	 * clang counts a loop's rounds as "now - at the start", and may name one register for both.
