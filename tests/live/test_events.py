@@ -81,6 +81,23 @@ def test_nothing_is_removed_while_one_event_is_in_use(shell, flow):
         assert result.stdout == before and "probe_prog:step is in use" in result.stderr
 
 
+def test_a_removal_says_which_buffers_it_emptied(shell, flow):
+    result = shell(f"""dwprobe add -q -x {flow} step >/dev/null; cd $TRACEFS/instances
+        mkdir used other; echo kept >other/trace_marker
+        echo 1 >used/events/probe_prog/step/enable; {flow} count 3 >/dev/null
+        echo 0 >used/events/probe_prog/step/enable; grep -c step: used/trace
+        dwprobe del step >/dev/null; grep -c step: used/trace; grep -c kept other/trace
+        rmdir used other""")
+    assert result.lines == ["3", "0", "1"]
+    assert re.findall(r"emptied the trace buffer(.*?),", result.stderr) == [" of instance used"]
+
+
+def test_lasting_events_come_with_their_risks(shell, flow):
+    for add, told in (("add", True), ("probe -v", True), ("probe", False)):
+        said = shell(f"dwprobe {add} -x {flow} step && dwprobe del step").stderr
+        assert ("overwritten in place" in said) == told
+
+
 def test_an_event_in_use_keeps_all_of_its_sites(shell):
     before = shell("""for function in vfs_read vfs_write vfs_mkdir; do
         echo "p:probe/several $function" >>$TRACEFS/kprobe_events; done; state""").stdout

@@ -107,10 +107,12 @@ def test_no_read_waits_for_a_userfaultfd(every_guest, pages, backend):
     assert "bpf" not in backend or hit["args"] == {"first": None, "byte": None}
 
 
-def test_tracefs_reads_no_memory_of_a_process_with_a_userfaultfd(guest, pages):
+@pytest.mark.parametrize("whose", ["-p $server", "-x /proc/$server/exe"])
+def test_tracefs_reads_no_memory_of_a_process_with_a_userfaultfd(guest, pages, whose):
     result = guest.run(f"""{SERVERS}
         serve 5 {pages} missing; read -r -u 15
-        dwprobe trace --backend=tracefs -p $server 'take first:string'; echo $?; kill $server""")
+        dwprobe trace --backend=tracefs --duration 1 {whose} 'take first:string'
+        echo $?; kill $server""")
     assert result.lines == ["1"] and "uses userfaultfd" in result.stderr
 
 

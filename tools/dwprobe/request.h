@@ -47,3 +47,6 @@ struct error *request__check_size(const struct request *request, const struct pl
  */
 struct error *request__review(const struct request *request, struct cli *cli,
 			      const struct plan *plan, const struct tracefs_plan *tracefs);
+
+/* Once dwprobe has ended, nothing watches over the events that it added. */
+void note_lasting_risks(struct cli *cli, const struct tracefs_plan *tracefs);

@@ -284,3 +284,26 @@ struct error *request__review(const struct request *request, struct cli *cli,
 	}
 	return NULL;
 }
+
+void note_lasting_risks(struct cli *cli, const struct tracefs_plan *tracefs)
+{
+	bool is_in_file = false, loads = false;
+
+	array__for_each(line, tracefs->sites, tracefs->nr_sites) {
+		is_in_file |= line->site->file_off.v != 0;
+		for (size_t i = 0; i < line->site->nr_args; i++) {
+			const struct plan_arg *arg = &line->site->args[i];
+
+			loads |= !line->args[i].missing && arg->value &&
+				 !value_format__is_string(arg->format) &&
+				 expr__contains(arg->value, EXPR_LOAD);
+		}
+	}
+	if (loads)
+		cli__note(cli,
+			  "where a read fails, the kernel leaves old bytes in a number and does "
+			  "not mark them; 'dwprobe trace' does");
+	if (is_in_file)
+		cli__note(cli, "delete these events before their file is overwritten in place, or "
+			       "they will damage its new code");
+}

@@ -236,6 +236,41 @@ static struct error *remove_or_restore(const struct event_selection *events,
 	return NULL;
 }
 
+/* It only grows until the buffer is emptied. An instance that has gone has none. */
+static uint64_t count_all_records(const char *instance)
+{
+	struct record_totals totals;
+
+	error__delete(tracefs__count_records(instance, &totals));
+	return totals.unread + totals.consumed + totals.lost;
+}
+
+/* The kernel empties each buffer in which an event was ever enabled, and shows beforehand none. */
+static struct error *remove_and_note_losses(const struct event_selection *events,
+					    const struct string_list *instances,
+					    const struct reporter *reporter)
+{
+	SCOPED(arena) struct arena arena = {};
+	uint64_t *before;
+	struct error *err;
+
+	TRY_ALLOC(before = arena__array(&arena, uint64_t, instances->len));
+	for (size_t i = 0; i < instances->len; i++)
+		before[i] = count_all_records(instances->items[i]);
+	err = remove_or_restore(events, reporter);
+	for (size_t i = 0; i < instances->len; i++) {
+		const char *instance = instances->items[i];
+
+		if (count_all_records(instance) < before[i] && !lease__is_name(instance ?: ""))
+			reporter__note(
+				reporter,
+				"the kernel has emptied the trace buffer%s%s, since a removed "
+				"event had been enabled there",
+				instance ? " of instance " : "", instance ?: "");
+	}
+	return err;
+}
+
 struct error *uninstall(const struct event_selection *events, bool dry_run,
 			const struct reporter *reporter)
 {
@@ -252,5 +287,5 @@ struct error *uninstall(const struct event_selection *events, bool dry_run,
 		vec__for_each(event, events)
 			if (can_restore(*event) == restorable)
 				TRY(vec__push(&ordered, *event));
-	return dry_run ? NULL : remove_or_restore(&ordered, reporter);
+	return dry_run ? NULL : remove_and_note_losses(&ordered, &instances, reporter);
 }

@@ -138,6 +138,34 @@ struct error *tracefs__remove_instance(const char *name)
 	return change_instance(name, false);
 }
 
+static uint64_t read_counter(const struct strbuf *stats, const char *label)
+{
+	const char *line = strstr(strbuf__text(stats), label);
+
+	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+struct error *tracefs__count_records(const char *instance, struct record_totals *ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_list cpus = {};
+	SCOPED(strbuf) struct strbuf stats = {};
+	const char *folder = instance ? arena__printf(&arena, "instances/%s", instance) : ".";
+
+	*ret = (struct record_totals){};
+	TRY_ALLOC(folder);
+	TRY(tracefs__list(&arena, &cpus, "%s/per_cpu", folder));
+	vec__for_each(cpu, &cpus) {
+		TRY(tracefs__read(&stats, "%s/per_cpu/%s/stats", folder, *cpu));
+		ret->unread += read_counter(&stats, "entries:");
+		ret->consumed += read_counter(&stats, "\nread events:");
+		ret->lost += read_counter(&stats, "\noverrun:") +
+			     read_counter(&stats, "\ncommit overrun:") +
+			     read_counter(&stats, "\ndropped events:");
+	}
+	return NULL;
+}
+
 const char *tracefs__events_file(bool is_user)
 {
 	return is_user ? "uprobe_events" : "kprobe_events";

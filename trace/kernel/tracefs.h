@@ -22,6 +22,14 @@ struct error *tracefs__list(struct arena *arena, struct string_list *names, cons
 struct error *tracefs__make_instance(const char *name);
 struct error *tracefs__remove_instance(const char *name);
 
+/* Of a trace buffer, since it was last emptied. */
+struct record_totals {
+	uint64_t unread, consumed, lost;
+};
+
+/* An @instance of NULL is the top level. */
+struct error *tracefs__count_records(const char *instance, struct record_totals *ret);
+
 /* "kprobe_events" or "uprobe_events". */
 const char *tracefs__events_file(bool is_user);
 /* Writes one definition. The error holds the kernel's own explanation. */

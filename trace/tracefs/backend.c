@@ -8,6 +8,7 @@
 #include "lib/clock.h"
 #include "trace/backend.h"
 #include "trace/events/lease.h"
+#include "trace/kernel/tracefs.h"
 #include "trace/tasks/tasks.h"
 #include "trace/tracefs/buffers.h"
 #include "trace/tracefs/events.h"
@@ -96,15 +97,22 @@ static bool plan_arg__reads_memory(const struct plan_arg *arg)
 }
 
 /* A uprobe's fetch waits for the page, perhaps in the very thread that is to provide it. */
-static void avoid_userfaults(struct trace_job *job, struct layout_options *options)
+static struct error *avoid_userfaults(struct trace_job *job, struct layout_options *options)
 {
+	SCOPED(vec) struct pid_list users = {};
+	const struct pid_list *exposed = &job->first_members;
 	pid_t handler = 0;
 
-	array__for_each(pid, job->first_members.items,
-			plan__probes_in(job->plan, true) ? job->first_members.len : 0)
+	if (!plan__probes_in(job->plan, true))
+		return NULL;
+	if (job->options.scope.kind == SCOPE_SYSTEM) {
+		TRY(running_files__list_users(&job->files, &users));
+		exposed = &users;
+	}
+	vec__for_each(pid, exposed)
 		handler = handler ?: process__handles_page_faults(*pid) ? *pid : 0;
 	if (!handler)
-		return;
+		return NULL;
 	reporter__note(&job->options.reporter,
 		       "process %d uses userfaultfd, so a read by tracefs could hang it", handler);
 	options->skips_user_stacks = true;
@@ -118,6 +126,7 @@ static void avoid_userfaults(struct trace_job *job, struct layout_options *optio
 			}
 		}
 	}
+	return NULL;
 }
 
 static struct error *create(struct trace_job *job, struct backend **ret)
@@ -141,7 +150,7 @@ static struct error *create(struct trace_job *job, struct backend **ret)
 	tracer->own_pid = getpid();
 	vec__for_each(probe, &job->plan->probes)
 		TRY(keep_usable_sites(probe, &job->plan->arena));
-	avoid_userfaults(job, &options);
+	TRY(avoid_userfaults(job, &options));
 	TRY(layout__init(&job->layout, job->plan, &options));
 	array__for_each(site, job->layout.sites, job->layout.nr_sites) {
 		if (site->site->role == ROLE_COMPANION)
@@ -285,7 +294,7 @@ static struct error *count_overflows(struct backend *backend, uint64_t *ret)
 	struct record_totals totals = {};
 
 	if (tracer->buffers)
-		TRY(tracefs_instance__totals(tracer->lease.name, &totals));
+		TRY(tracefs__count_records(tracer->lease.name, &totals));
 	*ret = totals.lost +
 	       (tracer->confined ? task_events__count_overflows(tracer->confined) : 0);
 	return NULL;
@@ -401,9 +410,9 @@ static struct error *tally(struct backend *backend, struct tracer_losses *losses
 	if (plan__probes_in(tracer->job->plan, false))
 		TRY(tracefs__add_kprobe_misses(tracer->lease.name, &losses->missed));
 	if (tracer->buffers)
-		TRY(tracefs_instance__totals(tracer->lease.name, &own));
+		TRY(tracefs__count_records(tracer->lease.name, &own));
 	if (*tracer->twins_instance)
-		TRY(tracefs_instance__totals(tracer->twins_instance, &twins));
+		TRY(tracefs__count_records(tracer->twins_instance, &twins));
 	nr_hits = twins.unread + twins.lost;
 	losses->lost = MAX(own.lost, nr_hits - MIN(nr_hits, tracer->nr_from_instance));
 	return tracer->confined ? task_events__add_losses(tracer->confined, losses) : NULL;

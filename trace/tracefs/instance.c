@@ -67,28 +67,3 @@ struct error *tracefs_instance__start(const char *name, enum scope_kind scope)
 		TRY(set_number(name, "set_event_pid", getpid()));
 	return tracefs_instance__set(name, "tracing_on", "1");
 }
-
-static uint64_t read_counter(const struct strbuf *stats, const char *label)
-{
-	const char *line = strstr(strbuf__text(stats), label);
-
-	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
-}
-
-struct error *tracefs_instance__totals(const char *name, struct record_totals *ret)
-{
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct string_list cpus = {};
-	SCOPED(strbuf) struct strbuf stats = {};
-
-	*ret = (struct record_totals){};
-	TRY(tracefs__list(&arena, &cpus, "instances/%s/per_cpu", name));
-	vec__for_each(cpu, &cpus) {
-		TRY(tracefs__read(&stats, "instances/%s/per_cpu/%s/stats", name, *cpu));
-		ret->unread += read_counter(&stats, "entries:");
-		ret->lost += read_counter(&stats, "\noverrun:") +
-			     read_counter(&stats, "\ncommit overrun:") +
-			     read_counter(&stats, "\ndropped events:");
-	}
-	return NULL;
-}

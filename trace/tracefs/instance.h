@@ -10,9 +10,3 @@ struct error *tracefs_instance__set(const char *name, const char *file, const ch
 struct error *tracefs_instance__admit(const char *name, const struct pid_list *pids, bool replaces);
 /* Starts recording the tasks that were admitted or, with SCOPE_SYSTEM, all. */
 struct error *tracefs_instance__start(const char *name, enum scope_kind scope);
-
-struct record_totals {
-	uint64_t unread, lost;
-};
-
-struct error *tracefs_instance__totals(const char *name, struct record_totals *ret);

@@ -90,30 +90,6 @@ static struct error *print_events(struct cli *cli, const struct tracefs_plan *tr
 	return NULL;
 }
 
-/* Once dwprobe has ended, nothing watches over its events. */
-static void note_risks(struct cli *cli, const struct tracefs_plan *tracefs)
-{
-	bool is_in_file = false, loads = false;
-
-	array__for_each(line, tracefs->sites, tracefs->nr_sites) {
-		is_in_file |= line->site->file_off.v != 0;
-		for (size_t i = 0; i < line->site->nr_args; i++) {
-			const struct plan_arg *arg = &line->site->args[i];
-
-			loads |= !line->args[i].missing && arg->value &&
-				 !value_format__is_string(arg->format) &&
-				 expr__contains(arg->value, EXPR_LOAD);
-		}
-	}
-	if (loads)
-		cli__note(cli,
-			  "where a read fails, the kernel leaves old bytes in a number and does "
-			  "not mark them; 'dwprobe trace' does");
-	if (is_in_file)
-		cli__note(cli, "delete these events before their file is overwritten in place, or "
-			       "they will damage its new code");
-}
-
 static struct error *add__run(struct cli *cli, void *data)
 {
 	struct add_options *options = data;
@@ -132,7 +108,7 @@ static struct error *add__run(struct cli *cli, void *data)
 	TRY(output__check(cli->output));
 	TRY(signals__hold(&signal_fd));
 	TRY(install__commit(&install, signal_fd));
-	note_risks(cli, install.tracefs);
+	note_lasting_risks(cli, install.tracefs);
 	err = print_events(cli, install.tracefs, false);
 	return err ? install__undo(&install, err) : NULL;
 }

@@ -311,6 +311,8 @@ static struct error *definitions__install(struct definitions *definitions, struc
 	if (!run->options.dry_run) {
 		TRY(signals__hold(&signal_fd));
 		TRY(install__commit(&install, signal_fd));
+		if (run->advises)
+			note_lasting_risks(run->cli, install.tracefs);
 	}
 	return definitions__announce(definitions, install.tracefs);
 }
