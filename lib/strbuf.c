@@ -3,16 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool strbuf__reserve(struct strbuf *buf, size_t extra)
+static bool strbuf__grow(struct strbuf *buf, size_t extra)
 {
 	size_t grown = MAX(MAX(buf->capacity * 2, buf->len + extra + 1), 128);
-	char *text;
+	char *text = realloc(buf->text, grown);
 
-	if (buf->failed)
-		return false;
-	if (buf->text && buf->len + extra < buf->capacity)
-		return true;
-	text = realloc(buf->text, grown);
 	if (!text) {
 		buf->failed = true;
 		return false;
@@ -20,6 +15,12 @@ static bool strbuf__reserve(struct strbuf *buf, size_t extra)
 	buf->text = text;
 	buf->capacity = grown;
 	return true;
+}
+
+static inline bool strbuf__reserve(struct strbuf *buf, size_t extra)
+{
+	return !buf->failed &&
+	       ((buf->text && buf->len + extra < buf->capacity) || strbuf__grow(buf, extra));
 }
 
 void strbuf__add(struct strbuf *buf, const char *text, size_t len)
@@ -31,14 +32,12 @@ void strbuf__add(struct strbuf *buf, const char *text, size_t len)
 	buf->text[buf->len] = '\0';
 }
 
-void strbuf__puts(struct strbuf *buf, const char *text)
-{
-	strbuf__add(buf, text, strlen(text));
-}
-
 void strbuf__putc(struct strbuf *buf, char c)
 {
-	strbuf__add(buf, &c, 1);
+	if (!strbuf__reserve(buf, 1))
+		return;
+	buf->text[buf->len++] = c;
+	buf->text[buf->len] = '\0';
 }
 
 void strbuf__vprintf(struct strbuf *buf, const char *fmt, va_list args)

@@ -38,6 +38,8 @@ static size_t harmless_len(const char *text, size_t len)
 {
 	size_t pos = 0;
 
+	while (pos < len && text[pos] >= ' ' && text[pos] <= '~')
+		pos++;
 	while (pos < len) {
 		uint32_t code_point;
 		size_t size = utf8__decode(text + pos, len - pos, &code_point);

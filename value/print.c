@@ -139,7 +139,8 @@ static unsigned __int128 formatter__read(const struct formatter *formatter, stru
 	return bits < 128 ? number & (((unsigned __int128)1 << bits) - 1) : number;
 }
 
-static void put_decimal(const struct formatter *formatter, unsigned __int128 number, bool is_signed)
+static void put_wide_decimal(const struct formatter *formatter, unsigned __int128 number,
+			     bool is_signed)
 {
 	bool is_negative = is_signed && (__int128)number < 0;
 	char digits[48] = "", *first = digits + sizeof(digits) - 1;
@@ -167,10 +168,16 @@ static void put_integer(const struct formatter *formatter, struct bit_range at, 
 		name = number ? "true" : "false";
 	if (name)
 		put_name(formatter, name);
+	else if (at.bits > 64)
+		put_wide_decimal(formatter, bits, is_signed);
+	else if (formatter->out && is_signed)
+		strbuf__put_int(formatter->out, (int64_t)number);
+	else if (formatter->out)
+		strbuf__put_uint(formatter->out, number);
+	else if (is_signed)
+		json__int(formatter->parent, formatter->key, (int64_t)number);
 	else
-		put_decimal(formatter,
-			    is_signed && at.bits <= 64 ? (__int128)(int64_t)number : (__int128)bits,
-			    is_signed);
+		json__uint(formatter->parent, formatter->key, number);
 }
 
 static long double rounded(long double number, uint64_t bits)
@@ -570,42 +577,43 @@ static void put_string_value(struct formatter *formatter, const struct hit_value
 		put_cut(formatter);
 }
 
-static struct value_marks put_value(struct formatter formatter, const struct hit_value *value)
+static struct value_marks put_value(struct formatter *formatter, const struct hit_value *value)
 {
-	struct value_style style = formatter.style;
-	struct value_format format = style.format;
-	const struct type *type = style.type;
+	struct value_format format = formatter->style.format;
+	const struct type *type = formatter->style.type;
 	uint64_t bits = (uint64_t)format.size * 8;
 
 	if (value->unavailable) {
-		put_missing(&formatter, value->unavailable);
+		put_missing(formatter, value->unavailable);
 	} else if (!format.count &&
 		   (value_format__is_text(format) || format.kind == FORMAT_BYTES)) {
-		put_string_value(&formatter, value);
+		put_string_value(formatter, value);
 	} else if (!format.count) {
-		put_formatted(&formatter, type,
+		put_formatted(formatter, type,
 			      (struct bit_range){ 0, bits, first_block(format.size) });
 	} else {
-		struct json outer = put_start(&formatter, '[');
+		struct json outer = put_start(formatter, '[');
 
-		type = type && type->kind == TYPE_ARRAY && !style.as_cast ? type->target : NULL;
+		type = type && type->kind == TYPE_ARRAY && !formatter->style.as_cast ?
+			       type->target :
+			       NULL;
 		for (uint32_t i = 0; i < format.count; i++) {
-			put_label(&formatter, i, NULL);
+			put_label(formatter, i, NULL);
 			if (value->items)
-				put_string_value(&formatter, &value->items[i]);
+				put_string_value(formatter, &value->items[i]);
 			else
-				put_formatted(&formatter, type,
+				put_formatted(formatter, type,
 					      (struct bit_range){ i * bits, bits, 0 });
 		}
-		put_end(&formatter, ']', outer);
+		put_end(formatter, ']', outer);
 	}
-	return formatter.marks;
+	return formatter->marks;
 }
 
 struct value_marks hit_value__format(const struct hit_value *value, struct value_style style,
 				     struct strbuf *out)
 {
-	return put_value((struct formatter){ .out = out, .style = style, .object = value->data },
+	return put_value(&(struct formatter){ .out = out, .style = style, .object = value->data },
 			 value);
 }
 
@@ -613,7 +621,7 @@ struct value_marks hit_value__write_json(const struct hit_value *value, struct v
 					 struct json parent, const char *key)
 {
 	return put_value(
-		(struct formatter){
+		&(struct formatter){
 			.parent = parent, .key = key, .style = style, .object = value->data },
 		value);
 }

@@ -134,23 +134,23 @@ void compile__emit(struct compiler *compiler, const struct traced_site *site, si
 	asm__place(compiler->as, &done);
 }
 
-static struct hit_value decode_capture(const struct capture *capture, uint8_t status,
-				       struct bytes slot)
+/* @value starts zeroed. */
+static void decode_capture(const struct capture *capture, uint8_t status, struct bytes slot,
+			   struct hit_value *value)
 {
-	struct hit_value value = { .unavailable = status, .data = slot };
-
+	value->unavailable = status;
+	value->data = slot;
 	if (status) {
-		value.data.size = 0;
+		value->data.size = 0;
 	} else if (capture->kind == CAPTURE_COUNTED) {
-		uint64_t len = hit_value__number(&value), room = slot.size - sizeof(len);
+		uint64_t len = hit_value__number(value), room = slot.size - sizeof(len);
 
-		value.data = (struct bytes){ slot.data + sizeof(len), MIN(len, room) };
-		value.truncated = len > room;
+		value->data = (struct bytes){ slot.data + sizeof(len), MIN(len, room) };
+		value->truncated = len > room;
 	} else if (capture->kind == CAPTURE_STRING || capture->kind == CAPTURE_PATH) {
-		value.data.size = strnlen((const char *)slot.data, slot.size);
-		value.truncated = value.data.size + 1 >= slot.size;
+		value->data.size = strnlen((const char *)slot.data, slot.size);
+		value->truncated = value->data.size + 1 >= slot.size;
 	}
-	return value;
 }
 
 struct error *bpf_record__decode(const struct bpf_record *record, const struct traced_site *site,
@@ -169,8 +169,8 @@ struct error *bpf_record__decode(const struct bpf_record *record, const struct t
 	for (size_t i = 0; i < site->nr_captures; i++) {
 		size_t size = bpf_record__slot_size(&site->captures[i], record->string_size);
 
-		(*ret)[i] = decode_capture(&site->captures[i], record->statuses[i],
-					   reader__bytes(&slots, size));
+		decode_capture(&site->captures[i], record->statuses[i], reader__bytes(&slots, size),
+			       &(*ret)[i]);
 	}
 	if (site->has_stack_frames)
 		hit->stack.frames = reader__bytes(&slots, reader__uint(&slots, sizeof(uint64_t)));
