@@ -112,16 +112,26 @@ def test_a_full_table_drops_nothing(ask):
         ("at-least", "full-table")}
 
 
-def test_folded_stacks(guest, prog, backend):
-    """The kernel walks them, or else the buffer would overflow."""
-    room = "--buffer-size=4" if "bpf" in backend else "--buffer-size=65536"
-    result = guest.run(quote("dwprobe", "trace", backend, room, "--format=folded", "-x", prog,
-                             "serve", "--", prog, "work", EACH))
+def check_folded_stacks(guest, prog, workload, *options):
+    result = guest.run(quote("dwprobe", "trace", *options, "--format=folded", "-x", prog,
+                             "serve", "--", prog, workload, EACH))
     stacks = dict(line.rsplit(" ", 1) for line in result.lines)
     assert {stack.split(";start_thread;")[1]: int(count) for stack, count in stacks.items()} == {
         "worker;reading;serve": len(REQUESTS) * 6 // 10,
         "worker;writing;serve": len(REQUESTS) * 4 // 10}
     assert "truncated" not in result.stdout
+
+
+def test_folded_stacks(guest, prog, backend):
+    """The kernel walks them, or else the buffer would overflow."""
+    room = "--buffer-size=4" if "bpf" in backend else "--buffer-size=65536"
+    check_folded_stacks(guest, prog, "work", backend, room)
+
+
+def test_stacks_are_all_counted_while_another_thread_maps_memory(guest, prog, backend):
+    """The kernel cannot walk them all then, and streams the rest."""
+    room = [] if "bpf" in backend else ["--buffer-size=65536"]
+    check_folded_stacks(guest, prog, "remap", backend, *room)
 
 
 def test_latency_by_keys_of_both_ends(ask):
