@@ -38,6 +38,7 @@ static size_t harmless_len(const char *text, size_t len)
 {
 	size_t pos = 0;
 
+	/* Each hit's names come through here, and plain ASCII needs no decoding. */
 	while (pos < len && text[pos] >= ' ' && text[pos] <= '~')
 		pos++;
 	while (pos < len) {

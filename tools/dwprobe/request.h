@@ -49,4 +49,4 @@ struct error *request__review(const struct request *request, struct cli *cli,
 			      const struct plan *plan, const struct tracefs_plan *tracefs);
 
 /* Once dwprobe has ended, nothing watches over the events that it added. */
-void note_lasting_risks(struct cli *cli, const struct tracefs_plan *tracefs);
+void tracefs_plan__note_risks(const struct tracefs_plan *tracefs, struct cli *cli);

@@ -285,7 +285,7 @@ struct error *request__review(const struct request *request, struct cli *cli,
 	return NULL;
 }
 
-void note_lasting_risks(struct cli *cli, const struct tracefs_plan *tracefs)
+void tracefs_plan__note_risks(const struct tracefs_plan *tracefs, struct cli *cli)
 {
 	bool is_in_file = false, loads = false;
 

@@ -236,16 +236,17 @@ static struct error *remove_or_restore(const struct event_selection *events,
 	return NULL;
 }
 
-/* It only grows until the buffer is emptied. An instance that has gone has none. */
+/* It only grows until the buffer is emptied. Those of runs come and go, so they are left out. */
 static uint64_t count_all_records(const char *instance)
 {
-	struct record_totals totals;
+	struct record_totals totals = {};
 
-	error__delete(tracefs__count_records(instance, &totals));
+	if (!instance || !lease__is_name(instance))
+		error__delete(tracefs__count_records(instance, &totals));
 	return totals.unread + totals.consumed + totals.lost;
 }
 
-/* The kernel empties each buffer in which an event was ever enabled, and shows beforehand none. */
+/* The kernel empties each buffer in which an event was ever enabled, and does not say which. */
 static struct error *remove_and_note_losses(const struct event_selection *events,
 					    const struct string_list *instances,
 					    const struct reporter *reporter)
@@ -261,7 +262,7 @@ static struct error *remove_and_note_losses(const struct event_selection *events
 	for (size_t i = 0; i < instances->len; i++) {
 		const char *instance = instances->items[i];
 
-		if (count_all_records(instance) < before[i] && !lease__is_name(instance ?: ""))
+		if (count_all_records(instance) < before[i])
 			reporter__note(
 				reporter,
 				"the kernel has emptied the trace buffer%s%s, since a removed "

@@ -108,7 +108,7 @@ static struct error *add__run(struct cli *cli, void *data)
 	TRY(output__check(cli->output));
 	TRY(signals__hold(&signal_fd));
 	TRY(install__commit(&install, signal_fd));
-	note_lasting_risks(cli, install.tracefs);
+	tracefs_plan__note_risks(install.tracefs, cli);
 	err = print_events(cli, install.tracefs, false);
 	return err ? install__undo(&install, err) : NULL;
 }

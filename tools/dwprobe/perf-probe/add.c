@@ -312,7 +312,7 @@ static struct error *definitions__install(struct definitions *definitions, struc
 		TRY(signals__hold(&signal_fd));
 		TRY(install__commit(&install, signal_fd));
 		if (run->advises)
-			note_lasting_risks(run->cli, install.tracefs);
+			tracefs_plan__note_risks(install.tracefs, run->cli);
 	}
 	return definitions__announce(definitions, install.tracefs);
 }
